@@ -1,0 +1,1 @@
+//! The vocabulary that the macros, the build helper and the runtime share.
