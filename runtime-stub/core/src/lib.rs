@@ -1,1 +1,14 @@
-//! The vocabulary that the macros, the build helper and the runtime share.
+//! The vocabulary that the macros, the build helper and the runtime of aptus share.
+//!
+//! Programs use these types through the `aptus` crate.
+
+pub mod abi;
+pub mod accuracy;
+pub mod aspect;
+pub mod condition;
+pub mod fitness;
+pub mod marker;
+pub mod record;
+pub mod requirements;
+pub mod spelling;
+pub mod symbols;

@@ -1,0 +1,144 @@
+//! How the runtime calls compiled kernels.
+
+use crate::spelling::named_enum;
+
+named_enum! {
+    /// How a kernel takes one of its parameters.
+    pub enum ParamKind ("parameter kind") {
+        /// Plain data, copied to every work-item.
+        Value = "value",
+        /// `&[T]`: a buffer that nothing writes during the launch.
+        Slice = "slice",
+        /// `&mut T`: the work-item's own element of a buffer.
+        Element = "element",
+        /// A slice of atomics.
+        Atomics = "atomics",
+        /// A buffer for `unsafe` reads and writes at any index.
+        Scatter = "scatter",
+        /// Local memory of a size fixed at build time.
+        Local = "local",
+        /// Local memory sized at launch.
+        LocalSlice = "local_slice",
+    }
+}
+
+/// A kernel parameter after the `Item`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub struct Param {
+    /// How it is passed.
+    pub kind: ParamKind,
+    /// The size of the value, of the whole of a `Local`, or else of one element.
+    pub size: u64,
+    /// The alignment of the same.
+    pub align: u64,
+}
+
+/// The least alignment of a buffer's first element, on every device.
+pub const BUFFER_ALIGN: u64 = 128;
+
+/// The alignment of local memory and of a CPU thread's scratch memory. A parameter in local memory
+/// cannot ask for more.
+pub const LOCAL_ALIGN: u64 = 128;
+
+/// The bytes of [`Intrinsic::GroupScratch`](crate::symbols::Intrinsic) for each sub-group.
+pub const GROUP_SCRATCH_PER_SUB_GROUP: u64 = 16;
+
+/// One argument of a launch.
+///
+/// | kind | `address` | `len` |
+/// |---|---|---|
+/// | `Value` | the value, in host memory | 0 |
+/// | buffers | the first element, in device memory | elements |
+/// | `Local`, `LocalSlice` | the offset in local memory, from [`place_local_memory`] | elements; 1 for `Local` |
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct RawArg {
+    /// Where the data is.
+    pub address: u64,
+    /// How much there is.
+    pub len: u64,
+}
+
+/// Lays out a kernel's local memory, and returns its size in bytes, saturated.
+///
+/// `len` gives the length of the `LocalSlice` at a parameter index, and `place` receives each
+/// local parameter's index and offset. Fixed sizes come first, so the compiler knows their offsets.
+pub fn place_local_memory(
+    params: &[Param],
+    len: impl Fn(usize) -> u64,
+    mut place: impl FnMut(usize, u64),
+) -> u64 {
+    let mut end = 0u64;
+    for kind in [ParamKind::Local, ParamKind::LocalSlice] {
+        for (index, param) in params
+            .iter()
+            .enumerate()
+            .filter(|(_, param)| param.kind == kind)
+        {
+            let count = if kind == ParamKind::Local {
+                1
+            } else {
+                len(index)
+            };
+            place(index, end);
+            let bytes = param.size.saturating_mul(count);
+            end = end.saturating_add(
+                bytes
+                    .checked_next_multiple_of(LOCAL_ALIGN)
+                    .unwrap_or(u64::MAX),
+            );
+        }
+    }
+    end
+}
+
+/// The shape of a launch. Axis 0 varies fastest, and unused axes are 1. No extent is 0.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct LaunchShape {
+    /// Work-items along each axis.
+    pub global: [u64; 3],
+    /// Work-items of a work-group along each axis. Only a kernel that uses its work-group reads it.
+    pub local: [u64; 3],
+    /// The bytes of local memory, from [`place_local_memory`].
+    pub local_memory: u64,
+}
+
+/// A compiled CPU kernel. It runs the units `begin..end`, in row-major order: work-groups if the
+/// kernel uses its work-group, and otherwise work-items.
+///
+/// `scratch` is the calling thread's own memory, aligned to [`LOCAL_ALIGN`]: the launch's local
+/// memory, followed by [`CpuCode::scratch`](crate::record::CpuCode::scratch) bytes.
+/// The result is 0, or one more than the index of the panic site that stopped the call.
+pub type CpuEntry = unsafe extern "C" fn(
+    shape: *const LaunchShape,
+    args: *const RawArg,
+    begin: u64,
+    end: u64,
+    scratch: *mut u8,
+) -> u32;
+
+/// A run of bytes in the program.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct LinkedBytes {
+    /// The first byte; for CPU code, a [`CpuEntry`].
+    pub start: *const u8,
+    /// The number of bytes; 0 for CPU code. PTX is followed by a NUL, which is not counted.
+    pub len: usize,
+}
+
+/// The static through which a launch stub reaches its kernel. The build helper defines one for each instance.
+#[derive(Debug)]
+#[repr(C)]
+pub struct LinkedKernel {
+    /// The [`KernelRecord`](crate::record::KernelRecord), as JSON.
+    pub record: LinkedBytes,
+    /// One entry for each item of [`KernelRecord::codes`](crate::record::KernelRecord::codes).
+    /// Kernels that share a GPU image have equal entries.
+    pub codes: *const LinkedBytes,
+}
+
+// SAFETY: the pointers lead to code and constants, which are never written.
+unsafe impl Sync for LinkedKernel {}

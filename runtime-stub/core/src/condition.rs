@@ -1,0 +1,113 @@
+//! The questions that conditional device code asks about its device.
+
+use crate::aspect::Aspects;
+use crate::spelling::UnknownName;
+use std::{fmt, str::FromStr};
+
+/// The instruction set of a device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(
+    feature = "serde",
+    derive(serde::Serialize, serde::Deserialize),
+    serde(try_from = "String", into = "String")
+)]
+#[non_exhaustive]
+pub enum Architecture {
+    /// `x86_64`
+    X86_64,
+    /// `aarch64`
+    Aarch64,
+    /// `sm_NN`: an NVIDIA GPU of that compute capability, as in `Sm(90)`.
+    Sm(u16),
+}
+
+impl Architecture {
+    const FIRST_SM: u64 = 2;
+
+    /// The architecture's place on one line, on which each family is an interval.
+    pub const fn ordinal(self) -> u64 {
+        match self {
+            Self::X86_64 => 0,
+            Self::Aarch64 => 1,
+            Self::Sm(capability) => Self::FIRST_SM + capability as u64,
+        }
+    }
+
+    /// The inverse of [`ordinal`](Self::ordinal).
+    pub fn from_ordinal(ordinal: u64) -> Option<Self> {
+        match ordinal {
+            0 => Some(Self::X86_64),
+            1 => Some(Self::Aarch64),
+            _ => u16::try_from(ordinal - Self::FIRST_SM).ok().map(Self::Sm),
+        }
+    }
+}
+
+impl fmt::Display for Architecture {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::X86_64 => f.pad("x86_64"),
+            Self::Aarch64 => f.pad("aarch64"),
+            Self::Sm(capability) => f.pad(&format!("sm_{capability}")),
+        }
+    }
+}
+
+impl FromStr for Architecture {
+    type Err = UnknownName;
+
+    fn from_str(text: &str) -> Result<Self, UnknownName> {
+        let name = text.trim().to_ascii_lowercase();
+        match (name.as_str(), name.strip_prefix("sm_").map(str::parse)) {
+            ("x86_64", _) => Ok(Self::X86_64),
+            ("aarch64", _) => Ok(Self::Aarch64),
+            (_, Some(Ok(capability))) => Ok(Self::Sm(capability)),
+            _ => Err(UnknownName::new(
+                "architecture",
+                text,
+                [
+                    "x86_64", "aarch64", "sm_75", "sm_80", "sm_86", "sm_89", "sm_90", "sm_100",
+                    "sm_120",
+                ],
+            )),
+        }
+    }
+}
+
+impl TryFrom<String> for Architecture {
+    type Error = UnknownName;
+
+    fn try_from(text: String) -> Result<Self, UnknownName> {
+        text.parse()
+    }
+}
+
+impl From<Architecture> for String {
+    fn from(architecture: Architecture) -> Self {
+        architecture.to_string()
+    }
+}
+
+/// One test made by `if_device_has!` or `if_architecture_is!`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(
+    feature = "serde",
+    derive(serde::Serialize, serde::Deserialize),
+    serde(rename_all = "snake_case")
+)]
+pub enum Condition {
+    /// The device has all of these.
+    Has(Aspects),
+    /// The device's architecture lies between these two, inclusive.
+    ArchitectureIn(Architecture, Architecture),
+}
+
+impl Condition {
+    /// The answer for a device.
+    pub fn holds(self, aspects: Aspects, architecture: Architecture) -> bool {
+        match self {
+            Self::Has(needed) => aspects.contains_all(needed),
+            Self::ArchitectureIn(first, last) => (first..=last).contains(&architecture),
+        }
+    }
+}

@@ -1,0 +1,196 @@
+//! What the build records about each kernel instance, for the runtime and for `cargo aptus`.
+
+use crate::abi::Param;
+use crate::accuracy::Accuracy;
+use crate::aspect::Aspects;
+use crate::condition::{Architecture, Condition};
+use crate::fitness::Missing;
+use crate::requirements::{Extents, Location, Needed, Requirements};
+use crate::spelling::named_enum;
+
+/// Gives each type the derives that every part of a record has.
+macro_rules! recorded {
+    ($($item:item)*) => {$(
+        #[derive(Clone, Debug, PartialEq, Eq)]
+        #[cfg_attr(
+            feature = "serde",
+            derive(serde::Serialize, serde::Deserialize),
+            serde(rename_all = "snake_case")
+        )]
+        $item
+    )*};
+}
+
+named_enum! {
+    /// An instruction set that CPU code is compiled for. Within an architecture, later is better.
+    pub enum CpuIsa ("instruction set") {
+        /// Baseline x86-64.
+        Sse2 = "sse2",
+        /// The x86-64-v3 level.
+        Avx2 = "avx2",
+        /// The x86-64-v4 level.
+        Avx512 = "avx512",
+        /// Baseline AArch64.
+        Neon = "neon",
+    }
+}
+
+recorded! {
+    /// One kernel instance.
+    pub struct KernelRecord {
+        /// What tells this instance from the others of its crate. See [`symbols::ENTRY_PREFIX`](crate::symbols::ENTRY_PREFIX).
+        pub id: String,
+        /// The Rust path, with generic arguments, as in `demo::scale::<f32>`.
+        pub path: String,
+        /// Where the kernel is defined.
+        pub location: Location,
+        /// The rank of its `Item`.
+        pub rank: u8,
+        /// Its parameters after the `Item`.
+        pub params: Vec<Param>,
+        /// What it needs whichever way its conditions go.
+        pub requirements: Requirements,
+        /// The size from `#[work_group_size_hint]`.
+        pub work_group_size_hint: Option<Extents>,
+        /// The questions that its conditional code asks.
+        pub conditions: Vec<Condition>,
+        /// One for each combination of answers that a device of some target can give.
+        pub variants: Vec<Variant>,
+    }
+
+    /// A kernel with its conditions answered.
+    pub struct Variant {
+        /// The answer to each of [`KernelRecord::conditions`].
+        pub answers: Vec<bool>,
+        /// What the code that remains needs.
+        pub requirements: Requirements,
+        /// The levels of the math functions that it reaches.
+        pub accuracy: Vec<Accuracy>,
+        /// Whether it can tell how work-items are grouped. If not, any range runs as it is.
+        pub uses_work_group: bool,
+        /// The places where it can panic.
+        pub panic_sites: Vec<PanicSite>,
+        /// One for each target on which these answers can occur.
+        pub builds: Vec<TargetBuild>,
+    }
+
+    /// A place where a kernel can panic.
+    pub struct PanicSite {
+        /// The line that panics.
+        pub location: Location,
+        /// The part of the message that is known at build time.
+        pub message: String,
+    }
+
+    /// What one target got of a variant.
+    pub struct TargetBuild {
+        /// The target's name, as in `sm_90`.
+        pub target: String,
+        /// The devices that the target is for.
+        pub machine: Machine,
+        /// The code, or why there is none.
+        pub outcome: Outcome,
+    }
+
+    /// The kind of code that a target stands for.
+    #[derive(Copy)]
+    pub enum Machine {
+        /// Native code for the CPU that the program runs on.
+        Cpu,
+        /// PTX for this compute capability and later ones.
+        Ptx(u16),
+        /// A cubin for this compute capability and later ones of the same major version.
+        Cubin(u16),
+    }
+
+    /// Code, or the reason for its absence.
+    pub enum Outcome {
+        /// One code for each instruction set of the target.
+        Compiled(Vec<Code>),
+        /// The kernel is invalid on the target, which lacks these.
+        Invalid(Vec<Needed<Missing>>),
+    }
+
+    /// A compiled variant.
+    pub struct Code {
+        /// The name of the image that holds it: a digest of the image's content.
+        pub image: String,
+        /// Its symbol in the image.
+        pub entry: String,
+        /// How to launch it.
+        pub launch: Launch,
+    }
+
+    /// What a back end tells its runtime about some code.
+    pub enum Launch {
+        /// For the CPU.
+        Cpu(CpuCode),
+        /// For CUDA.
+        Cuda(CudaCode),
+    }
+
+    /// How to call a [`CpuEntry`](crate::abi::CpuEntry).
+    pub struct CpuCode {
+        /// The instructions it uses.
+        pub isa: CpuIsa,
+        /// The work-items that it runs at once. Ranges of work-items are best cut at multiples of this.
+        pub lanes: u32,
+        /// The bytes of scratch memory that it needs beyond local memory.
+        pub scratch: u64,
+        /// A guess at the instructions for each work-item, or `None` if loops make that unknown.
+        pub cost: Option<u32>,
+        /// Why it runs one work-item at a time, if it does.
+        pub not_vectorised: Option<String>,
+    }
+
+    /// How to launch a CUDA kernel.
+    pub struct CudaCode {
+        /// The work-items that each thread runs.
+        pub items_per_thread: u32,
+    }
+}
+
+impl KernelRecord {
+    /// Every code of the kernel, in the order in which it is linked.
+    pub fn codes(&self) -> impl Iterator<Item = &Code> {
+        self.variants
+            .iter()
+            .flat_map(|variant| &variant.builds)
+            .flat_map(TargetBuild::codes)
+    }
+
+    /// The variant for a device. There is none if no target is for that device.
+    pub fn variant_for(&self, aspects: Aspects, architecture: Architecture) -> Option<&Variant> {
+        self.variants.iter().find(|variant| {
+            let answers = self
+                .conditions
+                .iter()
+                .map(|condition| condition.holds(aspects, architecture));
+            answers.eq(variant.answers.iter().copied())
+        })
+    }
+}
+
+impl TargetBuild {
+    /// The target's code, which is empty for an invalid kernel.
+    pub fn codes(&self) -> &[Code] {
+        match &self.outcome {
+            Outcome::Compiled(codes) => codes,
+            Outcome::Invalid(_) => &[],
+        }
+    }
+}
+
+impl Machine {
+    /// Whether a device of `architecture` can run this kind of code.
+    pub fn runs_on(self, architecture: Architecture) -> bool {
+        match (self, architecture) {
+            (Self::Cpu, Architecture::X86_64 | Architecture::Aarch64) => true,
+            (Self::Ptx(built), Architecture::Sm(device)) => built <= device,
+            (Self::Cubin(built), Architecture::Sm(device)) => {
+                built <= device && built / 10 == device / 10
+            }
+            _ => false,
+        }
+    }
+}
