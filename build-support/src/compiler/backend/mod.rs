@@ -1,0 +1,82 @@
+//! Back ends: each turns a portable kernel into code for one kind of device.
+
+use super::library::Library;
+use crate::llvm::{Context, Function, LlvmError, Module};
+use aptus_core::abi::Param;
+use aptus_core::record::Launch;
+use aptus_core::requirements::Extents;
+use std::fmt;
+
+/// The name of the one function in a portable kernel's module.
+pub(crate) const KERNEL: &str = "aptus.kernel";
+
+/// A variant of a kernel instance, ready for any back end. See "The portable kernel" in `docs/architecture.md`.
+///
+/// Nothing here depends on names or source lines, so its hash is a key for the code made from it.
+#[derive(Clone, Debug, Hash)]
+pub(crate) struct PortableKernel {
+    pub(crate) bitcode: Vec<u8>,
+    pub(crate) rank: u8,
+    pub(crate) params: Vec<Param>,
+    pub(crate) work_group_size: Option<Extents>,
+    pub(crate) sub_group_size: Option<u32>,
+    pub(crate) uses_work_group: bool,
+}
+
+impl PortableKernel {
+    fn load<'c>(&self, context: &'c Context) -> Result<(Module<'c>, Function<'c>), BackendError> {
+        let module = context.parse(&self.bitcode)?;
+        let function = module
+            .function(KERNEL)
+            .expect("a portable kernel holds its function");
+        Ok((module, function))
+    }
+}
+
+/// One kernel compiled for one instruction set.
+pub(crate) struct Piece {
+    /// The symbol that the runtime looks for.
+    pub(crate) entry: String,
+    pub(crate) launch: Launch,
+    pub(crate) bytes: Vec<u8>,
+}
+
+pub(crate) trait Backend: Sync {
+    /// Compiles `kernel` for each instruction set of the target. `symbol` is a C identifier that no
+    /// other code has, and starts the name of everything that the pieces define.
+    fn compile(
+        &self,
+        context: &Context,
+        kernel: &PortableKernel,
+        symbol: &str,
+        library: &Library,
+    ) -> Result<Vec<Piece>, BackendError>;
+
+    /// Joins pieces into the files of an image.
+    fn link(&self, pieces: &[&Piece]) -> Result<Vec<Vec<u8>>, BackendError>;
+}
+
+#[derive(Debug)]
+pub(crate) enum BackendError {
+    /// The kernel does something that this target cannot. The text completes "the kernel ...".
+    Unsupported(String),
+    /// A vendor tool is missing or failed.
+    Tool(String),
+    Llvm(LlvmError),
+}
+
+impl From<LlvmError> for BackendError {
+    fn from(error: LlvmError) -> Self {
+        Self::Llvm(error)
+    }
+}
+
+impl fmt::Display for BackendError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unsupported(what) => write!(f, "the kernel {what}"),
+            Self::Tool(message) => f.write_str(message),
+            Self::Llvm(error) => write!(f, "LLVM failed: {error}"),
+        }
+    }
+}

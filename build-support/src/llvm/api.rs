@@ -1,0 +1,165 @@
+//! The table of C functions, and the strings and buffers that they return.
+
+use super::{LlvmError, call};
+use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
+use std::path::Path;
+use std::sync::OnceLock;
+
+/// Any of LLVM's `LLVM*Ref` types.
+pub(super) type Ref = *mut c_void;
+type Refs = *const Ref;
+type Text = *const c_char;
+type Bool = c_int;
+
+macro_rules! table {
+    ($($(#[$meta:meta])* $name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)?;)*) => {
+        #[allow(non_snake_case, reason = "the names are LLVM's")]
+        pub(super) struct Table {
+            library: libloading::Library,
+            $($(#[$meta])* $name: unsafe extern "C" fn($($type),*) $(-> $result)?,)*
+        }
+
+        #[allow(non_snake_case, reason = "the names are LLVM's")]
+        impl Table {
+            fn resolve(library: libloading::Library) -> Result<Self, libloading::Error> {
+                Ok(Self {
+                    // SAFETY: each signature is that of LLVM's header, and the table keeps the library loaded.
+                    $($(#[$meta])* $name: *unsafe { library.get(stringify!($name).as_bytes()) }?,)*
+                    library,
+                })
+            }
+
+            $($(#[$meta])* pub(super) unsafe fn $name(&self, ($($argument,)*): ($($type,)*)) $(-> $result)? {
+                // SAFETY: the caller keeps the C function's contract.
+                unsafe { (self.$name)($($argument),*) }
+            })*
+        }
+    };
+}
+
+include!("table.rs");
+
+static TABLE: OnceLock<Result<Table, LlvmError>> = OnceLock::new();
+
+pub(super) fn invoke<A, R>(arguments: A, function: impl FnOnce(&Table, A) -> R) -> R {
+    match TABLE.get() {
+        Some(Ok(table)) => function(table, arguments),
+        _ => unreachable!("every handle comes from a loaded `Llvm`"),
+    }
+}
+
+/// Proof that the LLVM library is loaded.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Llvm(());
+
+impl Llvm {
+    /// Loads the library. A process has one, so later calls return the first result.
+    pub(crate) fn load(path: &Path) -> Result<Self, LlvmError> {
+        match TABLE.get_or_init(|| open(path).map_err(|error| LlvmError(error.to_string()))) {
+            Ok(_) => Ok(Self(())),
+            Err(error) => Err(error.clone()),
+        }
+    }
+
+    /// The major version.
+    pub(crate) fn version(self) -> u32 {
+        let [mut major, mut minor, mut patch] = [0; 3];
+        call!(LLVMGetVersion(
+            &raw mut major,
+            &raw mut minor,
+            &raw mut patch
+        ));
+        major
+    }
+}
+
+fn open(path: &Path) -> Result<Table, libloading::Error> {
+    // SAFETY: the library is the toolchain's own, or one that the user named.
+    let table = Table::resolve(unsafe { libloading::Library::new(path) }?)?;
+    for back_end in ["X86", "AArch64", "NVPTX"] {
+        for part in [
+            "TargetInfo",
+            "Target",
+            "TargetMC",
+            "AsmPrinter",
+            "AsmParser",
+        ] {
+            let name = format!("LLVMInitialize{back_end}{part}");
+            // SAFETY: these functions take nothing and return nothing. A back end that the library
+            // lacks is reported when a target needs it.
+            if let Ok(initialise) = unsafe { table.library.get::<extern "C" fn()>(name.as_bytes()) }
+            {
+                initialise();
+            }
+        }
+    }
+    // SAFETY: the handler has the signature that LLVM expects.
+    unsafe { table.LLVMInstallFatalErrorHandler((exit_on_fatal_error,)) };
+    Ok(table)
+}
+
+/// LLVM cannot go on after such an error, and would abort the process.
+extern "C" fn exit_on_fatal_error(reason: Text) {
+    let thread = std::thread::current();
+    let doing = thread.name().unwrap_or("device code");
+    eprintln!(
+        "error: LLVM could not compile {doing}: {}",
+        copy_c_string(reason)
+    );
+    std::process::exit(1);
+}
+
+/// Text for LLVM, which ends at the first NUL.
+pub(super) fn c_string(text: &str) -> CString {
+    CString::new(text.split('\0').next().unwrap_or_default()).unwrap_or_default()
+}
+
+pub(super) fn copy_c_string(text: Text) -> String {
+    if text.is_null() {
+        return String::new();
+    }
+    // SAFETY: LLVM's strings end in a NUL.
+    unsafe { CStr::from_ptr(text) }
+        .to_string_lossy()
+        .into_owned()
+}
+
+/// Copies and frees a message that LLVM allocated.
+pub(super) fn take_message(message: *mut c_char) -> String {
+    let text = copy_c_string(message);
+    call!(LLVMDisposeMessage(message));
+    text
+}
+
+/// Copies the bytes from a function that returns a pointer and writes a length.
+pub(super) fn copy_bytes<L: Default + TryInto<usize>>(get: impl FnOnce(&mut L) -> Text) -> Vec<u8> {
+    let mut len = L::default();
+    let start = get(&mut len);
+    match len.try_into() {
+        // SAFETY: LLVM has just reported that many bytes at `start`.
+        Ok(len) if !start.is_null() => {
+            unsafe { std::slice::from_raw_parts(start.cast(), len) }.to_vec()
+        }
+        _ => Vec::new(),
+    }
+}
+
+pub(super) fn copy_text<L: Default + TryInto<usize>>(get: impl FnOnce(&mut L) -> Text) -> String {
+    String::from_utf8_lossy(&copy_bytes(get)).into_owned()
+}
+
+/// Copies and frees a memory buffer.
+pub(super) fn take_buffer(buffer: Ref) -> Vec<u8> {
+    let bytes = copy_bytes(|len| {
+        *len = call!(LLVMGetBufferSize(buffer));
+        call!(LLVMGetBufferStart(buffer))
+    });
+    call!(LLVMDisposeMemoryBuffer(buffer));
+    bytes
+}
+
+/// A slice of handles as LLVM takes it.
+pub(super) fn refs<H: Copy>(handles: &[H]) -> (Refs, c_uint) {
+    const { assert!(size_of::<H>() == size_of::<Ref>()) };
+    (handles.as_ptr().cast(), handles.len() as c_uint)
+}

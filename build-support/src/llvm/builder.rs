@@ -1,0 +1,417 @@
+//! Making instructions.
+
+use super::api::{Ref, refs};
+use super::{
+    AtomicOp, Block, Context, FloatPredicate, Function, IntPredicate, Module, Opcode, Ordering,
+    Type, TypeKind, Value, call,
+};
+use std::ffi::c_char;
+
+const UNNAMED: *const c_char = c"".as_ptr();
+
+/// Inserts instructions into a module. Operations on constants are folded.
+pub(crate) struct Builder<'m, 'c> {
+    raw: Ref,
+    module: &'m Module<'c>,
+}
+
+impl<'m, 'c> Builder<'m, 'c> {
+    pub(crate) fn at_end(module: &'m Module<'c>, block: Block<'c>) -> Self {
+        let builder = Self::unplaced(module);
+        builder.move_to_end(block);
+        builder
+    }
+
+    /// New instructions take the debug location of `instruction`.
+    pub(crate) fn before(module: &'m Module<'c>, instruction: Value<'c>) -> Self {
+        let builder = Self::unplaced(module);
+        builder.move_before(instruction);
+        builder
+    }
+
+    fn unplaced(module: &'m Module<'c>) -> Self {
+        Self {
+            raw: call!(LLVMCreateBuilderInContext(module.context().raw)),
+            module,
+        }
+    }
+
+    pub(crate) fn move_to_end(&self, block: Block<'c>) {
+        call!(LLVMPositionBuilderAtEnd(self.raw, block.0));
+    }
+
+    pub(crate) fn move_before(&self, instruction: Value<'c>) {
+        call!(LLVMPositionBuilderBefore(self.raw, instruction.expect(&[])));
+    }
+
+    pub(crate) fn module(&self) -> &'m Module<'c> {
+        self.module
+    }
+
+    pub(crate) fn context(&self) -> &'c Context {
+        self.module.context()
+    }
+
+    pub(crate) fn block(&self) -> Block<'c> {
+        Block::wrap(call!(LLVMGetInsertBlock(self.raw)))
+    }
+
+    /// A new block in the current function.
+    pub(crate) fn new_block(&self) -> Block<'c> {
+        self.block().function().append_block()
+    }
+
+    /// Inserts a copy of `instruction` with each operand passed through `map`.
+    pub(crate) fn copy(
+        &self,
+        instruction: Value<'c>,
+        mut map: impl FnMut(Value<'c>) -> Value<'c>,
+    ) -> Value<'c> {
+        let operands: Vec<_> = instruction.operands().into_iter().map(&mut map).collect();
+        let copy = Value::wrap(call!(LLVMInstructionClone(instruction.expect(&[]))));
+        for (index, operand) in operands.into_iter().enumerate() {
+            copy.set_operand(index, operand);
+        }
+        call!(LLVMInsertIntoBuilder(self.raw, copy.0));
+        copy
+    }
+
+    /// Moves `instruction` here.
+    pub(crate) fn adopt(&self, instruction: Value<'c>) {
+        call!(LLVMInstructionRemoveFromParent(instruction.expect(&[])));
+        call!(LLVMInsertIntoBuilder(self.raw, instruction.0));
+    }
+
+    pub(crate) fn ret(&self, value: Option<Value<'c>>) {
+        match value {
+            Some(value) => call!(LLVMBuildRet(self.raw, value.0)),
+            None => call!(LLVMBuildRetVoid(self.raw)),
+        };
+    }
+
+    pub(crate) fn jump(&self, to: Block<'c>) {
+        call!(LLVMBuildBr(self.raw, to.0));
+    }
+
+    pub(crate) fn branch(
+        &self,
+        condition: Value<'c>,
+        then: Block<'c>,
+        otherwise: Block<'c>,
+    ) -> Value<'c> {
+        Value::wrap(call!(LLVMBuildCondBr(
+            self.raw,
+            condition.0,
+            then.0,
+            otherwise.0
+        )))
+    }
+
+    pub(crate) fn switch(&self, value: Value<'c>, default: Block<'c>, cases: &[(u64, Block<'c>)]) {
+        let switch = call!(LLVMBuildSwitch(
+            self.raw,
+            value.0,
+            default.0,
+            cases.len() as u32
+        ));
+        for &(case, to) in cases {
+            call!(LLVMAddCase(switch, value.ty().constant(case).0, to.0));
+        }
+    }
+
+    pub(crate) fn unreachable(&self) {
+        call!(LLVMBuildUnreachable(self.raw));
+    }
+
+    pub(crate) fn binary(&self, opcode: Opcode, left: Value<'c>, right: Value<'c>) -> Value<'c> {
+        assert!(
+            opcode.is_binary() && left.ty() == right.ty(),
+            "{opcode:?} of {left:?} and {right:?}"
+        );
+        Value::wrap(call!(LLVMBuildBinOp(
+            self.raw,
+            opcode as i32,
+            left.0,
+            right.0,
+            UNNAMED
+        )))
+    }
+
+    pub(crate) fn add(&self, left: Value<'c>, right: Value<'c>) -> Value<'c> {
+        self.binary(Opcode::Add, left, right)
+    }
+
+    pub(crate) fn sub(&self, left: Value<'c>, right: Value<'c>) -> Value<'c> {
+        self.binary(Opcode::Sub, left, right)
+    }
+
+    pub(crate) fn mul(&self, left: Value<'c>, right: Value<'c>) -> Value<'c> {
+        self.binary(Opcode::Mul, left, right)
+    }
+
+    pub(crate) fn and(&self, left: Value<'c>, right: Value<'c>) -> Value<'c> {
+        self.binary(Opcode::And, left, right)
+    }
+
+    pub(crate) fn or(&self, left: Value<'c>, right: Value<'c>) -> Value<'c> {
+        self.binary(Opcode::Or, left, right)
+    }
+
+    pub(crate) fn not(&self, value: Value<'c>) -> Value<'c> {
+        self.binary(Opcode::Xor, value, value.ty().all_ones())
+    }
+
+    pub(crate) fn fneg(&self, value: Value<'c>) -> Value<'c> {
+        Value::wrap(call!(LLVMBuildFNeg(self.raw, value.0, UNNAMED)))
+    }
+
+    pub(crate) fn cast(&self, opcode: Opcode, value: Value<'c>, to: Type<'c>) -> Value<'c> {
+        assert!(opcode.is_cast());
+        Value::wrap(call!(LLVMBuildCast(
+            self.raw,
+            opcode as i32,
+            value.0,
+            to.0,
+            UNNAMED
+        )))
+    }
+
+    /// Truncates or zero-extends an integer, or a vector of them.
+    pub(crate) fn resize(&self, value: Value<'c>, to: Type<'c>) -> Value<'c> {
+        let narrows = matches!(
+            (value.ty().scalar().kind(), to.scalar().kind()),
+            (TypeKind::Int(from), TypeKind::Int(to)) if to < from
+        );
+        self.cast(
+            if narrows { Opcode::Trunc } else { Opcode::ZExt },
+            value,
+            to,
+        )
+    }
+
+    pub(crate) fn icmp(
+        &self,
+        predicate: IntPredicate,
+        left: Value<'c>,
+        right: Value<'c>,
+    ) -> Value<'c> {
+        assert_eq!(left.ty(), right.ty());
+        Value::wrap(call!(LLVMBuildICmp(
+            self.raw,
+            predicate as i32,
+            left.0,
+            right.0,
+            UNNAMED
+        )))
+    }
+
+    pub(crate) fn fcmp(
+        &self,
+        predicate: FloatPredicate,
+        left: Value<'c>,
+        right: Value<'c>,
+    ) -> Value<'c> {
+        Value::wrap(call!(LLVMBuildFCmp(
+            self.raw,
+            predicate as i32,
+            left.0,
+            right.0,
+            UNNAMED
+        )))
+    }
+
+    pub(crate) fn select(
+        &self,
+        condition: Value<'c>,
+        then: Value<'c>,
+        otherwise: Value<'c>,
+    ) -> Value<'c> {
+        assert_eq!(then.ty(), otherwise.ty());
+        Value::wrap(call!(LLVMBuildSelect(
+            self.raw,
+            condition.0,
+            then.0,
+            otherwise.0,
+            UNNAMED
+        )))
+    }
+
+    pub(crate) fn freeze(&self, value: Value<'c>) -> Value<'c> {
+        Value::wrap(call!(LLVMBuildFreeze(self.raw, value.0, UNNAMED)))
+    }
+
+    pub(crate) fn phi(&self, ty: Type<'c>) -> Value<'c> {
+        Value::wrap(call!(LLVMBuildPhi(self.raw, ty.0, UNNAMED)))
+    }
+
+    pub(crate) fn call(&self, function: Function<'c>, arguments: &[Value<'c>]) -> Value<'c> {
+        let (arguments, count) = refs(arguments);
+        Value::wrap(call!(LLVMBuildCall2(
+            self.raw,
+            function.signature().0,
+            function.0,
+            arguments,
+            count,
+            UNNAMED
+        )))
+    }
+
+    /// Calls an LLVM intrinsic such as `llvm.fma`, whose overloaded types are `overloads`.
+    pub(crate) fn intrinsic(
+        &self,
+        name: &str,
+        overloads: &[Type<'c>],
+        arguments: &[Value<'c>],
+    ) -> Value<'c> {
+        self.call(self.module.intrinsic(name, overloads), arguments)
+    }
+
+    /// Calls the function `name`, and declares it if need be.
+    pub(crate) fn call_named(
+        &self,
+        name: &str,
+        result: Type<'c>,
+        arguments: &[Value<'c>],
+    ) -> Value<'c> {
+        let params: Vec<_> = arguments.iter().map(|argument| argument.ty()).collect();
+        self.call(
+            self.module.declare(name, result.function(&params)),
+            arguments,
+        )
+    }
+
+    pub(crate) fn alloca(&self, ty: Type<'c>) -> Value<'c> {
+        Value::wrap(call!(LLVMBuildAlloca(self.raw, ty.0, UNNAMED)))
+    }
+
+    pub(crate) fn load(&self, ty: Type<'c>, pointer: Value<'c>) -> Value<'c> {
+        Value::wrap(call!(LLVMBuildLoad2(self.raw, ty.0, pointer.0, UNNAMED)))
+    }
+
+    pub(crate) fn store(&self, value: Value<'c>, pointer: Value<'c>) -> Value<'c> {
+        Value::wrap(call!(LLVMBuildStore(self.raw, value.0, pointer.0)))
+    }
+
+    /// A `getelementptr` that promises nothing about bounds.
+    pub(crate) fn gep(&self, ty: Type<'c>, pointer: Value<'c>, indices: &[Value<'c>]) -> Value<'c> {
+        let (indices, count) = refs(indices);
+        Value::wrap(call!(LLVMBuildGEP2(
+            self.raw, ty.0, pointer.0, indices, count, UNNAMED
+        )))
+    }
+
+    /// `pointer` plus a constant number of bytes.
+    pub(crate) fn offset(&self, pointer: Value<'c>, bytes: impl Into<i128>) -> Value<'c> {
+        self.gep(
+            self.context().int(8),
+            pointer,
+            &[self.context().int(64).constant(bytes)],
+        )
+    }
+
+    pub(crate) fn atomic(
+        &self,
+        op: AtomicOp,
+        pointer: Value<'c>,
+        value: Value<'c>,
+        ordering: Ordering,
+    ) -> Value<'c> {
+        Value::wrap(call!(LLVMBuildAtomicRMW(
+            self.raw,
+            op as i32,
+            pointer.0,
+            value.0,
+            ordering as i32,
+            0
+        )))
+    }
+
+    /// Copies between two pointers that are both aligned to `align`.
+    pub(crate) fn memcpy(&self, to: Value<'c>, from: Value<'c>, align: u32, size: Value<'c>) {
+        call!(LLVMBuildMemCpy(
+            self.raw, to.0, align, from.0, align, size.0
+        ));
+    }
+
+    pub(crate) fn extract_element(&self, vector: Value<'c>, index: Value<'c>) -> Value<'c> {
+        Value::wrap(call!(LLVMBuildExtractElement(
+            self.raw, vector.0, index.0, UNNAMED
+        )))
+    }
+
+    pub(crate) fn insert_element(
+        &self,
+        vector: Value<'c>,
+        element: Value<'c>,
+        index: Value<'c>,
+    ) -> Value<'c> {
+        Value::wrap(call!(LLVMBuildInsertElement(
+            self.raw, vector.0, element.0, index.0, UNNAMED
+        )))
+    }
+
+    /// Picks lanes of two vectors laid end to end.
+    pub(crate) fn shuffle(
+        &self,
+        first: Value<'c>,
+        second: Value<'c>,
+        picks: impl IntoIterator<Item = u32>,
+    ) -> Value<'c> {
+        let int = self.context().int(32);
+        let mask = Value::vector(
+            &picks
+                .into_iter()
+                .map(|lane| int.constant(lane))
+                .collect::<Vec<_>>(),
+        );
+        Value::wrap(call!(LLVMBuildShuffleVector(
+            self.raw, first.0, second.0, mask.0, UNNAMED
+        )))
+    }
+
+    /// A vector with `value` in every lane.
+    pub(crate) fn splat(&self, value: Value<'c>, lanes: u32) -> Value<'c> {
+        let (ty, int) = (value.ty().vector(lanes), self.context().int(32));
+        let (first, mask) = (
+            self.insert_element(ty.poison(), value, int.zero()),
+            int.vector(lanes).zero(),
+        );
+        Value::wrap(call!(LLVMBuildShuffleVector(
+            self.raw,
+            first.0,
+            ty.poison().0,
+            mask.0,
+            UNNAMED
+        )))
+    }
+
+    pub(crate) fn extract_value(&self, aggregate: Value<'c>, index: u32) -> Value<'c> {
+        Value::wrap(call!(LLVMBuildExtractValue(
+            self.raw,
+            aggregate.0,
+            index,
+            UNNAMED
+        )))
+    }
+
+    pub(crate) fn insert_value(
+        &self,
+        aggregate: Value<'c>,
+        element: Value<'c>,
+        index: u32,
+    ) -> Value<'c> {
+        Value::wrap(call!(LLVMBuildInsertValue(
+            self.raw,
+            aggregate.0,
+            element.0,
+            index,
+            UNNAMED
+        )))
+    }
+}
+
+impl Drop for Builder<'_, '_> {
+    fn drop(&mut self) {
+        call!(LLVMDisposeBuilder(self.raw));
+    }
+}

@@ -1,0 +1,80 @@
+//! Metadata, and the source locations among it.
+
+use super::api::{copy_text, refs};
+use super::{Context, Value, call, handle};
+
+handle!(Metadata);
+handle!(
+    /// A line and column in a function, and the call that the function was inlined at.
+    DebugLocation
+);
+
+impl Context {
+    pub(crate) fn metadata_text(&self, text: &str) -> Metadata<'_> {
+        Metadata::wrap(call!(LLVMMDStringInContext2(
+            self.raw,
+            text.as_ptr().cast(),
+            text.len()
+        )))
+    }
+
+    pub(crate) fn metadata_node<'c>(&'c self, operands: &[Metadata<'c>]) -> Metadata<'c> {
+        Metadata::wrap(call!(LLVMMDNodeInContext2(
+            self.raw,
+            refs(operands).0,
+            operands.len()
+        )))
+    }
+}
+
+impl<'c> Value<'c> {
+    pub(crate) fn as_metadata(self) -> Metadata<'c> {
+        Metadata::wrap(call!(LLVMValueAsMetadata(self.0)))
+    }
+
+    /// Attaches `node` to an instruction as `!kind`.
+    pub(crate) fn set_metadata(self, kind: &str, node: Metadata<'c>) {
+        let context = self.raw_context();
+        let kind = call!(LLVMGetMDKindIDInContext(
+            context,
+            kind.as_ptr().cast(),
+            kind.len() as u32
+        ));
+        call!(LLVMSetMetadata(
+            self.expect(&[]),
+            kind,
+            call!(LLVMMetadataAsValue(context, node.0))
+        ));
+    }
+
+    pub(crate) fn debug_location(self) -> Option<DebugLocation<'c>> {
+        DebugLocation::nullable(call!(LLVMInstructionGetDebugLoc(self.expect(&[]))))
+    }
+
+    pub(crate) fn set_debug_location(self, location: DebugLocation<'c>) {
+        call!(LLVMInstructionSetDebugLoc(self.expect(&[]), location.0));
+    }
+}
+
+impl<'c> DebugLocation<'c> {
+    pub(crate) fn line(self) -> u32 {
+        call!(LLVMDILocationGetLine(self.0))
+    }
+
+    pub(crate) fn column(self) -> u32 {
+        call!(LLVMDILocationGetColumn(self.0))
+    }
+
+    pub(crate) fn scope(self) -> Metadata<'c> {
+        Metadata::wrap(call!(LLVMDILocationGetScope(self.0)))
+    }
+
+    pub(crate) fn file(self) -> Option<String> {
+        let file = Metadata::nullable(call!(LLVMDIScopeGetFile(self.scope().0)))?;
+        Some(copy_text(|len| call!(LLVMDIFileGetFilename(file.0, len))))
+    }
+
+    pub(crate) fn inlined_at(self) -> Option<Self> {
+        Self::nullable(call!(LLVMDILocationGetInlinedAt(self.0)))
+    }
+}

@@ -1,0 +1,244 @@
+//! Functions, their attributes and their blocks.
+
+use super::api::{Ref, copy_text};
+use super::{Linkage, Terminator, Type, Value, call, handle, linked_list};
+
+handle!(Function);
+handle!(Block);
+
+/// The part of a function that an attribute is about.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Slot {
+    Function,
+    Result,
+    Param(usize),
+}
+
+impl Slot {
+    pub(super) fn index(self) -> u32 {
+        match self {
+            Self::Function => u32::MAX,
+            Self::Result => 0,
+            Self::Param(index) => index as u32 + 1,
+        }
+    }
+}
+
+/// An attribute, by the name that LLVM's textual form gives it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Attribute<'a> {
+    /// As in `noalias`.
+    Flag(&'a str),
+    /// As in `align 16`.
+    Int(&'a str, u64),
+    /// As in `"target-cpu"="znver4"`.
+    Text(&'a str, &'a str),
+}
+
+impl Attribute<'static> {
+    /// `memory(none)`
+    pub(crate) const NO_MEMORY: Self = Self::Int("memory", 0);
+}
+
+impl Attribute<'_> {
+    pub(super) fn create(self, context: Ref) -> Ref {
+        let numbered = |name, value| {
+            let kind = attribute_kind(name);
+            assert_ne!(kind, 0, "LLVM has no attribute `{name}`");
+            call!(LLVMCreateEnumAttribute(context, kind, value))
+        };
+        match self {
+            Self::Flag(name) => numbered(name, 0),
+            Self::Int(name, value) => numbered(name, value),
+            Self::Text(key, value) => {
+                let (key_len, value_len) = (key.len() as u32, value.len() as u32);
+                call!(LLVMCreateStringAttribute(
+                    context,
+                    key.as_ptr().cast(),
+                    key_len,
+                    value.as_ptr().cast(),
+                    value_len
+                ))
+            }
+        }
+    }
+}
+
+/// 0 for the key of a text attribute.
+fn attribute_kind(name: &str) -> u32 {
+    call!(LLVMGetEnumAttributeKindForName(
+        name.as_ptr().cast(),
+        name.len()
+    ))
+}
+
+impl<'c> Function<'c> {
+    pub(crate) fn value(self) -> Value<'c> {
+        Value::wrap(self.0)
+    }
+
+    pub(crate) fn name(self) -> String {
+        self.value().name()
+    }
+
+    /// The name of an LLVM intrinsic without its type suffixes, as in `llvm.fma`.
+    pub(crate) fn intrinsic_name(self) -> Option<String> {
+        let id = call!(LLVMGetIntrinsicID(self.0));
+        (id != 0).then(|| copy_text(|len| call!(LLVMIntrinsicGetName(id, len))))
+    }
+
+    pub(crate) fn signature(self) -> Type<'c> {
+        Type::wrap(call!(LLVMGlobalGetValueType(self.0)))
+    }
+
+    pub(crate) fn is_declaration(self) -> bool {
+        call!(LLVMIsDeclaration(self.0)) != 0
+    }
+
+    pub(crate) fn linkage(self) -> Linkage {
+        Linkage::of(self.0)
+    }
+
+    pub(crate) fn set_linkage(self, linkage: Linkage) {
+        linkage.apply(self.0);
+    }
+
+    /// Keeps the symbol out of the dynamic symbol table.
+    pub(crate) fn hide(self) {
+        call!(LLVMSetVisibility(self.0, 1));
+    }
+
+    pub(crate) fn set_calling_convention(self, convention: u32) {
+        call!(LLVMSetFunctionCallConv(self.0, convention));
+    }
+
+    pub(crate) fn params(self) -> Vec<Value<'c>> {
+        (0..call!(LLVMCountParams(self.0)))
+            .map(|index| Value::wrap(call!(LLVMGetParam(self.0, index))))
+            .collect()
+    }
+
+    pub(crate) fn add_attribute(self, slot: Slot, attribute: Attribute) {
+        call!(LLVMAddAttributeAtIndex(
+            self.0,
+            slot.index(),
+            attribute.create(self.value().raw_context())
+        ));
+    }
+
+    pub(crate) fn has_attribute(self, slot: Slot, name: &str) -> bool {
+        !call!(LLVMGetEnumAttributeAtIndex(
+            self.0,
+            slot.index(),
+            attribute_kind(name)
+        ))
+        .is_null()
+    }
+
+    pub(crate) fn remove_attribute(self, slot: Slot, name: &str) {
+        match attribute_kind(name) {
+            0 => call!(LLVMRemoveStringAttributeAtIndex(
+                self.0,
+                slot.index(),
+                name.as_ptr().cast(),
+                name.len() as u32
+            )),
+            kind => call!(LLVMRemoveEnumAttributeAtIndex(self.0, slot.index(), kind)),
+        }
+    }
+
+    /// The entry block comes first.
+    pub(crate) fn blocks(self) -> Vec<Block<'c>> {
+        let first = call!(LLVMGetFirstBasicBlock(self.0));
+        linked_list(first, |block| call!(LLVMGetNextBasicBlock(block)))
+            .map(Block::wrap)
+            .collect()
+    }
+
+    pub(crate) fn entry_block(self) -> Block<'c> {
+        Block::wrap(call!(LLVMGetFirstBasicBlock(self.0)))
+    }
+
+    pub(crate) fn instructions(self) -> Vec<Value<'c>> {
+        self.blocks()
+            .into_iter()
+            .flat_map(Block::instructions)
+            .collect()
+    }
+
+    /// The instructions that call this function.
+    pub(crate) fn calls(self) -> Vec<Value<'c>> {
+        let mut users = self.value().users();
+        users.retain(|user| user.callee() == Some(self));
+        users.dedup();
+        users
+    }
+
+    pub(crate) fn append_block(self) -> Block<'c> {
+        Block::wrap(call!(LLVMAppendBasicBlockInContext(
+            self.value().raw_context(),
+            self.0,
+            c"".as_ptr()
+        )))
+    }
+
+    pub(crate) fn erase(self) {
+        assert!(!self.value().is_used(), "`{}` is still used", self.name());
+        call!(LLVMDeleteFunction(self.0));
+    }
+}
+
+impl<'c> Block<'c> {
+    pub(crate) fn function(self) -> Function<'c> {
+        Function::wrap(call!(LLVMGetBasicBlockParent(self.0)))
+    }
+
+    pub(crate) fn instructions(self) -> Vec<Value<'c>> {
+        let first = call!(LLVMGetFirstInstruction(self.0));
+        linked_list(first, |instruction| {
+            call!(LLVMGetNextInstruction(instruction))
+        })
+        .map(Value::wrap)
+        .collect()
+    }
+
+    pub(crate) fn first_instruction(self) -> Option<Value<'c>> {
+        Value::nullable(call!(LLVMGetFirstInstruction(self.0)))
+    }
+
+    /// The instruction that ends a finished block.
+    pub(crate) fn last_instruction(self) -> Value<'c> {
+        Value::wrap(call!(LLVMGetBasicBlockTerminator(self.0)))
+    }
+
+    pub(crate) fn terminator(self) -> Terminator<'c> {
+        Terminator::of(self.last_instruction())
+    }
+
+    pub(crate) fn successors(self) -> Vec<Self> {
+        let last = self.last_instruction().0;
+        (0..call!(LLVMGetNumSuccessors(last)))
+            .map(|index| Self::wrap(call!(LLVMGetSuccessor(last, index))))
+            .collect()
+    }
+
+    /// Redirects an edge. Phis are left as they are.
+    pub(crate) fn set_successor(self, index: usize, to: Self) {
+        assert!(index < self.successors().len());
+        call!(LLVMSetSuccessor(
+            self.last_instruction().0,
+            index as u32,
+            to.0
+        ));
+    }
+
+    pub(crate) fn erase(self) {
+        call!(LLVMDeleteBasicBlock(self.0));
+    }
+}
+
+impl Value<'_> {
+    pub(super) fn raw_context(self) -> Ref {
+        call!(LLVMGetTypeContext(self.ty().0))
+    }
+}

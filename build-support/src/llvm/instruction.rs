@@ -1,0 +1,304 @@
+//! The questions that instructions answer.
+
+use super::value::kind;
+use super::{Attribute, Block, Function, Slot, Type, Value, call};
+
+/// Declares an enum that mirrors one of LLVM's, with a catch-all for members that the compiler does not know.
+macro_rules! mirrored {
+    ($(#[$meta:meta])* $name:ident { $($variant:ident = $number:literal),* $(,)? }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub(crate) enum $name { $($variant = $number,)* Other = -1 }
+
+        impl $name {
+            fn from_raw(raw: i32) -> Self {
+                match raw { $($number => Self::$variant,)* _ => Self::Other }
+            }
+        }
+    };
+}
+
+mirrored!(Opcode {
+    Ret = 1, Switch = 3, Invoke = 5, Unreachable = 7, FNeg = 66,
+    Add = 8, FAdd = 9, Sub = 10, FSub = 11, Mul = 12, FMul = 13, UDiv = 14, SDiv = 15, FDiv = 16,
+    URem = 17, SRem = 18, FRem = 19, Shl = 20, LShr = 21, AShr = 22, And = 23, Or = 24, Xor = 25,
+    Alloca = 26, Load = 27, Store = 28, Gep = 29,
+    Trunc = 30, ZExt = 31, SExt = 32, FpToUi = 33, FpToSi = 34, UiToFp = 35, SiToFp = 36, FpTrunc = 37,
+    FpExt = 38, PtrToInt = 39, IntToPtr = 40, BitCast = 41, AddrSpaceCast = 60,
+    ICmp = 42, FCmp = 43, Phi = 44, Call = 45, Select = 46,
+    ExtractElement = 50, InsertElement = 51, ShuffleVector = 52, ExtractValue = 53, InsertValue = 54,
+    Fence = 55, CmpXchg = 56, AtomicRmw = 57, Freeze = 68,
+});
+
+mirrored!(IntPredicate { Eq = 32, Ne = 33, Ugt = 34, Uge = 35, Ult = 36, Ule = 37, Sgt = 38, Sge = 39, Slt = 40, Sle = 41 });
+
+mirrored!(FloatPredicate {
+    False = 0, Oeq = 1, Ogt = 2, Oge = 3, Olt = 4, Ole = 5, One = 6, Ord = 7,
+    Uno = 8, Ueq = 9, Ugt = 10, Uge = 11, Ult = 12, Ule = 13, Une = 14, True = 15,
+});
+
+mirrored!(Ordering { NotAtomic = 0, Unordered = 1, Relaxed = 2, Acquire = 4, Release = 5, AcqRel = 6, SeqCst = 7 });
+
+mirrored!(AtomicOp {
+    Xchg = 0, Add = 1, Sub = 2, And = 3, Nand = 4, Or = 5, Xor = 6, Max = 7, Min = 8, UMax = 9, UMin = 10, FAdd = 11,
+});
+
+impl Opcode {
+    pub(crate) fn is_binary(self) -> bool {
+        (Self::Add as i32..=Self::Xor as i32).contains(&(self as i32))
+    }
+
+    pub(crate) fn is_cast(self) -> bool {
+        (Self::Trunc as i32..=Self::BitCast as i32).contains(&(self as i32))
+            || self == Self::AddrSpaceCast
+    }
+}
+
+/// LLVM's fast-math flags.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct FastMath(u32);
+
+impl FastMath {
+    /// LLVM regroups sums only if it may also ignore the sign of zero.
+    pub(crate) const REASSOCIATE: Self = Self(1 | 1 << 3);
+    pub(crate) const CONTRACT: Self = Self(1 << 5);
+}
+
+/// How a block ends.
+#[derive(Clone, Copy)]
+pub(crate) enum Terminator<'c> {
+    Return,
+    Unreachable,
+    Jump(Block<'c>),
+    Branch {
+        condition: Value<'c>,
+        then: Block<'c>,
+        otherwise: Block<'c>,
+    },
+    Switch(Value<'c>),
+    Other,
+}
+
+impl<'c> Terminator<'c> {
+    /// Branches are known by their successors, because their opcodes differ between LLVM versions.
+    pub(super) fn of(last: Value<'c>) -> Self {
+        match (last.opcode(), &last.block().successors()[..]) {
+            (Some(Opcode::Ret), _) => Self::Return,
+            (Some(Opcode::Unreachable), _) => Self::Unreachable,
+            (Some(Opcode::Switch), _) => Self::Switch(last.operand(0)),
+            (Some(Opcode::Invoke), _) => Self::Other,
+            (_, &[to]) => Self::Jump(to),
+            (_, &[then, otherwise]) => Self::Branch {
+                condition: Value::wrap(call!(LLVMGetCondition(last.0))),
+                then,
+                otherwise,
+            },
+            _ => Self::Other,
+        }
+    }
+}
+
+impl<'c> Value<'c> {
+    /// `None` unless the value is an instruction.
+    pub(crate) fn opcode(self) -> Option<Opcode> {
+        (self.kind() == kind::INSTRUCTION)
+            .then(|| Opcode::from_raw(call!(LLVMGetInstructionOpcode(self.0))))
+    }
+
+    pub(crate) fn is(self, opcode: Opcode) -> bool {
+        self.opcode() == Some(opcode)
+    }
+
+    /// The raw handle, once the opcode is known to be one of `opcodes`; with none listed, any instruction.
+    pub(super) fn expect(self, opcodes: &[Opcode]) -> super::api::Ref {
+        let fits = self
+            .opcode()
+            .is_some_and(|opcode| opcodes.is_empty() || opcodes.contains(&opcode));
+        assert!(
+            fits,
+            "expected an instruction of {opcodes:?}, found {self:?}"
+        );
+        self.0
+    }
+
+    pub(crate) fn block(self) -> Block<'c> {
+        Block::wrap(call!(LLVMGetInstructionParent(self.expect(&[]))))
+    }
+
+    pub(crate) fn next_instruction(self) -> Option<Self> {
+        Self::nullable(call!(LLVMGetNextInstruction(self.expect(&[]))))
+    }
+
+    pub(crate) fn erase(self) {
+        assert!(!self.is_used(), "{self:?} is still used");
+        call!(LLVMInstructionEraseFromParent(self.expect(&[])));
+    }
+
+    /// Puts `new` in the place of this instruction's result, and erases it.
+    pub(crate) fn replace(self, new: Self) {
+        self.replace_uses(new);
+        self.erase();
+    }
+
+    /// What a call calls.
+    pub(crate) fn called_value(self) -> Option<Self> {
+        matches!(self.opcode()?, Opcode::Call | Opcode::Invoke)
+            .then(|| Self::wrap(call!(LLVMGetCalledValue(self.0))))
+    }
+
+    /// The function that a direct call calls.
+    pub(crate) fn callee(self) -> Option<Function<'c>> {
+        self.called_value()?.as_function()
+    }
+
+    pub(crate) fn arguments(self) -> Vec<Self> {
+        let count = call!(LLVMGetNumArgOperands(
+            self.expect(&[Opcode::Call, Opcode::Invoke])
+        ));
+        (0..count as usize)
+            .map(|index| self.operand(index))
+            .collect()
+    }
+
+    pub(crate) fn add_call_attribute(self, slot: Slot, attribute: Attribute) {
+        let attribute = attribute.create(self.raw_context());
+        call!(LLVMAddCallSiteAttribute(
+            self.expect(&[Opcode::Call]),
+            slot.index(),
+            attribute
+        ));
+    }
+
+    pub(crate) fn incoming(self) -> Vec<(Self, Block<'c>)> {
+        let phi = self.expect(&[Opcode::Phi]);
+        let pair = |index| {
+            (
+                Self::wrap(call!(LLVMGetIncomingValue(phi, index))),
+                Block::wrap(call!(LLVMGetIncomingBlock(phi, index))),
+            )
+        };
+        (0..call!(LLVMCountIncoming(phi))).map(pair).collect()
+    }
+
+    pub(crate) fn add_incoming(self, value: Self, from: Block<'c>) {
+        call!(LLVMAddIncoming(
+            self.expect(&[Opcode::Phi]),
+            &raw const value.0,
+            &raw const from.0,
+            1
+        ));
+    }
+
+    pub(crate) fn int_predicate(self) -> IntPredicate {
+        IntPredicate::from_raw(call!(LLVMGetICmpPredicate(self.expect(&[Opcode::ICmp]))))
+    }
+
+    pub(crate) fn float_predicate(self) -> FloatPredicate {
+        FloatPredicate::from_raw(call!(LLVMGetFCmpPredicate(self.expect(&[Opcode::FCmp]))))
+    }
+
+    pub(crate) fn allocated_type(self) -> Type<'c> {
+        Type::wrap(call!(LLVMGetAllocatedType(self.expect(&[Opcode::Alloca]))))
+    }
+
+    /// The type that a `getelementptr` steps over.
+    pub(crate) fn gep_type(self) -> Type<'c> {
+        Type::wrap(call!(LLVMGetGEPSourceElementType(
+            self.expect(&[Opcode::Gep])
+        )))
+    }
+
+    /// The path of an `extractvalue` or `insertvalue`.
+    pub(crate) fn indices(self) -> Vec<u32> {
+        let raw = self.expect(&[Opcode::ExtractValue, Opcode::InsertValue]);
+        let (start, count) = (call!(LLVMGetIndices(raw)), call!(LLVMGetNumIndices(raw)));
+        // SAFETY: the instruction has that many indices, and at least one.
+        unsafe { std::slice::from_raw_parts(start, count as usize) }.to_vec()
+    }
+
+    pub(crate) fn is_volatile(self) -> bool {
+        call!(LLVMGetVolatile(self.expect(&[
+            Opcode::Load,
+            Opcode::Store,
+            Opcode::AtomicRmw,
+            Opcode::CmpXchg
+        ]))) != 0
+    }
+
+    pub(crate) fn set_volatile(self, volatile: bool) {
+        call!(LLVMSetVolatile(
+            self.expect(&[Opcode::Load, Opcode::Store]),
+            volatile.into()
+        ));
+    }
+
+    pub(crate) fn ordering(self) -> Ordering {
+        let raw = self.expect(&[
+            Opcode::Load,
+            Opcode::Store,
+            Opcode::AtomicRmw,
+            Opcode::Fence,
+        ]);
+        Ordering::from_raw(call!(LLVMGetOrdering(raw)))
+    }
+
+    pub(crate) fn set_ordering(self, ordering: Ordering) {
+        call!(LLVMSetOrdering(
+            self.expect(&[Opcode::Load, Opcode::Store, Opcode::AtomicRmw]),
+            ordering as i32
+        ));
+    }
+
+    pub(crate) fn atomic_op(self) -> AtomicOp {
+        AtomicOp::from_raw(call!(LLVMGetAtomicRMWBinOp(
+            self.expect(&[Opcode::AtomicRmw])
+        )))
+    }
+
+    fn can_wrap(self) -> bool {
+        matches!(
+            self.opcode(),
+            Some(Opcode::Add | Opcode::Sub | Opcode::Mul | Opcode::Shl | Opcode::Trunc)
+        )
+    }
+
+    pub(crate) fn has_nuw(self) -> bool {
+        self.can_wrap() && call!(LLVMGetNUW(self.0)) != 0
+    }
+
+    pub(crate) fn has_nsw(self) -> bool {
+        self.can_wrap() && call!(LLVMGetNSW(self.0)) != 0
+    }
+
+    /// Promises no unsigned wrap. A value that was folded to a constant is left alone.
+    pub(crate) fn with_nuw(self) -> Self {
+        if self.can_wrap() {
+            call!(LLVMSetNUW(self.0, 1));
+        }
+        self
+    }
+
+    /// Whether this is an `or` that works as an `add`.
+    pub(crate) fn is_disjoint_or(self) -> bool {
+        self.is(Opcode::Or) && call!(LLVMGetIsDisjoint(self.0)) != 0
+    }
+
+    fn takes_fast_math(self) -> bool {
+        self.opcode().is_some() && call!(LLVMCanValueUseFastMathFlags(self.0)) != 0
+    }
+
+    pub(crate) fn fast_math(self) -> FastMath {
+        if self.takes_fast_math() {
+            FastMath(call!(LLVMGetFastMathFlags(self.0)))
+        } else {
+            FastMath::default()
+        }
+    }
+
+    /// Does nothing to a value that takes no such flags.
+    pub(crate) fn add_fast_math(self, flags: FastMath) {
+        if flags != FastMath::default() && self.takes_fast_math() {
+            call!(LLVMSetFastMathFlags(self.0, self.fast_math().0 | flags.0));
+        }
+    }
+}

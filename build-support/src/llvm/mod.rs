@@ -1,0 +1,88 @@
+//! LLVM's C API, loaded at run time. All of the compiler's `unsafe` is in this folder.
+//!
+//! The wrapper ties every handle to the life of its [`Context`] and checks the kind of a value
+//! before it asks a question that only some kinds answer. Two rules are left to callers, as in
+//! every LLVM binding: build well-typed IR, and forget a handle once its object is erased, its
+//! module dropped, or passes have run over it.
+
+mod api;
+mod builder;
+mod context;
+mod debug;
+mod function;
+mod instruction;
+mod machine;
+mod module;
+mod types;
+mod value;
+
+pub(crate) use api::Llvm;
+pub(crate) use builder::Builder;
+pub(crate) use context::Context;
+pub(crate) use debug::{DebugLocation, Metadata};
+pub(crate) use function::{Attribute, Block, Function, Slot};
+pub(crate) use instruction::{
+    AtomicOp, FastMath, FloatPredicate, IntPredicate, Opcode, Ordering, Terminator,
+};
+pub(crate) use machine::{FileKind, TargetMachine};
+pub(crate) use module::{Global, Linkage, Module};
+pub(crate) use types::{Type, TypeKind};
+pub(crate) use value::Value;
+
+use std::fmt;
+
+/// What LLVM said when it failed.
+#[derive(Clone, Debug)]
+pub(crate) struct LlvmError(String);
+
+impl fmt::Display for LlvmError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0.trim_end())
+    }
+}
+
+impl std::error::Error for LlvmError {}
+
+/// Calls a function of the table.
+///
+/// This is the one `unsafe` block behind the wrapper's methods. They pass it only handles that are
+/// alive by their lifetime and of the kind that the function expects, and buffers that outlive the call.
+macro_rules! call {
+    ($function:ident($($argument:expr),* $(,)?)) => {
+        $crate::llvm::api::invoke(($($argument,)*), |table, arguments| {
+            // SAFETY: see above. The table's signatures are those of LLVM's C headers.
+            unsafe { table.$function(arguments) }
+        })
+    };
+}
+use call;
+
+/// Declares a copyable handle to an object that a [`Context`] owns.
+macro_rules! handle {
+    ($(#[$meta:meta])* $name:ident) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, PartialEq, Eq, Hash)]
+        #[repr(transparent)]
+        pub(crate) struct $name<'c>(pub(super) $crate::llvm::api::Ref, std::marker::PhantomData<&'c $crate::llvm::Context>);
+
+        impl<'c> $name<'c> {
+            pub(super) fn wrap(raw: $crate::llvm::api::Ref) -> Self {
+                Self::nullable(raw).expect(concat!("LLVM returned no ", stringify!($name)))
+            }
+
+            pub(super) fn nullable(raw: $crate::llvm::api::Ref) -> Option<Self> {
+                (!raw.is_null()).then_some(Self(raw, std::marker::PhantomData))
+            }
+        }
+    };
+}
+use handle;
+
+/// Walks one of LLVM's linked lists. The next item is read early, so the current one may be erased.
+fn linked_list(
+    first: api::Ref,
+    next: impl Fn(api::Ref) -> api::Ref,
+) -> impl Iterator<Item = api::Ref> {
+    let present = |raw: api::Ref| (!raw.is_null()).then_some(raw);
+    std::iter::successors(present(first), move |&raw| present(next(raw)))
+}

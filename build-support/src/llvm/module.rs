@@ -1,0 +1,270 @@
+//! Modules and their globals.
+
+use super::api::{Ref, c_string, copy_c_string, refs, take_buffer, take_message};
+use super::{Context, Function, LlvmError, TargetMachine, Type, Value, call, handle, linked_list};
+use std::mem::ManuallyDrop;
+use std::{fmt, ptr::null_mut};
+
+pub(crate) struct Module<'c> {
+    pub(super) raw: Ref,
+    context: &'c Context,
+}
+
+handle!(
+    /// A global variable.
+    Global
+);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Linkage {
+    External = 0,
+    /// Linked only if something refers to it.
+    LinkOnceOdr = 3,
+    Appending = 7,
+    Internal = 8,
+    Private = 9,
+    Other = -1,
+}
+
+impl Linkage {
+    pub(super) fn of(global: Ref) -> Self {
+        let raw = call!(LLVMGetLinkage(global));
+        let known = [
+            Self::External,
+            Self::LinkOnceOdr,
+            Self::Appending,
+            Self::Internal,
+            Self::Private,
+        ];
+        known
+            .into_iter()
+            .find(|&linkage| linkage as i32 == raw)
+            .unwrap_or(Self::Other)
+    }
+
+    pub(super) fn apply(self, global: Ref) {
+        assert_ne!(self, Self::Other);
+        call!(LLVMSetLinkage(global, self as i32));
+    }
+}
+
+impl<'c> Module<'c> {
+    pub(super) fn own(context: &'c Context, raw: Ref) -> Self {
+        Self { raw, context }
+    }
+
+    pub(crate) fn context(&self) -> &'c Context {
+        self.context
+    }
+
+    pub(crate) fn to_bitcode(&self) -> Vec<u8> {
+        take_buffer(call!(LLVMWriteBitcodeToMemoryBuffer(self.raw)))
+    }
+
+    pub(crate) fn triple(&self) -> String {
+        copy_c_string(call!(LLVMGetTarget(self.raw)))
+    }
+
+    /// Takes the triple and the data layout of `other`.
+    pub(crate) fn copy_target(&self, other: &Module) {
+        call!(LLVMSetTarget(self.raw, call!(LLVMGetTarget(other.raw))));
+        call!(LLVMSetDataLayout(
+            self.raw,
+            call!(LLVMGetDataLayoutStr(other.raw))
+        ));
+    }
+
+    /// Moves in all of `other` but its unreferenced internal and `linkonce` definitions.
+    pub(crate) fn link(&self, other: Module<'c>) -> Result<(), LlvmError> {
+        let other = ManuallyDrop::new(other);
+        self.context
+            .check(call!(LLVMLinkModules2(self.raw, other.raw)) != 0)
+    }
+
+    pub(crate) fn verify(&self) -> Result<(), LlvmError> {
+        const RETURN_STATUS: i32 = 2;
+        let mut message = null_mut();
+        let failed = call!(LLVMVerifyModule(self.raw, RETURN_STATUS, &raw mut message));
+        let message = take_message(message);
+        if failed == 0 {
+            Ok(())
+        } else {
+            Err(LlvmError(message))
+        }
+    }
+
+    pub(crate) fn strip_debug_info(&self) {
+        call!(LLVMStripModuleDebugInfo(self.raw));
+    }
+
+    /// Runs a pipeline in the syntax of `opt -passes`. A `default<..>` pipeline vectorises and
+    /// unrolls only when it is given a machine.
+    pub(crate) fn run_passes(
+        &self,
+        passes: &str,
+        machine: Option<&TargetMachine>,
+    ) -> Result<(), LlvmError> {
+        let options = call!(LLVMCreatePassBuilderOptions());
+        let tuned = machine.is_some().into();
+        call!(LLVMPassBuilderOptionsSetLoopVectorization(options, tuned));
+        call!(LLVMPassBuilderOptionsSetSLPVectorization(options, tuned));
+        call!(LLVMPassBuilderOptionsSetLoopInterleaving(options, tuned));
+        call!(LLVMPassBuilderOptionsSetLoopUnrolling(options, tuned));
+        let machine = machine.map_or(null_mut(), |machine| machine.raw);
+        let error = call!(LLVMRunPasses(
+            self.raw,
+            c_string(passes).as_ptr(),
+            machine,
+            options
+        ));
+        call!(LLVMDisposePassBuilderOptions(options));
+        if error.is_null() {
+            return self.context.check(false);
+        }
+        let message = call!(LLVMGetErrorMessage(error));
+        let text = copy_c_string(message);
+        call!(LLVMDisposeErrorMessage(message));
+        Err(LlvmError(text))
+    }
+
+    pub(crate) fn functions(&self) -> Vec<Function<'c>> {
+        let first = call!(LLVMGetFirstFunction(self.raw));
+        linked_list(first, |function| call!(LLVMGetNextFunction(function)))
+            .map(Function::wrap)
+            .collect()
+    }
+
+    pub(crate) fn function(&self, name: &str) -> Option<Function<'c>> {
+        Function::nullable(call!(LLVMGetNamedFunction(
+            self.raw,
+            c_string(name).as_ptr()
+        )))
+    }
+
+    /// A new function. LLVM adds a suffix to a name that is taken.
+    pub(crate) fn add_function(&self, name: &str, signature: Type<'c>) -> Function<'c> {
+        Function::wrap(call!(LLVMAddFunction(
+            self.raw,
+            c_string(name).as_ptr(),
+            signature.0
+        )))
+    }
+
+    /// The function `name`, declared if the module lacks it.
+    pub(crate) fn declare(&self, name: &str, signature: Type<'c>) -> Function<'c> {
+        self.function(name)
+            .unwrap_or_else(|| self.add_function(name, signature))
+    }
+
+    /// The LLVM intrinsic `name`, for those overloaded types.
+    pub(crate) fn intrinsic(&self, name: &str, overloads: &[Type<'c>]) -> Function<'c> {
+        let id = call!(LLVMLookupIntrinsicID(name.as_ptr().cast(), name.len()));
+        assert_ne!(id, 0, "LLVM has no intrinsic `{name}`");
+        Function::wrap(call!(LLVMGetIntrinsicDeclaration(
+            self.raw,
+            id,
+            refs(overloads).0,
+            overloads.len()
+        )))
+    }
+
+    pub(crate) fn globals(&self) -> Vec<Global<'c>> {
+        let first = call!(LLVMGetFirstGlobal(self.raw));
+        linked_list(first, |global| call!(LLVMGetNextGlobal(global)))
+            .map(Global::wrap)
+            .collect()
+    }
+
+    pub(crate) fn add_global(&self, name: &str, ty: Type<'c>, address_space: u32) -> Global<'c> {
+        Global::wrap(call!(LLVMAddGlobalInAddressSpace(
+            self.raw,
+            ty.0,
+            c_string(name).as_ptr(),
+            address_space
+        )))
+    }
+
+    fn layout(&self) -> Ref {
+        call!(LLVMGetModuleDataLayout(self.raw))
+    }
+
+    /// The distance between elements of an array of `ty`.
+    pub(crate) fn size_of(&self, ty: Type<'c>) -> u64 {
+        call!(LLVMABISizeOfType(self.layout(), ty.0))
+    }
+
+    /// The bytes that a store of `ty` writes.
+    pub(crate) fn store_size_of(&self, ty: Type<'c>) -> u64 {
+        call!(LLVMStoreSizeOfType(self.layout(), ty.0))
+    }
+
+    pub(crate) fn field_offset(&self, ty: Type<'c>, field: u32) -> u64 {
+        assert!((field as usize) < ty.fields().len());
+        call!(LLVMOffsetOfElement(self.layout(), ty.0, field))
+    }
+}
+
+impl Clone for Module<'_> {
+    fn clone(&self) -> Self {
+        Self::own(self.context, call!(LLVMCloneModule(self.raw)))
+    }
+}
+
+impl Drop for Module<'_> {
+    fn drop(&mut self) {
+        call!(LLVMDisposeModule(self.raw));
+    }
+}
+
+impl fmt::Display for Module<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&take_message(call!(LLVMPrintModuleToString(self.raw))))
+    }
+}
+
+impl<'c> Global<'c> {
+    pub(crate) fn value(self) -> Value<'c> {
+        Value::wrap(self.0)
+    }
+
+    pub(crate) fn value_type(self) -> Type<'c> {
+        Type::wrap(call!(LLVMGlobalGetValueType(self.0)))
+    }
+
+    pub(crate) fn initializer(self) -> Option<Value<'c>> {
+        Value::nullable(call!(LLVMGetInitializer(self.0)))
+    }
+
+    pub(crate) fn set_initializer(self, value: Value<'c>) {
+        call!(LLVMSetInitializer(self.0, value.0));
+    }
+
+    pub(crate) fn is_read_only(self) -> bool {
+        call!(LLVMIsGlobalConstant(self.0)) != 0
+    }
+
+    pub(crate) fn set_read_only(self) {
+        call!(LLVMSetGlobalConstant(self.0, 1));
+    }
+
+    pub(crate) fn is_thread_local(self) -> bool {
+        call!(LLVMIsThreadLocal(self.0)) != 0
+    }
+
+    pub(crate) fn linkage(self) -> Linkage {
+        Linkage::of(self.0)
+    }
+
+    pub(crate) fn set_linkage(self, linkage: Linkage) {
+        linkage.apply(self.0);
+    }
+
+    pub(crate) fn erase(self) {
+        assert!(
+            !self.value().is_used(),
+            "`{}` is still used",
+            self.value().name()
+        );
+        call!(LLVMDeleteGlobal(self.0));
+    }
+}

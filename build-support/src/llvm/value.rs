@@ -1,0 +1,151 @@
+//! What all values have in common.
+
+use super::api::{copy_text, refs, take_message};
+use super::{Function, Global, Type, TypeKind, call, handle, linked_list};
+use std::fmt;
+
+handle!(Value);
+
+/// The members of `LLVMValueKind` that the compiler tells apart.
+pub(super) mod kind {
+    pub(crate) const ARGUMENT: i32 = 0;
+    pub(crate) const FUNCTION: i32 = 5;
+    pub(crate) const GLOBAL_VARIABLE: i32 = 8;
+    pub(crate) const CONSTANT_INT: i32 = 18;
+    pub(crate) const INLINE_ASM: i32 = 23;
+    pub(crate) const INSTRUCTION: i32 = 24;
+}
+
+impl<'c> Value<'c> {
+    /// A constant vector.
+    pub(crate) fn vector(elements: &[Self]) -> Self {
+        let (elements, count) = refs(elements);
+        Self::wrap(call!(LLVMConstVector(elements, count)))
+    }
+
+    pub(super) fn kind(self) -> i32 {
+        call!(LLVMGetValueKind(self.0))
+    }
+
+    pub(crate) fn ty(self) -> Type<'c> {
+        Type::wrap(call!(LLVMTypeOf(self.0)))
+    }
+
+    pub(crate) fn name(self) -> String {
+        copy_text(|len| call!(LLVMGetValueName2(self.0, len)))
+    }
+
+    pub(crate) fn set_name(self, name: &str) {
+        call!(LLVMSetValueName2(self.0, name.as_ptr().cast(), name.len()));
+    }
+
+    /// True for globals and functions too.
+    pub(crate) fn is_constant(self) -> bool {
+        call!(LLVMIsConstant(self.0)) != 0
+    }
+
+    pub(crate) fn is_argument(self) -> bool {
+        self.kind() == kind::ARGUMENT
+    }
+
+    pub(crate) fn is_inline_asm(self) -> bool {
+        self.kind() == kind::INLINE_ASM
+    }
+
+    pub(crate) fn as_function(self) -> Option<Function<'c>> {
+        (self.kind() == kind::FUNCTION).then(|| Function::wrap(self.0))
+    }
+
+    pub(crate) fn as_global(self) -> Option<Global<'c>> {
+        (self.kind() == kind::GLOBAL_VARIABLE).then(|| Global::wrap(self.0))
+    }
+
+    fn is_small_int(self) -> bool {
+        self.kind() == kind::CONSTANT_INT && matches!(self.ty().kind(), TypeKind::Int(..=64))
+    }
+
+    /// A constant integer of at most 64 bits, zero-extended.
+    pub(crate) fn as_u64(self) -> Option<u64> {
+        self.is_small_int()
+            .then(|| call!(LLVMConstIntGetZExtValue(self.0)))
+    }
+
+    /// A constant integer of at most 64 bits, sign-extended.
+    pub(crate) fn as_i64(self) -> Option<i64> {
+        self.is_small_int()
+            .then(|| call!(LLVMConstIntGetSExtValue(self.0)))
+    }
+
+    /// An element of a constant vector, array or struct.
+    pub(crate) fn element(self, index: u32) -> Option<Self> {
+        self.is_constant()
+            .then(|| Self::nullable(call!(LLVMGetAggregateElement(self.0, index))))?
+    }
+
+    /// The operands of an instruction or a constant.
+    pub(crate) fn operands(self) -> Vec<Self> {
+        let is_user = self.kind() == kind::INSTRUCTION || self.is_constant();
+        let count = if is_user {
+            call!(LLVMGetNumOperands(self.0)) as u32
+        } else {
+            0
+        };
+        (0..count)
+            .filter_map(|index| Self::nullable(call!(LLVMGetOperand(self.0, index))))
+            .collect()
+    }
+
+    pub(crate) fn operand(self, index: usize) -> Self {
+        self.check_operand(index);
+        Self::wrap(call!(LLVMGetOperand(self.0, index as u32)))
+    }
+
+    pub(crate) fn set_operand(self, index: usize, operand: Self) {
+        self.check_operand(index);
+        call!(LLVMSetOperand(self.0, index as u32, operand.0));
+    }
+
+    fn check_operand(self, index: usize) {
+        assert!(
+            index < call!(LLVMGetNumOperands(self.0)) as usize,
+            "no operand {index} in {self:?}"
+        );
+    }
+
+    /// One entry for each use.
+    pub(crate) fn users(self) -> Vec<Self> {
+        let uses = linked_list(call!(LLVMGetFirstUse(self.0)), |usage| {
+            call!(LLVMGetNextUse(usage))
+        });
+        uses.map(|usage| Self::wrap(call!(LLVMGetUser(usage))))
+            .collect()
+    }
+
+    pub(crate) fn is_used(self) -> bool {
+        !call!(LLVMGetFirstUse(self.0)).is_null()
+    }
+
+    pub(crate) fn replace_uses(self, new: Self) {
+        assert_eq!(
+            self.ty(),
+            new.ty(),
+            "a replacement for {self:?} has another type"
+        );
+        call!(LLVMReplaceAllUsesWith(self.0, new.0));
+    }
+
+    /// The alignment of a global, an `alloca` or a memory access.
+    pub(crate) fn alignment(self) -> u32 {
+        call!(LLVMGetAlignment(self.0))
+    }
+
+    pub(crate) fn set_alignment(self, bytes: u32) {
+        call!(LLVMSetAlignment(self.0, bytes));
+    }
+}
+
+impl fmt::Debug for Value<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(take_message(call!(LLVMPrintValueToString(self.0))).trim())
+    }
+}
