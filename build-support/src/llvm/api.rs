@@ -132,9 +132,9 @@ pub(super) fn take_message(message: *mut c_char) -> String {
 }
 
 /// Copies the bytes from a function that returns a pointer and writes a length.
-pub(super) fn copy_bytes<L: Default + TryInto<usize>>(get: impl FnOnce(&mut L) -> Text) -> Vec<u8> {
+pub(super) fn copy_bytes<L: Default + TryInto<usize>>(get: impl FnOnce(*mut L) -> Text) -> Vec<u8> {
     let mut len = L::default();
-    let start = get(&mut len);
+    let start = get(&raw mut len);
     match len.try_into() {
         // SAFETY: LLVM has just reported that many bytes at `start`.
         Ok(len) if !start.is_null() => {
@@ -144,16 +144,18 @@ pub(super) fn copy_bytes<L: Default + TryInto<usize>>(get: impl FnOnce(&mut L) -
     }
 }
 
-pub(super) fn copy_text<L: Default + TryInto<usize>>(get: impl FnOnce(&mut L) -> Text) -> String {
+pub(super) fn copy_text<L: Default + TryInto<usize>>(get: impl FnOnce(*mut L) -> Text) -> String {
     String::from_utf8_lossy(&copy_bytes(get)).into_owned()
 }
 
 /// Copies and frees a memory buffer.
 pub(super) fn take_buffer(buffer: Ref) -> Vec<u8> {
-    let bytes = copy_bytes(|len| {
-        *len = call!(LLVMGetBufferSize(buffer));
-        call!(LLVMGetBufferStart(buffer))
-    });
+    let (start, len) = (
+        call!(LLVMGetBufferStart(buffer)),
+        call!(LLVMGetBufferSize(buffer)),
+    );
+    // SAFETY: the buffer holds that many bytes until it is disposed of.
+    let bytes = unsafe { std::slice::from_raw_parts(start.cast(), len) }.to_vec();
     call!(LLVMDisposeMemoryBuffer(buffer));
     bytes
 }
