@@ -2,6 +2,7 @@
 
 use crate::accuracy::{Accuracy, MathFunction};
 use crate::aspect::{Aspect, Aspects};
+use crate::record::Machine;
 use crate::requirements::{Extents, Location, Needed, Requirements};
 use std::fmt;
 
@@ -135,6 +136,33 @@ impl Capabilities {
                 })
             });
         total.into_iter().chain(dimensions)
+    }
+}
+
+impl Machine {
+    /// The aspects that every device of this kind has, and the widest limits of any of them.
+    pub fn capabilities(self) -> Capabilities {
+        let numeric = Aspects::of(&[Aspect::Fp16, Aspect::Fp64, Aspect::Atomic64]);
+        match self {
+            Self::Cpu => Capabilities {
+                aspects: numeric.with(Aspect::Cpu),
+                max_work_group_size: 8192,
+                max_work_item_sizes: [8192; 3],
+                sub_group_sizes: vec![4, 8, 16, 32, 64],
+                local_memory: 256 << 10,
+            },
+            Self::Ptx(capability) | Self::Cubin(capability) => Capabilities {
+                aspects: match capability {
+                    ..53 => Aspects::of(&[Aspect::Gpu, Aspect::Fp64]),
+                    53..60 => numeric.with(Aspect::Gpu).without(Aspect::Atomic64),
+                    60.. => numeric.with(Aspect::Gpu),
+                },
+                max_work_group_size: 1024,
+                max_work_item_sizes: [64, 1024, 1024],
+                sub_group_sizes: vec![32],
+                local_memory: 227 << 10,
+            },
+        }
     }
 }
 
