@@ -1,0 +1,318 @@
+//! Functions within a few ULP, in working precision. Each covers the common arguments on a target
+//! with a fused multiply-add, and leaves the rest to `high`.
+
+use super::float::*;
+use super::pair::Pair;
+use super::{Float, consts, fitted, fma, high, limits, sqrt};
+use crate::target::has_fma;
+
+/// Within ±this, 2^x is normal.
+pub const EXP2_RANGE: Float = (BIAS - 2) as Float;
+pub const EXP_RANGE: Float = EXP2_RANGE * consts::LN_2;
+pub const EXP10_RANGE: Float = EXP2_RANGE * consts::LOG10_2;
+
+/// Whether a short path applies: |x| < `limit`, on a target with a fused multiply-add.
+pub fn within(x: Float, limit: Float) -> bool {
+    has_fma() & (x.abs() < limit)
+}
+
+/// Whether a short path applies: `x` is positive and normal, on a target as for `within`.
+pub fn is_ordinary(x: Float) -> bool {
+    has_fma() & is_positive_normal(x)
+}
+
+/// x - `quarters` × π/2.
+pub fn subtract_quarters(x: Float, quarters: Float) -> Float {
+    let [first, second, third] = fitted::HALF_PI;
+    fma(
+        quarters,
+        -third,
+        fma(quarters, -second, fma(quarters, -first, x)),
+    )
+}
+
+/// x + x³ P(x²).
+pub fn odd(x: Float, polynomial: impl Fn(Float) -> Float) -> Float {
+    let z = x * x;
+    fma(z * x, polynomial(z), x)
+}
+
+/// sin x from x = r + kπ, given the sine on [-π/2, π/2].
+pub fn sin_with(x: Float, reduced: impl Fn(Float) -> Float) -> Float {
+    if !within(x, limits::TRIGONOMETRIC) {
+        return high::sin(x);
+    }
+    let [first, second, third] = fitted::HALF_PI;
+    let a = x.abs();
+    let k = Integer::nearest(a, consts::FRAC_1_PI);
+    let r = fma(k.value, -2.0 * second, fma(k.value, -2.0 * first, a));
+    flip_sign(
+        reduced(fma(k.value, -2.0 * third, r)),
+        k.parity() ^ x.to_bits(),
+    )
+}
+
+/// cos x from x = r + (k + ½)π, given the sine on [-π/2, π/2].
+pub fn cos_with(x: Float, reduced: impl Fn(Float) -> Float) -> Float {
+    if !within(x, limits::TRIGONOMETRIC) {
+        return high::cos(x);
+    }
+    let a = x.abs();
+    let k = Integer::nearest(fma(a, consts::FRAC_1_PI, -0.5), 1.0);
+    flip_sign(
+        reduced(-subtract_quarters(a, fma(k.value, 2.0, 1.0))),
+        k.parity(),
+    )
+}
+
+/// tan x from x = r + k π/2, given the tangent on [-π/4, π/4].
+pub fn tan_with(x: Float, reduced: impl Fn(Float) -> Float) -> Float {
+    if !within(x, limits::TRIGONOMETRIC) {
+        return high::tan(x);
+    }
+    let k = Integer::nearest(x.abs(), consts::FRAC_2_PI);
+    let tan = reduced(subtract_quarters(x.abs(), k.value));
+    flip_sign(if k.parity() == 0 { tan } else { -1.0 / tan }, x.to_bits())
+}
+
+pub fn sin(x: Float) -> Float {
+    sin_with(x, |r| odd(r, fitted::fast_sin))
+}
+
+pub fn cos(x: Float) -> Float {
+    cos_with(x, |r| odd(r, fitted::fast_sin))
+}
+
+pub fn tan(x: Float) -> Float {
+    tan_with(x, |r| odd(r, fitted::fast_tan))
+}
+
+/// asin a up to a = ½, and from there acos(a) / 2.
+fn asin_reduced(a: Float) -> Float {
+    let half_rest = fma(-0.5, a, 0.5);
+    let (s, z) = if a <= 0.5 {
+        (a, a * a)
+    } else {
+        (sqrt(half_rest), half_rest)
+    };
+    fma(z * s, fitted::asin(z), s)
+}
+
+pub fn asin(x: Float) -> Float {
+    if !has_fma() {
+        return high::asin(x);
+    }
+    let angle = asin_reduced(x.abs());
+    if x.abs() <= 0.5 {
+        angle
+    } else {
+        fma(-2.0, angle, consts::FRAC_PI_2)
+    }
+    .copysign(x)
+}
+
+pub fn acos(x: Float) -> Float {
+    if !has_fma() {
+        return high::acos(x);
+    }
+    let angle = asin_reduced(x.abs()).copysign(x);
+    let start = if x < 0.0 { consts::PI } else { 0.0 };
+    if x.abs() <= 0.5 {
+        consts::FRAC_PI_2 - angle
+    } else {
+        fma(2.0, angle, start)
+    }
+}
+
+/// The angle of a point in the first quadrant.
+fn angle(rise: Float, run: Float) -> Float {
+    let (small, large) = if rise > run { (run, rise) } else { (rise, run) };
+    let atan = odd(small / large, fitted::fast_atan);
+    if rise > run {
+        consts::FRAC_PI_2 - atan
+    } else {
+        atan
+    }
+}
+
+pub fn atan(x: Float) -> Float {
+    if has_fma() {
+        angle(x.abs(), 1.0).copysign(x)
+    } else {
+        high::atan(x)
+    }
+}
+
+pub fn atan2(y: Float, x: Float) -> Float {
+    if !is_ordinary(y.abs() + x.abs()) {
+        return high::atan2(y, x);
+    }
+    let angle = angle(y.abs(), x.abs());
+    if x < 0.0 { consts::PI - angle } else { angle }.copysign(y)
+}
+
+/// Returns r and k such that x = r + k ln 2.
+fn reduce_exp(x: Float) -> (Float, Integer) {
+    let [hi, lo] = fitted::LN_2;
+    let k = Integer::nearest(x, consts::LOG2_E);
+    (fma(k.value, -lo, fma(k.value, -hi, x)), k)
+}
+
+/// e^x for |x| < `EXP_RANGE`.
+fn exp_normal(x: Float) -> Float {
+    let (r, k) = reduce_exp(x);
+    k.scale_normal(fma(r, fitted::fast_exp(r), 1.0))
+}
+
+/// e^x - 1 for |x| < `EXP_RANGE`.
+fn expm1_normal(x: Float) -> Float {
+    let (r, k) = reduce_exp(x);
+    let power = k.scale_normal(1.0);
+    fma(fma(r * r, fitted::fast_expm1(r), r), power, power - 1.0)
+}
+
+pub fn exp(x: Float) -> Float {
+    if within(x, EXP_RANGE) {
+        exp_normal(x)
+    } else {
+        high::exp(x)
+    }
+}
+
+/// 2^(x × `log2_base`), for a normal result, given P in 2^f = 1 + f P(f).
+pub fn exp2_of_product(x: Float, log2_base: Float, polynomial: impl Fn(Float) -> Float) -> Float {
+    let k = Integer::nearest(x, log2_base);
+    let f = fma(x, log2_base, -k.value);
+    k.scale_normal(fma(f, polynomial(f), 1.0))
+}
+
+pub fn exp2(x: Float) -> Float {
+    if within(x, EXP2_RANGE) {
+        exp2_of_product(x, 1.0, fitted::fast_exp2)
+    } else {
+        high::exp2(x)
+    }
+}
+
+/// 2^f × 2^k, for |f| ≤ ½ and a normal result.
+pub fn exp2_tight(f: Float, k: Integer) -> Float {
+    k.scale_normal(fma(f, fitted::tight_exp2(f), 1.0))
+}
+
+/// Returns f and k such that x × `factor` = f + k.
+pub fn split_product(x: Float, factor: [Float; 2]) -> (Float, Integer) {
+    let [hi, lo] = factor;
+    let k = Integer::nearest(x, hi);
+    (fma(x, lo, fma(x, hi, -k.value)), k)
+}
+
+pub fn exp10(x: Float) -> Float {
+    if !within(x, EXP10_RANGE) {
+        return high::exp10(x);
+    }
+    let (f, k) = split_product(x, fitted::LOG2_10);
+    exp2_tight(f, k)
+}
+
+pub fn expm1(x: Float) -> Float {
+    if within(x, EXP_RANGE) {
+        expm1_normal(x).copysign(x)
+    } else {
+        high::expm1(x)
+    }
+}
+
+pub fn sinh(x: Float) -> Float {
+    if !within(x, EXP_RANGE) {
+        return high::sinh(x);
+    }
+    let m = expm1_normal(x.abs());
+    (0.5 * (m + m / (m + 1.0))).copysign(x)
+}
+
+pub fn cosh(x: Float) -> Float {
+    if !within(x, EXP_RANGE) {
+        return high::cosh(x);
+    }
+    let exp = exp_normal(x.abs());
+    fma(0.5, exp, 0.5 / exp)
+}
+
+pub fn tanh(x: Float) -> Float {
+    if !has_fma() {
+        return high::tanh(x);
+    }
+    let m = expm1_normal(at_most(2.0 * x.abs(), PRECISION as Float));
+    (m / (m + 2.0)).copysign(x)
+}
+
+/// Returns ln(1 + f) and e, where a positive normal `x` is (1 + f) 2^e.
+fn split_log(x: Float, polynomial: impl Fn(Float) -> Float) -> (Float, Float) {
+    let (f, e) = split_near_one(x);
+    (fma(f * f, polynomial(f), f), e as Float)
+}
+
+pub fn tight_log(f: Float) -> Float {
+    fma(f, fitted::log(f), -0.5)
+}
+
+pub fn log_with(x: Float, polynomial: impl Fn(Float) -> Float) -> Float {
+    if !is_ordinary(x) {
+        return high::log(x);
+    }
+    let (log, e) = split_log(x, polynomial);
+    fma(e, consts::LN_2, log)
+}
+
+pub fn log(x: Float) -> Float {
+    log_with(x, fitted::fast_log)
+}
+
+pub fn log2(x: Float) -> Float {
+    if !is_ordinary(x) {
+        return high::log2(x);
+    }
+    let (log, e) = split_log(x, tight_log);
+    fma(log, consts::LOG2_E, e)
+}
+
+pub fn log10(x: Float) -> Float {
+    if !is_ordinary(x) {
+        return high::log10(x);
+    }
+    let (log, e) = split_log(x, tight_log);
+    fma(log, consts::LOG10_E, e * consts::LOG10_2)
+}
+
+pub fn log1p(x: Float) -> Float {
+    let sum = Pair::sum(1.0, x);
+    if !is_ordinary(sum.hi) {
+        return high::log1p(x);
+    }
+    let (log, e) = split_log(sum.hi, tight_log);
+    fma(e, consts::LN_2, log + sum.lo / sum.hi).copysign(x)
+}
+
+pub fn hypot(x: Float, y: Float) -> Float {
+    let square = fma(x, x, y * y);
+    // The bound keeps the underflow of the lesser square harmless.
+    if is_ordinary(square * Float::EPSILON) {
+        sqrt(square)
+    } else {
+        high::hypot(x, y)
+    }
+}
+
+pub fn rsqrt(x: Float) -> Float {
+    1.0 / sqrt(x)
+}
+
+pub fn erf(x: Float) -> Float {
+    if !has_fma() {
+        return high::erf(x);
+    }
+    let a = at_most(x.abs(), limits::ERF);
+    let small = fma(a, fitted::fast_erf(a * a), a);
+    let large = 1.0 - exp_normal(fma(-a, fitted::fast_erf_tail(a - 1.0), -a));
+    if a > 1.0 { large } else { small }.copysign(x)
+}

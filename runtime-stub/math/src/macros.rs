@@ -1,0 +1,32 @@
+/// Evaluates a polynomial, given its coefficients from the constant term up.
+macro_rules! horner {
+    ($x:ident, $last:expr) => { $last };
+    ($x:ident, $first:expr, $($rest:expr),+) => { mla(horner!($x, $($rest),+), $x, $first) };
+}
+
+/// Makes a module for each accuracy level from a table with a column for each.
+macro_rules! levels {
+    ($float:ident: $($name:ident $arguments:tt: $high:path, $medium:path, $low:path, $sycl:path, $cuda:path;)*) => {
+        levels!(@level $float high: $($name $arguments $high;)*);
+        levels!(@level $float medium: $($name $arguments $medium;)*);
+        levels!(@level $float low: $($name $arguments $low;)*);
+        levels!(@level $float sycl: $($name $arguments $sycl;)*);
+        levels!(@level $float cuda: $($name $arguments $cuda;)*);
+    };
+    (@level $float:ident $level:ident: $($name:ident($($argument:ident),+) $implementation:path;)*) => {
+        #[doc = concat!("The `", stringify!($float), "` functions at level `", stringify!($level), "`.")]
+        pub mod $level {
+            use super::*;
+            $(
+                #[doc = concat!("`", stringify!($name), "`, within this level's bound.")]
+                #[cfg_attr(not(aptus_device), inline)]
+                #[cfg_attr(aptus_device, unsafe(export_name = concat!(
+                    "aptus.math.", stringify!($name), ".", stringify!($float), ".", stringify!($level)
+                )))]
+                pub extern "C" fn $name($($argument: $float),+) -> $float {
+                    $implementation($($argument),+)
+                }
+            )*
+        }
+    };
+}
