@@ -136,8 +136,8 @@ pub(super) fn copy_bytes<L: Default + TryInto<usize>>(get: impl FnOnce(*mut L) -
     let mut len = L::default();
     let start = get(&raw mut len);
     match len.try_into() {
-        // SAFETY: LLVM has just reported that many bytes at `start`.
         Ok(len) if !start.is_null() => {
+            // SAFETY: LLVM has just reported that many bytes at `start`.
             unsafe { std::slice::from_raw_parts(start.cast(), len) }.to_vec()
         }
         _ => Vec::new(),

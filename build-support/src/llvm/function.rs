@@ -65,7 +65,7 @@ impl Attribute<'_> {
 }
 
 /// 0 for the key of a text attribute.
-fn attribute_kind(name: &str) -> u32 {
+pub(super) fn attribute_kind(name: &str) -> u32 {
     call!(LLVMGetEnumAttributeKindForName(
         name.as_ptr().cast(),
         name.len()

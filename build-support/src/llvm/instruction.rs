@@ -169,6 +169,20 @@ impl<'c> Value<'c> {
         ));
     }
 
+    /// The `align` attribute of a call's argument, or 1.
+    pub(crate) fn argument_alignment(self, index: usize) -> u64 {
+        let attribute = call!(LLVMGetCallSiteEnumAttribute(
+            self.expect(&[Opcode::Call]),
+            Slot::Param(index).index(),
+            super::function::attribute_kind("align")
+        ));
+        if attribute.is_null() {
+            1
+        } else {
+            call!(LLVMGetEnumAttributeValue(attribute))
+        }
+    }
+
     pub(crate) fn incoming(self) -> Vec<(Self, Block<'c>)> {
         let phi = self.expect(&[Opcode::Phi]);
         let pair = |index| {

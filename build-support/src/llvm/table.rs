@@ -192,6 +192,8 @@ table! {
     LLVMBuildShuffleVector(builder: Ref, first: Ref, second: Ref, mask: Ref, name: Text) -> Ref;
     LLVMBuildExtractValue(builder: Ref, aggregate: Ref, index: c_uint, name: Text) -> Ref;
     LLVMBuildInsertValue(builder: Ref, aggregate: Ref, element: Ref, index: c_uint, name: Text) -> Ref;
+    LLVMGetCallSiteEnumAttribute(call: Ref, index: c_uint, kind: c_uint) -> Ref;
+    LLVMGetEnumAttributeValue(attribute: Ref) -> u64;
     LLVMAddCallSiteAttribute(call: Ref, index: c_uint, attribute: Ref);
 
     LLVMGetMDKindIDInContext(context: Ref, name: Text, len: c_uint) -> c_uint;

@@ -1,5 +1,8 @@
 //! Back ends: each turns a portable kernel into code for one kind of device.
 
+mod block_moves;
+mod expand;
+
 use super::library::Library;
 use crate::llvm::{Context, Function, LlvmError, Module};
 use aptus_core::abi::Param;
