@@ -65,15 +65,6 @@ impl<'c> DebugLocation<'c> {
         call!(LLVMDILocationGetColumn(self.0))
     }
 
-    pub(crate) fn scope(self) -> Metadata<'c> {
-        Metadata::wrap(call!(LLVMDILocationGetScope(self.0)))
-    }
-
-    pub(crate) fn file(self) -> Option<String> {
-        let file = Metadata::nullable(call!(LLVMDIScopeGetFile(self.scope().0)))?;
-        Some(copy_text(|len| call!(LLVMDIFileGetFilename(file.0, len))))
-    }
-
     pub(crate) fn inlined_at(self) -> Option<Self> {
         Self::nullable(call!(LLVMDILocationGetInlinedAt(self.0)))
     }

@@ -33,11 +33,17 @@ pub(crate) enum Attribute<'a> {
     Int(&'a str, u64),
     /// As in `"target-cpu"="znver4"`.
     Text(&'a str, &'a str),
+    /// As in `range(i64 1, 65)`, which leaves out the second bound.
+    Range64(u64, u64),
 }
 
 impl Attribute<'static> {
     /// `memory(none)`
     pub(crate) const NO_MEMORY: Self = Self::Int("memory", 0);
+    /// `memory(argmem: readwrite)`
+    pub(crate) const ARGUMENT_MEMORY: Self = Self::Int("memory", 0b11);
+    /// `memory(inaccessiblemem: readwrite)`
+    pub(crate) const HIDDEN_MEMORY: Self = Self::Int("memory", 0b11 << 2);
 }
 
 impl Attribute<'_> {
@@ -50,6 +56,9 @@ impl Attribute<'_> {
         match self {
             Self::Flag(name) => numbered(name, 0),
             Self::Int(name, value) => numbered(name, value),
+            Self::Range64(start, end) => call!(LLVMCreateConstantRangeAttribute(
+                context, attribute_kind("range"), 64, &raw const start, &raw const end
+            )),
             Self::Text(key, value) => {
                 let (key_len, value_len) = (key.len() as u32, value.len() as u32);
                 call!(LLVMCreateStringAttribute(
@@ -65,7 +74,7 @@ impl Attribute<'_> {
 }
 
 /// 0 for the key of a text attribute.
-pub(super) fn attribute_kind(name: &str) -> u32 {
+pub(super) pub(super) fn attribute_kind(name: &str) -> u32 {
     call!(LLVMGetEnumAttributeKindForName(
         name.as_ptr().cast(),
         name.len()
@@ -89,6 +98,14 @@ impl<'c> Function<'c> {
 
     pub(crate) fn signature(self) -> Type<'c> {
         Type::wrap(call!(LLVMGlobalGetValueType(self.0)))
+    }
+
+    pub(crate) fn result_type(self) -> Type<'c> {
+        Type::wrap(call!(LLVMGetReturnType(self.signature().0)))
+    }
+
+    pub(crate) fn remove_personality(self) {
+        call!(LLVMSetPersonalityFn(self.0, std::ptr::null_mut()));
     }
 
     pub(crate) fn is_declaration(self) -> bool {

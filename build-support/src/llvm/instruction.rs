@@ -61,6 +61,7 @@ pub(crate) struct FastMath(u32);
 impl FastMath {
     /// LLVM regroups sums only if it may also ignore the sign of zero.
     pub(crate) const REASSOCIATE: Self = Self(1 | 1 << 3);
+    pub(crate) const RECIPROCAL: Self = Self(1 << 4);
     pub(crate) const CONTRACT: Self = Self(1 << 5);
 }
 
@@ -181,6 +182,11 @@ impl<'c> Value<'c> {
         } else {
             call!(LLVMGetEnumAttributeValue(attribute))
         }
+    }
+
+    pub(crate) fn remove_call_attribute(self, slot: Slot, name: &str) {
+        let call = self.expect(&[Opcode::Call, Opcode::Invoke]);
+        call!(LLVMRemoveCallSiteEnumAttribute(call, slot.index(), super::function::attribute_kind(name)));
     }
 
     pub(crate) fn incoming(self) -> Vec<(Self, Block<'c>)> {

@@ -9,10 +9,12 @@ mod api;
 mod builder;
 mod context;
 mod debug;
+mod debug_nodes;
 mod function;
 mod instruction;
 mod machine;
 mod module;
+mod transplant;
 mod types;
 mod value;
 
@@ -20,6 +22,7 @@ pub(crate) use api::Llvm;
 pub(crate) use builder::Builder;
 pub(crate) use context::Context;
 pub(crate) use debug::{DebugLocation, Metadata};
+pub(crate) use debug_nodes::{DebugKind, DebugNode};
 pub(crate) use function::{Attribute, Block, Function, Slot};
 pub(crate) use instruction::{
     AtomicOp, FastMath, FloatPredicate, IntPredicate, Opcode, Ordering, Terminator,

@@ -175,6 +175,39 @@ impl<'c> Module<'c> {
             .collect()
     }
 
+    pub(crate) fn global(&self, name: &str) -> Option<Global<'c>> {
+        Global::nullable(call!(LLVMGetNamedGlobal(self.raw, c_string(name).as_ptr())))
+    }
+
+    fn aliases(&self) -> impl Iterator<Item = Ref> {
+        linked_list(call!(LLVMGetFirstGlobalAlias(self.raw)), |alias| call!(LLVMGetNextGlobalAlias(alias)))
+    }
+
+    /// Makes every use of an alias a use of what it stands for.
+    pub(crate) fn resolve_aliases(&self) {
+        for alias in self.aliases() {
+            call!(LLVMReplaceAllUsesWith(alias, call!(LLVMAliasGetAliasee(alias))));
+        }
+    }
+
+    /// Has [`link`](Self::link) take a definition only if something refers to it.
+    pub(crate) fn offer_definitions(&self) {
+        for global in self.globals() {
+            // Lists such as `llvm.used` would bring along all that they name.
+            if global.linkage() == Linkage::Appending {
+                global.erase();
+            }
+        }
+        let functions = self.functions().into_iter().map(|function| function.0);
+        let globals = self.globals().into_iter().map(|global| global.0);
+        for symbol in functions.chain(globals).chain(self.aliases()) {
+            let is_local = matches!(Linkage::of(symbol), Linkage::Internal | Linkage::Private);
+            if !is_local && call!(LLVMIsDeclaration(symbol)) == 0 {
+                Linkage::LinkOnceOdr.apply(symbol);
+            }
+        }
+    }
+
     pub(crate) fn add_global(&self, name: &str, ty: Type<'c>, address_space: u32) -> Global<'c> {
         Global::wrap(call!(LLVMAddGlobalInAddressSpace(
             self.raw,
@@ -237,6 +270,12 @@ impl<'c> Global<'c> {
 
     pub(crate) fn set_initializer(self, value: Value<'c>) {
         call!(LLVMSetInitializer(self.0, value.0));
+    }
+
+    /// Leaves a declaration.
+    pub(crate) fn remove_initializer(self) {
+        call!(LLVMSetInitializer(self.0, null_mut()));
+        self.set_linkage(Linkage::External);
     }
 
     pub(crate) fn is_read_only(self) -> bool {

@@ -44,6 +44,10 @@ table! {
     LLVMGetNextGlobal(global: Ref) -> Ref;
     LLVMAddGlobalInAddressSpace(module: Ref, ty: Ref, name: Text, space: c_uint) -> Ref;
     LLVMDeleteGlobal(global: Ref);
+    LLVMGetNamedGlobal(module: Ref, name: Text) -> Ref;
+    LLVMGetFirstGlobalAlias(module: Ref) -> Ref;
+    LLVMGetNextGlobalAlias(alias: Ref) -> Ref;
+    LLVMAliasGetAliasee(alias: Ref) -> Ref;
     LLVMLookupIntrinsicID(name: Text, len: usize) -> c_uint;
     LLVMGetIntrinsicDeclaration(module: Ref, id: c_uint, types: Refs, count: usize) -> Ref;
     LLVMGetIntrinsicID(function: Ref) -> c_uint;
@@ -59,6 +63,9 @@ table! {
     LLVMIsGlobalConstant(global: Ref) -> Bool;
     LLVMSetGlobalConstant(global: Ref, constant: Bool);
     LLVMIsThreadLocal(global: Ref) -> Bool;
+    LLVMSetThreadLocal(global: Ref, thread_local: Bool);
+    LLVMGetUnnamedAddress(global: Ref) -> c_int;
+    LLVMSetUnnamedAddress(global: Ref, unnamed: c_int);
 
     LLVMVoidTypeInContext(context: Ref) -> Ref;
     LLVMIntTypeInContext(context: Ref, bits: c_uint) -> Ref;
@@ -69,6 +76,7 @@ table! {
     LLVMVectorType(element: Ref, count: c_uint) -> Ref;
     LLVMArrayType2(element: Ref, count: u64) -> Ref;
     LLVMFunctionType(result: Ref, params: Refs, count: c_uint, variadic: Bool) -> Ref;
+    LLVMGetReturnType(signature: Ref) -> Ref;
     LLVMGetTypeKind(ty: Ref) -> c_int;
     LLVMGetIntTypeWidth(ty: Ref) -> c_uint;
     LLVMGetPointerAddressSpace(ty: Ref) -> c_uint;
@@ -88,6 +96,10 @@ table! {
     LLVMConstIntGetZExtValue(value: Ref) -> u64;
     LLVMConstIntGetSExtValue(value: Ref) -> i64;
     LLVMGetAggregateElement(constant: Ref, index: c_uint) -> Ref;
+    LLVMIsAConstantDataArray(value: Ref) -> Ref;
+    LLVMIsConstantString(constant: Ref) -> Bool;
+    LLVMGetAsString(constant: Ref, len: *mut usize) -> Text;
+    LLVMGetInlineAsmAsmString(asm: Ref, len: *mut usize) -> Text;
 
     LLVMTypeOf(value: Ref) -> Ref;
     LLVMGetValueKind(value: Ref) -> c_int;
@@ -108,6 +120,11 @@ table! {
     LLVMCountParams(function: Ref) -> c_uint;
     LLVMGetParam(function: Ref, index: c_uint) -> Ref;
     LLVMSetFunctionCallConv(function: Ref, convention: c_uint);
+    LLVMGetFunctionCallConv(function: Ref) -> c_uint;
+    LLVMSetPersonalityFn(function: Ref, personality: Ref);
+    LLVMGetAttributeCountAtIndex(function: Ref, index: c_uint) -> c_uint;
+    LLVMGetAttributesAtIndex(function: Ref, index: c_uint, attributes: *mut Ref);
+    LLVMCreateConstantRangeAttribute(context: Ref, kind: c_uint, bits: c_uint, lower: *const u64, upper: *const u64) -> Ref;
     LLVMGetEnumAttributeKindForName(name: Text, len: usize) -> c_uint;
     LLVMCreateEnumAttribute(context: Ref, kind: c_uint, value: u64) -> Ref;
     LLVMCreateStringAttribute(context: Ref, key: Text, key_len: c_uint, value: Text, value_len: c_uint) -> Ref;
@@ -122,6 +139,8 @@ table! {
     LLVMGetBasicBlockParent(block: Ref) -> Ref;
     LLVMGetBasicBlockTerminator(block: Ref) -> Ref;
     LLVMDeleteBasicBlock(block: Ref);
+    LLVMRemoveBasicBlockFromParent(block: Ref);
+    LLVMAppendExistingBasicBlock(function: Ref, block: Ref);
     LLVMGetFirstInstruction(block: Ref) -> Ref;
     LLVMGetNextInstruction(instruction: Ref) -> Ref;
 
@@ -195,6 +214,7 @@ table! {
     LLVMGetCallSiteEnumAttribute(call: Ref, index: c_uint, kind: c_uint) -> Ref;
     LLVMGetEnumAttributeValue(attribute: Ref) -> u64;
     LLVMAddCallSiteAttribute(call: Ref, index: c_uint, attribute: Ref);
+    LLVMRemoveCallSiteEnumAttribute(call: Ref, index: c_uint, kind: c_uint);
 
     LLVMGetMDKindIDInContext(context: Ref, name: Text, len: c_uint) -> c_uint;
     LLVMMDStringInContext2(context: Ref, text: Text, len: usize) -> Ref;
@@ -210,6 +230,15 @@ table! {
     LLVMDILocationGetInlinedAt(location: Ref) -> Ref;
     LLVMDIScopeGetFile(scope: Ref) -> Ref;
     LLVMDIFileGetFilename(file: Ref, len: *mut c_uint) -> Text;
+    LLVMDIFileGetDirectory(file: Ref, len: *mut c_uint) -> Text;
+    LLVMGetSubprogram(function: Ref) -> Ref;
+    LLVMDISubprogramGetLine(subprogram: Ref) -> c_uint;
+    LLVMDIVariableGetLine(variable: Ref) -> c_uint;
+    LLVMDIBuilderCreateDebugLocation(context: Ref, line: c_uint, column: c_uint, scope: Ref, inlined_at: Ref) -> Ref;
+    LLVMGetMetadataKind(metadata: Ref) -> c_uint;
+    LLVMGetMDNodeNumOperands(node: Ref) -> c_uint;
+    LLVMGetMDNodeOperands(node: Ref, operands: *mut Ref);
+    LLVMGetMDString(text: Ref, len: *mut c_uint) -> Text;
 
     LLVMGetTargetFromTriple(triple: Text, target: *mut Ref, message: *mut *mut c_char) -> Bool;
     LLVMCreateTargetMachine(target: Ref, triple: Text, cpu: Text, features: Text, level: c_int, relocation: c_int, model: c_int) -> Ref;
