@@ -280,6 +280,35 @@ impl<'m, 'c> Builder<'m, 'c> {
         )
     }
 
+    /// Calls inline assembly that has no effect but its result.
+    pub(crate) fn pure_assembly(
+        &self,
+        text: &str,
+        constraints: &str,
+        result: Type<'c>,
+        arguments: &[Value<'c>],
+    ) -> Value<'c> {
+        let params: Vec<_> = arguments.iter().map(|argument| argument.ty()).collect();
+        let signature = result.function(&params).0;
+        let (text, text_len) = (text.as_ptr().cast(), text.len());
+        let (constraints, len) = (constraints.as_ptr().cast(), constraints.len());
+        let assembly = call!(LLVMGetInlineAsm(signature, text, text_len, constraints, len, 0, 0, 0, 0));
+        let (arguments, count) = refs(arguments);
+        let call = Value::wrap(call!(LLVMBuildCall2(self.raw, signature, assembly, arguments, count, UNNAMED)));
+        call.add_call_attribute(super::Slot::Function, super::Attribute::NO_MEMORY);
+        for flag in ["nounwind", "willreturn"] {
+            call.add_call_attribute(super::Slot::Function, super::Attribute::Flag(flag));
+        }
+        call
+    }
+
+    /// A relaxed compare-and-swap. The result says whether it stored.
+    pub(crate) fn compare_and_swap(&self, pointer: Value<'c>, expected: Value<'c>, new: Value<'c>) -> Value<'c> {
+        let relaxed = Ordering::Relaxed as i32;
+        let pair = call!(LLVMBuildAtomicCmpXchg(self.raw, pointer.0, expected.0, new.0, relaxed, relaxed, 0));
+        self.extract_value(Value::wrap(pair), 1)
+    }
+
     pub(crate) fn alloca(&self, ty: Type<'c>) -> Value<'c> {
         Value::wrap(call!(LLVMBuildAlloca(self.raw, ty.0, UNNAMED)))
     }

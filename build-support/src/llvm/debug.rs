@@ -27,6 +27,15 @@ impl Context {
     }
 }
 
+impl<'c> super::Module<'c> {
+    /// Appends `node` to the module's list `!name`.
+    pub(crate) fn add_named_metadata(&self, name: &str, node: Metadata<'c>) {
+        let node = call!(LLVMMetadataAsValue(self.context().raw, node.0));
+        let name = super::api::c_string(name);
+        call!(LLVMAddNamedMetadataOperand(self.raw, name.as_ptr(), node));
+    }
+}
+
 impl<'c> Value<'c> {
     pub(crate) fn as_metadata(self) -> Metadata<'c> {
         Metadata::wrap(call!(LLVMValueAsMetadata(self.0)))

@@ -143,6 +143,26 @@ impl<'c> Function<'c> {
         ));
     }
 
+    /// Makes a pointer parameter stand for a copy of a `ty`.
+    pub(crate) fn pass_by_value(self, param: usize, ty: Type<'c>) {
+        let (context, kind) = (self.value().raw_context(), attribute_kind("byval"));
+        let attribute = call!(LLVMCreateTypeAttribute(context, kind, ty.0));
+        let slot = Slot::Param(param).index();
+        call!(LLVMAddAttributeAtIndex(self.0, slot, attribute));
+    }
+
+    /// Moves the blocks of `other` to the end of this function, whose first parameters replace its own.
+    pub(crate) fn absorb(self, other: Self) {
+        for block in other.blocks() {
+            call!(LLVMRemoveBasicBlockFromParent(block.0));
+            call!(LLVMAppendExistingBasicBlock(self.0, block.0));
+        }
+        for (old, new) in other.params().into_iter().zip(self.params()) {
+            old.replace_uses(new);
+        }
+        other.erase();
+    }
+
     pub(crate) fn has_attribute(self, slot: Slot, name: &str) -> bool {
         !call!(LLVMGetEnumAttributeAtIndex(
             self.0,
@@ -217,6 +237,11 @@ impl<'c> Block<'c> {
         })
         .map(Value::wrap)
         .collect()
+    }
+
+    /// The block as an operand of a branch.
+    pub(crate) fn value(self) -> Value<'c> {
+        Value::wrap(self.0)
     }
 
     pub(crate) fn first_instruction(self) -> Option<Value<'c>> {

@@ -136,6 +136,16 @@ table! {
     LLVMGetFirstBasicBlock(function: Ref) -> Ref;
     LLVMGetNextBasicBlock(block: Ref) -> Ref;
     LLVMAppendBasicBlockInContext(context: Ref, function: Ref, name: Text) -> Ref;
+    LLVMRemoveBasicBlockFromParent(block: Ref);
+    LLVMAppendExistingBasicBlock(function: Ref, block: Ref);
+    LLVMCreateTypeAttribute(context: Ref, kind: c_uint, ty: Ref) -> Ref;
+    LLVMGetInlineAsm(ty: Ref, text: Text, text_len: usize, constraints: Text, constraints_len: usize, effects: Bool, align_stack: Bool, dialect: c_int, can_throw: Bool) -> Ref;
+    LLVMAddNamedMetadataOperand(module: Ref, name: Text, node: Ref);
+    LLVMBuildAtomicCmpXchg(builder: Ref, pointer: Ref, expected: Ref, new: Ref, success: c_int, failure: c_int, single_thread: Bool) -> Ref;
+    LLVMGetCmpXchgSuccessOrdering(instruction: Ref) -> c_int;
+    LLVMSetCmpXchgSuccessOrdering(instruction: Ref, ordering: c_int);
+    LLVMGetCmpXchgFailureOrdering(instruction: Ref) -> c_int;
+    LLVMSetCmpXchgFailureOrdering(instruction: Ref, ordering: c_int);
     LLVMGetBasicBlockParent(block: Ref) -> Ref;
     LLVMGetBasicBlockTerminator(block: Ref) -> Ref;
     LLVMDeleteBasicBlock(block: Ref);

@@ -6,6 +6,7 @@ pub mod abi;
 pub mod accuracy;
 pub mod aspect;
 pub mod condition;
+pub mod cuda;
 pub mod fitness;
 pub mod marker;
 pub mod record;

@@ -145,8 +145,11 @@ recorded! {
 
     /// How to launch a CUDA kernel.
     pub struct CudaCode {
-        /// The work-items that each thread runs.
+        /// The work-items that each thread of the coarse form runs, or 1 if there is no such form.
+        /// See [`cuda`](crate::cuda).
         pub items_per_thread: u32,
+        /// The axis along which those work-items lie.
+        pub axis: u8,
     }
 }
 

@@ -1,0 +1,254 @@
+//! Builds entries: the functions that CUDA launches. See [`aptus_core::cuda`] for how it calls them.
+
+use super::item::{self, Place};
+use super::{GLOBAL, SHARED};
+use crate::compiler::backend::{BackendError, PortableKernel};
+use crate::llvm::{Attribute, Block, Builder, Function, IntPredicate, Module, Opcode, Slot, Value};
+use aptus_core::abi::{LOCAL_ALIGN, Param, ParamKind, place_local_memory};
+use aptus_core::cuda::{FREE_BLOCK, Header, MAX_BLOCK, Passing, WARP, passing};
+use std::mem::offset_of;
+
+const PTX_KERNEL: u32 = 71;
+
+/// The alignment that a parameter can count on.
+const PARAM_ALIGN: u64 = 16;
+
+/// An entry whose prologue is built.
+pub(super) struct Entry<'m, 'c> {
+    pub(super) builder: Builder<'m, 'c>,
+    pub(super) function: Function<'c>,
+    kernel: &'m PortableKernel,
+    /// The pointer and the length for each of the kernel's parameters.
+    params: Vec<Value<'c>>,
+    /// The threads of a block along each axis, if every launch has the same.
+    threads: Option<[u64; 3]>,
+}
+
+/// Refuses parameters that no launch could pass.
+pub(super) fn check_params(params: &[Param], capability: u16) -> Result<(), BackendError> {
+    let limit = if capability < 70 { 4096 } else { 32764 };
+    let bytes = params.iter().fold(size_of::<Header>() as u64, |end, param| match passing(param) {
+        Passing::Nothing => end,
+        Passing::Bytes => end.next_multiple_of(param.align.min(PARAM_ALIGN)) + param.size,
+        Passing::AddressAndLen => end.next_multiple_of(8) + 16,
+    });
+    if bytes > limit {
+        return Err(BackendError::Unsupported(format!(
+            "has {bytes} bytes of arguments, where CUDA takes {limit}; pass large values in a buffer"
+        )));
+    }
+    Ok(())
+}
+
+impl<'m, 'c> Entry<'m, 'c> {
+    pub(super) fn new(module: &'m Module<'c>, kernel: &'m PortableKernel, name: &str, threads: Option<[u64; 3]>) -> Self {
+        let function = declare(module, name, &kernel.params);
+        let mut entry = Self {
+            builder: Builder::at_end(module, function.append_block()),
+            function,
+            kernel,
+            params: Vec::new(),
+            threads,
+        };
+        entry.bound_block();
+        entry.params = entry.receive_params();
+        entry
+    }
+
+    /// Tells `ptxas` how many registers a thread may take.
+    fn bound_block(&self) {
+        let (module, context) = (self.builder.module(), self.builder.context());
+        let most = match self.threads {
+            Some(threads) => threads.iter().product(),
+            None if self.kernel.uses_work_group => MAX_BLOCK.into(),
+            None => u64::from(FREE_BLOCK),
+        };
+        if context.llvm().version() <= 20 {
+            let function = self.function.value().as_metadata();
+            let most = context.int(32).constant(most).as_metadata();
+            let node = context.metadata_node(&[function, context.metadata_text("maxntidx"), most]);
+            module.add_named_metadata("nvvm.annotations", node);
+        } else {
+            (self.function).add_attribute(Slot::Function, Attribute::Text("nvvm.maxntid", &most.to_string()));
+        }
+    }
+
+    fn receive_params(&self) -> Vec<Value<'c>> {
+        let (builder, context) = (&self.builder, self.builder.context());
+        let (byte, i64) = (context.int(8), context.int(64));
+        let mut offsets = vec![0; self.kernel.params.len()];
+        place_local_memory(&self.kernel.params, |_| 0, |index, offset| offsets[index] = offset);
+        let mut arguments = self.function.params().into_iter().skip(1);
+        let mut next = || arguments.next().expect("the entry declares it");
+        let local_memory = std::cell::LazyCell::new(|| {
+            let shared = builder.module().add_global("aptus.local", byte.array(0), SHARED).value();
+            shared.set_alignment(LOCAL_ALIGN as u32);
+            builder.cast(Opcode::AddrSpaceCast, shared, context.pointer())
+        });
+        let pairs = self.kernel.params.iter().zip(offsets).map(|(param, offset)| match param.kind {
+            ParamKind::Local => [builder.offset(*local_memory, offset), i64.constant(1)],
+            ParamKind::LocalSlice => {
+                // The mask changes no offset. It shows LLVM the alignment, and that 32 bits do.
+                let offset = builder.and(next(), i64.constant((1 << 24) - LOCAL_ALIGN));
+                let len = if param.size == 0 { next() } else { self.narrow(next()) };
+                [builder.gep(byte, *local_memory, &[offset]), len]
+            }
+            ParamKind::Value if param.size == 0 || param.align > PARAM_ALIGN => {
+                let copy = builder.alloca(byte.array(param.size));
+                copy.set_alignment(param.align as u32);
+                if param.size > 0 {
+                    builder.memcpy(copy, next(), PARAM_ALIGN as u32, i64.constant(param.size));
+                }
+                [copy, i64.zero()]
+            }
+            ParamKind::Value => [next(), i64.zero()],
+            _ => [next(), next()],
+        });
+        pairs.flatten().collect()
+    }
+
+    /// `value`, which is known to fit in 32 bits.
+    fn narrow(&self, value: Value<'c>) -> Value<'c> {
+        self.builder.and(value, value.ty().constant(u32::MAX))
+    }
+
+    pub(super) fn header(&self, offset: usize) -> Value<'c> {
+        header_field(&self.builder, self.function, offset)
+    }
+
+    /// An array of the header. Axes beyond the kernel's rank are `unused`.
+    fn header_axes(&self, offset: usize, unused: u64) -> [Value<'c>; 3] {
+        self.axes(unused, |axis| self.header(offset + 8 * axis))
+    }
+
+    fn axes(&self, unused: u64, value: impl Fn(usize) -> Value<'c>) -> [Value<'c>; 3] {
+        let (rank, unused) = (self.kernel.rank.into(), self.builder.context().int(64).constant(unused));
+        std::array::from_fn(|axis| if axis < rank { value(axis) } else { unused })
+    }
+
+    /// A special register such as `tid.x`, whose value is below `limit`.
+    pub(super) fn register(&self, name: &str, axis: usize, limit: u64) -> Value<'c> {
+        let context = self.builder.context();
+        if limit == 1 {
+            return context.int(64).zero();
+        }
+        let name = format!("llvm.nvvm.read.ptx.sreg.{name}.{}", ["x", "y", "z"][axis]);
+        let value = self.builder.intrinsic(&name, &[], &[]);
+        let range = [0, limit].map(|end| context.int(32).constant(end).as_metadata());
+        value.set_metadata("range", context.metadata_node(&range));
+        self.builder.resize(value, context.int(64))
+    }
+
+    /// The place of a thread that runs one work-item, in work-groups of `size`; by default, its block's.
+    pub(super) fn place(&self, size: Option<[u64; 3]>) -> Place<'c> {
+        let (builder, i64) = (&self.builder, self.builder.context().int(64));
+        let local_size = self.axes(1, |axis| match size.or(self.threads) {
+            Some(size) => i64.constant(size[axis]),
+            None => self.register("ntid", axis, u64::from(MAX_BLOCK) + 1),
+        });
+        let local_id = self.axes(0, |axis| {
+            self.register("tid", axis, self.threads.map_or(MAX_BLOCK.into(), |threads| threads[axis]))
+        });
+        let first_block = self.header_axes(offset_of!(Header, first_block), 0);
+        let group_id = self.axes(0, |axis| {
+            builder.add(first_block[axis], self.register("ctaid", axis, i32::MAX as u64)).with_nuw()
+        });
+        let thread = item::linear(builder, &local_id, &local_size);
+        Place {
+            global_id: self.axes(0, |axis| {
+                item::linear(builder, &[local_id[axis], group_id[axis]], &[local_size[axis]; 2])
+            }),
+            global_size: self.header_axes(offset_of!(Header, global), 1),
+            group_count: self.header_axes(offset_of!(Header, blocks), 1),
+            lane: builder.and(thread, i64.constant(WARP - 1)),
+            local_id,
+            local_size,
+            group_id,
+        }
+    }
+
+    /// The arguments of the item function for the work-item at `place`.
+    pub(super) fn arguments(&self, place: &Place<'c>) -> Vec<Value<'c>> {
+        [&self.params[..], &place.values()].concat()
+    }
+
+    /// Ends the thread if `place` is outside the launch on one of `axes`.
+    pub(super) fn require_in_range(&self, place: &Place<'c>, axes: impl Iterator<Item = usize>) {
+        let builder = &self.builder;
+        let inside = axes
+            .map(|axis| builder.icmp(IntPredicate::Ult, place.global_id[axis], place.global_size[axis]))
+            .reduce(|left, right| builder.and(left, right));
+        if let Some(inside) = inside {
+            let outside = self.continue_if(inside);
+            Builder::at_end(builder.module(), outside).ret(None);
+        }
+    }
+
+    /// Goes on where `condition` holds, and returns the empty block where it does not.
+    pub(super) fn continue_if(&self, condition: Value<'c>) -> Block<'c> {
+        let (then, otherwise) = (self.builder.new_block(), self.builder.new_block());
+        self.builder.branch(condition, then, otherwise);
+        self.builder.move_to_end(then);
+        otherwise
+    }
+
+    /// Runs the work-item at `place`, and ends the thread.
+    pub(super) fn run(&self, item: Function<'c>, place: &Place<'c>) {
+        if !self.kernel.uses_work_group {
+            self.require_in_range(place, 0..self.kernel.rank.into());
+        }
+        self.builder.call(item, &self.arguments(place));
+        self.builder.ret(None);
+    }
+}
+
+/// Loads the `u64` at `offset` in the header of `entry`.
+pub(super) fn header_field<'c>(builder: &Builder<'_, 'c>, entry: Function<'c>, offset: usize) -> Value<'c> {
+    let field = builder.offset(entry.params()[0], offset as u64);
+    builder.load(builder.context().int(64), field)
+}
+
+/// A pointer to device memory at `address`.
+pub(super) fn global_pointer<'c>(builder: &Builder<'_, 'c>, address: Value<'c>) -> Value<'c> {
+    builder.cast(Opcode::IntToPtr, address, builder.context().pointer_in(GLOBAL))
+}
+
+fn declare<'c>(module: &Module<'c>, name: &str, params: &[Param]) -> Function<'c> {
+    let context = module.context();
+    let (pointer, i64) = (context.pointer(), context.int(64));
+    let header = Param { kind: ParamKind::Value, size: size_of::<Header>() as u64, align: 8 };
+    let (mut types, mut pointers) = (Vec::new(), Vec::new());
+    for param in std::iter::once(&header).chain(params) {
+        let slots: &[_] = match passing(param) {
+            Passing::Nothing => continue,
+            Passing::Bytes => &[pointer],
+            Passing::AddressAndLen if param.kind == ParamKind::LocalSlice => &[i64, i64],
+            Passing::AddressAndLen => &[pointer, i64],
+        };
+        if slots[0] == pointer {
+            pointers.push((types.len(), param));
+        }
+        types.extend(slots);
+    }
+    let function = module.add_function(name, context.void().function(&types));
+    function.set_calling_convention(PTX_KERNEL);
+    for flag in ["convergent", "nounwind"] {
+        function.add_attribute(Slot::Function, Attribute::Flag(flag));
+    }
+    for (index, param) in pointers {
+        let add = |attribute| function.add_attribute(Slot::Param(index), attribute);
+        match param.kind {
+            ParamKind::Value => {
+                function.pass_by_value(index, context.int(8).array(param.size));
+                add(Attribute::Int("align", param.align.min(PARAM_ALIGN)));
+                continue;
+            }
+            // Together these two give non-coherent loads.
+            ParamKind::Slice => ["noalias", "readonly"].map(Attribute::Flag).into_iter().for_each(add),
+            ParamKind::Element => add(Attribute::Flag("noalias")),
+            _ => {}
+        }
+        add(Attribute::Int("align", aptus_core::abi::BUFFER_ALIGN));
+    }
+    function
+}

@@ -1,0 +1,61 @@
+//! Joins the PTX of kernels into one image, and assembles it.
+
+use crate::compiler::backend::{BackendError, Piece};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// The oldest PTX that takes 32 KiB of parameters, and LLVM's name for it. Drivers from 530 read it.
+const PTX_VERSION: &str = "8.1";
+pub(super) const PTX_FEATURE: &str = "+ptx81";
+
+/// What follows the directives that open LLVM's output.
+pub(super) fn body(ptx: &[u8]) -> Vec<u8> {
+    let text = String::from_utf8_lossy(ptx);
+    let (_, body) = (text.split_once(".address_size 64\n")).expect("PTX states its address size");
+    body.as_bytes().to_vec()
+}
+
+pub(super) fn join(capability: u16, pieces: &[&Piece]) -> Vec<u8> {
+    let header = format!(".version {PTX_VERSION}\n.target sm_{capability}\n.address_size 64\n");
+    let bodies = pieces.iter().flat_map(|piece| piece.bytes.iter().copied());
+    header.bytes().chain(bodies).collect()
+}
+
+/// NVIDIA's assembler, set up for one compute capability.
+pub(super) struct Ptxas {
+    program: PathBuf,
+    capability: u16,
+    scratch: PathBuf,
+}
+
+impl Ptxas {
+    pub(super) fn new(program: Option<&Path>, capability: u16, scratch: &Path) -> Result<Self, BackendError> {
+        let program = program.ok_or_else(|| {
+            BackendError::Tool(format!(
+                "target `sm_{capability}` needs `ptxas` from the CUDA toolkit, which was not found; \
+                 put it on PATH, or build for `compute_{capability}`, which needs no vendor tool"
+            ))
+        })?;
+        Ok(Self { program: program.to_owned(), capability, scratch: scratch.to_owned() })
+    }
+
+    /// Makes a cubin. `name` keeps its files apart from those of other images.
+    pub(super) fn assemble(&self, ptx: &[u8], name: &str) -> Result<Vec<u8>, BackendError> {
+        let file = |extension| self.scratch.join(format!("{name}.sm_{}.{extension}", self.capability));
+        let (input, output) = (file("ptx"), file("cubin"));
+        let failed = |path: &Path, error| BackendError::Tool(format!("{}: {error}", path.display()));
+        std::fs::write(&input, ptx).map_err(|error| failed(&input, error))?;
+        Command::new(&self.program)
+            .arg(format!("--gpu-name=sm_{}", self.capability))
+            .arg("--output-file")
+            .arg(&output)
+            .arg(&input)
+            .output()
+            .map_err(|error| BackendError::Tool(error.to_string()))?;
+        let cubin = std::fs::read(&output).map_err(|error| failed(&output, error))?;
+        for path in [input, output] {
+            std::fs::remove_file(&path).map_err(|error| failed(&path, error))?;
+        }
+        Ok(cubin)
+    }
+}

@@ -1,0 +1,81 @@
+//! How the runtime calls CUDA kernels.
+//!
+//! An entry takes a [`Header`], and then for each [`Param`] what [`passing`] says. Local memory is
+//! the launch's dynamic shared memory.
+//!
+//! A kernel may also have a *coarse form*, in which a thread runs several work-items:
+//!
+//! - If it uses its work-group, that form is the entry [`coarse_entry`]. A block is still one
+//!   work-group, but has fewer threads along [`CudaCode::axis`](crate::record::CudaCode::axis).
+//! - If not, the first [`Header::coarse_blocks`] blocks along that axis take the coarse form and
+//!   the others the plain one, so one launch serves any range.
+
+use crate::abi::{Param, ParamKind};
+
+/// The threads of a warp, which is a sub-group.
+pub const WARP: u32 = 32;
+
+/// The most threads that a block can have.
+pub const MAX_BLOCK: u32 = 1024;
+
+/// The most threads in a block of a kernel that does not use its work-group. In rank 1, a block
+/// of the coarse form has exactly this many.
+pub const FREE_BLOCK: u32 = 256;
+
+/// The static shared memory of a kernel with group collectives.
+pub const GROUP_SCRATCH: u64 = crate::abi::GROUP_SCRATCH_PER_SUB_GROUP * (MAX_BLOCK / WARP) as u64;
+
+/// The first argument of every entry. Axis 0 is CUDA's `x`.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct Header {
+    /// Work-items along each axis.
+    pub global: [u64; 3],
+    /// Blocks along each axis. For a kernel that uses its work-group, these are the work-groups.
+    pub blocks: [u64; 3],
+    /// The first block of this grid, since one launch can need more blocks than a grid holds.
+    pub first_block: [u64; 3],
+    /// The blocks that take the coarse form. All of their work-items are in range on that axis.
+    pub coarse_blocks: u64,
+    /// The device address of the queue's [`PanicSlot`].
+    pub panic_slot: u64,
+    /// What a panic reports, once one more than the index of its site is added.
+    pub panic_tag: u64,
+}
+
+/// Where kernels report panics. It is in device memory, where a million threads can race for it
+/// cheaply; only the winner writes to the host.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct PanicSlot {
+    /// Zero until a work-item panics.
+    pub claimed: u32,
+    /// The address of a `u64` in pinned host memory, which receives the report.
+    pub report: u64,
+}
+
+/// The arguments that an entry takes for one parameter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Passing {
+    /// None.
+    Nothing,
+    /// The value's bytes.
+    Bytes,
+    /// The two fields of its [`RawArg`](crate::abi::RawArg).
+    AddressAndLen,
+}
+
+/// How an entry takes `param`.
+pub fn passing(param: &Param) -> Passing {
+    match param.kind {
+        ParamKind::Local => Passing::Nothing,
+        ParamKind::Value if param.size == 0 => Passing::Nothing,
+        ParamKind::Value => Passing::Bytes,
+        _ => Passing::AddressAndLen,
+    }
+}
+
+/// The symbol of the coarse form of the work-group kernel `entry`.
+pub fn coarse_entry(entry: &str) -> String {
+    format!("{entry}_coarse")
+}
