@@ -1,5 +1,6 @@
 //! Back ends: each turns a portable kernel into code for one kind of device.
 
+pub(super) mod cuda;
 mod block_moves;
 mod expand;
 

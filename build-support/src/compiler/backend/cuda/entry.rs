@@ -248,7 +248,7 @@ fn declare<'c>(module: &Module<'c>, name: &str, params: &[Param]) -> Function<'c
             ParamKind::Element => add(Attribute::Flag("noalias")),
             _ => {}
         }
-        add(Attribute::Int("align", aptus_core::abi::BUFFER_ALIGN));
+        add(Attribute::Int("align", param.align));
     }
     function
 }
