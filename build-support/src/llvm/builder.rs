@@ -292,9 +292,21 @@ impl<'m, 'c> Builder<'m, 'c> {
         let signature = result.function(&params).0;
         let (text, text_len) = (text.as_ptr().cast(), text.len());
         let (constraints, len) = (constraints.as_ptr().cast(), constraints.len());
-        let assembly = call!(LLVMGetInlineAsm(signature, text, text_len, constraints, len, 0, 0, 0, 0));
+        let assembly = call!(LLVMGetInlineAsm(
+            signature,
+            text,
+            text_len,
+            constraints,
+            len,
+            0,
+            0,
+            0,
+            0
+        ));
         let (arguments, count) = refs(arguments);
-        let call = Value::wrap(call!(LLVMBuildCall2(self.raw, signature, assembly, arguments, count, UNNAMED)));
+        let call = Value::wrap(call!(LLVMBuildCall2(
+            self.raw, signature, assembly, arguments, count, UNNAMED
+        )));
         call.add_call_attribute(super::Slot::Function, super::Attribute::NO_MEMORY);
         for flag in ["nounwind", "willreturn"] {
             call.add_call_attribute(super::Slot::Function, super::Attribute::Flag(flag));
@@ -303,9 +315,16 @@ impl<'m, 'c> Builder<'m, 'c> {
     }
 
     /// A relaxed compare-and-swap. The result says whether it stored.
-    pub(crate) fn compare_and_swap(&self, pointer: Value<'c>, expected: Value<'c>, new: Value<'c>) -> Value<'c> {
+    pub(crate) fn compare_and_swap(
+        &self,
+        pointer: Value<'c>,
+        expected: Value<'c>,
+        new: Value<'c>,
+    ) -> Value<'c> {
         let relaxed = Ordering::Relaxed as i32;
-        let pair = call!(LLVMBuildAtomicCmpXchg(self.raw, pointer.0, expected.0, new.0, relaxed, relaxed, 0));
+        let pair = call!(LLVMBuildAtomicCmpXchg(
+            self.raw, pointer.0, expected.0, new.0, relaxed, relaxed, 0
+        ));
         self.extract_value(Value::wrap(pair), 1)
     }
 

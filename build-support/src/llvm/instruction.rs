@@ -272,7 +272,10 @@ impl<'c> Value<'c> {
     /// Makes a `cmpxchg` relaxed, and says whether it was stronger.
     pub(crate) fn relax_exchange(self) -> bool {
         let (raw, relaxed) = (self.expect(&[Opcode::CmpXchg]), Ordering::Relaxed as i32);
-        let before = [call!(LLVMGetCmpXchgSuccessOrdering(raw)), call!(LLVMGetCmpXchgFailureOrdering(raw))];
+        let before = [
+            call!(LLVMGetCmpXchgSuccessOrdering(raw)),
+            call!(LLVMGetCmpXchgFailureOrdering(raw)),
+        ];
         call!(LLVMSetCmpXchgSuccessOrdering(raw, relaxed));
         call!(LLVMSetCmpXchgFailureOrdering(raw, relaxed));
         before != [relaxed; 2]

@@ -1,7 +1,7 @@
 //! Back ends: each turns a portable kernel into code for one kind of device.
 
-pub(super) mod cuda;
 mod block_moves;
+pub(super) mod cuda;
 mod expand;
 
 use super::library::Library;

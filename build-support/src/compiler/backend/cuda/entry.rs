@@ -27,11 +27,15 @@ pub(super) struct Entry<'m, 'c> {
 /// Refuses parameters that no launch could pass.
 pub(super) fn check_params(params: &[Param], capability: u16) -> Result<(), BackendError> {
     let limit = if capability < 70 { 4096 } else { 32764 };
-    let bytes = params.iter().fold(size_of::<Header>() as u64, |end, param| match passing(param) {
-        Passing::Nothing => end,
-        Passing::Bytes => end.next_multiple_of(param.align.min(PARAM_ALIGN)) + param.size,
-        Passing::AddressAndLen => end.next_multiple_of(8) + 16,
-    });
+    let bytes = params
+        .iter()
+        .fold(size_of::<Header>() as u64, |end, param| {
+            match passing(param) {
+                Passing::Nothing => end,
+                Passing::Bytes => end.next_multiple_of(param.align.min(PARAM_ALIGN)) + param.size,
+                Passing::AddressAndLen => end.next_multiple_of(8) + 16,
+            }
+        });
     if bytes > limit {
         return Err(BackendError::Unsupported(format!(
             "has {bytes} bytes of arguments, where CUDA takes {limit}; pass large values in a buffer"
@@ -41,7 +45,12 @@ pub(super) fn check_params(params: &[Param], capability: u16) -> Result<(), Back
 }
 
 impl<'m, 'c> Entry<'m, 'c> {
-    pub(super) fn new(module: &'m Module<'c>, kernel: &'m PortableKernel, name: &str, threads: Option<[u64; 3]>) -> Self {
+    pub(super) fn new(
+        module: &'m Module<'c>,
+        kernel: &'m PortableKernel,
+        name: &str,
+        threads: Option<[u64; 3]>,
+    ) -> Self {
         let function = declare(module, name, &kernel.params);
         let mut entry = Self {
             builder: Builder::at_end(module, function.append_block()),
@@ -69,7 +78,10 @@ impl<'m, 'c> Entry<'m, 'c> {
             let node = context.metadata_node(&[function, context.metadata_text("maxntidx"), most]);
             module.add_named_metadata("nvvm.annotations", node);
         } else {
-            (self.function).add_attribute(Slot::Function, Attribute::Text("nvvm.maxntid", &most.to_string()));
+            (self.function).add_attribute(
+                Slot::Function,
+                Attribute::Text("nvvm.maxntid", &most.to_string()),
+            );
         }
     }
 
@@ -77,33 +89,49 @@ impl<'m, 'c> Entry<'m, 'c> {
         let (builder, context) = (&self.builder, self.builder.context());
         let (byte, i64) = (context.int(8), context.int(64));
         let mut offsets = vec![0; self.kernel.params.len()];
-        place_local_memory(&self.kernel.params, |_| 0, |index, offset| offsets[index] = offset);
+        place_local_memory(
+            &self.kernel.params,
+            |_| 0,
+            |index, offset| offsets[index] = offset,
+        );
         let mut arguments = self.function.params().into_iter().skip(1);
         let mut next = || arguments.next().expect("the entry declares it");
         let local_memory = std::cell::LazyCell::new(|| {
-            let shared = builder.module().add_global("aptus.local", byte.array(0), SHARED).value();
+            let shared = builder
+                .module()
+                .add_global("aptus.local", byte.array(0), SHARED)
+                .value();
             shared.set_alignment(LOCAL_ALIGN as u32);
             builder.cast(Opcode::AddrSpaceCast, shared, context.pointer())
         });
-        let pairs = self.kernel.params.iter().zip(offsets).map(|(param, offset)| match param.kind {
-            ParamKind::Local => [builder.offset(*local_memory, offset), i64.constant(1)],
-            ParamKind::LocalSlice => {
-                // The mask changes no offset. It shows LLVM the alignment, and that 32 bits do.
-                let offset = builder.and(next(), i64.constant((1 << 24) - LOCAL_ALIGN));
-                let len = if param.size == 0 { next() } else { self.narrow(next()) };
-                [builder.gep(byte, *local_memory, &[offset]), len]
-            }
-            ParamKind::Value if param.size == 0 || param.align > PARAM_ALIGN => {
-                let copy = builder.alloca(byte.array(param.size));
-                copy.set_alignment(param.align as u32);
-                if param.size > 0 {
-                    builder.memcpy(copy, next(), PARAM_ALIGN as u32, i64.constant(param.size));
+        let pairs = self
+            .kernel
+            .params
+            .iter()
+            .zip(offsets)
+            .map(|(param, offset)| match param.kind {
+                ParamKind::Local => [builder.offset(*local_memory, offset), i64.constant(1)],
+                ParamKind::LocalSlice => {
+                    // The mask changes no offset. It shows LLVM the alignment, and that 32 bits do.
+                    let offset = builder.and(next(), i64.constant((1 << 24) - LOCAL_ALIGN));
+                    let len = if param.size == 0 {
+                        next()
+                    } else {
+                        self.narrow(next())
+                    };
+                    [builder.gep(byte, *local_memory, &[offset]), len]
                 }
-                [copy, i64.zero()]
-            }
-            ParamKind::Value => [next(), i64.zero()],
-            _ => [next(), next()],
-        });
+                ParamKind::Value if param.size == 0 || param.align > PARAM_ALIGN => {
+                    let copy = builder.alloca(byte.array(param.size));
+                    copy.set_alignment(param.align as u32);
+                    if param.size > 0 {
+                        builder.memcpy(copy, next(), PARAM_ALIGN as u32, i64.constant(param.size));
+                    }
+                    [copy, i64.zero()]
+                }
+                ParamKind::Value => [next(), i64.zero()],
+                _ => [next(), next()],
+            });
         pairs.flatten().collect()
     }
 
@@ -122,7 +150,10 @@ impl<'m, 'c> Entry<'m, 'c> {
     }
 
     fn axes(&self, unused: u64, value: impl Fn(usize) -> Value<'c>) -> [Value<'c>; 3] {
-        let (rank, unused) = (self.kernel.rank.into(), self.builder.context().int(64).constant(unused));
+        let (rank, unused) = (
+            self.kernel.rank.into(),
+            self.builder.context().int(64).constant(unused),
+        );
         std::array::from_fn(|axis| if axis < rank { value(axis) } else { unused })
     }
 
@@ -147,16 +178,30 @@ impl<'m, 'c> Entry<'m, 'c> {
             None => self.register("ntid", axis, u64::from(MAX_BLOCK) + 1),
         });
         let local_id = self.axes(0, |axis| {
-            self.register("tid", axis, self.threads.map_or(MAX_BLOCK.into(), |threads| threads[axis]))
+            self.register(
+                "tid",
+                axis,
+                self.threads
+                    .map_or(MAX_BLOCK.into(), |threads| threads[axis]),
+            )
         });
         let first_block = self.header_axes(offset_of!(Header, first_block), 0);
         let group_id = self.axes(0, |axis| {
-            builder.add(first_block[axis], self.register("ctaid", axis, i32::MAX as u64)).with_nuw()
+            builder
+                .add(
+                    first_block[axis],
+                    self.register("ctaid", axis, i32::MAX as u64),
+                )
+                .with_nuw()
         });
         let thread = item::linear(builder, &local_id, &local_size);
         Place {
             global_id: self.axes(0, |axis| {
-                item::linear(builder, &[local_id[axis], group_id[axis]], &[local_size[axis]; 2])
+                item::linear(
+                    builder,
+                    &[local_id[axis], group_id[axis]],
+                    &[local_size[axis]; 2],
+                )
             }),
             global_size: self.header_axes(offset_of!(Header, global), 1),
             group_count: self.header_axes(offset_of!(Header, blocks), 1),
@@ -176,7 +221,13 @@ impl<'m, 'c> Entry<'m, 'c> {
     pub(super) fn require_in_range(&self, place: &Place<'c>, axes: impl Iterator<Item = usize>) {
         let builder = &self.builder;
         let inside = axes
-            .map(|axis| builder.icmp(IntPredicate::Ult, place.global_id[axis], place.global_size[axis]))
+            .map(|axis| {
+                builder.icmp(
+                    IntPredicate::Ult,
+                    place.global_id[axis],
+                    place.global_size[axis],
+                )
+            })
             .reduce(|left, right| builder.and(left, right));
         if let Some(inside) = inside {
             let outside = self.continue_if(inside);
@@ -203,20 +254,32 @@ impl<'m, 'c> Entry<'m, 'c> {
 }
 
 /// Loads the `u64` at `offset` in the header of `entry`.
-pub(super) fn header_field<'c>(builder: &Builder<'_, 'c>, entry: Function<'c>, offset: usize) -> Value<'c> {
+pub(super) fn header_field<'c>(
+    builder: &Builder<'_, 'c>,
+    entry: Function<'c>,
+    offset: usize,
+) -> Value<'c> {
     let field = builder.offset(entry.params()[0], offset as u64);
     builder.load(builder.context().int(64), field)
 }
 
 /// A pointer to device memory at `address`.
 pub(super) fn global_pointer<'c>(builder: &Builder<'_, 'c>, address: Value<'c>) -> Value<'c> {
-    builder.cast(Opcode::IntToPtr, address, builder.context().pointer_in(GLOBAL))
+    builder.cast(
+        Opcode::IntToPtr,
+        address,
+        builder.context().pointer_in(GLOBAL),
+    )
 }
 
 fn declare<'c>(module: &Module<'c>, name: &str, params: &[Param]) -> Function<'c> {
     let context = module.context();
     let (pointer, i64) = (context.pointer(), context.int(64));
-    let header = Param { kind: ParamKind::Value, size: size_of::<Header>() as u64, align: 8 };
+    let header = Param {
+        kind: ParamKind::Value,
+        size: size_of::<Header>() as u64,
+        align: 8,
+    };
     let (mut types, mut pointers) = (Vec::new(), Vec::new());
     for param in std::iter::once(&header).chain(params) {
         let slots: &[_] = match passing(param) {
@@ -244,7 +307,10 @@ fn declare<'c>(module: &Module<'c>, name: &str, params: &[Param]) -> Function<'c
                 continue;
             }
             // Together these two give non-coherent loads.
-            ParamKind::Slice => ["noalias", "readonly"].map(Attribute::Flag).into_iter().for_each(add),
+            ParamKind::Slice => ["noalias", "readonly"]
+                .map(Attribute::Flag)
+                .into_iter()
+                .for_each(add),
             ParamKind::Element => add(Attribute::Flag("noalias")),
             _ => {}
         }

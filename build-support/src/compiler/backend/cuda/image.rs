@@ -29,21 +29,33 @@ pub(super) struct Ptxas {
 }
 
 impl Ptxas {
-    pub(super) fn new(program: Option<&Path>, capability: u16, scratch: &Path) -> Result<Self, BackendError> {
+    pub(super) fn new(
+        program: Option<&Path>,
+        capability: u16,
+        scratch: &Path,
+    ) -> Result<Self, BackendError> {
         let program = program.ok_or_else(|| {
             BackendError::Tool(format!(
                 "target `sm_{capability}` needs `ptxas` from the CUDA toolkit, which was not found; \
                  put it on PATH, or build for `compute_{capability}`, which needs no vendor tool"
             ))
         })?;
-        Ok(Self { program: program.to_owned(), capability, scratch: scratch.to_owned() })
+        Ok(Self {
+            program: program.to_owned(),
+            capability,
+            scratch: scratch.to_owned(),
+        })
     }
 
     /// Makes a cubin. `name` keeps its files apart from those of other images.
     pub(super) fn assemble(&self, ptx: &[u8], name: &str) -> Result<Vec<u8>, BackendError> {
-        let file = |extension| self.scratch.join(format!("{name}.sm_{}.{extension}", self.capability));
+        let file = |extension| {
+            self.scratch
+                .join(format!("{name}.sm_{}.{extension}", self.capability))
+        };
         let (input, output) = (file("ptx"), file("cubin"));
-        let failed = |path: &Path, error| BackendError::Tool(format!("{}: {error}", path.display()));
+        let failed =
+            |path: &Path, error| BackendError::Tool(format!("{}: {error}", path.display()));
         std::fs::write(&input, ptx).map_err(|error| failed(&input, error))?;
         Command::new(&self.program)
             .arg(format!("--gpu-name=sm_{}", self.capability))

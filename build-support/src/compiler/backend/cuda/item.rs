@@ -3,7 +3,10 @@
 //! One thread can then run any work-item, or several.
 
 use super::SHARED;
-use crate::llvm::{AtomicOp, Attribute, Builder, Function, Linkage, Module, Opcode, Ordering, Slot, Value};
+use crate::compiler::backend::KERNEL;
+use crate::llvm::{
+    AtomicOp, Attribute, Builder, Function, Linkage, Module, Opcode, Ordering, Slot, Value,
+};
 use aptus_core::cuda::{GROUP_SCRATCH, WARP};
 use aptus_core::symbols::{Coordinate, Intrinsic};
 
@@ -26,7 +29,14 @@ impl<'c> Place<'c> {
 
     /// The last arguments of the item function.
     pub(super) fn values(&self) -> Vec<Value<'c>> {
-        let axes = [self.global_id, self.global_size, self.local_id, self.local_size, self.group_id, self.group_count];
+        let axes = [
+            self.global_id,
+            self.global_size,
+            self.local_id,
+            self.local_size,
+            self.group_id,
+            self.group_count,
+        ];
         [axes.as_flattened(), &[self.lane]].concat()
     }
 
@@ -59,17 +69,24 @@ impl<'c> Place<'c> {
 }
 
 /// The row-major index of `id` among `size`.
-pub(super) fn linear<'c>(builder: &Builder<'_, 'c>, id: &[Value<'c>], size: &[Value<'c>]) -> Value<'c> {
+pub(super) fn linear<'c>(
+    builder: &Builder<'_, 'c>,
+    id: &[Value<'c>],
+    size: &[Value<'c>],
+) -> Value<'c> {
     let mut axes = id.iter().zip(size).rev();
     let (&slowest, _) = axes.next().expect("a launch has an axis");
     axes.fold(slowest, |outer, (&id, &size)| {
-        builder.add(builder.mul(outer, size).with_nuw(), id).with_nuw()
+        builder
+            .add(builder.mul(outer, size).with_nuw(), id)
+            .with_nuw()
     })
 }
 
-/// Replaces `kernel` with the item function. Of the aptus intrinsics, only panics and
+/// Replaces the kernel with the item function. Of the aptus intrinsics, only panics and
 /// [`Intrinsic::GroupUniform`] remain in it.
-pub(super) fn create<'c>(module: &Module<'c>, kernel: Function<'c>, rank: usize, capability: u16) -> Function<'c> {
+pub(super) fn create<'c>(module: &Module<'c>, rank: usize, capability: u16) -> Function<'c> {
+    let kernel = (module.function(KERNEL)).expect("a portable kernel holds its function");
     let context = module.context();
     let mut params: Vec<_> = kernel.params().iter().map(|param| param.ty()).collect();
     params.extend([context.int(64); Place::LEN]);
@@ -79,7 +96,11 @@ pub(super) fn create<'c>(module: &Module<'c>, kernel: Function<'c>, rank: usize,
     for flag in ["alwaysinline", "convergent", "nounwind"] {
         item.add_attribute(Slot::Function, Attribute::Flag(flag));
     }
-    let lowering = Lowering { place: Place::of(item), rank, capability };
+    let lowering = Lowering {
+        place: Place::of(item),
+        rank,
+        capability,
+    };
     for function in module.functions() {
         let Some(intrinsic) = Intrinsic::from_symbol(&function.name()) else {
             continue;
@@ -88,7 +109,8 @@ pub(super) fn create<'c>(module: &Module<'c>, kernel: Function<'c>, rank: usize,
             continue;
         }
         for call in function.calls() {
-            let value = lowering.lower(&Builder::before(module, call), intrinsic, &call.arguments());
+            let value =
+                lowering.lower(&Builder::before(module, call), intrinsic, &call.arguments());
             call.replace(value);
         }
         function.erase();
@@ -111,7 +133,12 @@ struct Lowering<'c> {
 }
 
 impl<'c> Lowering<'c> {
-    fn lower(&self, builder: &Builder<'_, 'c>, intrinsic: Intrinsic, arguments: &[Value<'c>]) -> Value<'c> {
+    fn lower(
+        &self,
+        builder: &Builder<'_, 'c>,
+        intrinsic: Intrinsic,
+        arguments: &[Value<'c>],
+    ) -> Value<'c> {
         let (place, rank, context) = (&self.place, self.rank, builder.context());
         let (i32, i64) = (context.int(32), context.int(64));
         // Lanes that have exited, or that a partial warp lacks, are not waited for.
@@ -122,7 +149,9 @@ impl<'c> Lowering<'c> {
             Intrinsic::LinearId => linear(builder, &place.global_id[..rank], &place.global_size),
             Intrinsic::LocalLinearId => local_linear_id(),
             Intrinsic::SubGroupSize => i64.constant(WARP),
-            Intrinsic::SubGroupId => builder.binary(Opcode::UDiv, local_linear_id(), i64.constant(WARP)),
+            Intrinsic::SubGroupId => {
+                builder.binary(Opcode::UDiv, local_linear_id(), i64.constant(WARP))
+            }
             Intrinsic::SubGroupLane => place.lane,
             Intrinsic::Barrier | Intrinsic::VouchedBarrier => {
                 let (name, numbered) = barrier_intrinsic(builder.module());
@@ -130,25 +159,28 @@ impl<'c> Lowering<'c> {
             }
             Intrinsic::GroupScratch => group_scratch(builder),
             Intrinsic::Shuffle => {
-                let operands = [whole_warp, arguments[0], arguments[1], i32.constant(WARP - 1)];
+                let operands = [
+                    whole_warp,
+                    arguments[0],
+                    arguments[1],
+                    i32.constant(WARP - 1),
+                ];
                 builder.intrinsic("llvm.nvvm.shfl.sync.idx.i32", &[], &operands)
             }
             Intrinsic::Ballot => {
-                let votes = builder.intrinsic("llvm.nvvm.vote.ballot.sync", &[], &[whole_warp, arguments[0]]);
+                let votes = builder.intrinsic(
+                    "llvm.nvvm.vote.ballot.sync",
+                    &[],
+                    &[whole_warp, arguments[0]],
+                );
                 builder.resize(votes, i64)
             }
-            Intrinsic::AtomicAddF32 | Intrinsic::AtomicAddF64 => {
-                builder.atomic(AtomicOp::FAdd, arguments[0], arguments[1], Ordering::Relaxed)
-            }
-            Intrinsic::F16ToF32 => {
-                let half = builder.cast(Opcode::BitCast, arguments[0], context.f16());
-                builder.cast(Opcode::FpExt, half, context.f32())
-            }
-            Intrinsic::F32ToF16 => {
-                let half = builder.cast(Opcode::FpTrunc, arguments[0], context.f16());
-                builder.cast(Opcode::BitCast, half, context.int(16))
-            }
-            Intrinsic::IsCuda | Intrinsic::HasFma => context.int(1).all_ones(),
+            Intrinsic::AtomicAddF32 | Intrinsic::AtomicAddF64 => builder.atomic(
+                AtomicOp::FAdd,
+                arguments[0],
+                arguments[1],
+                Ordering::Relaxed,
+            ),
             Intrinsic::ApproxExp2 => approximate(builder, "ex2", arguments[0]),
             Intrinsic::ApproxLog2 => approximate(builder, "lg2", arguments[0]),
             Intrinsic::ApproxSin => approximate(builder, "sin", arguments[0]),
@@ -160,14 +192,15 @@ impl<'c> Lowering<'c> {
                 builder.pure_assembly("tanh.approx.f32 $0, $1;", "=f,f", context.f32(), arguments)
             }
             Intrinsic::ApproxTanh => tanh_from_exp2(builder, arguments[0]),
-            Intrinsic::Panic | Intrinsic::GroupUniform => unreachable!("the entry lowers these"),
+            _ => unreachable!("another stage lowers {intrinsic:?}"),
         }
     }
 }
 
 fn group_scratch<'c>(builder: &Builder<'_, 'c>) -> Value<'c> {
     let (module, context) = (builder.module(), builder.context());
-    let known = (module.globals().into_iter()).find(|global| global.value().name() == "aptus.scratch");
+    let known =
+        (module.globals().into_iter()).find(|global| global.value().name() == "aptus.scratch");
     let scratch = known.unwrap_or_else(|| {
         let ty = context.int(8).array(GROUP_SCRATCH);
         let scratch = module.add_global("aptus.scratch", ty, SHARED);
@@ -181,17 +214,30 @@ fn group_scratch<'c>(builder: &Builder<'_, 'c>) -> Value<'c> {
 
 /// Assembly, because LLVM renames the intrinsics for these between versions.
 fn approximate<'c>(builder: &Builder<'_, 'c>, operation: &str, x: Value<'c>) -> Value<'c> {
-    builder.pure_assembly(&format!("{operation}.approx.ftz.f32 $0, $1;"), "=f,f", x.ty(), &[x])
+    builder.pure_assembly(
+        &format!("{operation}.approx.ftz.f32 $0, $1;"),
+        "=f,f",
+        x.ty(),
+        &[x],
+    )
 }
 
 /// For GPUs before Turing: `1 - 2 / (1 + e^2x)`, or `x` where that would cancel.
 fn tanh_from_exp2<'c>(builder: &Builder<'_, 'c>, x: Value<'c>) -> Value<'c> {
     let (ty, real) = (x.ty(), |value| x.ty().real(value));
     let exponent = builder.binary(Opcode::FMul, x, real(2.0 * std::f64::consts::LOG2_E));
-    let sum = builder.binary(Opcode::FAdd, approximate(builder, "ex2", exponent), real(1.0));
+    let sum = builder.binary(
+        Opcode::FAdd,
+        approximate(builder, "ex2", exponent),
+        real(1.0),
+    );
     let operands = [approximate(builder, "rcp", sum), real(-2.0), real(1.0)];
     let far = builder.intrinsic("llvm.fma", &[ty], &operands);
     let magnitude = builder.intrinsic("llvm.fabs", &[ty], &[x]);
-    let is_near = builder.fcmp(crate::llvm::FloatPredicate::Olt, magnitude, real(1.0 / 128.0));
+    let is_near = builder.fcmp(
+        crate::llvm::FloatPredicate::Olt,
+        magnitude,
+        real(1.0 / 128.0),
+    );
     builder.select(is_near, x, far)
 }

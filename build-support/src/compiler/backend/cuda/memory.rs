@@ -50,7 +50,10 @@ impl Origin {
     }
 
     pub(super) fn may_be_local(self) -> bool {
-        matches!(self, Self::Param(ParamKind::Local | ParamKind::LocalSlice) | Self::Unknown)
+        matches!(
+            self,
+            Self::Param(ParamKind::Local | ParamKind::LocalSlice) | Self::Unknown
+        )
     }
 }
 
@@ -98,5 +101,8 @@ pub(super) fn fence_ordered_atomics<'c>(module: &Module<'c>, item: Function<'c>)
 }
 
 fn after<'m, 'c>(module: &'m Module<'c>, access: Value<'c>) -> Builder<'m, 'c> {
-    Builder::before(module, access.next_instruction().expect("an access ends no block"))
+    Builder::before(
+        module,
+        access.next_instruction().expect("an access ends no block"),
+    )
 }

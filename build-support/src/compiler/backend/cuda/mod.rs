@@ -6,6 +6,7 @@ mod item;
 mod memory;
 mod panic;
 
+use super::expand::{Hardware, expand};
 use super::{Backend, BackendError, Piece, PortableKernel};
 use crate::compiler::library::Library;
 use crate::llvm::{Context, FileKind, Llvm, Module, TargetMachine};
@@ -22,6 +23,13 @@ const SHARED: u32 = 3;
 /// Later GPUs add no instruction that kernels use, and not every LLVM knows them.
 const NEWEST_CAPABILITY: u16 = 90;
 
+const HARDWARE: Hardware = Hardware {
+    cuda: true,
+    fma: true,
+    rounding: true,
+    half: true,
+};
+
 pub(crate) struct Cuda {
     llvm: Llvm,
     /// The compute capability that the PTX asks for.
@@ -31,39 +39,67 @@ pub(crate) struct Cuda {
 
 impl Cuda {
     /// A cubin needs `ptxas`, which works in the folder `scratch`.
-    pub(crate) fn new(llvm: Llvm, machine: Machine, ptxas: Option<&Path>, scratch: &Path) -> Result<Self, BackendError> {
+    pub(crate) fn new(
+        llvm: Llvm,
+        machine: Machine,
+        ptxas: Option<&Path>,
+        scratch: &Path,
+    ) -> Result<Self, BackendError> {
         let (capability, ptxas) = match machine {
             Machine::Ptx(capability) => (capability, None),
-            Machine::Cubin(capability) => (capability, Some(Ptxas::new(ptxas, capability, scratch)?)),
+            Machine::Cubin(capability) => {
+                (capability, Some(Ptxas::new(ptxas, capability, scratch)?))
+            }
             _ => unreachable!("{machine:?} is not for CUDA"),
         };
-        Ok(Self { llvm, capability: capability.min(NEWEST_CAPABILITY), ptxas })
+        Ok(Self {
+            llvm,
+            capability: capability.min(NEWEST_CAPABILITY),
+            ptxas,
+        })
     }
 
     fn target_machine(&self) -> Result<TargetMachine, BackendError> {
         let processor = format!("sm_{}", self.capability);
-        Ok(TargetMachine::new(self.llvm, "nvptx64-nvidia-cuda", &processor, image::PTX_FEATURE)?)
+        Ok(TargetMachine::new(
+            self.llvm,
+            "nvptx64-nvidia-cuda",
+            &processor,
+            image::PTX_FEATURE,
+        )?)
     }
 }
 
 impl Backend for Cuda {
-    fn compile(&self, context: &Context, kernel: &PortableKernel, symbol: &str, library: &Library) -> Result<Vec<Piece>, BackendError> {
+    fn compile(
+        &self,
+        context: &Context,
+        kernel: &PortableKernel,
+        symbol: &str,
+        library: &Library,
+    ) -> Result<Vec<Piece>, BackendError> {
         entry::check_params(&kernel.params, self.capability)?;
         let machine = self.target_machine()?;
-        let (module, function) = kernel.load(context)?;
-        library.inline_into(&module)?;
+        let (module, _) = kernel.load(context)?;
+        expand(&module, library, HARDWARE)?;
         machine.adopt(&module);
 
-        let item = item::create(&module, function, kernel.rank.into(), self.capability);
+        let item = item::create(&module, kernel.rank.into(), self.capability);
         memory::freeze_local_loads(&module, item, &kernel.params);
         memory::fence_ordered_atomics(&module, item);
-        let threads = kernel.work_group_size.filter(|_| kernel.uses_work_group).map(|size| size.axes());
+        let threads = kernel
+            .work_group_size
+            .filter(|_| kernel.uses_work_group)
+            .map(|size| size.axes());
         let entry = Entry::new(&module, kernel, symbol, threads);
         entry.run(item, &entry.place(None));
         drop(entry);
 
         if let Some(uniform) = module.function(&Intrinsic::GroupUniform.symbol()) {
-            uniform.calls().into_iter().for_each(|call| call.replace(call.operand(0)));
+            uniform
+                .calls()
+                .into_iter()
+                .for_each(|call| call.replace(call.operand(0)));
         }
         module.run_passes("always-inline", None)?;
         for function in module.functions() {
@@ -73,7 +109,10 @@ impl Backend for Cuda {
         name_globals(&module, symbol);
         Ok(vec![Piece {
             entry: symbol.to_owned(),
-            launch: Launch::Cuda(CudaCode { items_per_thread: 1, axis: 0 }),
+            launch: Launch::Cuda(CudaCode {
+                items_per_thread: 1,
+                axis: 0,
+            }),
             bytes: image::body(&machine.emit(module, FileKind::Assembly)?),
         }])
     }

@@ -30,7 +30,10 @@ pub(super) fn lower<'c>(module: &Module<'c>, entry: Function<'c>) {
 
 /// The queue's [`PanicSlot::claimed`], which is its first field.
 fn claim<'c>(builder: &Builder<'_, 'c>, entry: Function<'c>) -> Value<'c> {
-    global_pointer(builder, header_field(builder, entry, offset_of!(Header, panic_slot)))
+    global_pointer(
+        builder,
+        header_field(builder, entry, offset_of!(Header, panic_slot)),
+    )
 }
 
 fn is_unclaimed<'c>(builder: &Builder<'_, 'c>, claim: Value<'c>) -> Value<'c> {
@@ -46,12 +49,21 @@ fn report<'c>(builder: &Builder<'_, 'c>, entry: Function<'c>, site: Value<'c>) {
     // Loads are served in parallel, but atomics on one address are not.
     builder.branch(is_unclaimed(builder, claim), contend, exit);
     builder.move_to_end(contend);
-    builder.branch(builder.compare_and_swap(claim, i32.zero(), i32.constant(1)), write, exit);
+    builder.branch(
+        builder.compare_and_swap(claim, i32.zero(), i32.constant(1)),
+        write,
+        exit,
+    );
     builder.move_to_end(write);
-    let address = builder.load(i64, builder.offset(claim, offset_of!(PanicSlot, report) as u64));
+    let address = builder.load(
+        i64,
+        builder.offset(claim, offset_of!(PanicSlot, report) as u64),
+    );
     let tag = header_field(builder, entry, offset_of!(Header, panic_tag));
     let number = builder.add(builder.resize(site, i64), i64.constant(1));
-    builder.store(builder.add(tag, number), global_pointer(builder, address)).set_volatile(true);
+    builder
+        .store(builder.add(tag, number), global_pointer(builder, address))
+        .set_volatile(true);
     builder.jump(exit);
     builder.move_to_end(exit);
     builder.ret(None);
