@@ -94,12 +94,19 @@ impl<'c> DebugNode<'c> {
     /// What the node refers to, other than its place and name.
     pub(crate) fn parts(self) -> Vec<Self> {
         let skipped = if self.kind() == DebugKind::List { 0 } else { 3 };
-        self.operands().into_iter().skip(skipped).flatten().collect()
+        self.operands()
+            .into_iter()
+            .skip(skipped)
+            .flatten()
+            .collect()
     }
 
     /// The folder and the file name of a function or block.
     pub(crate) fn file(self) -> Option<(String, String)> {
-        assert!(matches!(self.kind(), DebugKind::Function | DebugKind::Block));
+        assert!(matches!(
+            self.kind(),
+            DebugKind::Function | DebugKind::Block
+        ));
         let file = Self::nullable(call!(LLVMDIScopeGetFile(self.raw)), self.context)?.raw;
         Some((
             copy_text(|len| call!(LLVMDIFileGetDirectory(file, len))),
@@ -115,7 +122,13 @@ impl<'c> DebugNode<'c> {
             _ => return None,
         };
         let context = self.context.raw;
-        DebugLocation::nullable(call!(LLVMDIBuilderCreateDebugLocation(context, line, 0, scope.raw, null_mut())))
+        DebugLocation::nullable(call!(LLVMDIBuilderCreateDebugLocation(
+            context,
+            line,
+            0,
+            scope.raw,
+            null_mut()
+        )))
     }
 }
 
@@ -136,7 +149,10 @@ impl std::hash::Hash for DebugNode<'_> {
 impl<'c> DebugLocation<'c> {
     /// The innermost block or function.
     pub(crate) fn scope(self, context: &'c Context) -> DebugNode<'c> {
-        DebugNode { raw: call!(LLVMDILocationGetScope(self.0)), context }
+        DebugNode {
+            raw: call!(LLVMDILocationGetScope(self.0)),
+            context,
+        }
     }
 }
 

@@ -57,7 +57,11 @@ impl Attribute<'_> {
             Self::Flag(name) => numbered(name, 0),
             Self::Int(name, value) => numbered(name, value),
             Self::Range64(start, end) => call!(LLVMCreateConstantRangeAttribute(
-                context, attribute_kind("range"), 64, &raw const start, &raw const end
+                context,
+                attribute_kind("range"),
+                64,
+                &raw const start,
+                &raw const end
             )),
             Self::Text(key, value) => {
                 let (key_len, value_len) = (key.len() as u32, value.len() as u32);
@@ -74,7 +78,7 @@ impl Attribute<'_> {
 }
 
 /// 0 for the key of a text attribute.
-pub(super) pub(super) fn attribute_kind(name: &str) -> u32 {
+pub(super) fn attribute_kind(name: &str) -> u32 {
     call!(LLVMGetEnumAttributeKindForName(
         name.as_ptr().cast(),
         name.len()

@@ -186,7 +186,11 @@ impl<'c> Value<'c> {
 
     pub(crate) fn remove_call_attribute(self, slot: Slot, name: &str) {
         let call = self.expect(&[Opcode::Call, Opcode::Invoke]);
-        call!(LLVMRemoveCallSiteEnumAttribute(call, slot.index(), super::function::attribute_kind(name)));
+        call!(LLVMRemoveCallSiteEnumAttribute(
+            call,
+            slot.index(),
+            super::function::attribute_kind(name)
+        ));
     }
 
     pub(crate) fn incoming(self) -> Vec<(Self, Block<'c>)> {

@@ -180,13 +180,18 @@ impl<'c> Module<'c> {
     }
 
     fn aliases(&self) -> impl Iterator<Item = Ref> {
-        linked_list(call!(LLVMGetFirstGlobalAlias(self.raw)), |alias| call!(LLVMGetNextGlobalAlias(alias)))
+        linked_list(call!(LLVMGetFirstGlobalAlias(self.raw)), |alias| {
+            call!(LLVMGetNextGlobalAlias(alias))
+        })
     }
 
     /// Makes every use of an alias a use of what it stands for.
     pub(crate) fn resolve_aliases(&self) {
         for alias in self.aliases() {
-            call!(LLVMReplaceAllUsesWith(alias, call!(LLVMAliasGetAliasee(alias))));
+            call!(LLVMReplaceAllUsesWith(
+                alias,
+                call!(LLVMAliasGetAliasee(alias))
+            ));
         }
     }
 

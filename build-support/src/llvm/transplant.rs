@@ -30,7 +30,11 @@ fn is_local(linkage: Linkage) -> bool {
 
 fn move_function<'c>(old: Function<'c>, to: &Module<'c>) {
     let local = is_local(old.linkage());
-    let name = if local { "local".to_owned() } else { old.name() };
+    let name = if local {
+        "local".to_owned()
+    } else {
+        old.name()
+    };
     let new = to.add_function(&name, old.signature());
     if local {
         new.set_linkage(Linkage::Internal);
@@ -41,7 +45,11 @@ fn move_function<'c>(old: Function<'c>, to: &Module<'c>) {
     for slot in slots.chain((0..params.len()).map(Slot::Param)) {
         let count = call!(LLVMGetAttributeCountAtIndex(old.0, slot.index()));
         let mut attributes = vec![null_mut(); count as usize];
-        call!(LLVMGetAttributesAtIndex(old.0, slot.index(), attributes.as_mut_ptr()));
+        call!(LLVMGetAttributesAtIndex(
+            old.0,
+            slot.index(),
+            attributes.as_mut_ptr()
+        ));
         for attribute in attributes {
             call!(LLVMAddAttributeAtIndex(new.0, slot.index(), attribute));
         }
@@ -70,7 +78,10 @@ fn move_global<'c>(old: Global<'c>, index: usize, to: &Module<'c>) {
         new.set_read_only();
     }
     call!(LLVMSetThreadLocal(new.0, old.is_thread_local().into()));
-    call!(LLVMSetUnnamedAddress(new.0, call!(LLVMGetUnnamedAddress(old.0))));
+    call!(LLVMSetUnnamedAddress(
+        new.0,
+        call!(LLVMGetUnnamedAddress(old.0))
+    ));
     new.value().set_alignment(old.value().alignment());
     old.value().replace_uses(new.value());
 }

@@ -54,12 +54,14 @@ impl<'c> Value<'c> {
 
     /// The template of inline assembly.
     pub(crate) fn assembly(self) -> Option<String> {
-        self.is_inline_asm().then(|| copy_text(|len| call!(LLVMGetInlineAsmAsmString(self.0, len))))
+        self.is_inline_asm()
+            .then(|| copy_text(|len| call!(LLVMGetInlineAsmAsmString(self.0, len))))
     }
 
     /// A constant array of bytes, unless all are zero.
     pub(crate) fn as_bytes(self) -> Option<Vec<u8>> {
-        let is_bytes = !call!(LLVMIsAConstantDataArray(self.0)).is_null() && call!(LLVMIsConstantString(self.0)) != 0;
+        let is_bytes = !call!(LLVMIsAConstantDataArray(self.0)).is_null()
+            && call!(LLVMIsConstantString(self.0)) != 0;
         is_bytes.then(|| super::api::copy_bytes(|len| call!(LLVMGetAsString(self.0, len))))
     }
 
