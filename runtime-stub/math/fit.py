@@ -12,13 +12,12 @@ import mpmath as mp
 from mpmath import asin, atan, atanh, cos, erf, erfc, exp, expm1, log, log1p, pi, sin, sqrt, tan, tanh
 
 mp.mp.prec = 400
-NODES, LAWSON_STEPS = 240, 25
+NODES, LAWSON_STEPS, PIN_WEIGHT = 240, 25, mp.mpf(10) ** 30
 LN2, LN10 = log(2), log(10)
 
 
-def rounded(value, precision):
-    with mp.workprec(precision):
-        return +value
+def rounded(value, precision, mode="n"):
+    return mp.fadd(value, 0, prec=precision, rounding=mode)
 
 
 def solve(moments, targets, fixed):
@@ -29,18 +28,22 @@ def solve(moments, targets, fixed):
     return fixed + list(mp.lu_solve(gram, rest))
 
 
-def fit(terms, xs, ys, weights, precision, budget):
-    """Returns the coefficients and their worst weighted error, or None if over budget."""
-    powers = [[x**i for x in xs] for i in range(2 * terms)]
+def fit(terms, xs, ys, weights, pins, precision, budget):
+    """Returns the coefficients and their worst weighted error, or None if over budget.
+
+    The polynomial passes through each point of `pins`.
+    """
+    all_xs, all_ys = xs + [x for x, _ in pins], list(ys) + [y for _, y in pins]
+    powers = [[x**i for x in all_xs] for i in range(2 * terms)]
     emphasis = [mp.mpf(1)] * len(xs)
 
     def errors(c):
         return [abs(w * (mp.polyval(c[::-1], x) - y)) for x, y, w in zip(xs, ys, weights)]
 
     for _ in range(LAWSON_STEPS):
-        squares = [e * w * w for e, w in zip(emphasis, weights)]
+        squares = [e * w * w for e, w in zip(emphasis, weights)] + [PIN_WEIGHT] * len(pins)
         moments = [mp.fdot(squares, p) for p in powers]
-        weighted = [s * y for s, y in zip(squares, ys)]
+        weighted = [s * y for s, y in zip(squares, all_ys)]
         targets = [mp.fdot(weighted, p) for p in powers[:terms]]
         error = errors(solve(moments, targets, []))
         mean = mp.fdot(emphasis, error) / mp.fsum(emphasis)
@@ -68,13 +71,33 @@ def odd(function):
     return tail(function, lambda x: x, lambda x: x**3, sqrt)
 
 
+def crest(p, *offsets):
+    """Pins a sine's crest just under 1."""
+    rs = [pi / 2 + offset for offset in offsets]
+    return [(r * r, (sin(r) - mp.ldexp(0.35, -p) - r) / r**3) for r in rs]
+
+
+def raise_crest(coefficients, p):
+    """Lifts a pinned sine as far as cos 0 = 1 needs, and no further."""
+    r = rounded(pi / 2, p)
+    z = rounded(r * r, p)
+    *rest, last = coefficients
+    while True:
+        value = rounded(last, p)
+        for coefficient in reversed(rest):
+            value = rounded(value * z + coefficient, p)
+        if rounded(rounded(z * r, p) * value + r, p) == 1:
+            return rest + [rounded(last, p)]
+        last += mp.ldexp(0.002, -p) / (r * z ** len(coefficients))
+
+
 def scaled_erfc(t):
     x = 2 * (1 + t) / (1 - t)
     return (1 + 2 * x) * exp(x * x) * erfc(x)
 
 
 def polynomials(p):
-    """(name, meaning, sampler, interval, budget in units of 2^-p) for a p-bit significand."""
+    """(name, meaning, sampler, interval, budget in units of 2^-p, pins...) for a p-bit significand."""
     single = p == 24
     low = 2**13 if single else 2**26
     around = lambda radius: (-radius, radius)
@@ -112,7 +135,7 @@ def polynomials(p):
         ("tight_exp2", "2^x = 1 + x P(x)", tail(exp2, one, same), exp2_range, 0.3),
         ("fast_expm1", "e^x - 1 = x + x² P(x)", tail(expm1, same, square), exp_range, 0.45),
         ("fast_log", "ln(1 + x) = x + x² P(x)", tail(log1p, same, square), log_range, 0.8),
-        ("fast_sin", "sin r = r + r³ P(r²)", odd(sin), half, 0.15),
+        ("fast_sin", "sin r = r + r³ P(r²)", odd(sin), half, 0.45, *crest(p, 0)),
         ("fast_tan", "tan r = r + r³ P(r²)", odd(tan), quarter, 0.4),
         ("fast_atan", "atan t = t + t³ P(t²)", odd(atan), squared(1), 0.4),
         ("fast_erf", "erf s = s + s P(s²)", tail(erf, same, same, sqrt), squared(1), 0.5),
@@ -121,7 +144,7 @@ def polynomials(p):
         ("low_exp2", "2^x = 1 + x P(x)", tail(exp2, one, same), exp2_range, 0.9 * low),
         ("low_log2", "log2(1 + x) = x P(x)", tail(log2p, zero, same), log_range, 0.9 * low),
         ("low_pow_log2", "log2(1 + x) = x P(x)", tail(log2p, zero, same), log_range, low / (130 if single else 1000)),
-        ("low_sin", "sin r = r + r³ P(r²)", odd(sin), half, 0.9 * low),
+        ("low_sin", "sin r = r + r³ P(r²)", odd(sin), half, 0.99 * low, *crest(p, -1e-9, 1e-9)),
         ("low_tan", "tan r = r + r³ P(r²)", odd(tan), quarter, 0.9 * low),
     ] + single * [
         ("fast_atanh", "2 atanh(s)/ln 2 = 2s/ln 2 + s³ P(s²)",
@@ -138,7 +161,7 @@ def constants(p):
     erfc0, erfc1 = mp.taylor(scaled_erfc, 0, 1)
     return [
         ("LN_2", LN2, 2), ("LN_10", LN10, 2), ("LOG2_E", 1 / LN2, 2), ("LOG10_E", 1 / LN10, 2),
-        ("LOG2_10", LN10 / LN2, 2), ("HALF_PI", pi / 2, 3), ("TWO_THIRDS", mp.mpf(2) / 3, 2),
+        ("LOG2_10", LN10 / LN2, 2), ("HALF_PI", pi / 2, 2), ("TWO_THIRDS", mp.mpf(2) / 3, 2),
         ("ERF_SLOPE", 2 / sqrt(pi), 2), ("ERFC_0", erfc0, 2), ("ERFC_1", erfc1, 1),
         ("INVERSE_CBRT_2", 1 / mp.cbrt(2), 1), ("INVERSE_CBRT_4", 1 / mp.cbrt(4), 1),
     ]
@@ -150,10 +173,10 @@ def literal(value, p):
     return next(text for text in texts if rounded(mp.mpf(text), p) == value)
 
 
-def split(value, precisions, p):
+def split(value, precisions, p, mode="n"):
     parts = []
     for precision in precisions:
-        parts.append(rounded(value - sum(parts), precision))
+        parts.append(rounded(value - sum(parts), precision, mode))
     return [literal(part, p) for part in parts]
 
 
@@ -171,15 +194,19 @@ def write(folder, p, width, words):
     out.append("\n// The product of a leading part and any exponent is exact.")
     for name, value in [("SHORT_LN_2", LN2), ("SHORT_LOG10_2", LN2 / LN10)]:
         out.append(f"pub const {name}: [Float; 2] = [{', '.join(split(value, [2 * p - width, p], p))}];")
+    out.append("\n/// π/2 in positive parts, so that subtracting no multiple of them leaves -0.0 as it is.")
+    out.append(f"pub const QUARTER_TURN: [Float; 3] = [{', '.join(split(pi / 2, [p] * 3, p, 'd'))}];")
     with mp.workprec(width * (words + 1)):
         bits = [int(mp.ldexp(2 / pi, width * i)) % 2**width for i in range(words)]
     out.append("\n/// The bits of 2/π, after one word for its integer part.")
     out.append(f"pub const TWO_OVER_PI: [Bits; {words}] = [{', '.join(f'{w:#_x}' for w in bits)}];")
-    for name, meaning, sample, (a, b), budget in polynomials(p):
+    for name, meaning, sample, (a, b), budget, *pins in polynomials(p):
         xs = [(a + b) / 2 + (b - a) / 2 * cos(pi * (i + 0.5) / NODES) for i in range(NODES)]
         ys, weights = zip(*map(sample, xs))
-        fits = (fit(terms, xs, ys, weights, p, mp.ldexp(budget, -p)) for terms in range(1, 30))
+        fits = (fit(terms, xs, ys, weights, pins, p, mp.ldexp(budget, -p)) for terms in range(1, 30))
         coefficients, error = next(filter(None, fits))
+        if pins:
+            coefficients = raise_crest(coefficients, p)
         error = mp.nstr(mp.ldexp(error, p), 2)
         print(folder, name, len(coefficients), "terms, error", error)
         out.append(f"\n/// {meaning}, within {error}.\npub fn {name}(x: Float) -> Float {{")

@@ -22,6 +22,8 @@ type Wide = u128;
 mod limits {
     /// Up to here, three parts of π/2 reduce an angle accurately.
     pub const TRIGONOMETRIC: f64 = 67_108_864.0;
+    /// Up to here, two parts get half the bits right.
+    pub const COARSE_TRIGONOMETRIC: f64 = 1_048_576.0;
     /// From here, erf rounds to 1.
     pub const ERF: f64 = 6.0;
     /// From here, erfc rounds to 0.
@@ -30,8 +32,8 @@ mod limits {
 
 levels! { f64:
     // function  high         medium       low           sycl         cuda
-    sin(x):      full::sin,   fast::sin,   rough::sin,   fast::sin,   full::sin;
-    cos(x):      full::cos,   fast::cos,   rough::cos,   fast::cos,   full::cos;
+    sin(x):      full::sin,   fast::sin,   rough::sin,   fast::sin,   fast::tight_sin;
+    cos(x):      full::cos,   fast::cos,   rough::cos,   fast::cos,   fast::tight_cos;
     tan(x):      full::tan,   fast::tan,   rough::tan,   fast::tan,   full::tan;
     asin(x):     full::asin,  fast::asin,  fast::asin,   fast::asin,  full::asin;
     acos(x):     full::acos,  fast::acos,  fast::acos,   fast::acos,  fast::acos;

@@ -1,10 +1,13 @@
 //! Functions within a few ULP, in working precision. Each covers the common arguments on a target
 //! with a fused multiply-add, and leaves the rest to `high`.
 
+use super::angles::{self, Fine};
 use super::float::*;
 use super::pair::Pair;
 use super::{Float, consts, fitted, fma, high, limits, sqrt};
 use crate::target::has_fma;
+
+pub use angles::{tight_cos, tight_sin};
 
 /// Within ±this, 2^x is normal.
 pub const EXP2_RANGE: Float = (BIAS - 2) as Float;
@@ -21,70 +24,22 @@ pub fn is_ordinary(x: Float) -> bool {
     has_fma() & is_positive_normal(x)
 }
 
-/// x - `quarters` × π/2.
-pub fn subtract_quarters(x: Float, quarters: Float) -> Float {
-    let [first, second, third] = fitted::HALF_PI;
-    fma(
-        quarters,
-        -third,
-        fma(quarters, -second, fma(quarters, -first, x)),
-    )
-}
-
-/// x + x³ P(x²).
+/// x + x³ P(x²). Adding zero keeps the sign of a zero `x` where P is negative.
 pub fn odd(x: Float, polynomial: impl Fn(Float) -> Float) -> Float {
     let z = x * x;
-    fma(z * x, polynomial(z), x)
-}
-
-/// sin x from x = r + kπ, given the sine on [-π/2, π/2].
-pub fn sin_with(x: Float, reduced: impl Fn(Float) -> Float) -> Float {
-    if !within(x, limits::TRIGONOMETRIC) {
-        return high::sin(x);
-    }
-    let [first, second, third] = fitted::HALF_PI;
-    let a = x.abs();
-    let k = Integer::nearest(a, consts::FRAC_1_PI);
-    let r = fma(k.value, -2.0 * second, fma(k.value, -2.0 * first, a));
-    flip_sign(
-        reduced(fma(k.value, -2.0 * third, r)),
-        k.parity() ^ x.to_bits(),
-    )
-}
-
-/// cos x from x = r + (k + ½)π, given the sine on [-π/2, π/2].
-pub fn cos_with(x: Float, reduced: impl Fn(Float) -> Float) -> Float {
-    if !within(x, limits::TRIGONOMETRIC) {
-        return high::cos(x);
-    }
-    let a = x.abs();
-    let k = Integer::nearest(fma(a, consts::FRAC_1_PI, -0.5), 1.0);
-    flip_sign(
-        reduced(-subtract_quarters(a, fma(k.value, 2.0, 1.0))),
-        k.parity(),
-    )
-}
-
-/// tan x from x = r + k π/2, given the tangent on [-π/4, π/4].
-pub fn tan_with(x: Float, reduced: impl Fn(Float) -> Float) -> Float {
-    if !within(x, limits::TRIGONOMETRIC) {
-        return high::tan(x);
-    }
-    let k = Integer::nearest(x.abs(), consts::FRAC_2_PI);
-    let tan = reduced(subtract_quarters(x.abs(), k.value));
-    flip_sign(if k.parity() == 0 { tan } else { -1.0 / tan }, x.to_bits())
+    fma(fma(z, x, 0.0), polynomial(z), x)
 }
 
 pub fn sin(x: Float) -> Float {
-    sin_with(x, |r| odd(r, fitted::fast_sin))
+    angles::sin::<Fine>(x)
 }
 
 pub fn cos(x: Float) -> Float {
-    cos_with(x, |r| odd(r, fitted::fast_sin))
+    angles::cos::<Fine>(x)
 }
 
 pub fn tan(x: Float) -> Float {
-    tan_with(x, |r| odd(r, fitted::fast_tan))
+    angles::tan::<Fine>(x)
 }
 
 /// asin a up to a = ½, and from there acos(a) / 2.

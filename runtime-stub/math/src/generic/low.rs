@@ -1,19 +1,20 @@
 //! Functions that get about half the bits right: the paths of `fast`, with short polynomials.
 
-use super::fast::{self, EXP_RANGE, EXP2_RANGE, EXP10_RANGE, is_ordinary, odd, within};
+use super::angles::{self, Coarse};
+use super::fast::{self, EXP_RANGE, EXP2_RANGE, EXP10_RANGE, is_ordinary, within};
 use super::float::split_near_one;
 use super::{Float, consts, fitted, fma, high};
 
 pub fn sin(x: Float) -> Float {
-    fast::sin_with(x, |r| odd(r, fitted::low_sin))
+    angles::sin::<Coarse>(x)
 }
 
 pub fn cos(x: Float) -> Float {
-    fast::cos_with(x, |r| odd(r, fitted::low_sin))
+    angles::cos::<Coarse>(x)
 }
 
 pub fn tan(x: Float) -> Float {
-    fast::tan_with(x, |r| odd(r, fitted::low_tan))
+    angles::tan::<Coarse>(x)
 }
 
 fn exp2_of_product(x: Float, log2_base: Float) -> Float {

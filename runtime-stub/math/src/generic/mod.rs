@@ -4,6 +4,7 @@
 //! unoptimised bitcode that each kernel crate links.
 #![allow(clippy::unnecessary_cast, reason = "the other width needs the cast")]
 
+mod angles;
 pub mod exact;
 pub mod fast;
 pub mod float;

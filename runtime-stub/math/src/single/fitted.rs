@@ -12,7 +12,7 @@ pub const LN_10: [Float; 2] = [2.3025851e+00, -3.1975436e-08];
 pub const LOG2_E: [Float; 2] = [1.442695e+00, 1.925963e-08];
 pub const LOG10_E: [Float; 2] = [4.342945e-01, -1.010305e-08];
 pub const LOG2_10: [Float; 2] = [3.321928e+00, 7.059537e-08];
-pub const HALF_PI: [Float; 3] = [1.5707964e+00, -4.371139e-08, -1.7151245e-15];
+pub const HALF_PI: [Float; 2] = [1.5707964e+00, -4.371139e-08];
 pub const TWO_THIRDS: [Float; 2] = [6.666667e-01, -1.9868216e-08];
 pub const ERF_SLOPE: [Float; 2] = [1.1283792e+00, -5.8635383e-08];
 pub const ERFC_0: [Float; 2] = [1.2769784e+00, 8.025002e-09];
@@ -23,6 +23,9 @@ pub const INVERSE_CBRT_4: Float = 6.2996054e-01;
 // The product of a leading part and any exponent is exact.
 pub const SHORT_LN_2: [Float; 2] = [6.9314575e-01, 1.4286068e-06];
 pub const SHORT_LOG10_2: [Float; 2] = [3.0103302e-01, -3.0243555e-06];
+
+/// π/2 in positive parts, so that subtracting no multiple of them leaves -0.0 as it is.
+pub const QUARTER_TURN: [Float; 3] = [1.5707963e+00, 7.5497894e-08, 5.3903025e-15];
 
 /// The bits of 2/π, after one word for its integer part.
 pub const TWO_OVER_PI: [Bits; 8] = [
@@ -218,9 +221,15 @@ pub fn fast_log(x: Float) -> Float {
     )
 }
 
-/// sin r = r + r³ P(r²), within 0.11.
+/// sin r = r + r³ P(r²), within 0.41.
 pub fn fast_sin(x: Float) -> Float {
-    horner!(x, -1.666666e-01, 8.333068e-03, -1.9809666e-04, 2.605784e-06)
+    horner!(
+        x,
+        -1.666667e-01,
+        8.3332285e-03,
+        -1.9816772e-04,
+        2.6150358e-06
+    )
 }
 
 /// tan r = r + r³ P(r²), within 0.32.
@@ -308,9 +317,9 @@ pub fn low_pow_log2(x: Float) -> Float {
     )
 }
 
-/// sin r = r + r³ P(r²), within 2.3e+3.
+/// sin r = r + r³ P(r²), within 7.9e+3.
 pub fn low_sin(x: Float) -> Float {
-    horner!(x, -1.6612476e-01, 7.6538324e-03)
+    horner!(x, -1.6553879e-01, 7.4030636e-03)
 }
 
 /// tan r = r + r³ P(r²), within 8.8e+2.

@@ -19,6 +19,8 @@ type Wide = u64;
 mod limits {
     /// Up to here, three parts of π/2 reduce an angle accurately.
     pub const TRIGONOMETRIC: f32 = 32768.0;
+    /// Up to here, two parts get half the bits right.
+    pub const COARSE_TRIGONOMETRIC: f32 = 32768.0;
     /// From here, erf rounds to 1.
     pub const ERF: f32 = 4.0;
     /// From here, erfc rounds to 0.
@@ -27,8 +29,8 @@ mod limits {
 
 levels! { f32:
     // function  high             medium        low               sycl          cuda
-    sin(x):      full::sin,       fast::sin,    rough::sin,       fast::sin,    fast::sin;
-    cos(x):      full::cos,       fast::cos,    rough::cos,       fast::cos,    fast::cos;
+    sin(x):      full::sin,       fast::sin,    rough::sin,       fast::sin,    fast::tight_sin;
+    cos(x):      full::cos,       fast::cos,    rough::cos,       fast::cos,    fast::tight_cos;
     tan(x):      full::tan,       fast::tan,    rough::tan,       fast::tan,    fast::tan;
     asin(x):     full::asin,      fast::asin,   fast::asin,       fast::asin,   fast::asin;
     acos(x):     full::acos,      fast::acos,   fast::acos,       fast::acos,   fast::acos;

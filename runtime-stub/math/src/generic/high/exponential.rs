@@ -7,7 +7,7 @@ const EXP2_RANGE: Float = (BIAS + PRECISION + 2) as Float;
 pub(super) const EXP_RANGE: Float = EXP2_RANGE * consts::LN_2;
 
 /// Beyond -this, e^x is lost beside 1.
-const SATURATION: Float = (PRECISION + 2) as Float * consts::LN_2;
+const SATURATION: Float = (PRECISION + 4) as Float * consts::LN_2;
 
 pub(super) fn clamp(x: Float, limit: Float) -> Float {
     at_least(at_most(x, limit), -limit)

@@ -21,7 +21,7 @@ use super::pair::{Pair, residual};
 use super::{Bits, Float, Signed, Wide, consts, fitted, limits};
 
 const ONE: Pair = Pair::exact(1.0);
-const HALF_PI: Pair = Pair::new(fitted::HALF_PI[0], fitted::HALF_PI[1]);
+const HALF_PI: Pair = Pair::constant(fitted::HALF_PI);
 
 /// Below this, x² is lost beside 1, so an odd function with slope 1 rounds to its argument.
 const TINY: Float = power_of_two(-(PRECISION + 1) / 2);

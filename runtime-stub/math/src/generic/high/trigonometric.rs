@@ -7,7 +7,7 @@ fn reduce(x: Float) -> (Pair, Bits) {
     if x.abs() > limits::TRIGONOMETRIC {
         return reduce_huge(x);
     }
-    let [first, second, third] = fitted::HALF_PI;
+    let [first, second, third] = fitted::QUARTER_TURN;
     let q = Integer::nearest(x, consts::FRAC_2_PI);
     let correction = Pair::product(q.value, -second);
     let r = Pair::sum(residual(x, q.value, first), correction.hi);
