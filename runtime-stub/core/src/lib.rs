@@ -8,6 +8,8 @@ pub mod aspect;
 pub mod condition;
 pub mod cuda;
 pub mod fitness;
+pub mod host;
+pub mod index;
 pub mod marker;
 pub mod record;
 pub mod requirements;

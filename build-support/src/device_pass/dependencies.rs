@@ -1,0 +1,295 @@
+//! The nested Cargo build, which turns the package's dependencies into bitcode.
+
+use super::dep_info::DepInfo;
+use super::{DevicePass, Flavour, outer, stub};
+use crate::digest::Digest;
+use crate::environment::{self, IN_DEVICE_PASS};
+use crate::error::{ErrorKind, Result};
+use crate::process::Tool;
+use crate::{files, inputs};
+use serde::{Deserialize, Serialize};
+use std::path::{Path, PathBuf};
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Dependencies {
+    /// The options with which rustc finds them, and the checks that the profile gives the package.
+    pub(super) rustc_arguments: Vec<String>,
+    pub(super) libraries: Vec<Library>,
+}
+
+/// A library or a procedural macro.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Library {
+    pub(super) package: String,
+    /// What stands for its folder in debug information.
+    pub(super) label: String,
+    pub(super) folder: PathBuf,
+    pub(super) features: Vec<String>,
+    pub(super) file: PathBuf,
+}
+
+impl Library {
+    pub(super) fn is_bitcode(&self) -> bool {
+        self.file.extension() == Some("rlib".as_ref())
+    }
+
+    pub(super) fn dep_info(&self) -> Result<DepInfo> {
+        let stem = self.file.file_stem().unwrap_or_default().to_string_lossy();
+        let name = format!("{}.d", stem.strip_prefix("lib").unwrap_or(&stem));
+        DepInfo::read(&self.file.with_file_name(name), &self.folder)
+    }
+}
+
+/// The parts that matter of a line of `--message-format=json`.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Message {
+    package_id: String,
+    manifest_path: PathBuf,
+    target: MessageTarget,
+    features: Vec<String>,
+    filenames: Vec<PathBuf>,
+    out_dir: Option<PathBuf>,
+}
+
+#[derive(Default, Deserialize)]
+struct MessageTarget {
+    kind: Vec<String>,
+    src_path: PathBuf,
+}
+
+impl Message {
+    fn is_from_path(&self) -> bool {
+        self.package_id.starts_with("path+")
+    }
+
+    /// An id ends in `#name@version`, or in `/name#version`.
+    fn name_and_version(&self) -> (&str, &str) {
+        let (url, fragment) = self.package_id.rsplit_once('#').unwrap_or_default();
+        let last_segment = || url.split('?').next()?.rsplit('/').next();
+        (fragment.split_once('@')).unwrap_or_else(|| (last_segment().unwrap_or_default(), fragment))
+    }
+}
+
+impl DevicePass<'_> {
+    /// The target directory of the nested build. All kernel crates of one profile share it, under Cargo's lock.
+    pub(super) fn nested_dir(&self) -> PathBuf {
+        let parent = outer::build_dir(self.script).unwrap_or(&self.script.out_dir);
+        let release = Digest::of(&(env!("CARGO_PKG_VERSION"), WRAPPER)).to_string();
+        parent.join(format!("aptus-device-pass-{}", &release[..8]))
+    }
+
+    pub(super) fn dependencies(&self, flavour: Flavour) -> Result<Dependencies> {
+        let folder = self
+            .script
+            .work_dir()
+            .join(format!("dependencies{flavour}"));
+        let outer = &self.outer;
+        let key = (
+            self.script,
+            &outer.workspace.folder,
+            &outer.profile,
+            outer.configuration(),
+        );
+        inputs::remember(&folder.join("state.json"), &key, || {
+            inputs::product(&self.script.executable);
+            self.package.manifest.watch();
+            self.package.workspace.watch();
+            outer.watch();
+            self.build_dependencies(&folder, flavour)
+        })
+    }
+
+    fn build_dependencies(&self, folder: &Path, flavour: Flavour) -> Result<Dependencies> {
+        let manifest = stub::manifest(self.script, &self.package, &self.outer, flavour.dev);
+        files::write(&folder.join("Cargo.toml"), manifest.to_string())?;
+        files::write(&folder.join("lib.rs"), "")?;
+        if let Ok(lock) = files::read(&self.outer.lock_file()) {
+            files::write(&folder.join("Cargo.lock"), lock)?;
+        }
+        let arguments_file = folder.join("arguments");
+        files::remove(&arguments_file)?;
+        let output = (self.nested_cargo("build", folder, flavour)?)
+            .arg(if flavour.dev { "--tests" } else { "--lib" })
+            .args([
+                "--profile",
+                &self.outer.profile,
+                "--message-format=json-render-diagnostics",
+            ])
+            .env("APTUS_STUB_ARGUMENTS", &arguments_file)
+            .finish()?;
+        if !output.status.success() {
+            return Err(ErrorKind::Kernel.with(String::from_utf8_lossy(&output.stderr)));
+        }
+        // A procedural macro may print lines of its own.
+        let messages: Vec<Message> = (String::from_utf8_lossy(&output.stdout).lines())
+            .filter_map(|line| serde_json::from_str(line).ok())
+            .collect();
+        Ok(Dependencies {
+            rustc_arguments: stub_arguments(&files::read_text(&arguments_file)?),
+            libraries: self.libraries(&messages, folder)?,
+        })
+    }
+
+    pub(super) fn nested_cargo(
+        &self,
+        subcommand: &str,
+        stub: &Path,
+        flavour: Flavour,
+    ) -> Result<Tool> {
+        let nested_dir = self.nested_dir();
+        // Cargo would wait for the outer build's lock in a build directory that both were configured with.
+        let build_dir = toml::Value::from(nested_dir.display().to_string());
+        let mut cargo = self.outer.cargo(self.script, subcommand);
+        cargo
+            .arg("--manifest-path")
+            .arg(stub.join("Cargo.toml"))
+            // With `--target`, the flags reach no build script or procedural macro.
+            .args([
+                "--target",
+                &self.script.triple,
+                "--config",
+                &format!("build.build-dir={build_dir}"),
+            ])
+            .env("CARGO_TARGET_DIR", &nested_dir)
+            .env(
+                "CARGO_ENCODED_RUSTFLAGS",
+                self.rustflags(flavour).join("\x1f"),
+            )
+            .env("CARGO_INCREMENTAL", "0")
+            .env("RUSTC_WRAPPER", self.wrapper(&nested_dir)?)
+            .env(IN_DEVICE_PASS, "1");
+        Ok(cargo)
+    }
+
+    fn wrapper(&self, nested_dir: &Path) -> Result<PathBuf> {
+        let wrapper = nested_dir.join(format!("wrapper{}", std::env::consts::EXE_SUFFIX));
+        if !wrapper.exists() {
+            let source = self.script.work_dir().join("wrapper.rs");
+            let draft = source.with_extension("out");
+            files::write(&source, WRAPPER)?;
+            let mut rustc = Tool::new(&self.script.rustc);
+            rustc
+                .args(["--edition=2024", "--cap-lints=allow", "-Cstrip=debuginfo"])
+                .arg(&source)
+                .arg("-o")
+                .arg(&draft);
+            if let Some(linker) = environment::host_linker() {
+                rustc.arg(format!("-Clinker={linker}"));
+            }
+            rustc.output()?;
+            files::create_folder(nested_dir)?;
+            std::fs::rename(&draft, &wrapper).map_err(files::failed("write", &wrapper))?;
+        }
+        Ok(wrapper)
+    }
+
+    /// Also notes what each was made from.
+    fn libraries(&self, messages: &[Message], stub: &Path) -> Result<Vec<Library>> {
+        let for_target = self.nested_dir().join(&self.script.triple);
+        let mut libraries = Vec::new();
+        for message in messages {
+            let folder = message.manifest_path.parent().unwrap_or(stub);
+            if folder == stub {
+                continue;
+            }
+            if message.is_from_path() {
+                inputs::source(&message.manifest_path);
+                inputs::source(&message.target.src_path);
+            }
+            if message.target.kind == ["custom-build"] {
+                let runs = messages
+                    .iter()
+                    .filter(|run| run.package_id == message.package_id);
+                for out_dir in runs.filter_map(|run| run.out_dir.as_ref()) {
+                    watch_script(out_dir, message.is_from_path().then_some(folder));
+                }
+                continue;
+            }
+            let is_macro = message.target.kind == ["proc-macro"];
+            let is_rlib = |file: &&PathBuf| file.extension() == Some("rlib".as_ref());
+            let Some(file) = message
+                .filenames
+                .iter()
+                .find(|file| is_macro || is_rlib(file))
+            else {
+                continue;
+            };
+            let (name, version) = message.name_and_version();
+            let library = Library {
+                package: name.to_owned(),
+                label: if message.is_from_path() {
+                    name.to_owned()
+                } else {
+                    format!("{name}-{version}")
+                },
+                folder: folder.to_owned(),
+                features: message.features.clone(),
+                file: file.clone(),
+            };
+            let info = library.dep_info()?;
+            info.watch_variables();
+            if message.is_from_path() {
+                info.files.iter().for_each(|file| self.watch_file(file));
+            }
+            inputs::product(file);
+            if is_macro || file.starts_with(&for_target) {
+                libraries.push(library);
+            }
+        }
+        // Cargo reports them as they finish.
+        libraries.sort_by(|a, b| (&a.label, &a.file).cmp(&(&b.label, &b.file)));
+        Ok(libraries)
+    }
+}
+
+const WRAPPER: &str = include_str!("wrapper.rs");
+
+/// Watches what a dependency's build script asked Cargo to watch. `folder` is that of a package that can be edited.
+fn watch_script(out_dir: &Path, folder: Option<&Path>) {
+    let output = files::read_text(&out_dir.with_file_name("output")).unwrap_or_default();
+    let mut watches_all = true;
+    for (key, value) in super::script::directives(&output) {
+        match (key, folder) {
+            ("rerun-if-env-changed", _) => drop(environment::setting(value)),
+            ("rerun-if-changed", Some(folder)) => inputs::source(folder.join(value)),
+            _ => continue,
+        }
+        watches_all = false;
+    }
+    if let Some(folder) = folder.filter(|_| watches_all) {
+        watch_package(folder);
+    }
+}
+
+/// Watches each file of a package, but none of its target directory or of packages inside it.
+fn watch_package(folder: &Path) {
+    for path in files::list(folder) {
+        let is_hidden = path
+            .file_name()
+            .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+        let is_foreign = || {
+            ["Cargo.toml", "CACHEDIR.TAG"]
+                .iter()
+                .any(|name| path.join(name).exists())
+        };
+        match (is_hidden, path.is_file()) {
+            (false, true) => inputs::source(path),
+            (false, false) if !path.is_symlink() && !is_foreign() => watch_package(&path),
+            _ => {}
+        }
+    }
+}
+
+fn stub_arguments(captured: &str) -> Vec<String> {
+    let mut kept = Vec::new();
+    let mut arguments = captured.split('\0');
+    while let Some(argument) = arguments.next() {
+        if ["--extern", "-L"].contains(&argument) {
+            kept.extend([argument].into_iter().chain(arguments.next()));
+        } else if super::is_check(argument) {
+            kept.push(argument);
+        }
+    }
+    kept.into_iter().map(str::to_owned).collect()
+}

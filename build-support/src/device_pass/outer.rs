@@ -1,0 +1,197 @@
+//! The Cargo build that started this build script.
+//!
+//! Cargo tells a dependency nothing of the workspace it is built for, yet that workspace's lock file, patches,
+//! profiles and configuration decide what the host compiles. Its command line, where the system shows it, tells.
+
+use super::manifest::{Manifest, Package};
+use crate::environment::{self, Script};
+use crate::process::Tool;
+use crate::{files, inputs};
+use std::path::{Path, PathBuf};
+
+pub(super) struct Outer {
+    pub(super) workspace: Manifest,
+    /// Where Cargo looked for its configuration.
+    pub(super) current_dir: PathBuf,
+    pub(super) command: CommandLine,
+    pub(super) profile: String,
+}
+
+#[derive(Default)]
+pub(super) struct CommandLine(Vec<String>);
+
+impl CommandLine {
+    /// The line and folder of the parent process, if that is Cargo.
+    fn of_parent(cargo: &Path) -> Option<(Self, PathBuf)> {
+        #[cfg(unix)]
+        let parent = PathBuf::from(format!("/proc/{}", std::os::unix::process::parent_id()));
+        #[cfg(not(unix))]
+        let parent = PathBuf::new();
+        if parent.join("exe").read_link().ok()? != cargo.canonicalize().ok()? {
+            return None;
+        }
+        let line = files::read_text(&parent.join("cmdline")).ok()?;
+        let arguments = line
+            .split_terminator('\0')
+            .skip(1)
+            .take_while(|&argument| argument != "--");
+        Some((
+            Self(arguments.map(str::to_owned).collect()),
+            parent.join("cwd").read_link().ok()?,
+        ))
+    }
+
+    pub(super) fn has(&self, words: &[&str]) -> bool {
+        self.0
+            .iter()
+            .any(|argument| words.contains(&argument.as_str()))
+    }
+
+    /// The values of an option, given as `--name value`, `--name=value` or `-nvalue`.
+    pub(super) fn values(&self, name: &str) -> Vec<&str> {
+        let values = self.0.iter().enumerate().filter_map(|(index, argument)| {
+            match argument.strip_prefix(name)? {
+                "" => self.0.get(index + 1).map(String::as_str),
+                rest => rest.strip_prefix('=').or((name.len() == 2).then_some(rest)),
+            }
+        });
+        values.collect()
+    }
+}
+
+impl Outer {
+    pub(super) fn find(script: &Script, package: &Package) -> Self {
+        let parent = CommandLine::of_parent(&script.cargo);
+        let started_in = parent.as_ref().map(|(command, folder)| {
+            let manifest = command
+                .values("--manifest-path")
+                .pop()
+                .and_then(|path| Path::new(path).parent());
+            let named = manifest.or(command.values("--path").pop().map(Path::new));
+            files::normalise(&folder.join(named.unwrap_or(Path::new(""))))
+        });
+        // These commands build a copy that has a lock file of its own.
+        let builds_copy = parent.as_ref().is_some_and(|(command, _)| {
+            let subcommand = command
+                .0
+                .iter()
+                .find(|word| !word.starts_with(['-', '+']) && !word.contains(['=', '.']));
+            subcommand
+                .is_some_and(|word| ["install", "package", "publish"].contains(&word.as_str()))
+                && command.values("--path").is_empty()
+        });
+        let workspace = (started_in.iter().chain([&script.out_dir]))
+            .filter(|_| !builds_copy)
+            .find_map(|start| locking_workspace(start, script))
+            .unwrap_or_else(|| package.workspace.clone());
+        let (command, current_dir) =
+            parent.unwrap_or_else(|| (CommandLine::default(), workspace.folder.clone()));
+        Self {
+            profile: profile(script, &command),
+            workspace,
+            current_dir,
+            command,
+        }
+    }
+
+    pub(super) fn lock_file(&self) -> PathBuf {
+        self.workspace.folder.join("Cargo.lock")
+    }
+
+    /// The options that make another Cargo see the same configuration.
+    pub(super) fn configuration(&self) -> Vec<&str> {
+        let settings = self
+            .command
+            .values("--config")
+            .into_iter()
+            .flat_map(|value| ["--config", value]);
+        settings
+            .chain(
+                self.command
+                    .has(&["--offline", "--frozen"])
+                    .then_some("--offline"),
+            )
+            .collect()
+    }
+
+    /// Cargo, as the user ran it, but with nothing of this package or of the user's wrappers in its environment.
+    pub(super) fn cargo(&self, script: &Script, subcommand: &str) -> Tool {
+        let mut cargo = Tool::new(&script.cargo);
+        cargo
+            .current_dir(&self.current_dir)
+            .args([subcommand, "--quiet", "--color=never"])
+            .args(self.configuration());
+        for name in environment::package_variables() {
+            cargo.env_remove(name);
+        }
+        // An empty value also overrides the configuration files.
+        cargo
+            .env("RUSTC_WRAPPER", "")
+            .env("RUSTC_WORKSPACE_WRAPPER", "");
+        cargo
+    }
+
+    pub(super) fn watch(&self) {
+        self.workspace.watch();
+        let configurations = self
+            .current_dir
+            .ancestors()
+            .map(|folder| folder.join(".cargo/config.toml"));
+        configurations
+            .chain([self.lock_file()])
+            .filter(|path| path.is_file())
+            .for_each(inputs::source);
+        for profile in [&self.profile, "dev", "release"] {
+            for key in ["DEBUG_ASSERTIONS", "OVERFLOW_CHECKS"] {
+                environment::setting(&format!(
+                    "CARGO_PROFILE_{}_{key}",
+                    profile.to_uppercase().replace('-', "_")
+                ));
+            }
+        }
+    }
+}
+
+/// The workspace around `start`, if its lock file has this package.
+fn locking_workspace(start: &Path, script: &Script) -> Option<Manifest> {
+    let workspace = start
+        .ancestors()
+        .find_map(|folder| Manifest::read(folder).ok())?
+        .workspace()
+        .ok()?;
+    let lock = files::read_text(&workspace.folder.join("Cargo.lock")).ok()?;
+    lock.contains(&format!("name = \"{}\"", script.package))
+        .then_some(workspace)
+}
+
+/// The `build` folder of the profile, which holds the `OUT_DIR` of every package.
+pub(super) fn build_dir(script: &Script) -> Option<&Path> {
+    script
+        .out_dir
+        .ancestors()
+        .skip(2)
+        .take(2)
+        .find(|folder| folder.ends_with("build"))
+}
+
+fn profile(script: &Script, command: &CommandLine) -> String {
+    let folder = build_dir(script).and_then(|build| build.parent()?.file_name()?.to_str());
+    let root = environment::from_cargo("PROFILE").unwrap_or_default();
+    let named = |profile| command.values("--profile").contains(&profile);
+    match folder.unwrap_or(&root) {
+        // These two profiles share the folders of the ones they inherit from.
+        "debug" if command.has(&["test", "t"]) && !named("dev") => "test",
+        "release" if command.has(&["bench"]) && !named("release") => "bench",
+        "debug" => "dev",
+        custom => custom,
+    }
+    .to_owned()
+}
+
+#[test]
+fn options_are_read_in_every_spelling() {
+    let line = "build -p a -pb --package=c --package d --packages e -p=f";
+    let command = CommandLine(line.split(' ').map(String::from).collect());
+    assert_eq!(command.values("-p"), ["a", "b", "f"]);
+    assert_eq!(command.values("--package"), ["c", "d"]);
+}

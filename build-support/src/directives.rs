@@ -1,0 +1,54 @@
+//! What the build script prints for Cargo.
+
+use crate::inputs::{self, Input};
+use std::fmt::{Display, Write};
+use std::path::Path;
+
+/// Lines that are printed only if the build succeeds, so that an error stands alone.
+#[derive(Default)]
+pub(crate) struct Directives(String);
+
+impl Directives {
+    fn push(&mut self, key: &str, value: impl Display) {
+        // A line break would end the directive and start another.
+        let value = value.to_string().replace(['\n', '\r'], "\u{fffd}");
+        let _ = writeln!(self.0, "cargo::{key}={value}");
+    }
+
+    pub(crate) fn declare_cfg(&mut self, name: &str) {
+        self.push("rustc-check-cfg", format_args!("cfg({name})"));
+    }
+
+    pub(crate) fn set_variable(&mut self, name: &str, value: impl Display) {
+        self.push("rustc-env", format_args!("{name}={value}"));
+    }
+
+    pub(crate) fn warn(&mut self, text: &str) {
+        text.lines().for_each(|line| self.push("warning", line));
+    }
+
+    /// Puts `libNAME.a` into the package's library, or into its programs if it has none.
+    pub(crate) fn bundle_library(&mut self, folder: &Path, name: &str) {
+        self.push(
+            "rustc-link-search",
+            format_args!("native={}", folder.display()),
+        );
+        self.push("rustc-link-lib", format_args!("static={name}"));
+    }
+
+    /// Offers a static library to the link of each of the package's programs and tests.
+    pub(crate) fn offer_library(&mut self, path: &Path) {
+        self.push("rustc-link-arg", path.display());
+    }
+
+    pub(crate) fn print(mut self) {
+        for input in inputs::all() {
+            match input {
+                Input::Source(path) => self.push("rerun-if-changed", path.display()),
+                Input::Variable(name) => self.push("rerun-if-env-changed", name),
+                Input::Product(_) => {}
+            }
+        }
+        print!("{}", self.0);
+    }
+}

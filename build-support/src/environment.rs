@@ -1,0 +1,124 @@
+//! Every read of the environment.
+
+use crate::error::{ErrorKind, Result};
+use crate::inputs::{self, Input};
+use std::env;
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+/// Set for the processes of the device pass, in which the build helper compiles nothing.
+pub(crate) const IN_DEVICE_PASS: &str = "APTUS_IN_DEVICE_PASS";
+
+/// A variable that users set, and whose change repeats the build. A blank one counts as unset.
+pub(crate) fn setting(name: &str) -> Option<OsString> {
+    inputs::note(Input::Variable(name.to_owned()));
+    unwatched(name).filter(|value| !value.to_string_lossy().trim().is_empty())
+}
+
+pub(crate) fn text_setting(name: &str) -> Option<String> {
+    setting(name).map(|value| value.to_string_lossy().trim().to_owned())
+}
+
+pub(crate) fn unwatched(name: &str) -> Option<OsString> {
+    env::var_os(name)
+}
+
+/// The folders of `PATH`. Shells and editors differ in it, so a change repeats no build.
+pub(crate) fn search_path() -> Vec<PathBuf> {
+    env::split_paths(&unwatched("PATH").unwrap_or_default()).collect()
+}
+
+/// The variables that describe this package to its build script, and would mislead those of others.
+pub(crate) fn package_variables() -> impl Iterator<Item = OsString> {
+    const PREFIXES: &[&str] = &[
+        "CARGO_CFG_",
+        "CARGO_FEATURE_",
+        "CARGO_MANIFEST_",
+        "CARGO_PKG_",
+        "DEP_",
+    ];
+    env::vars_os().map(|(name, _)| name).filter(|name| {
+        let name = name.to_string_lossy();
+        name == "OUT_DIR" || PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+    })
+}
+
+/// What Cargo tells a build script.
+#[derive(Debug, Hash)]
+pub(crate) struct Script {
+    pub(crate) executable: PathBuf,
+    pub(crate) package: String,
+    pub(crate) version: String,
+    pub(crate) manifest_dir: PathBuf,
+    pub(crate) out_dir: PathBuf,
+    pub(crate) features: Vec<String>,
+    pub(crate) triple: String,
+    pub(crate) rustflags: Vec<String>,
+    pub(crate) cargo: PathBuf,
+    pub(crate) rustc: PathBuf,
+}
+
+impl Script {
+    pub(crate) fn read() -> Result<Self> {
+        let list = |name, separator| -> Result<Vec<String>> {
+            let text = from_cargo(name)?;
+            Ok(text
+                .split_terminator(separator)
+                .map(str::to_owned)
+                .collect())
+        };
+        Ok(Self {
+            out_dir: from_cargo("OUT_DIR")?.into(),
+            executable: env::current_exe().map_err(|error| ErrorKind::Io.with(error))?,
+            package: from_cargo("CARGO_PKG_NAME")?,
+            version: from_cargo("CARGO_PKG_VERSION")?,
+            manifest_dir: from_cargo("CARGO_MANIFEST_DIR")?.into(),
+            features: list("CARGO_CFG_FEATURE", ',')?,
+            triple: from_cargo("TARGET")?,
+            rustflags: list("CARGO_ENCODED_RUSTFLAGS", '\x1f')?,
+            cargo: from_cargo("CARGO")?.into(),
+            rustc: from_cargo("RUSTC")?.into(),
+        })
+    }
+
+    /// The folder for everything that the build helper makes for this package.
+    pub(crate) fn work_dir(&self) -> PathBuf {
+        self.out_dir.join("aptus")
+    }
+}
+
+pub(crate) fn from_cargo(name: &str) -> Result<String> {
+    env::var(name).map_err(|error| {
+        ErrorKind::Configuration.with(format_args!(
+            "cannot read `{name}`, which Cargo sets for a build.rs: {error}"
+        ))
+    })
+}
+
+/// The most threads that Cargo wants a build script to use.
+pub(crate) fn jobs() -> usize {
+    (from_cargo("NUM_JOBS").ok())
+        .and_then(|jobs| jobs.parse().ok())
+        .unwrap_or(1)
+}
+
+pub(crate) fn jobserver() -> Option<jobserver::Client> {
+    static CLIENT: std::sync::OnceLock<Option<jobserver::Client>> = std::sync::OnceLock::new();
+    // SAFETY: Cargo opened the descriptors that it names for this process, and the client duplicates them.
+    CLIENT
+        .get_or_init(|| unsafe { jobserver::Client::from_env() })
+        .clone()
+}
+
+/// The linker that the user chose for programs of this machine, if Cargo shows it.
+pub(crate) fn host_linker() -> Option<String> {
+    from_cargo("RUSTC_LINKER")
+        .ok()
+        .filter(|_| unwatched("HOST") == unwatched("TARGET"))
+}
+
+/// Whether a switch is set to anything but a word for "no".
+pub(crate) fn is_on(name: &str) -> bool {
+    text_setting(name)
+        .is_some_and(|value| !["0", "false", "no", "off"].contains(&value.to_lowercase().as_str()))
+}

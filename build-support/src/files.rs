@@ -1,0 +1,75 @@
+//! File operations whose errors name the file.
+
+use crate::error::{Error, ErrorKind, Result};
+use std::path::{Component, Path, PathBuf};
+use std::{fs, io};
+
+pub(crate) fn failed(action: &str, path: &Path) -> impl FnOnce(io::Error) -> Error {
+    move |error| {
+        ErrorKind::Io.with(format_args!(
+            "cannot {action} `{}`: {error}",
+            path.display()
+        ))
+    }
+}
+
+pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
+    fs::read(path).map_err(failed("read", path))
+}
+
+pub(crate) fn read_text(path: &Path) -> Result<String> {
+    fs::read_to_string(path).map_err(failed("read", path))
+}
+
+/// Replaces a file in one step, so that an interrupted build leaves no half of it.
+pub(crate) fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+    if let Some(folder) = path.parent() {
+        create_folder(folder)?;
+    }
+    let draft = draft_of(path);
+    fs::write(&draft, content).map_err(failed("write", path))?;
+    fs::rename(&draft, path).map_err(failed("write", path))
+}
+
+/// Where this process prepares `path`.
+pub(crate) fn draft_of(path: &Path) -> PathBuf {
+    path.with_extension(format!("draft{}", std::process::id()))
+}
+
+pub(crate) fn create_folder(path: &Path) -> Result<()> {
+    fs::create_dir_all(path).map_err(failed("create", path))
+}
+
+/// Removes a file or a folder, if it exists.
+pub(crate) fn remove(path: &Path) -> Result<()> {
+    let removed = if path.is_dir() {
+        fs::remove_dir_all(path)
+    } else {
+        fs::remove_file(path)
+    };
+    match removed {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(failed("remove", path)(error)),
+        _ => Ok(()),
+    }
+}
+
+/// What a folder holds, in order. A missing folder holds nothing.
+pub(crate) fn list(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}
+
+/// Removes `.` and `..` without following links, as Cargo does.
+pub(crate) fn normalise(path: &Path) -> PathBuf {
+    let mut normal = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir => drop(normal.pop()),
+            _ => normal.push(component),
+        }
+    }
+    normal
+}

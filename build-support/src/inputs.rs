@@ -1,0 +1,103 @@
+//! The files and variables that a build reads: Cargo watches them, and a step is repeated only if its own changed.
+
+use crate::digest::Digest;
+use crate::environment;
+use crate::error::Result;
+use crate::files;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
+use std::hash::Hash;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::SystemTime;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) enum Input {
+    /// A file that users edit, or a folder of such files.
+    Source(PathBuf),
+    /// A file that the build makes, and that Cargo therefore must not watch.
+    Product(PathBuf),
+    Variable(String),
+}
+
+static NOTED: Mutex<Vec<Input>> = Mutex::new(Vec::new());
+
+fn noted() -> MutexGuard<'static, Vec<Input>> {
+    NOTED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub(crate) fn note(input: Input) {
+    noted().push(input);
+}
+
+pub(crate) fn source(path: impl Into<PathBuf>) {
+    note(Input::Source(path.into()));
+}
+
+pub(crate) fn product(path: impl Into<PathBuf>) {
+    note(Input::Product(path.into()));
+}
+
+pub(crate) fn all() -> BTreeSet<Input> {
+    noted().iter().cloned().collect()
+}
+
+#[derive(Serialize, Deserialize)]
+struct Saved<T> {
+    state: String,
+    inputs: Vec<Input>,
+    value: T,
+}
+
+/// Runs `step`, or returns what it saved in `file` if `key` and all the inputs that it noted are unchanged.
+pub(crate) fn remember<T: Serialize + DeserializeOwned>(
+    file: &Path,
+    key: &impl Hash,
+    step: impl FnOnce() -> Result<T>,
+) -> Result<T> {
+    let saved = files::read(file).ok();
+    if let Some(saved) = saved.and_then(|json| serde_json::from_slice::<Saved<T>>(&json).ok())
+        && state(key, &saved.inputs).as_ref() == Some(&saved.state)
+    {
+        noted().extend(saved.inputs);
+        return Ok(saved.value);
+    }
+    files::remove(file)?;
+    let (first, start) = (noted().len(), SystemTime::now());
+    let value = step()?;
+    let inputs = Vec::from_iter(BTreeSet::from_iter(noted()[first..].iter().cloned()));
+    let edited_meanwhile = inputs.iter().any(|input| {
+        matches!(input, Input::Source(path) if stat(path).is_some_and(|(time, _)| time >= start))
+    });
+    let Some(state) = state(key, &inputs).filter(|_| !edited_meanwhile) else {
+        return Ok(value);
+    };
+    let saved = Saved {
+        state,
+        inputs,
+        value,
+    };
+    // A path that is not Unicode has no JSON. Its step just runs each time.
+    if let Ok(json) = serde_json::to_vec(&saved) {
+        files::write(file, json)?;
+    }
+    Ok(saved.value)
+}
+
+/// There is none if a file is missing, or if an input is a folder, whose time says little of its content.
+fn state(key: &impl Hash, inputs: &[Input]) -> Option<String> {
+    let (mut stats, mut values) = (Vec::new(), Vec::new());
+    for input in inputs {
+        match input {
+            Input::Source(path) | Input::Product(path) => stats.push(stat(path)?),
+            Input::Variable(name) => values.push(environment::unwatched(name)),
+        }
+    }
+    Some(Digest::of(&(key, stats, values)).to_string())
+}
+
+pub(crate) fn stat(path: &Path) -> Option<(SystemTime, u64)> {
+    let metadata = path.metadata().ok().filter(|metadata| metadata.is_file())?;
+    Some((metadata.modified().ok()?, metadata.len()))
+}

@@ -1,0 +1,171 @@
+//! The host's side of a kernel: the record that it leaves in object files, and the checks that tie it to its code.
+
+use crate::abi::{LinkedKernel, Param};
+
+/// The section that holds each [`HostRecord`].
+pub const SECTION: &str = "aptus_host";
+
+/// Starts the text of a [`HostRecord`]. The kernel's symbol, Rust path and location follow, each ended by a NUL.
+pub const MAGIC: &str = "aptus host record 1\0";
+
+/// Starts the symbol of a [`LinkedKernel`]. The stamp of its bundle, a dot and its id follow.
+///
+/// The stamp is a digest of the device code, so host code links only to the code it was checked against.
+pub const SYMBOL_PREFIX: &str = "aptus.linked.";
+
+/// What a kernel instance leaves in host objects. Whoever keeps the record keeps the device code.
+#[repr(C)]
+pub struct HostRecord<const N: usize> {
+    linked: &'static LinkedKernel,
+    text: [u8; N],
+}
+
+impl<const N: usize> HostRecord<N> {
+    /// `text` is `N` bytes long.
+    pub const fn new(linked: &'static LinkedKernel, text: &str) -> Self {
+        let text = *text.as_bytes().first_chunk().unwrap();
+        Self { linked, text }
+    }
+
+    /// The kernel's device code.
+    #[inline(always)]
+    pub const fn linked(&self) -> &'static LinkedKernel {
+        self.linked
+    }
+}
+
+/// A digest of how a kernel takes its arguments, on which both passes must agree.
+pub const fn layout(rank: u8, mut params: &[Param]) -> u64 {
+    const PRIME: u64 = 0x9e37_79b9_7f4a_7c15;
+    let mut digest = rank as u64;
+    while let [param, rest @ ..] = params {
+        digest = (digest.rotate_left(29) ^ param.kind as u64).wrapping_mul(PRIME);
+        digest = (digest.rotate_left(29) ^ param.size).wrapping_mul(PRIME);
+        digest = (digest.rotate_left(29) ^ param.align).wrapping_mul(PRIME);
+        params = rest;
+    }
+    digest
+}
+
+/// The layout that goes with `site` among the `compiled` kernels of one name.
+pub const fn compiled_layout(site: &str, mut compiled: &[(&str, u64)]) -> Option<u64> {
+    while let [(candidate, layout), rest @ ..] = compiled {
+        // From the end, where the line number tells sites apart soonest.
+        let (mut left, mut right) = (site.as_bytes(), candidate.as_bytes());
+        while let ([left_rest @ .., a], [right_rest @ .., b]) = (left, right) {
+            if *a != *b {
+                break;
+            }
+            (left, right) = (left_rest, right_rest);
+        }
+        if left.is_empty() && right.is_empty() {
+            return Some(*layout);
+        }
+        compiled = rest;
+    }
+    None
+}
+
+/// Stands for the code of a kernel whose build is about to fail.
+pub fn unlinked() -> &'static LinkedKernel {
+    unreachable!("a kernel without device code fails the build")
+}
+
+/// A kernel's [`LinkedKernel`], or a compile error if the build helper did not compile this very kernel.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! link_kernel {
+    (
+        $stamp:literal, $site:expr, $key:literal, $name:literal, $rank:expr, $params:expr,
+        $compiled:expr, $missing:literal, $other_layout:literal
+    ) => {{
+        const TEXT: &str = concat!(
+            "aptus host record 1\0aptus.linked.",
+            $stamp,
+            ".",
+            $site,
+            "/",
+            $key,
+            "\0",
+            module_path!(),
+            "::",
+            $name,
+            "\0",
+            file!(),
+            ":",
+            line!(),
+            ":",
+            column!(),
+            "\0"
+        );
+        unsafe extern "C" {
+            #[link_name = concat!("aptus.linked.", $stamp, ".", $site, "/", $key)]
+            safe static LINKED: $crate::abi::LinkedKernel;
+        }
+        #[used]
+        #[cfg_attr(target_vendor = "apple", unsafe(link_section = "__DATA,aptus_host"))]
+        #[cfg_attr(not(target_vendor = "apple"), unsafe(link_section = "aptus_host"))]
+        static KERNEL: $crate::host::HostRecord<{ TEXT.len() }> =
+            match $crate::host::compiled_layout($site, $compiled) {
+                ::core::option::Option::Some(layout)
+                    if layout == $crate::host::layout($rank, $params) =>
+                {
+                    $crate::host::HostRecord::new(&LINKED, TEXT)
+                }
+                ::core::option::Option::Some(_) => ::core::panic!(
+                    "{}",
+                    concat!("kernel `", module_path!(), "::", $name, "` ", $other_layout)
+                ),
+                ::core::option::Option::None => ::core::panic!(
+                    "{}",
+                    concat!("kernel `", module_path!(), "::", $name, "` ", $missing)
+                ),
+            };
+        KERNEL.linked()
+    }};
+}
+
+/// Fails the build when code is generated, which rustc does only if it has no error of its own.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! fail_kernel_last {
+    ($name:literal, $problem:literal) => {{
+        fn no_device_code<T>() {
+            const {
+                ::core::panic!(
+                    "{}",
+                    concat!("kernel `", module_path!(), "::", $name, "` ", $problem)
+                )
+            }
+        }
+        #[used]
+        static KERNEL: fn() = no_device_code::<()>;
+        $crate::host::unlinked()
+    }};
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::abi::ParamKind;
+
+    #[test]
+    fn a_site_matches_only_in_full() {
+        let compiled = [("a::b.10.4", 1), ("b.10.4", 2), ("a::b.11.4", 3)];
+        assert_eq!(compiled_layout("b.10.4", &compiled), Some(2));
+        assert_eq!(compiled_layout("a::b.11.4", &compiled), Some(3));
+        assert_eq!(compiled_layout("c::b.10.4", &compiled), None);
+    }
+
+    #[test]
+    fn a_layout_depends_on_order_and_rank() {
+        let param = |kind, size| Param {
+            kind,
+            size,
+            align: 4,
+        };
+        let (a, b) = (param(ParamKind::Value, 4), param(ParamKind::Slice, 8));
+        assert_ne!(layout(1, &[a, b]), layout(1, &[b, a]));
+        assert_ne!(layout(1, &[a, b]), layout(2, &[a, b]));
+    }
+}
