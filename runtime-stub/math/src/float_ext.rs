@@ -23,7 +23,7 @@ pub trait FloatExt {
 }
 
 macro_rules! implement {
-    ($float:ident in $module:ident: $($method:ident = $symbol:literal),*) => {
+    ($float:ident in $module:ident: $($method:ident),*) => {
         impl FloatExt for $float {
             $(
                 #[inline]
@@ -31,7 +31,7 @@ macro_rules! implement {
                     // Left undefined, for the device compiler to bind by level.
                     #[cfg(aptus_device)]
                     unsafe extern "C" {
-                        #[link_name = $symbol]
+                        #[link_name = concat!("aptus.math.", stringify!($method), ".", stringify!($float))]
                         safe fn $method(x: $float) -> $float;
                     }
                     #[cfg(not(aptus_device))]
@@ -43,5 +43,5 @@ macro_rules! implement {
     };
 }
 
-implement!(f32 in single: erf = "erff", erfc = "erfcf", rsqrt = "rsqrtf", exp10 = "exp10f");
-implement!(f64 in double: erf = "erf", erfc = "erfc", rsqrt = "rsqrt", exp10 = "exp10");
+implement!(f32 in single: erf, erfc, rsqrt, exp10);
+implement!(f64 in double: erf, erfc, rsqrt, exp10);

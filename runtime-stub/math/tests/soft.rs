@@ -154,25 +154,13 @@ fn emulated_doubles_match_real_ones() {
         let (x, y, n) = (single(random), double(random), integer(random) as u64);
         let tie = (f64::from(x) + f64::from(x.next_up())) / 2.0;
         for y in [y, tie, tie.next_up(), tie.next_down()] {
-            assert_same!(emulate_f64_to_f32(y.to_bits()), y as f32, y);
+            assert_same!(f64_to_f32(y.to_bits()), y as f32, y);
         }
-        assert_same!(f64::from_bits(emulate_f32_to_f64(x)), f64::from(x), x);
-        assert_same!(f64::from_bits(emulate_u64_to_f64(n)), n as f64, n);
-        assert_same!(
-            f64::from_bits(emulate_i64_to_f64(n as i64)),
-            n as i64 as f64,
-            n
-        );
-        assert_eq!(emulate_f64_to_u64(y.to_bits()), y as u64, "{y:e}");
-        assert_eq!(emulate_f64_to_i64(y.to_bits()), y as i64, "{y:e}");
-        for other in [double(random), y, -y] {
-            let native = y.partial_cmp(&other).map_or(2, |order| order as i32);
-            assert_eq!(
-                emulate_compare(y.to_bits(), other.to_bits()),
-                native,
-                "{y:e}, {other:e}"
-            );
-        }
+        assert_same!(f64::from_bits(f32_to_f64(x)), f64::from(x), x);
+        assert_same!(f64::from_bits(u64_to_f64(n)), n as f64, n);
+        assert_same!(f64::from_bits(i64_to_f64(n as i64)), n as i64 as f64, n);
+        assert_eq!(f64_to_u64(y.to_bits()), y as u64, "{y:e}");
+        assert_eq!(f64_to_i64(y.to_bits()), y as i64, "{y:e}");
     });
 }
 

@@ -1,4 +1,4 @@
-//! Conversions and comparison on the bits of a float, in integer arithmetic only.
+//! Conversions on the bits of a float, in integer arithmetic only.
 
 /// An IEEE 754 binary format. A value's bits are held in the low end of a `u64`.
 #[derive(Clone, Copy)]
@@ -131,23 +131,6 @@ impl Format {
             magnitude.wrapping_neg()
         } else {
             magnitude
-        }
-    }
-
-    /// -1, 0 or 1 as `a` is less than, equal to or greater than `b`, and 2 if either is a NaN.
-    pub fn compare(self, a: u64, b: u64) -> i32 {
-        let rank = |bits: u64| {
-            let magnitude = (bits & !self.sign) as i64;
-            if self.is_negative(bits) {
-                magnitude.wrapping_neg()
-            } else {
-                magnitude
-            }
-        };
-        if self.is_nan(a) || self.is_nan(b) {
-            2
-        } else {
-            rank(a).cmp(&rank(b)) as i32
         }
     }
 }

@@ -56,14 +56,13 @@ export! {
     "Rust" "f32_to_i128" fn f32_to_i128(x: f32) -> i128 = SINGLE.saturate_signed(x.to_bits() as u64, i128::MAX);
     "Rust" "f64_to_i128" fn f64_to_i128(x: f64) -> i128 = DOUBLE.saturate_signed(x.to_bits(), i128::MAX);
 
-    // For a device without fp64: each `u64` named `bits`, `a` or `b` holds an `f64`.
-    "C" "emulate.f64_to_f32" fn emulate_f64_to_f32(bits: u64) -> f32 = f32::from_bits(DOUBLE.convert(bits, SINGLE) as u32);
-    "C" "emulate.f32_to_f64" fn emulate_f32_to_f64(x: f32) -> u64 = SINGLE.convert(x.to_bits() as u64, DOUBLE);
-    "C" "emulate.f64_to_i64" fn emulate_f64_to_i64(bits: u64) -> i64 = DOUBLE.saturate_signed(bits, i64::MAX as i128) as i64;
-    "C" "emulate.f64_to_u64" fn emulate_f64_to_u64(bits: u64) -> u64 = DOUBLE.saturate_unsigned(bits, u64::MAX as u128) as u64;
-    "C" "emulate.i64_to_f64" fn emulate_i64_to_f64(n: i64) -> u64 = DOUBLE.round(n < 0, n.unsigned_abs(), 0);
-    "C" "emulate.u64_to_f64" fn emulate_u64_to_f64(n: u64) -> u64 = DOUBLE.round(false, n, 0);
-    "C" "emulate.compare" fn emulate_compare(a: u64, b: u64) -> i32 = DOUBLE.compare(a, b);
+    // For a device without fp64: a `u64` stands for each `f64`.
+    "C" "f64_to_f32" fn f64_to_f32(bits: u64) -> f32 = f32::from_bits(DOUBLE.convert(bits, SINGLE) as u32);
+    "C" "f32_to_f64" fn f32_to_f64(x: f32) -> u64 = SINGLE.convert(x.to_bits() as u64, DOUBLE);
+    "C" "f64_to_i64" fn f64_to_i64(bits: u64) -> i64 = DOUBLE.saturate_signed(bits, i64::MAX as i128) as i64;
+    "C" "f64_to_u64" fn f64_to_u64(bits: u64) -> u64 = DOUBLE.saturate_unsigned(bits, u64::MAX as u128) as u64;
+    "C" "i64_to_f64" fn i64_to_f64(n: i64) -> u64 = DOUBLE.round(n < 0, n.unsigned_abs(), 0);
+    "C" "u64_to_f64" fn u64_to_f64(n: u64) -> u64 = DOUBLE.round(false, n, 0);
 }
 
 /// C's `memcmp`.
