@@ -47,18 +47,17 @@ pub const fn layout(rank: u8, mut params: &[Param]) -> u64 {
     digest
 }
 
-/// The layout that goes with `site` among the `compiled` kernels of one name.
-pub const fn compiled_layout(site: &str, mut compiled: &[(&str, u64)]) -> Option<u64> {
+/// The layout that goes with `id` among the `compiled` instances of one name.
+pub const fn compiled_layout(id: &str, mut compiled: &[(&str, u64)]) -> Option<u64> {
     while let [(candidate, layout), rest @ ..] = compiled {
-        // From the end, where the line number tells sites apart soonest.
-        let (mut left, mut right) = (site.as_bytes(), candidate.as_bytes());
+        let (mut left, mut right) = (id.as_bytes(), candidate.as_bytes());
         while let ([left_rest @ .., a], [right_rest @ .., b]) = (left, right) {
             if *a != *b {
                 break;
             }
             (left, right) = (left_rest, right_rest);
         }
-        if left.is_empty() && right.is_empty() {
+        if let ([], []) = (left, right) {
             return Some(*layout);
         }
         compiled = rest;
@@ -74,72 +73,55 @@ pub fn unlinked() -> &'static LinkedKernel {
 /// A kernel's [`LinkedKernel`], or a compile error if the build helper did not compile this very kernel.
 #[doc(hidden)]
 #[macro_export]
-macro_rules! link_kernel {
+macro_rules! linked_kernel {
     (
-        $stamp:literal, $site:expr, $key:literal, $name:literal, $rank:expr, $params:expr,
-        $compiled:expr, $missing:literal, $other_layout:literal
+        $prefix:literal, $id:expr, $path:expr, $location:literal, $signature:expr,
+        $compiled:expr, $absent:literal, $other_layout:literal
     ) => {{
-        const TEXT: &str = concat!(
-            "aptus host record 1\0aptus.linked.",
-            $stamp,
-            ".",
-            $site,
-            "/",
-            $key,
+        const __APTUS_TEXT: &str = ::core::concat!(
+            "aptus host record 1\0",
+            $prefix,
+            $id,
             "\0",
-            module_path!(),
-            "::",
-            $name,
+            $path,
             "\0",
-            file!(),
-            ":",
-            line!(),
-            ":",
-            column!(),
+            $location,
             "\0"
         );
         unsafe extern "C" {
-            #[link_name = concat!("aptus.linked.", $stamp, ".", $site, "/", $key)]
-            safe static LINKED: $crate::abi::LinkedKernel;
+            #[link_name = ::core::concat!($prefix, $id)]
+            safe static __APTUS_LINKED: $crate::abi::LinkedKernel;
         }
         #[used]
         #[cfg_attr(target_vendor = "apple", unsafe(link_section = "__DATA,aptus_host"))]
         #[cfg_attr(not(target_vendor = "apple"), unsafe(link_section = "aptus_host"))]
-        static KERNEL: $crate::host::HostRecord<{ TEXT.len() }> =
-            match $crate::host::compiled_layout($site, $compiled) {
-                ::core::option::Option::Some(layout)
-                    if layout == $crate::host::layout($rank, $params) =>
-                {
-                    $crate::host::HostRecord::new(&LINKED, TEXT)
+        static __APTUS_RECORD: $crate::host::HostRecord<{ __APTUS_TEXT.len() }> =
+            match $crate::host::compiled_layout($id, $compiled) {
+                ::core::option::Option::Some(__aptus_layout) => {
+                    if __aptus_layout != $crate::host::layout($signature.rank, $signature.params) {
+                        ::core::panic!(
+                            "{}",
+                            ::core::concat!("kernel `", $path, "` ", $other_layout)
+                        );
+                    }
+                    $crate::host::HostRecord::new(&__APTUS_LINKED, __APTUS_TEXT)
                 }
-                ::core::option::Option::Some(_) => ::core::panic!(
-                    "{}",
-                    concat!("kernel `", module_path!(), "::", $name, "` ", $other_layout)
-                ),
-                ::core::option::Option::None => ::core::panic!(
-                    "{}",
-                    concat!("kernel `", module_path!(), "::", $name, "` ", $missing)
-                ),
+                _ => ::core::panic!("{}", ::core::concat!("kernel `", $path, "` ", $absent)),
             };
-        KERNEL.linked()
+        __APTUS_RECORD.linked()
     }};
 }
 
 /// Fails the build when code is generated, which rustc does only if it has no error of its own.
 #[doc(hidden)]
 #[macro_export]
-macro_rules! fail_kernel_last {
-    ($name:literal, $problem:literal) => {{
+macro_rules! unlinked_kernel {
+    ($path:expr, $absent:literal) => {{
         fn no_device_code<T>() {
-            const {
-                ::core::panic!(
-                    "{}",
-                    concat!("kernel `", module_path!(), "::", $name, "` ", $problem)
-                )
-            }
+            const { ::core::panic!("{}", ::core::concat!("kernel `", $path, "` ", $absent)) }
         }
         #[used]
-        static KERNEL: fn() = no_device_code::<()>;
+        static __APTUS_FAILURE: fn() = no_device_code::<()>;
         $crate::host::unlinked()
     }};
 }
@@ -150,7 +132,7 @@ mod tests {
     use crate::abi::ParamKind;
 
     #[test]
-    fn a_site_matches_only_in_full() {
+    fn an_id_matches_only_in_full() {
         let compiled = [("a::b.10.4", 1), ("b.10.4", 2), ("a::b.11.4", 3)];
         assert_eq!(compiled_layout("b.10.4", &compiled), Some(2));
         assert_eq!(compiled_layout("a::b.11.4", &compiled), Some(3));

@@ -43,9 +43,9 @@ pub enum Index {
     Linked {
         /// See [`SYMBOL_PREFIX`](crate::host::SYMBOL_PREFIX).
         stamp: String,
-        /// One line that says why a kernel may be absent, and the mend.
+        /// Why a kernel may be absent, and the mend.
         absence: String,
-        /// An id is a site, a slash and a key. This gives the sites of each key, with their [`layout`](crate::host::layout)s.
+        /// The id and [`layout`](crate::host::layout) of each instance, by the kernel's name, which follows the last slash of an id.
         kernels: HashMap<String, Vec<(String, u64)>>,
     },
     /// There is none, and each kernel is an error.
@@ -62,15 +62,15 @@ impl Index {
         absence: &str,
         kernels: impl IntoIterator<Item = (&'a str, u64)>,
     ) -> Self {
-        let mut by_key = HashMap::<_, Vec<_>>::new();
+        let mut by_name = HashMap::<_, Vec<_>>::new();
         for (id, layout) in kernels {
-            let (site, key) = id.split_once('/').unwrap_or((id, ""));
-            (by_key.entry(key.to_owned()).or_default()).push((site.to_owned(), layout));
+            let name = id.rsplit('/').next().unwrap_or(id);
+            (by_name.entry(name.to_owned()).or_default()).push((id.to_owned(), layout));
         }
         Self::Linked {
             stamp: stamp.to_owned(),
             absence: absence.to_owned(),
-            kernels: by_key,
+            kernels: by_name,
         }
     }
 
@@ -80,10 +80,10 @@ impl Index {
             ("refused", reason) => Some(Self::Refused(reason.to_owned())),
             ("deferred", reason) => Some(Self::Deferred(reason.to_owned())),
             ("linked", rest) => {
-                let mut lines = rest.lines();
-                let (stamp, absence) = (lines.next()?, lines.next()?);
-                let kernels = lines.map(|line| {
-                    let (layout, id) = line.split_once(' ')?;
+                let mut fields = rest.split_terminator('\0');
+                let (stamp, absence) = (fields.next()?, fields.next()?);
+                let kernels = fields.map(|field| {
+                    let (layout, id) = field.split_once(' ')?;
                     Some((id, layout.parse().ok()?))
                 });
                 Some(Self::linked(
@@ -107,11 +107,10 @@ impl fmt::Display for Index {
                 absence,
                 kernels,
             } => {
-                writeln!(f, "linked\n{stamp}\n{absence}")?;
-                for (key, sites) in kernels {
-                    for (site, layout) in sites {
-                        writeln!(f, "{layout} {site}/{key}")?;
-                    }
+                // An id may hold a line break.
+                write!(f, "linked\n{stamp}\0{absence}\0")?;
+                for (id, layout) in kernels.values().flatten() {
+                    write!(f, "{layout} {id}\0")?;
                 }
                 Ok(())
             }
