@@ -4,6 +4,7 @@ mod backend;
 mod library;
 mod options;
 mod target;
+mod uniformity;
 
 pub use options::Split;
 pub(crate) use options::{AccuracyChoice, Options};

@@ -284,6 +284,13 @@ impl<'c> Block<'c> {
 }
 
 impl Value<'_> {
+    /// The position of a function's parameter.
+    pub(crate) fn argument_index(self) -> usize {
+        assert!(self.is_argument());
+        let params = Function::wrap(call!(LLVMGetParamParent(self.0))).params();
+        (params.iter().position(|&param| param == self)).expect("a function has its parameters")
+    }
+
     pub(super) fn raw_context(self) -> Ref {
         call!(LLVMGetTypeContext(self.ty().0))
     }

@@ -119,6 +119,7 @@ table! {
 
     LLVMCountParams(function: Ref) -> c_uint;
     LLVMGetParam(function: Ref, index: c_uint) -> Ref;
+    LLVMGetParamParent(param: Ref) -> Ref;
     LLVMSetFunctionCallConv(function: Ref, convention: c_uint);
     LLVMGetFunctionCallConv(function: Ref) -> c_uint;
     LLVMSetPersonalityFn(function: Ref, personality: Ref);

@@ -1,0 +1,53 @@
+//! The operations at which work-items meet. A sub-group is a pack.
+
+use super::{Emitter, Packs};
+use crate::compiler::uniformity::{Callee, Shape, Step};
+use crate::llvm::Value;
+use aptus_core::symbols::Intrinsic;
+
+impl<'c> Emitter<'_, '_, 'c> {
+    /// `None` for any other step.
+    pub(super) fn collective(&self, step: &Step<'c>, shape: Shape) -> Option<Packs<'c>> {
+        let (b, operands) = (self.b, &step.operands);
+        let Callee::Aptus(intrinsic) = step.callee else {
+            return None;
+        };
+        Some(match intrinsic {
+            // The node's exit does the work.
+            Intrinsic::Barrier | Intrinsic::VouchedBarrier => Vec::new(),
+            Intrinsic::GroupUniform => vec![match self.shape(operands[0]) {
+                Shape::Varying => b.extract_element(self.held(operands[0], 0), b.size(0)),
+                Shape::Linear(_) => self.base(operands[0], 0),
+            }],
+            Intrinsic::Ballot => {
+                let lanes = self.lanes_where(&self.vectors(operands[0]), true);
+                lanes.into_iter().map(|lanes| b.resize(self.bits(lanes), step.value.ty())).collect()
+            }
+            Intrinsic::Shuffle => {
+                let lanes = self.held_like(operands[1], shape);
+                let values = self.vectors(operands[0]).into_iter();
+                values.zip(lanes).map(|(values, lanes)| self.permute(b.freeze(values), lanes)).collect()
+            }
+            _ => return None,
+        })
+    }
+
+    /// Picks one lane of `values`, or one for each lane.
+    fn permute(&self, values: Value<'c>, lanes: Value<'c>) -> Value<'c> {
+        let (b, width) = (self.b, self.gang.width);
+        let lanes = b.and(lanes, lanes.ty().constant(width - 1));
+        if lanes.ty() == lanes.ty().scalar() {
+            return b.extract_element(values, lanes);
+        }
+        let constant = (0..width).map(|lane| Some(lanes.element(lane)?.as_u64()? as u32)).collect::<Option<Vec<_>>>();
+        match constant {
+            Some(lanes) => b.shuffle(values, values, lanes),
+            None if self.source.isa.predicates && width == 16 => {
+                b.intrinsic("llvm.x86.avx512.permvar.si.512", &[], &[values, lanes])
+            }
+            None => (0..width).map(|lane| b.size(lane)).fold(values, |result, lane| {
+                b.insert_element(result, b.extract_element(values, b.extract_element(lanes, lane)), lane)
+            }),
+        }
+    }
+}

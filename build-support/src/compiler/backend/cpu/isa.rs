@@ -1,0 +1,105 @@
+//! The instruction sets, and what each offers the vectoriser.
+
+use crate::compiler::backend::expand::Hardware;
+use crate::llvm::{Llvm, LlvmError, TargetMachine};
+use aptus_core::record::CpuIsa;
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+
+pub(super) struct Isa {
+    pub(super) name: CpuIsa,
+    pub(super) hardware: Hardware,
+    /// The 32-bit lanes of a register.
+    pub(super) width: u32,
+    pub(super) registers: u32,
+    /// The most packs that are worth their compile time.
+    pub(super) most_packs: u32,
+    /// The narrowest element, in bytes, that masked loads and stores take.
+    pub(super) masked_from: Option<u64>,
+    pub(super) gathers: bool,
+    /// Mask registers, and with them scatters.
+    pub(super) predicates: bool,
+    cpu: &'static str,
+    features: &'static str,
+}
+
+const MODERN: Hardware = Hardware { cuda: false, fma: true, rounding: true, half: true };
+
+const X86_64: [Isa; 3] = [
+    Isa {
+        name: CpuIsa::Sse2,
+        hardware: Hardware { cuda: false, fma: false, rounding: false, half: false },
+        width: 4,
+        registers: 16,
+        most_packs: 1,
+        masked_from: None,
+        gathers: false,
+        predicates: false,
+        cpu: "x86-64",
+        features: "",
+    },
+    Isa {
+        name: CpuIsa::Avx2,
+        hardware: MODERN,
+        width: 8,
+        registers: 16,
+        most_packs: 2,
+        masked_from: Some(4),
+        gathers: true,
+        predicates: false,
+        cpu: "x86-64-v3",
+        features: "+fast-gather",
+    },
+    Isa {
+        name: CpuIsa::Avx512,
+        hardware: MODERN,
+        width: 16,
+        registers: 32,
+        most_packs: 4,
+        masked_from: Some(1),
+        gathers: true,
+        predicates: true,
+        cpu: "x86-64-v4",
+        features: "-prefer-256-bit",
+    },
+];
+
+const AARCH64: [Isa; 1] = [Isa {
+    name: CpuIsa::Neon,
+    hardware: MODERN,
+    width: 4,
+    registers: 32,
+    most_packs: 4,
+    masked_from: None,
+    gathers: false,
+    predicates: false,
+    cpu: "generic",
+    features: "+neon",
+}];
+
+impl Isa {
+    pub(super) fn of_triple(triple: &str) -> Option<&'static [Self]> {
+        match triple.split('-').next()? {
+            "x86_64" => Some(&X86_64),
+            "aarch64" | "arm64" => Some(&AARCH64),
+            _ => None,
+        }
+    }
+
+    /// A machine takes longer to set up than a small kernel to compile, so each thread keeps its own.
+    pub(super) fn with_machine<T>(
+        &self,
+        llvm: Llvm,
+        triple: &str,
+        work: impl FnOnce(&TargetMachine) -> Result<T, LlvmError>,
+    ) -> Result<T, LlvmError> {
+        thread_local! {
+            static MACHINES: RefCell<HashMap<(String, CpuIsa), TargetMachine>> = RefCell::default();
+        }
+        MACHINES.with_borrow_mut(|machines| match machines.entry((triple.to_owned(), self.name)) {
+            Entry::Occupied(machine) => work(machine.get()),
+            Entry::Vacant(place) => work(place.insert(TargetMachine::new(llvm, triple, self.cpu, self.features)?)),
+        })
+    }
+}
