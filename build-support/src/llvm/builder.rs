@@ -348,13 +348,24 @@ impl<'m, 'c> Builder<'m, 'c> {
         )))
     }
 
+    /// The same bits as another type of the same size.
+    pub(crate) fn reinterpret(&self, value: Value<'c>, to: Type<'c>) -> Value<'c> {
+        let opcode = match (value.ty().kind(), to.kind()) {
+            (TypeKind::Pointer { .. }, TypeKind::Int(_)) => Opcode::PtrToInt,
+            (TypeKind::Int(_), TypeKind::Pointer { .. }) => Opcode::IntToPtr,
+            _ => Opcode::BitCast,
+        };
+        self.cast(opcode, value, to)
+    }
+
+    /// `pointer` plus a number of bytes.
+    pub(crate) fn advance(&self, pointer: Value<'c>, bytes: Value<'c>) -> Value<'c> {
+        self.gep(self.context().int(8), pointer, &[bytes])
+    }
+
     /// `pointer` plus a constant number of bytes.
     pub(crate) fn offset(&self, pointer: Value<'c>, bytes: impl Into<i128>) -> Value<'c> {
-        self.gep(
-            self.context().int(8),
-            pointer,
-            &[self.context().int(64).constant(bytes)],
-        )
+        self.advance(pointer, self.context().int(64).constant(bytes))
     }
 
     pub(crate) fn atomic(

@@ -54,6 +54,19 @@ impl Opcode {
     }
 }
 
+impl IntPredicate {
+    pub(crate) fn negated(self) -> Self {
+        use IntPredicate::*;
+        let pairs = [(Eq, Ne), (Ugt, Ule), (Uge, Ult), (Sgt, Sle), (Sge, Slt)];
+        let mut both_ways = pairs
+            .into_iter()
+            .flat_map(|(one, other)| [(one, other), (other, one)]);
+        both_ways
+            .find(|pair| pair.0 == self)
+            .map_or(Other, |pair| pair.1)
+    }
+}
+
 /// LLVM's fast-math flags.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct FastMath(u32);
@@ -289,6 +302,11 @@ impl<'c> Value<'c> {
         AtomicOp::from_raw(call!(LLVMGetAtomicRMWBinOp(
             self.expect(&[Opcode::AtomicRmw])
         )))
+    }
+
+    /// Forbids a compare-and-swap to fail for no reason.
+    pub(crate) fn make_strong(self) {
+        call!(LLVMSetWeak(self.expect(&[Opcode::CmpXchg]), 0));
     }
 
     fn can_wrap(self) -> bool {

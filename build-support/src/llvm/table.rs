@@ -150,8 +150,6 @@ table! {
     LLVMGetBasicBlockParent(block: Ref) -> Ref;
     LLVMGetBasicBlockTerminator(block: Ref) -> Ref;
     LLVMDeleteBasicBlock(block: Ref);
-    LLVMRemoveBasicBlockFromParent(block: Ref);
-    LLVMAppendExistingBasicBlock(function: Ref, block: Ref);
     LLVMGetFirstInstruction(block: Ref) -> Ref;
     LLVMGetNextInstruction(instruction: Ref) -> Ref;
 
@@ -181,6 +179,7 @@ table! {
     LLVMGetOrdering(access: Ref) -> c_int;
     LLVMSetOrdering(access: Ref, ordering: c_int);
     LLVMGetAtomicRMWBinOp(instruction: Ref) -> c_int;
+    LLVMSetWeak(exchange: Ref, weak: Bool);
     LLVMGetNUW(instruction: Ref) -> Bool;
     LLVMGetNSW(instruction: Ref) -> Bool;
     LLVMSetNUW(instruction: Ref, flag: Bool);

@@ -44,6 +44,9 @@ pub const LOCAL_ALIGN: u64 = 128;
 /// The bytes of [`Intrinsic::GroupScratch`](crate::symbols::Intrinsic) for each sub-group.
 pub const GROUP_SCRATCH_PER_SUB_GROUP: u64 = 16;
 
+/// The size of a sub-group on the CPU, whatever its instruction set, unless the kernel requires another.
+pub const CPU_SUB_GROUP_SIZE: u32 = 16;
+
 /// One argument of a launch.
 ///
 /// | kind | `address` | `len` |

@@ -1,8 +1,10 @@
 //! Back ends: each turns a portable kernel into code for one kind of device.
 
 mod block_moves;
+pub(super) mod cpu;
 pub(super) mod cuda;
 mod expand;
+mod overflow;
 
 use super::library::Library;
 use crate::llvm::{Context, Function, LlvmError, Module};

@@ -6,18 +6,30 @@ use crate::llvm::{Builder, IntPredicate, Module, Opcode, TypeKind, Value};
 pub(super) fn expand_overflow_checks(module: &Module) {
     for function in module.functions() {
         let name = function.intrinsic_name().unwrap_or_default();
-        let Some(operation) = name.strip_prefix("llvm.").and_then(|name| name.strip_suffix(".with.overflow")) else {
+        let Some(operation) = name
+            .strip_prefix("llvm.")
+            .and_then(|name| name.strip_suffix(".with.overflow"))
+        else {
             continue;
         };
         for call in function.calls() {
             let b = Builder::before(module, call);
             let (result, overflowed) = checked(&b, operation, call.operand(0), call.operand(1));
-            call.replace(b.insert_value(b.insert_value(call.ty().poison(), result, 0), overflowed, 1));
+            call.replace(b.insert_value(
+                b.insert_value(call.ty().poison(), result, 0),
+                overflowed,
+                1,
+            ));
         }
     }
 }
 
-fn checked<'c>(b: &Builder<'_, 'c>, operation: &str, left: Value<'c>, right: Value<'c>) -> (Value<'c>, Value<'c>) {
+fn checked<'c>(
+    b: &Builder<'_, 'c>,
+    operation: &str,
+    left: Value<'c>,
+    right: Value<'c>,
+) -> (Value<'c>, Value<'c>) {
     use IntPredicate::{Ne, Slt, Ugt, Ult};
     let ty = left.ty();
     let is_negative = |value| b.icmp(Slt, value, ty.zero());
@@ -33,16 +45,25 @@ fn checked<'c>(b: &Builder<'_, 'c>, operation: &str, left: Value<'c>, right: Val
         }
         "ssub" => {
             let difference = b.sub(left, right);
-            (difference, b.icmp(Ne, b.icmp(Slt, left, right), is_negative(difference)))
+            (
+                difference,
+                b.icmp(Ne, b.icmp(Slt, left, right), is_negative(difference)),
+            )
         }
         "umul" => (b.mul(left, right), product_overflows(b, left, right)),
         _ => {
             let magnitude = |value| b.select(is_negative(value), b.sub(ty.zero(), value), value);
             let (small, large) = (magnitude(left), magnitude(right));
             let negative = is_negative(b.binary(Opcode::Xor, left, right));
-            let most = b.add(b.binary(Opcode::LShr, ty.all_ones(), ty.constant(1)), b.resize(negative, ty));
+            let most = b.add(
+                b.binary(Opcode::LShr, ty.all_ones(), ty.constant(1)),
+                b.resize(negative, ty),
+            );
             let beyond = b.icmp(Ugt, b.mul(small, large), most);
-            (b.mul(left, right), b.or(product_overflows(b, small, large), beyond))
+            (
+                b.mul(left, right),
+                b.or(product_overflows(b, small, large), beyond),
+            )
         }
     }
 }
@@ -54,10 +75,18 @@ fn product_overflows<'c>(b: &Builder<'_, 'c>, left: Value<'c>, right: Value<'c>)
         unreachable!("only integers overflow");
     };
     let (one, no) = (ty.constant(1), b.context().int(1).zero());
-    let [left_zeros, right_zeros] = [left, right].map(|factor| b.intrinsic("llvm.ctlz", &[ty], &[factor, no]));
-    let too_long = b.icmp(IntPredicate::Ult, b.add(left_zeros, right_zeros), ty.constant(bits - 1));
+    let [left_zeros, right_zeros] =
+        [left, right].map(|factor| b.intrinsic("llvm.ctlz", &[ty], &[factor, no]));
+    let too_long = b.icmp(
+        IntPredicate::Ult,
+        b.add(left_zeros, right_zeros),
+        ty.constant(bits - 1),
+    );
     let half = b.mul(b.binary(Opcode::LShr, left, one), right);
     let even = b.add(half, half);
     let carries = b.icmp(IntPredicate::Ult, b.mul(left, right), even);
-    b.or(b.or(too_long, b.icmp(IntPredicate::Slt, half, ty.zero())), carries)
+    b.or(
+        b.or(too_long, b.icmp(IntPredicate::Slt, half, ty.zero())),
+        carries,
+    )
 }

@@ -99,24 +99,41 @@ impl Analysis {
         matches!(exit, Exit::Branch { condition, .. } if !self.shape(condition).is_uniform())
     }
 
-    fn evaluate<'c>(&mut self, module: &Module<'c>, flow: &Flow<'c>, scope: &dyn Scope, id: StepId) -> Shape {
+    fn evaluate<'c>(
+        &mut self,
+        module: &Module<'c>,
+        flow: &Flow<'c>,
+        scope: &dyn Scope,
+        id: StepId,
+    ) -> Shape {
         let step = &flow.steps[id];
         let (width, packs) = scope.extent();
-        let reached = step.operands.iter().filter(|operand| operand.step.is_none_or(|id| self.shapes[id].is_some()));
+        let reached = step
+            .operands
+            .iter()
+            .filter(|operand| operand.step.is_none_or(|id| self.shapes[id].is_some()));
         let operands: Vec<_> = reached.map(|&operand| self.shape(operand)).collect();
         let mut shape = if step.opcode != Opcode::Phi {
-            (scope.shape_of(step, &operands)).unwrap_or_else(|| transfer(module, step, &operands, width))
+            (scope.shape_of(step, &operands))
+                .unwrap_or_else(|| transfer(module, step, &operands, width))
         } else if self.gathers[step.node] && !is_invariant(flow, step) {
             Shape::Varying
         } else {
             let shapes = operands.iter().copied().chain(self.shapes[id]);
-            shapes.reduce(Shape::join).expect("a phi has a value from an earlier node")
+            shapes
+                .reduce(Shape::join)
+                .expect("a phi has a value from an earlier node")
         };
-        let guess = (shape == Shape::Varying).then(|| scope.guess(id, self)).flatten();
+        let guess = (shape == Shape::Varying)
+            .then(|| scope.guess(id, self))
+            .flatten();
         self.guessed[id] = guess.is_some();
         shape = guess.unwrap_or(shape);
         match shape {
-            Shape::Linear(linear) if packs == 1 => Shape::Linear(Linear { pack: Some(0), ..linear }),
+            Shape::Linear(linear) if packs == 1 => Shape::Linear(Linear {
+                pack: Some(0),
+                ..linear
+            }),
             _ => shape,
         }
     }
@@ -127,14 +144,19 @@ impl Analysis {
         let successors = exit.successors();
         let mut changed = false;
         for &next in &successors {
-            if self.waiting[node].iter().any(|waiting| waiting.node == next) {
+            if self.waiting[node]
+                .iter()
+                .any(|waiting| waiting.node == next)
+            {
                 changed |= !std::mem::replace(&mut self.gathers[next], true);
             }
         }
         if self.parts(exit) {
             changed |= self.serve(node, &successors, node);
         } else {
-            let parted_at = self.waiting[node].first().map_or(node, |first| first.parted_at);
+            let parted_at = self.waiting[node]
+                .first()
+                .map_or(node, |first| first.parted_at);
             for next in successors {
                 changed |= self.serve(node, &[next], parted_at);
             }
@@ -168,5 +190,9 @@ impl Analysis {
 fn is_invariant(flow: &Flow, phi: &Step) -> bool {
     let first = phi.operands[0];
     let outside_loops = |id: StepId| flow.nodes[flow.steps[id].node].loop_header.is_none();
-    first.step.is_none_or(outside_loops) && phi.operands.iter().all(|operand| operand.value == first.value)
+    first.step.is_none_or(outside_loops)
+        && phi
+            .operands
+            .iter()
+            .all(|operand| operand.value == first.value)
 }

@@ -4,7 +4,7 @@ use super::order::order;
 use crate::llvm::{Block, Function, Opcode, Terminator, Value};
 use aptus_core::symbols::Intrinsic;
 use std::collections::HashMap;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 pub(crate) type NodeId = usize;
 pub(crate) type StepId = usize;
@@ -59,9 +59,18 @@ pub(crate) struct Operand<'c> {
 #[derive(Clone, Copy)]
 pub(crate) enum Exit<'c> {
     Jump(NodeId),
-    Branch { condition: Operand<'c>, then: NodeId, otherwise: NodeId },
+    Branch {
+        condition: Operand<'c>,
+        then: NodeId,
+        otherwise: NodeId,
+    },
     /// Panics at `site` unless `condition` is as `expected`. One work-item's panic stops all, so this parts none.
-    Check { condition: Operand<'c>, expected: bool, site: u32, next: NodeId },
+    Check {
+        condition: Operand<'c>,
+        expected: bool,
+        site: u32,
+        next: NodeId,
+    },
     /// The node's last step is a barrier.
     Barrier(NodeId),
     Panic(u32),
@@ -73,7 +82,9 @@ impl<'c> Exit<'c> {
     pub(crate) fn successors(self) -> Vec<NodeId> {
         match self {
             Self::Jump(next) | Self::Check { next, .. } | Self::Barrier(next) => vec![next],
-            Self::Branch { then, otherwise, .. } => vec![then, otherwise],
+            Self::Branch {
+                then, otherwise, ..
+            } => vec![then, otherwise],
             Self::Panic(_) | Self::Unreachable | Self::Finish => Vec::new(),
         }
     }
@@ -85,13 +96,24 @@ impl<'c> Exit<'c> {
         }
     }
 
-    fn map(mut self, node: impl Fn(NodeId) -> NodeId, operand: impl Fn(Value<'c>) -> Operand<'c>) -> Self {
+    fn map(
+        mut self,
+        node: impl Fn(NodeId) -> NodeId,
+        operand: impl Fn(Value<'c>) -> Operand<'c>,
+    ) -> Self {
         match &mut self {
             Self::Jump(next) | Self::Barrier(next) => *next = node(*next),
-            Self::Branch { condition, then, otherwise } => {
-                (*condition, *then, *otherwise) = (operand(condition.value), node(*then), node(*otherwise));
+            Self::Branch {
+                condition,
+                then,
+                otherwise,
+            } => {
+                (*condition, *then, *otherwise) =
+                    (operand(condition.value), node(*then), node(*otherwise));
             }
-            Self::Check { condition, next, .. } => (*condition, *next) = (operand(condition.value), node(*next)),
+            Self::Check {
+                condition, next, ..
+            } => (*condition, *next) = (operand(condition.value), node(*next)),
             Self::Panic(_) | Self::Unreachable | Self::Finish => {}
         }
         self
@@ -144,9 +166,15 @@ impl<'c> Flow<'c> {
                 step_of.insert(instruction, step_of.len());
             }
         }
-        let operand = |value| Operand { value, step: step_of.get(&value).copied() };
+        let operand = |value| Operand {
+            value,
+            step: step_of.get(&value).copied(),
+        };
 
-        let mut flow = Self { nodes: Vec::new(), steps: Vec::new() };
+        let mut flow = Self {
+            nodes: Vec::new(),
+            steps: Vec::new(),
+        };
         for (node, &index) in order.nodes.iter().enumerate() {
             let first = flow.steps.len();
             for (value, callee) in std::mem::take(&mut parts[index].instructions) {
@@ -160,7 +188,14 @@ impl<'c> Flow<'c> {
                     _ => (value.operands(), Vec::new()),
                 };
                 let operands = operands.into_iter().map(operand).collect();
-                flow.steps.push(Step { value, opcode, callee, operands, incoming, node });
+                flow.steps.push(Step {
+                    value,
+                    opcode,
+                    callee,
+                    operands,
+                    incoming,
+                    node,
+                });
             }
             flow.nodes.push(Node {
                 block: parts[index].block,
@@ -194,12 +229,22 @@ impl<'c> Flow<'c> {
         steps.take_while(|&step| self.steps[step].opcode == Opcode::Phi)
     }
 
+    /// The nodes of each loop, from its header to its latch.
+    pub(crate) fn loops(&self) -> impl Iterator<Item = RangeInclusive<NodeId>> {
+        self.nodes.iter().enumerate().filter_map(|(id, node)| {
+            let latch = node.predecessors.last().filter(|&&latch| latch >= id)?;
+            Some(id..=*latch)
+        })
+    }
+
     pub(crate) fn has_loops(&self) -> bool {
         self.nodes.iter().any(|node| node.loop_header.is_some())
     }
 
     pub(crate) fn has_barriers(&self) -> bool {
-        self.nodes.iter().any(|node| matches!(node.exit, Exit::Barrier(_)))
+        self.nodes
+            .iter()
+            .any(|node| matches!(node.exit, Exit::Barrier(_)))
     }
 
     pub(crate) fn calls(&self, wanted: impl Fn(Intrinsic) -> bool) -> bool {
@@ -221,8 +266,14 @@ fn callee(instruction: Value) -> Callee {
 
 /// Whether a call only informs the optimiser.
 fn is_hint(callee: &Callee) -> bool {
-    const HINTS: [&str; 6] =
-        ["assume", "lifetime.", "dbg.", "experimental.noalias.scope.decl", "sideeffect", "donothing"];
+    const HINTS: [&str; 6] = [
+        "assume",
+        "lifetime.",
+        "dbg.",
+        "experimental.noalias.scope.decl",
+        "sideeffect",
+        "donothing",
+    ];
     matches!(callee, Callee::Llvm(name) if HINTS.iter().any(|hint| name.starts_with(hint)))
 }
 
@@ -231,7 +282,11 @@ fn split<'c>(function: Function<'c>) -> (Vec<Part<'c>>, HashMap<Block<'c>, usize
     const FINISH: usize = usize::MAX;
     let blocks = function.blocks();
     let first_parts: HashMap<_, _> = blocks.iter().copied().zip(0..).collect();
-    let empty = |block| Part { block, instructions: Vec::new(), exit: Exit::Finish };
+    let empty = |block| Part {
+        block,
+        instructions: Vec::new(),
+        exit: Exit::Finish,
+    };
     let mut parts: Vec<_> = blocks.iter().copied().map(empty).collect();
     let mut last_parts = HashMap::new();
     for (mut part, &block) in blocks.iter().enumerate() {
@@ -241,11 +296,17 @@ fn split<'c>(function: Function<'c>) -> (Vec<Part<'c>>, HashMap<Block<'c>, usize
         for instruction in instructions {
             let callee = callee(instruction);
             if callee == Callee::Aptus(Intrinsic::Panic) {
-                let site = instruction.operand(0).as_u64().expect("panic sites are constants");
+                let site = instruction
+                    .operand(0)
+                    .as_u64()
+                    .expect("panic sites are constants");
                 panic = Some(Exit::Panic(site as u32));
                 break;
             }
-            let is_barrier = matches!(callee, Callee::Aptus(Intrinsic::Barrier | Intrinsic::VouchedBarrier));
+            let is_barrier = matches!(
+                callee,
+                Callee::Aptus(Intrinsic::Barrier | Intrinsic::VouchedBarrier)
+            );
             if !is_hint(&callee) {
                 parts[part].instructions.push((instruction, callee));
             }
@@ -260,13 +321,24 @@ fn split<'c>(function: Function<'c>) -> (Vec<Part<'c>>, HashMap<Block<'c>, usize
             Terminator::Return => Exit::Jump(FINISH),
             Terminator::Unreachable => Exit::Unreachable,
             Terminator::Jump(to) => Exit::Jump(first_parts[&to]),
-            Terminator::Branch { then, otherwise, .. } if then == otherwise => Exit::Jump(first_parts[&then]),
-            Terminator::Branch { condition, then, otherwise } => Exit::Branch {
-                condition: Operand { value: condition, step: None },
+            Terminator::Branch {
+                then, otherwise, ..
+            } if then == otherwise => Exit::Jump(first_parts[&then]),
+            Terminator::Branch {
+                condition,
+                then,
+                otherwise,
+            } => Exit::Branch {
+                condition: Operand {
+                    value: condition,
+                    step: None,
+                },
                 then: first_parts[&then],
                 otherwise: first_parts[&otherwise],
             },
-            Terminator::Switch(_) | Terminator::Other => unreachable!("the function is in canonical form"),
+            Terminator::Switch(_) | Terminator::Other => {
+                unreachable!("the function is in canonical form")
+            }
         });
     }
     let finish = parts.len();
@@ -290,11 +362,25 @@ fn fold_panics(parts: &mut [Part]) {
                     end @ (Exit::Panic(_) | Exit::Unreachable) => end,
                     _ => continue,
                 },
-                Exit::Branch { condition, then, otherwise } => match (parts[then].exit, parts[otherwise].exit) {
+                Exit::Branch {
+                    condition,
+                    then,
+                    otherwise,
+                } => match (parts[then].exit, parts[otherwise].exit) {
                     (Exit::Unreachable, _) => Exit::Jump(otherwise),
                     (_, Exit::Unreachable) => Exit::Jump(then),
-                    (Exit::Panic(site), _) => Exit::Check { condition, expected: false, site, next: otherwise },
-                    (_, Exit::Panic(site)) => Exit::Check { condition, expected: true, site, next: then },
+                    (Exit::Panic(site), _) => Exit::Check {
+                        condition,
+                        expected: false,
+                        site,
+                        next: otherwise,
+                    },
+                    (_, Exit::Panic(site)) => Exit::Check {
+                        condition,
+                        expected: true,
+                        site,
+                        next: then,
+                    },
                     _ => continue,
                 },
                 _ => continue,

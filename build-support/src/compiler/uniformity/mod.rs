@@ -11,7 +11,7 @@ mod shape;
 
 pub(crate) use analysis::{Analysis, Scope};
 pub(crate) use flow::{Callee, Exit, Flow, NodeId, Operand, Step, StepId};
-pub(crate) use origin::{Origin, origins};
+pub(crate) use origin::{LANE_MEMORY, Origin, origins};
 pub(crate) use shape::{Linear, Shape, divides_safely, gep_scales};
 
 use crate::llvm::{DebugLocation, Function, LlvmError, Module, Opcode};
@@ -53,7 +53,11 @@ pub(crate) fn divergent_collectives<'c>(
 
     let mut divergences = Vec::new();
     for (party, collectives) in meetings {
-        let scope = Meeting { party, params, origins: &origins };
+        let scope = Meeting {
+            party,
+            params,
+            origins: &origins,
+        };
         let analysis = Analysis::new(&module, &flow, &scope);
         for step in &flow.steps {
             let Callee::Aptus(collective) = step.callee else {
@@ -64,7 +68,10 @@ pub(crate) fn divergent_collectives<'c>(
             let absent = absent.find(|waiting| flow.nodes[waiting.node].can_finish);
             if let Some(absent) = absent.filter(|_| collectives.contains(&collective)) {
                 let node = &flow.nodes[absent.parted_at];
-                let condition = node.exit.condition().filter(|condition| condition.step.is_some());
+                let condition = node
+                    .exit
+                    .condition()
+                    .filter(|condition| condition.step.is_some());
                 divergences.push(Divergence {
                     collective,
                     location: step.value.debug_location(),
@@ -96,10 +103,13 @@ impl Scope for Meeting<'_> {
         use Intrinsic::*;
         let in_sub_group = self.party == Party::SubGroup;
         let uniform = match step.callee {
-            Callee::Aptus(Coordinate(coordinate, _)) => {
-                !matches!(coordinate, self::Coordinate::GlobalId | self::Coordinate::LocalId)
-            }
-            Callee::Aptus(LinearId | LocalLinearId | SubGroupLane | AtomicAddF32 | AtomicAddF64) => false,
+            Callee::Aptus(Coordinate(coordinate, _)) => !matches!(
+                coordinate,
+                self::Coordinate::GlobalId | self::Coordinate::LocalId
+            ),
+            Callee::Aptus(
+                LinearId | LocalLinearId | SubGroupLane | AtomicAddF32 | AtomicAddF64,
+            ) => false,
             Callee::Aptus(GroupUniform) => true,
             Callee::Aptus(SubGroupId | Ballot) => in_sub_group,
             Callee::Aptus(Shuffle) => {
@@ -119,6 +129,10 @@ impl Scope for Meeting<'_> {
             }
             _ => return None,
         };
-        Some(if uniform { Shape::UNIFORM } else { Shape::Varying })
+        Some(if uniform {
+            Shape::UNIFORM
+        } else {
+            Shape::Varying
+        })
     }
 }

@@ -25,7 +25,10 @@ pub(super) fn order(successors: &[Vec<usize>]) -> Order {
 
     let mut dominator = vec![0; count];
     for &node in &topological[1..] {
-        let forward = predecessors[node].iter().copied().filter(|&from| rank[from] < rank[node]);
+        let forward = predecessors[node]
+            .iter()
+            .copied()
+            .filter(|&from| rank[from] < rank[node]);
         let common = forward.reduce(|mut left, mut right| {
             while left != right {
                 if rank[left] > rank[right] {
@@ -54,13 +57,15 @@ pub(super) fn order(successors: &[Vec<usize>]) -> Order {
             }
         }
     }
-    let loops_of = |node: usize| std::iter::successors(loop_header[node], |&header| outer_header[header]);
+    let loops_of =
+        |node: usize| std::iter::successors(loop_header[node], |&header| outer_header[header]);
 
     // A node beyond a loop hangs from that loop's header, after the nodes inside.
     let mut inside = vec![Vec::new(); count];
     let mut beyond = vec![Vec::new(); count];
     for &node in &topological[1..] {
-        let left = loops_of(dominator[node]).filter(|&header| loops_of(node).all(|own| own != header));
+        let left =
+            loops_of(dominator[node]).filter(|&header| loops_of(node).all(|own| own != header));
         match left.last() {
             Some(header) => beyond[header].push(node),
             None => inside[dominator[node]].push(node),
@@ -100,10 +105,21 @@ mod tests {
     #[test]
     fn a_loop_ends_before_its_exits_begin() {
         // 1 is the header and 3 the latch; 2 leaves through 4, and 3 through 5.
-        let graph = [vec![1], vec![2], vec![4, 3], vec![1, 5], vec![6], vec![6], vec![]];
+        let graph = [
+            vec![1],
+            vec![2],
+            vec![4, 3],
+            vec![1, 5],
+            vec![6],
+            vec![6],
+            vec![],
+        ];
         let order = order(&graph);
         assert_eq!(order.nodes, [0, 1, 2, 3, 4, 5, 6]);
-        assert_eq!(order.loop_header, [None, Some(1), Some(1), Some(1), None, None, None]);
+        assert_eq!(
+            order.loop_header,
+            [None, Some(1), Some(1), Some(1), None, None, None]
+        );
     }
 
     #[test]

@@ -4,6 +4,9 @@ use super::{Callee, Flow, Operand, StepId};
 use crate::llvm::{Opcode, TypeKind};
 use aptus_core::symbols::Intrinsic;
 
+/// `() -> ptr`, the private memory of the work-items that run side by side.
+pub(crate) const LANE_MEMORY: &str = "aptus.lane_memory";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Origin {
     /// No memory: the value is no pointer, or one that cannot be read through.
@@ -12,6 +15,8 @@ pub(crate) enum Origin {
     Param(usize),
     /// The `alloca` of this step.
     Private(StepId),
+    /// Private memory that a back end has placed, with a call to [`LANE_MEMORY`].
+    Lane,
     GroupScratch,
     Constant,
     Unknown,
@@ -45,14 +50,17 @@ impl Origin {
 /// The origin of each step's value.
 pub(crate) fn origins(flow: &Flow) -> Vec<Origin> {
     let mut origins = vec![Origin::Nowhere; flow.steps.len()];
-    let is_pointer = |&id: &StepId| matches!(flow.steps[id].value.ty().kind(), TypeKind::Pointer { .. });
+    let is_pointer =
+        |&id: &StepId| matches!(flow.steps[id].value.ty().kind(), TypeKind::Pointer { .. });
     let pointers: Vec<_> = (0..flow.steps.len()).filter(is_pointer).collect();
     let mut changed = true;
     while std::mem::take(&mut changed) {
         for &id in &pointers {
             let step = &flow.steps[id];
             let of = |operands: &[Operand]| {
-                let each = operands.iter().map(|&operand| Origin::of(operand, &origins));
+                let each = operands
+                    .iter()
+                    .map(|&operand| Origin::of(operand, &origins));
                 each.fold(Origin::Nowhere, Origin::join)
             };
             let origin = match step.opcode {
@@ -61,6 +69,9 @@ pub(crate) fn origins(flow: &Flow) -> Vec<Origin> {
                 Opcode::Select => of(&step.operands[1..]),
                 Opcode::Phi => of(&step.operands),
                 _ if step.callee == Callee::Aptus(Intrinsic::GroupScratch) => Origin::GroupScratch,
+                _ if matches!(&step.callee, Callee::Other(name) if name == LANE_MEMORY) => {
+                    Origin::Lane
+                }
                 _ => Origin::Unknown,
             };
             changed |= std::mem::replace(&mut origins[id], origin) != origin;

@@ -25,11 +25,17 @@ pub(crate) struct Linear {
 impl Shape {
     pub(crate) const UNIFORM: Self = Self::Linear(Linear::UNIFORM);
     /// One value for each pack.
-    pub(crate) const PER_PACK: Self = Self::Linear(Linear { pack: None, ..Linear::UNIFORM });
+    pub(crate) const PER_PACK: Self = Self::Linear(Linear {
+        pack: None,
+        ..Linear::UNIFORM
+    });
 
     pub(crate) fn of_constant(value: Value) -> Self {
         let zeros = value.as_u64().map_or(0, u64::trailing_zeros);
-        Self::Linear(Linear { zeros, ..Linear::UNIFORM })
+        Self::Linear(Linear {
+            zeros,
+            ..Linear::UNIFORM
+        })
     }
 
     pub(crate) fn linear(self) -> Option<Linear> {
@@ -40,7 +46,14 @@ impl Shape {
     }
 
     pub(crate) fn is_uniform(self) -> bool {
-        matches!(self, Self::Linear(Linear { lane: 0, pack: Some(0), .. }))
+        matches!(
+            self,
+            Self::Linear(Linear {
+                lane: 0,
+                pack: Some(0),
+                ..
+            })
+        )
     }
 
     /// Whether the lanes of each pack agree.
@@ -51,23 +64,36 @@ impl Shape {
     /// The shape of a value that is one or the other in all work-items.
     pub(crate) fn join(self, other: Self) -> Self {
         match (self, other) {
-            (Self::Linear(one), Self::Linear(other)) if one.lane == other.lane => Self::Linear(Linear {
-                lane: one.lane,
-                pack: if one.pack == other.pack { one.pack } else { None },
-                zeros: one.zeros.min(other.zeros),
-            }),
+            (Self::Linear(one), Self::Linear(other)) if one.lane == other.lane => {
+                Self::Linear(Linear {
+                    lane: one.lane,
+                    pack: if one.pack == other.pack {
+                        one.pack
+                    } else {
+                        None
+                    },
+                    zeros: one.zeros.min(other.zeros),
+                })
+            }
             _ => Self::Varying,
         }
     }
 }
 
 impl Linear {
-    pub(crate) const UNIFORM: Self = Self { lane: 0, pack: Some(0), zeros: 0 };
+    pub(crate) const UNIFORM: Self = Self {
+        lane: 0,
+        pack: Some(0),
+        zeros: 0,
+    };
 
     pub(crate) fn plus(self, other: Self) -> Self {
         Self {
             lane: self.lane.wrapping_add(other.lane),
-            pack: self.pack.zip(other.pack).map(|(one, other)| one.wrapping_add(other)),
+            pack: self
+                .pack
+                .zip(other.pack)
+                .map(|(one, other)| one.wrapping_add(other)),
             zeros: self.zeros.min(other.zeros),
         }
     }
@@ -82,13 +108,19 @@ impl Linear {
 
     /// The low bits that tell lanes apart, if the base leaves them free. No lane carries out of them.
     fn lane_bits(self, width: u32) -> Option<u32> {
-        let span = u64::try_from(self.lane).ok()?.checked_mul(u64::from(width - 1))?;
+        let span = u64::try_from(self.lane)
+            .ok()?
+            .checked_mul(u64::from(width - 1))?;
         Some(64 - span.leading_zeros()).filter(|&bits| bits <= self.zeros && bits < 63)
     }
 
     fn wrapped(self, bits: u32) -> Self {
         let wrap = |stride: i64| stride << (64 - bits) >> (64 - bits);
-        Self { lane: wrap(self.lane), pack: self.pack.map(wrap), zeros: self.zeros }
+        Self {
+            lane: wrap(self.lane),
+            pack: self.pack.map(wrap),
+            zeros: self.zeros,
+        }
     }
 }
 
@@ -102,8 +134,15 @@ fn stride_bits(ty: Type) -> Option<u32> {
 }
 
 /// The shape of a step other than a phi, in packs of `width` lanes.
-pub(super) fn transfer<'c>(module: &Module<'c>, step: &Step<'c>, operands: &[Shape], width: u32) -> Shape {
-    if matches!(step.opcode, Opcode::AtomicRmw | Opcode::CmpXchg) || operands.contains(&Shape::Varying) {
+pub(super) fn transfer<'c>(
+    module: &Module<'c>,
+    step: &Step<'c>,
+    operands: &[Shape],
+    width: u32,
+) -> Shape {
+    if matches!(step.opcode, Opcode::AtomicRmw | Opcode::CmpXchg)
+        || operands.contains(&Shape::Varying)
+    {
         return Shape::Varying;
     }
     let linear: Vec<_> = operands.iter().filter_map(|shape| shape.linear()).collect();
@@ -116,7 +155,10 @@ pub(super) fn transfer<'c>(module: &Module<'c>, step: &Step<'c>, operands: &[Sha
         }
         return Shape::Linear(result.wrapped(bits));
     }
-    let divides = matches!(step.opcode, Opcode::UDiv | Opcode::URem | Opcode::SDiv | Opcode::SRem);
+    let divides = matches!(
+        step.opcode,
+        Opcode::UDiv | Opcode::URem | Opcode::SDiv | Opcode::SRem
+    );
     if uniform {
         Shape::UNIFORM
     } else if divides && !divides_safely(step, operands[1]) {
@@ -132,36 +174,65 @@ pub(super) fn transfer<'c>(module: &Module<'c>, step: &Step<'c>, operands: &[Sha
 pub(crate) fn divides_safely(step: &Step, divisor: Shape) -> bool {
     match step.opcode {
         Opcode::UDiv | Opcode::URem => divisor.is_uniform(),
-        _ => step.operands[1].value.as_i64().is_some_and(|divisor| divisor != -1),
+        _ => step.operands[1]
+            .value
+            .as_i64()
+            .is_some_and(|divisor| divisor != -1),
     }
 }
 
-fn strided<'c>(module: &Module<'c>, step: &Step<'c>, operands: &[Linear], width: u32) -> Option<Linear> {
+fn strided<'c>(
+    module: &Module<'c>,
+    step: &Step<'c>,
+    operands: &[Linear],
+    width: u32,
+) -> Option<Linear> {
     let left = *operands.first()?;
     let constant = || step.operands.get(1)?.value.as_i64();
-    let same_in_pack = |zeros| Linear { lane: 0, pack: None, zeros };
-    let same_lanes = |zeros| Linear { lane: left.lane, pack: None, zeros };
+    let same_in_pack = |zeros| Linear {
+        lane: 0,
+        pack: None,
+        zeros,
+    };
+    let same_lanes = |zeros| Linear {
+        lane: left.lane,
+        pack: None,
+        zeros,
+    };
     match step.opcode {
         Opcode::Add => Some(left.plus(operands[1])),
         Opcode::Or if step.value.is_disjoint_or() => Some(left.plus(operands[1])),
         Opcode::Sub => Some(left.plus(operands[1].times(-1))),
-        Opcode::Xor if constant() == Some(-1) => Some(Linear { zeros: 0, ..left.times(-1) }),
+        Opcode::Xor if constant() == Some(-1) => Some(Linear {
+            zeros: 0,
+            ..left.times(-1)
+        }),
         Opcode::Mul => Some(left.times(constant()?)),
         Opcode::Shl => Some(left.times(1i64.checked_shl(u32::try_from(constant()?).ok()?)?)),
         Opcode::Freeze => Some(Linear { zeros: 0, ..left }),
         Opcode::Trunc | Opcode::PtrToInt => stride_bits(step.operands[0].value.ty()).map(|_| left),
         Opcode::IntToPtr => (stride_bits(step.operands[0].value.ty()) == Some(64)).then_some(left),
         Opcode::Gep => {
-            let mut indices = step.operands[1..].iter().zip(&operands[1..]).zip(gep_scales(module, step.value));
+            let mut indices = step.operands[1..]
+                .iter()
+                .zip(&operands[1..])
+                .zip(gep_scales(module, step.value));
             let start = Linear { zeros: 0, ..left };
             indices.try_fold(start, |sum, ((operand, &index), scale)| {
                 let extends = stride_bits(operand.value.ty()) != Some(64);
-                (!extends || Shape::Linear(index).is_uniform()).then(|| sum.plus(index.times(scale)))
+                (!extends || Shape::Linear(index).is_uniform())
+                    .then(|| sum.plus(index.times(scale)))
             })
         }
         Opcode::Select if left.lane == 0 => {
-            let arms = Shape::Linear(operands[1]).join(Shape::Linear(operands[2])).linear()?;
-            Some(if left.pack == Some(0) { arms } else { Linear { pack: None, ..arms } })
+            let arms = Shape::Linear(operands[1])
+                .join(Shape::Linear(operands[2]))
+                .linear()?;
+            Some(if left.pack == Some(0) {
+                arms
+            } else {
+                Linear { pack: None, ..arms }
+            })
         }
         Opcode::ZExt | Opcode::SExt => {
             let from = stride_bits(step.operands[0].value.ty())?;
@@ -171,14 +242,17 @@ fn strided<'c>(module: &Module<'c>, step: &Step<'c>, operands: &[Linear], width:
             let (constant, bits) = (constant()?, left.lane_bits(width)?);
             let (low, kept) = ((1 << bits) - 1, left.zeros.min(constant.trailing_zeros()));
             match step.opcode {
-                Opcode::And if constant & low == 0 => Some(same_in_pack(left.zeros.max(constant.trailing_zeros()))),
+                Opcode::And if constant & low == 0 => {
+                    Some(same_in_pack(left.zeros.max(constant.trailing_zeros())))
+                }
                 Opcode::And => (constant & low == low).then(|| same_lanes(left.zeros)),
                 _ => (constant & low == 0).then(|| same_lanes(kept)),
             }
         }
         Opcode::LShr | Opcode::AShr => {
             let shift = u32::try_from(constant()?).ok()?;
-            (shift >= left.lane_bits(width)?).then(|| same_in_pack(left.zeros.saturating_sub(shift)))
+            (shift >= left.lane_bits(width)?)
+                .then(|| same_in_pack(left.zeros.saturating_sub(shift)))
         }
         Opcode::UDiv | Opcode::URem => {
             let zeros = constant().filter(|&divisor| divisor != 0)?.trailing_zeros();

@@ -6,7 +6,9 @@ use super::gang::{self, Form, Phases, Place};
 use super::plan::Plan;
 use super::prepare::Tiling;
 use crate::llvm::{Attribute, Block, Builder, IntPredicate, Opcode, Slot, Value};
-use aptus_core::abi::{GROUP_SCRATCH_PER_SUB_GROUP, LOCAL_ALIGN, LaunchShape, ParamKind, RawArg};
+use aptus_core::abi::{
+    GROUP_SCRATCH_PER_SUB_GROUP, LOCAL_ALIGN, LaunchShape, ParamKind, RawArg, place_local_memory,
+};
 use aptus_core::record::Machine;
 use aptus_core::symbols::{Coordinate, Intrinsic};
 use std::mem::offset_of;
@@ -15,7 +17,12 @@ use std::mem::offset_of;
 pub(super) fn define<'c>(source: &Source<'_, 'c>, plan: &Plan, name: &str) -> u64 {
     let context = source.module.context();
     let (pointer, size) = (context.pointer(), context.int(64));
-    let function = (source.module).add_function(name, context.int(32).function(&[pointer, pointer, size, size, pointer]));
+    let function = (source.module).add_function(
+        name,
+        context
+            .int(32)
+            .function(&[pointer, pointer, size, size, pointer]),
+    );
     function.hide();
     for attribute in [
         Attribute::Flag("nounwind"),
@@ -24,7 +31,12 @@ pub(super) fn define<'c>(source: &Source<'_, 'c>, plan: &Plan, name: &str) -> u6
     ] {
         function.add_attribute(Slot::Function, attribute);
     }
-    function.add_attribute(Slot::Param(4), Attribute::Int("align", LOCAL_ALIGN));
+    for attribute in [
+        Attribute::Int("align", LOCAL_ALIGN),
+        Attribute::Flag("noalias"),
+    ] {
+        function.add_attribute(Slot::Param(4), attribute);
+    }
     let &[shape, args, begin, end, scratch] = &function.params()[..] else {
         unreachable!("the signature has five parameters");
     };
@@ -32,7 +44,10 @@ pub(super) fn define<'c>(source: &Source<'_, 'c>, plan: &Plan, name: &str) -> u6
     let b = &Frame::new(Builder::at_end(source.module, function.append_block()));
     let field = |offset: usize| b.load(size, b.offset(shape, offset as u64));
     let axes = |offset: usize| [0, 1, 2].map(|axis| field(offset + 8 * axis));
-    let required = source.kernel.work_group_size.map(|extents| extents.axes().map(|extent| b.size(extent)));
+    let required = source
+        .kernel
+        .work_group_size
+        .map(|extents| extents.axes().map(|extent| b.size(extent)));
     let mut walk = Walk {
         source,
         b,
@@ -57,16 +72,31 @@ pub(super) fn define<'c>(source: &Source<'_, 'c>, plan: &Plan, name: &str) -> u6
 }
 
 /// A pointer and a length for each parameter.
-fn arguments<'c>(source: &Source<'_, 'c>, b: &Frame<'_, 'c>, args: Value<'c>, scratch: Value<'c>) -> Vec<Value<'c>> {
+fn arguments<'c>(
+    source: &Source<'_, 'c>,
+    b: &Frame<'_, 'c>,
+    args: Value<'c>,
+    scratch: Value<'c>,
+) -> Vec<Value<'c>> {
     let context = b.context();
+    let mut fixed_offsets = vec![0; source.kernel.params.len()];
+    place_local_memory(
+        &source.kernel.params,
+        |_| 0,
+        |index, offset| fixed_offsets[index] = offset,
+    );
     let mut arguments = Vec::new();
     for (index, param) in source.kernel.params.iter().enumerate() {
-        let field = |ty, offset| b.load(ty, b.offset(args, (index * size_of::<RawArg>() + offset) as u64));
+        let field = |ty, offset| {
+            b.load(
+                ty,
+                b.offset(args, (index * size_of::<RawArg>() + offset) as u64),
+            )
+        };
         let address = match param.kind {
-            ParamKind::Local | ParamKind::LocalSlice => {
-                let known = aptus_core::abi::fixed_local_offset(&source.kernel.params, index);
-                let offset = known.map_or_else(|| field(context.int(64), offset_of!(RawArg, address)), |it| b.size(it));
-                b.advance(scratch, offset)
+            ParamKind::Local => b.offset(scratch, fixed_offsets[index]),
+            ParamKind::LocalSlice => {
+                b.advance(scratch, field(context.int(64), offset_of!(RawArg, address)))
             }
             _ => field(context.pointer(), offset_of!(RawArg, address)),
         };
@@ -112,8 +142,23 @@ impl<'c> Walk<'_, '_, 'c> {
     }
 
     /// Runs one gang, and returns the bytes of memory that it needs.
-    fn run(&self, form: &Form, left: Value<'c>, memory: Value<'c>, retry: Option<Block<'c>>, phases: Option<Phases<'c>>) -> u64 {
-        let place = Place { arguments: &self.arguments, inputs: &self.inputs, left, memory, readable: self.readable, retry, phases };
+    fn run(
+        &self,
+        form: &Form,
+        left: Value<'c>,
+        memory: Value<'c>,
+        retry: Option<Block<'c>>,
+        phases: Option<Phases<'c>>,
+    ) -> u64 {
+        let place = Place {
+            arguments: &self.arguments,
+            inputs: &self.inputs,
+            left,
+            memory,
+            readable: self.readable,
+            retry,
+            phases,
+        };
         gang::emit(self.source, self.b, form, &place).next_multiple_of(LOCAL_ALIGN)
     }
 
@@ -128,7 +173,11 @@ impl<'c> Walk<'_, '_, 'c> {
         let mut bytes = 0;
         b.count(first_row, b.add(last_row, b.size(1)), 1, |row| {
             let start = b.mul(row, width);
-            let [y, z, _] = self.unravel(row, &self.global[1..], usize::from(self.source.kernel.rank) - 1);
+            let [y, z, _] = self.unravel(
+                row,
+                &self.global[1..],
+                usize::from(self.source.kernel.rank) - 1,
+            );
             let from = b.intrinsic("llvm.umax", &[begin.ty()], &[begin, start]);
             bytes = self.run_of_items(from, b.min(end, b.add(start, width)), [start, y, z]);
         });
@@ -136,7 +185,12 @@ impl<'c> Walk<'_, '_, 'c> {
     }
 
     /// Runs the work-items `begin..end`, of the row that starts at `start`.
-    fn run_of_items(&mut self, begin: Value<'c>, end: Value<'c>, [start, y, z]: [Value<'c>; 3]) -> u64 {
+    fn run_of_items(
+        &mut self,
+        begin: Value<'c>,
+        end: Value<'c>,
+        [start, y, z]: [Value<'c>; 3],
+    ) -> u64 {
         let (b, plan) = (self.b, self.plan);
         let (next, resume) = (b.variable_from(begin), b.variable_from(begin));
         let [top, general, done] = [(); 3].map(|()| b.new_block());
@@ -150,7 +204,10 @@ impl<'c> Walk<'_, '_, 'c> {
         b.fall_into(top);
         if let Some(fast) = &plan.fast {
             let (lanes, again, retry) = (b.size(fast.gang.lanes()), b.new_block(), b.new_block());
-            b.continue_if(b.icmp(IntPredicate::Uge, b.get(next), b.get(resume)), general);
+            b.continue_if(
+                b.icmp(IntPredicate::Uge, b.get(next), b.get(resume)),
+                general,
+            );
             b.fall_into(again);
             let (first, left) = enter(self);
             b.ensure(b.icmp(IntPredicate::Uge, left, lanes), general);
@@ -168,7 +225,10 @@ impl<'c> Walk<'_, '_, 'c> {
         let (first, left) = enter(self);
         b.continue_if(b.icmp(IntPredicate::Ult, first, end), done);
         bytes = bytes.max(self.run(&plan.general, left, self.scratch, None, None));
-        b.set(next, b.add(first, b.min(left, b.size(plan.general.gang.lanes()))));
+        b.set(
+            next,
+            b.add(first, b.min(left, b.size(plan.general.gang.lanes()))),
+        );
         b.jump(top);
         b.move_to_end(done);
         bytes
@@ -176,21 +236,32 @@ impl<'c> Walk<'_, '_, 'c> {
 
     fn groups(&mut self, begin: Value<'c>, end: Value<'c>) -> u64 {
         let (b, source, gang) = (self.b, self.source, self.plan.general.gang);
-        let counts = [0, 1, 2].map(|axis| b.binary(Opcode::UDiv, self.global[axis], self.local[axis]));
+        let counts =
+            [0, 1, 2].map(|axis| b.binary(Opcode::UDiv, self.global[axis], self.local[axis]));
         self.provide(Coordinate::LocalSize, self.local);
         self.provide(Coordinate::GroupCount, counts);
         self.inputs.push((Intrinsic::GroupScratch, self.scratch));
 
-        let most_items = source.group_items().map_or(Machine::Cpu.capabilities().max_work_group_size, u64::from);
-        let sub_groups = source.prepared.sub_group_size.map_or(0, |size| most_items.div_ceil(size.into()));
+        let most_items = source
+            .group_items()
+            .map_or(Machine::Cpu.capabilities().max_work_group_size, u64::from);
+        let sub_groups = source
+            .prepared
+            .sub_group_size
+            .map_or(0, |size| most_items.div_ceil(size.into()));
         let shared = (sub_groups * GROUP_SCRATCH_PER_SUB_GROUP).next_multiple_of(LOCAL_ALIGN);
         let memory = b.offset(self.scratch, shared);
-        let is_whole = source.group_items().is_some_and(|items| items <= gang.lanes());
+        let is_whole = source
+            .group_items()
+            .is_some_and(|items| items <= gang.lanes());
         let has_phases = source.flow.has_barriers() && !is_whole;
 
         let mut bytes = 0;
         b.count(begin, end, 1, |group| {
-            self.provide(Coordinate::GroupId, self.unravel(group, &counts, source.kernel.rank.into()));
+            self.provide(
+                Coordinate::GroupId,
+                self.unravel(group, &counts, source.kernel.rank.into()),
+            );
             if is_whole {
                 self.inputs.push((Intrinsic::LocalLinearId, b.size(0)));
                 bytes = self.run(&self.plan.general, self.group_items(), memory, None, None);
@@ -198,7 +269,10 @@ impl<'c> Walk<'_, '_, 'c> {
                 // Each gang runs up to the next barrier, and leaves what it needs afterwards in its own memory.
                 let phase = b.variable_from(b.context().int(32).zero());
                 b.repeat(|| {
-                    let phases = Phases { current: b.get(phase), next: phase };
+                    let phases = Phases {
+                        current: b.get(phase),
+                        next: phase,
+                    };
                     bytes = self.each_gang(memory, Some(phases));
                     b.icmp(IntPredicate::Ne, b.get(phase), phase.ty.zero())
                 });
@@ -215,7 +289,8 @@ impl<'c> Walk<'_, '_, 'c> {
     }
 
     fn group_items(&self) -> Value<'c> {
-        self.b.mul(self.b.mul(self.local[0], self.local[1]), self.local[2])
+        self.b
+            .mul(self.b.mul(self.local[0], self.local[1]), self.local[2])
     }
 
     fn each_gang(&mut self, memory: Value<'c>, phases: Option<Phases<'c>>) -> u64 {

@@ -29,7 +29,10 @@ impl<'m, 'c> Frame<'m, 'c> {
         let (first, next) = (builder.block(), builder.new_block());
         builder.jump(next);
         builder.move_to_end(next);
-        Self { variables: Builder::before(builder.module(), first.last_instruction()), builder }
+        Self {
+            variables: Builder::before(builder.module(), first.last_instruction()),
+            builder,
+        }
     }
 
     pub(super) fn size(&self, value: impl Into<i128>) -> Value<'c> {
@@ -37,7 +40,10 @@ impl<'m, 'c> Frame<'m, 'c> {
     }
 
     pub(super) fn variable(&self, ty: Type<'c>) -> Variable<'c> {
-        Variable { address: self.variables.alloca(ty), ty }
+        Variable {
+            address: self.variables.alloca(ty),
+            ty,
+        }
     }
 
     pub(super) fn variable_from(&self, value: Value<'c>) -> Variable<'c> {
@@ -70,9 +76,12 @@ impl<'m, 'c> Frame<'m, 'c> {
             return;
         }
         let (context, next) = (self.context(), self.new_block());
-        let [often, seldom] = [2000, 1].map(|weight| context.int(32).constant(weight).as_metadata());
-        let weights = context.metadata_node(&[context.metadata_text("branch_weights"), often, seldom]);
-        self.branch(condition, next, otherwise).set_metadata("prof", weights);
+        let [often, seldom] =
+            [2000, 1].map(|weight| context.int(32).constant(weight).as_metadata());
+        let weights =
+            context.metadata_node(&[context.metadata_text("branch_weights"), often, seldom]);
+        self.branch(condition, next, otherwise)
+            .set_metadata("prof", weights);
         self.move_to_end(next);
     }
 
@@ -92,7 +101,13 @@ impl<'m, 'c> Frame<'m, 'c> {
     }
 
     /// Runs `body` for each `step`th number from `begin` up to `end`, which is greater.
-    pub(super) fn count(&self, begin: Value<'c>, end: Value<'c>, step: u32, body: impl FnOnce(Value<'c>)) {
+    pub(super) fn count(
+        &self,
+        begin: Value<'c>,
+        end: Value<'c>,
+        step: u32,
+        body: impl FnOnce(Value<'c>),
+    ) {
         let counter = self.variable_from(begin);
         self.repeat(|| {
             let index = self.get(counter);

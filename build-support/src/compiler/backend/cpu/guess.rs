@@ -27,10 +27,18 @@ pub(super) enum Guess {
 }
 
 /// The guess that would keep a varying step linear, in packs of `width` lanes.
-pub(super) fn guess(flow: &Flow, analysis: &Analysis, id: StepId, width: u32) -> Option<(Guess, Shape)> {
+pub(super) fn guess(
+    flow: &Flow,
+    analysis: &Analysis,
+    id: StepId,
+    width: u32,
+) -> Option<(Guess, Shape)> {
     use {IntPredicate::*, Opcode::*};
     let step = &flow.steps[id];
-    if !matches!(step.opcode, ICmp | ZExt | SExt | UDiv | SDiv | URem | SRem | LShr | And | Select | Call) {
+    if !matches!(
+        step.opcode,
+        ICmp | ZExt | SExt | UDiv | SDiv | URem | SRem | LShr | And | Select | Call
+    ) {
         return None;
     }
     let mut shapes = Vec::new();
@@ -43,15 +51,33 @@ pub(super) fn guess(flow: &Flow, analysis: &Analysis, id: StepId, width: u32) ->
     let alone = shapes.iter().filter(|shape| shape.lane != 0).count() == 1;
     // What is tested pack by pack says nothing of the step from one pack to the next.
     let one_run = shapes.iter().all(|shape| is_one_run(*shape, width));
-    let like = |linear: Linear| Shape::Linear(Linear { pack: linear.pack.filter(|_| one_run), zeros: 0, ..linear });
+    let like = |linear: Linear| {
+        Shape::Linear(Linear {
+            pack: linear.pack.filter(|_| one_run),
+            zeros: 0,
+            ..linear
+        })
+    };
     let node = &flow.nodes[step.node];
 
     match (step.opcode, step.llvm_intrinsic().unwrap_or_default()) {
         // In a loop, lanes tend to disagree sooner or later. A check has a cheaper test of its own.
-        (ICmp, _) if node.loop_header.is_none() && !only_checks(flow, id) => Some((Guess::Agree, Shape::UNIFORM)),
-        (ZExt | SExt, _) => Some((Guess::NoWrap { signed: step.opcode == SExt }, like(shapes[0]))),
-        (UDiv | SDiv | URem | SRem | LShr | And, _) if moving == 0 && Shape::Linear(shapes[1]).is_uniform() => {
-            let (signed, remainder) = (matches!(step.opcode, SDiv | SRem), matches!(step.opcode, URem | SRem | And));
+        (ICmp, _) if node.loop_header.is_none() && !only_checks(flow, id) => {
+            Some((Guess::Agree, Shape::UNIFORM))
+        }
+        (ZExt | SExt, _) => Some((
+            Guess::NoWrap {
+                signed: step.opcode == SExt,
+            },
+            like(shapes[0]),
+        )),
+        (UDiv | SDiv | URem | SRem | LShr | And, _)
+            if moving == 0 && Shape::Linear(shapes[1]).is_uniform() =>
+        {
+            let (signed, remainder) = (
+                matches!(step.opcode, SDiv | SRem),
+                matches!(step.opcode, URem | SRem | And),
+            );
             let likely = match (step.opcode, step.operands[1].value.as_u64()) {
                 (LShr, shift) => shift.is_none_or(|shift| shift >= LEAST_DIVISOR.ilog2().into()),
                 (And, Some(mask)) => mask >= LEAST_DIVISOR - 1 && mask & mask.wrapping_add(1) == 0,
@@ -60,15 +86,30 @@ pub(super) fn guess(flow: &Flow, analysis: &Analysis, id: StepId, width: u32) ->
             };
             // A signed division could trap in an idle lane.
             let safe = !signed || analysis.waiting(step.node).is_empty();
-            let shape = like(if remainder { shapes[0] } else { Linear::UNIFORM });
+            let shape = like(if remainder {
+                shapes[0]
+            } else {
+                Linear::UNIFORM
+            });
             (likely && safe).then_some((Guess::SameQuotient { signed, remainder }, shape))
         }
-        (Select, _) if alone && step.operands[0].step.is_some_and(|condition| analysis.is_guessed(condition)) => {
+        (Select, _)
+            if alone
+                && step.operands[0]
+                    .step
+                    .is_some_and(|condition| analysis.is_guessed(condition)) =>
+        {
             Some((Guess::Picks(moving == 1), like(shapes[moving])))
         }
-        (Call, "usub.sat") => Some((Guess::Relation(Uge), like(shapes[0].plus(shapes[1].times(-1))))),
+        (Call, "usub.sat") => Some((
+            Guess::Relation(Uge),
+            like(shapes[0].plus(shapes[1].times(-1))),
+        )),
         (Call, name @ ("umin" | "umax" | "smin" | "smax")) if alone => {
-            let relation = match (name.starts_with('s'), name.ends_with("min") == (moving == 0)) {
+            let relation = match (
+                name.starts_with('s'),
+                name.ends_with("min") == (moving == 0),
+            ) {
                 (false, true) => Ule,
                 (false, false) => Uge,
                 (true, true) => Sle,

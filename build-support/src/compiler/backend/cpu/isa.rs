@@ -24,12 +24,22 @@ pub(super) struct Isa {
     features: &'static str,
 }
 
-const MODERN: Hardware = Hardware { cuda: false, fma: true, rounding: true, half: true };
+const MODERN: Hardware = Hardware {
+    cuda: false,
+    fma: true,
+    rounding: true,
+    half: true,
+};
 
 const X86_64: [Isa; 3] = [
     Isa {
         name: CpuIsa::Sse2,
-        hardware: Hardware { cuda: false, fma: false, rounding: false, half: false },
+        hardware: Hardware {
+            cuda: false,
+            fma: false,
+            rounding: false,
+            half: false,
+        },
         width: 4,
         registers: 16,
         most_packs: 1,
@@ -97,9 +107,13 @@ impl Isa {
         thread_local! {
             static MACHINES: RefCell<HashMap<(String, CpuIsa), TargetMachine>> = RefCell::default();
         }
-        MACHINES.with_borrow_mut(|machines| match machines.entry((triple.to_owned(), self.name)) {
-            Entry::Occupied(machine) => work(machine.get()),
-            Entry::Vacant(place) => work(place.insert(TargetMachine::new(llvm, triple, self.cpu, self.features)?)),
-        })
+        MACHINES.with_borrow_mut(
+            |machines| match machines.entry((triple.to_owned(), self.name)) {
+                Entry::Occupied(machine) => work(machine.get()),
+                Entry::Vacant(place) => {
+                    work(place.insert(TargetMachine::new(llvm, triple, self.cpu, self.features)?))
+                }
+            },
+        )
     }
 }

@@ -39,9 +39,15 @@ struct Source<'a, 'c> {
 impl Cpu {
     pub(crate) fn new(llvm: Llvm, triple: &str) -> Result<Self, BackendError> {
         let isas = Isa::of_triple(triple).ok_or_else(|| {
-            BackendError::Tool(format!("the `cpu` target is for x86-64 and AArch64, and Cargo builds for `{triple}`"))
+            BackendError::Tool(format!(
+                "the `cpu` target is for x86-64 and AArch64, and Cargo builds for `{triple}`"
+            ))
         })?;
-        Ok(Self { llvm, triple: triple.to_owned(), isas })
+        Ok(Self {
+            llvm,
+            triple: triple.to_owned(),
+            isas,
+        })
     }
 
     fn compile_for(
@@ -54,7 +60,14 @@ impl Cpu {
         let module = prepared.module.clone();
         let function = module.function(KERNEL).expect("a copy has every function");
         let flow = Flow::new(function);
-        let source = Source { module: &module, kernel, prepared, isa, origins: origins(&flow), flow };
+        let source = Source {
+            module: &module,
+            kernel,
+            prepared,
+            isa,
+            origins: origins(&flow),
+            flow,
+        };
         let plan = plan::choose(&source)?;
         let entry = format!("{symbol}_{}", isa.name);
         let code = CpuCode {
@@ -71,7 +84,11 @@ impl Cpu {
             module.run_passes(TIDY, Some(machine))?;
             machine.emit(module, FileKind::Object)
         })?;
-        Ok(Piece { entry, launch: Launch::Cpu(code), bytes })
+        Ok(Piece {
+            entry,
+            launch: Launch::Cpu(code),
+            bytes,
+        })
     }
 }
 
@@ -84,7 +101,10 @@ impl Backend for Cpu {
         library: &Library,
     ) -> Result<Vec<Piece>, BackendError> {
         let mut pieces = Vec::new();
-        for alike in self.isas.chunk_by(|one, next| one.hardware == next.hardware) {
+        for alike in self
+            .isas
+            .chunk_by(|one, next| one.hardware == next.hardware)
+        {
             let prepared = prepare::prepare(context, kernel, library, alike[0].hardware)?;
             for isa in alike {
                 pieces.push(self.compile_for(isa, kernel, &prepared, symbol)?);

@@ -6,10 +6,41 @@ use crate::llvm::{FloatPredicate, Opcode, Type, TypeKind, Value};
 
 /// LLVM's intrinsics that work on each element and are overloaded on one type.
 const ELEMENTWISE: &[&str] = &[
-    "abs", "smin", "smax", "umin", "umax", "ctpop", "ctlz", "cttz", "bswap", "bitreverse", "fshl", "fshr",
-    "sadd.sat", "uadd.sat", "ssub.sat", "usub.sat", "fabs", "sqrt", "fma", "fmuladd", "copysign", "minnum",
-    "maxnum", "minimum", "maximum", "minimumnum", "maximumnum", "floor", "ceil", "trunc", "rint", "nearbyint",
-    "round", "roundeven", "canonicalize",
+    "abs",
+    "smin",
+    "smax",
+    "umin",
+    "umax",
+    "ctpop",
+    "ctlz",
+    "cttz",
+    "bswap",
+    "bitreverse",
+    "fshl",
+    "fshr",
+    "sadd.sat",
+    "uadd.sat",
+    "ssub.sat",
+    "usub.sat",
+    "fabs",
+    "sqrt",
+    "fma",
+    "fmuladd",
+    "copysign",
+    "minnum",
+    "maxnum",
+    "minimum",
+    "maximum",
+    "minimumnum",
+    "maximumnum",
+    "floor",
+    "ceil",
+    "trunc",
+    "rint",
+    "nearbyint",
+    "round",
+    "roundeven",
+    "canonicalize",
 ];
 /// Those that are overloaded on the result and the first argument.
 const CONVERTING: &[&str] = &["scmp", "ucmp", "fptosi.sat", "fptoui.sat"];
@@ -17,7 +48,9 @@ const CONVERTING: &[&str] = &["scmp", "ucmp", "fptosi.sat", "fptoui.sat"];
 const FLAGGED: &[&str] = &["abs", "ctlz", "cttz", "is.fpclass"];
 
 pub(super) fn has_vector_form(intrinsic: &str) -> bool {
-    [ELEMENTWISE, CONVERTING, FLAGGED].iter().any(|list| list.contains(&intrinsic))
+    [ELEMENTWISE, CONVERTING, FLAGGED]
+        .iter()
+        .any(|list| list.contains(&intrinsic))
 }
 
 fn bits(ty: Type) -> u32 {
@@ -30,10 +63,17 @@ fn bits(ty: Type) -> u32 {
 impl<'c> Emitter<'_, '_, 'c> {
     /// Does the step's operation on other operands, scalar or vector. It drops promises such as
     /// `nuw` and `inbounds`, which idle lanes do not keep.
-    pub(super) fn rebuild(&self, step: &Step<'c>, operands: &[Value<'c>], ty: Type<'c>) -> Option<Value<'c>> {
+    pub(super) fn rebuild(
+        &self,
+        step: &Step<'c>,
+        operands: &[Value<'c>],
+        ty: Type<'c>,
+    ) -> Option<Value<'c>> {
         let b = self.b;
         let value = match (step.opcode, operands) {
-            (Opcode::Or, &[left, right]) if step.value.is_disjoint_or() && ty == ty.scalar() => b.add(left, right),
+            (Opcode::Or, &[left, right]) if step.value.is_disjoint_or() && ty == ty.scalar() => {
+                b.add(left, right)
+            }
             (opcode, &[left, right]) if opcode.is_binary() => b.binary(opcode, left, right),
             (opcode, &[value]) if opcode.is_cast() => b.cast(opcode, value, ty),
             (Opcode::ICmp, &[left, right]) => b.icmp(step.value.int_predicate(), left, right),
@@ -41,7 +81,9 @@ impl<'c> Emitter<'_, '_, 'c> {
             (Opcode::Select, &[condition, then, otherwise]) => b.select(condition, then, otherwise),
             (Opcode::FNeg, &[value]) => b.fneg(value),
             (Opcode::Freeze, &[value]) => b.freeze(value),
-            (Opcode::Gep, [pointer, indices @ ..]) => b.gep(step.value.gep_type(), *pointer, indices),
+            (Opcode::Gep, [pointer, indices @ ..]) => {
+                b.gep(step.value.gep_type(), *pointer, indices)
+            }
             (Opcode::Call, _) => {
                 let name = step.llvm_intrinsic().filter(|name| has_vector_form(name))?;
                 let overloads = [ty, operands[0].ty()];
@@ -61,8 +103,13 @@ impl<'c> Emitter<'_, '_, 'c> {
     /// Whatever the step, its first lane is the operation on the first lanes of its operands.
     pub(super) fn on_bases(&self, step: &Step<'c>, shape: Linear) -> Packs<'c> {
         let base = |pack| {
-            let operands: Vec<_> = step.operands.iter().map(|&operand| self.base(operand, pack)).collect();
-            self.rebuild(step, &operands, step.value.ty()).unwrap_or_else(|| self.scalar(step, &operands))
+            let operands: Vec<_> = step
+                .operands
+                .iter()
+                .map(|&operand| self.base(operand, pack))
+                .collect();
+            self.rebuild(step, &operands, step.value.ty())
+                .unwrap_or_else(|| self.scalar(step, &operands))
         };
         (0..self.held_as(Shape::Linear(shape))).map(base).collect()
     }
@@ -82,9 +129,11 @@ impl<'c> Emitter<'_, '_, 'c> {
             _ => position == 1 && FLAGGED.contains(&intrinsic),
         };
         let operands: Vec<Packs> = (step.operands.iter().enumerate())
-            .map(|(position, &operand)| match stays_scalar(position) && self.shape(operand).is_uniform() {
-                true => vec![self.base(operand, 0); self.gang.packs as usize],
-                false => self.vectors(operand),
+            .map(|(position, &operand)| {
+                match stays_scalar(position) && self.shape(operand).is_uniform() {
+                    true => vec![self.base(operand, 0); self.gang.packs as usize],
+                    false => self.vectors(operand),
+                }
             })
             .collect();
         let ty = self.wide(step.value.ty());
@@ -94,28 +143,54 @@ impl<'c> Emitter<'_, '_, 'c> {
                 (Opcode::UDiv | Opcode::SDiv | Opcode::URem | Opcode::SRem, _) => {
                     self.divide(step, operands[0], operands[1], self.mask[pack])
                 }
-                (_, "fptosi.sat" | "fptoui.sat") if self.source.isa.name != aptus_core::record::CpuIsa::Neon => {
+                (_, "fptosi.sat" | "fptoui.sat")
+                    if self.source.isa.name != aptus_core::record::CpuIsa::Neon =>
+                {
                     self.saturate(operands[0], ty, intrinsic == "fptosi.sat")
                 }
-                _ => self.rebuild(step, &operands, ty).expect("every other step has a vector form"),
+                _ => self
+                    .rebuild(step, &operands, ty)
+                    .expect("every other step has a vector form"),
             }
         };
         self.packs().map(pack).collect()
     }
 
-    fn divide(&self, step: &Step<'c>, dividend: Value<'c>, divisor: Value<'c>, mask: Value<'c>) -> Value<'c> {
+    fn divide(
+        &self,
+        step: &Step<'c>,
+        dividend: Value<'c>,
+        divisor: Value<'c>,
+        mask: Value<'c>,
+    ) -> Value<'c> {
         let (b, ty) = (self.b, dividend.ty());
         if bits(ty) > 32 || divisor.is_constant() {
             let is_safe = divides_safely(step, self.shape(step.operands[1]));
-            return b.binary(step.opcode, dividend, if is_safe { divisor } else { self.blend(mask, divisor, ty.constant(1)) });
+            return b.binary(
+                step.opcode,
+                dividend,
+                if is_safe {
+                    divisor
+                } else {
+                    self.blend(mask, divisor, ty.constant(1))
+                },
+            );
         }
         // No vector divides integers, and a float with eight bits to spare does so exactly.
-        let float = self.wide(if bits(ty) <= 16 { b.context().f32() } else { b.context().f64() });
+        let float = self.wide(if bits(ty) <= 16 {
+            b.context().f32()
+        } else {
+            b.context().f64()
+        });
         let (there, back) = match step.opcode {
             Opcode::SDiv | Opcode::SRem => (Opcode::SiToFp, Opcode::FpToSi),
             _ => (Opcode::UiToFp, Opcode::FpToUi),
         };
-        let quotient = b.binary(Opcode::FDiv, b.cast(there, dividend, float), b.cast(there, divisor, float));
+        let quotient = b.binary(
+            Opcode::FDiv,
+            b.cast(there, dividend, float),
+            b.cast(there, divisor, float),
+        );
         let quotient = b.cast(back, quotient, ty);
         match step.opcode {
             Opcode::UDiv | Opcode::SDiv => quotient,
@@ -128,12 +203,32 @@ impl<'c> Emitter<'_, '_, 'c> {
         let (b, float) = (self.b, value.ty());
         let limit = 1i128 << (bits(ty) - u32::from(signed));
         let least = if signed { -limit } else { 0 };
-        let converted = b.cast(if signed { Opcode::FpToSi } else { Opcode::FpToUi }, value, ty);
+        let converted = b.cast(
+            if signed {
+                Opcode::FpToSi
+            } else {
+                Opcode::FpToUi
+            },
+            value,
+            ty,
+        );
         let above = |predicate, bound: i128| b.fcmp(predicate, value, float.real(bound as f64));
-        let capped = b.select(above(FloatPredicate::Oge, limit), ty.constant(limit - 1), converted);
-        let clamped = b.select(above(FloatPredicate::Ogt, least), capped, ty.constant(least));
+        let capped = b.select(
+            above(FloatPredicate::Oge, limit),
+            ty.constant(limit - 1),
+            converted,
+        );
+        let clamped = b.select(
+            above(FloatPredicate::Ogt, least),
+            capped,
+            ty.constant(least),
+        );
         match signed {
-            true => b.select(b.fcmp(FloatPredicate::Uno, value, value), ty.zero(), clamped),
+            true => b.select(
+                b.fcmp(FloatPredicate::Uno, value, value),
+                ty.zero(),
+                clamped,
+            ),
             false => clamped,
         }
     }

@@ -28,7 +28,12 @@ impl<'c> Emitter<'_, '_, 'c> {
         b.move_to_end(panic);
         b.ret(Some(self.panic_code(site)));
         b.move_to_end(here);
-        let check_lanes = || b.ensure(b.not(self.any(&self.lanes_where(&self.vectors(condition), !expected))), panic);
+        let check_lanes = || {
+            b.ensure(
+                b.not(self.any(&self.lanes_where(&self.vectors(condition), !expected))),
+                panic,
+            )
+        };
 
         let Some(Proof { holds, exact }) = self.prove(condition, expected) else {
             return check_lanes();
@@ -51,96 +56,169 @@ impl<'c> Emitter<'_, '_, 'c> {
 
     pub(super) fn confirm_guess(&self, id: StepId) {
         let (b, step) = (self.b, &self.flow.steps[id]);
-        let (guess, _) = guess(self.flow, self.analysis, id, self.gang.width).expect("the analysis made this guess");
+        let (guess, _) = guess(self.flow, self.analysis, id, self.gang.width)
+            .expect("the analysis made this guess");
         let operands = &step.operands[..];
-        let relation = |predicate| self.prove_relation(predicate, operands[0], operands[1]).map(|proof| proof.holds);
+        let relation = |predicate| {
+            self.prove_relation(predicate, operands[0], operands[1])
+                .map(|proof| proof.holds)
+        };
         let holds = match guess {
             Guess::Agree => {
                 let predicate = step.value.int_predicate();
-                relation(predicate).zip(relation(predicate.negated())).map(|(all, none)| b.or(all, none))
+                relation(predicate)
+                    .zip(relation(predicate.negated()))
+                    .map(|(all, none)| b.or(all, none))
             }
             Guess::Relation(predicate) => relation(predicate),
-            Guess::NoWrap { signed } => self.on_each_run(operands, |runs| self.never_wraps(runs[0], signed)),
+            Guess::NoWrap { signed } => {
+                self.on_each_run(operands, |runs| self.never_wraps(runs[0], signed))
+            }
             Guess::SameQuotient { signed, remainder } => self.on_each_run(operands, |runs| {
                 let (dividend, divisor, ty) = (runs[0], runs[1].first, step.value.ty());
-                let [first, last] = [dividend.first, self.last(dividend)].map(|end| b.binary(step.opcode, end, divisor));
+                let [first, last] = [dividend.first, self.last(dividend)]
+                    .map(|end| b.binary(step.opcode, end, divisor));
                 let advance = ty.constant(if remainder { dividend.span } else { 0 });
-                let steady = b.and(b.icmp(IntPredicate::Eq, b.sub(last, first), advance), self.never_wraps(dividend, signed));
-                let gaps = if step.opcode == Opcode::And { b.and(divisor, b.add(divisor, ty.constant(1))) } else { ty.zero() };
+                let steady = b.and(
+                    b.icmp(IntPredicate::Eq, b.sub(last, first), advance),
+                    self.never_wraps(dividend, signed),
+                );
+                let gaps = if step.opcode == Opcode::And {
+                    b.and(divisor, b.add(divisor, ty.constant(1)))
+                } else {
+                    ty.zero()
+                };
                 b.and(steady, b.icmp(IntPredicate::Eq, gaps, ty.zero()))
             }),
             Guess::Picks(arm) => self.prove(operands[0], arm).map(|proof| proof.holds),
         };
         let holds = holds.unwrap_or_else(|| b.context().int(1).zero());
-        b.ensure(self.settled(holds), self.place.retry.expect("a gang that guesses can give up"));
+        b.ensure(
+            self.settled(holds),
+            self.place.retry.expect("a gang that guesses can give up"),
+        );
     }
 
     /// Idle lanes may have made `condition` poison.
     fn settled(&self, condition: Value<'c>) -> Value<'c> {
-        if condition.as_u64().is_some() { condition } else { self.b.freeze(condition) }
+        if condition.as_u64().is_some() {
+            condition
+        } else {
+            self.b.freeze(condition)
+        }
     }
 
     fn prove(&self, condition: Operand<'c>, expected: bool) -> Option<Proof<'c>> {
         let (b, shape) = (self.b, self.shape(condition));
         if shape.is_per_pack() {
             let packs = self.held_like(condition, shape).into_iter();
-            let holds = packs.map(|pack| if expected { pack } else { b.not(pack) }).reduce(|all, one| b.and(all, one))?;
+            let holds = packs
+                .map(|pack| if expected { pack } else { b.not(pack) })
+                .reduce(|all, one| b.and(all, one))?;
             return Some(Proof { holds, exact: true });
         }
         // Another node's operands need not have outlived a barrier.
-        let step = Some(&self.flow.steps[condition.step?]).filter(|step| step.node == self.node || self.place.phases.is_none())?;
+        let step = Some(&self.flow.steps[condition.step?])
+            .filter(|step| step.node == self.node || self.place.phases.is_none())?;
         match (step.opcode, &step.operands[..], expected) {
             (Opcode::ICmp, &[left, right], _) => {
                 let predicate = step.value.int_predicate();
-                self.prove_relation(if expected { predicate } else { predicate.negated() }, left, right)
+                self.prove_relation(
+                    if expected {
+                        predicate
+                    } else {
+                        predicate.negated()
+                    },
+                    left,
+                    right,
+                )
             }
             (Opcode::And, &[left, right], true) | (Opcode::Or, &[left, right], false) => {
                 let (left, right) = (self.prove(left, expected)?, self.prove(right, expected)?);
-                Some(Proof { holds: b.and(left.holds, right.holds), exact: left.exact && right.exact })
+                Some(Proof {
+                    holds: b.and(left.holds, right.holds),
+                    exact: left.exact && right.exact,
+                })
             }
             _ => None,
         }
     }
 
-    fn prove_relation(&self, predicate: IntPredicate, left: Operand<'c>, right: Operand<'c>) -> Option<Proof<'c>> {
+    fn prove_relation(
+        &self,
+        predicate: IntPredicate,
+        left: Operand<'c>,
+        right: Operand<'c>,
+    ) -> Option<Proof<'c>> {
         use IntPredicate::*;
         if predicate == Ugt {
             return self.prove_relation(Ult, right, left);
         }
         let b = self.b;
-        let is_bound = predicate == Ult && self.shape(left).linear()?.lane >= 0 && self.shape(right).is_per_pack();
+        let is_bound = predicate == Ult
+            && self.shape(left).linear()?.lane >= 0
+            && self.shape(right).is_per_pack();
         let holds = self.on_each_run(&[left, right], |runs| {
             let (left, right, ty) = (runs[0], runs[1], runs[0].first.ty());
             match predicate {
-                _ if is_bound => b.icmp(Ult, left.first, self.saturating_sub(right.first, left.span)),
+                _ if is_bound => {
+                    b.icmp(Ult, left.first, self.saturating_sub(right.first, left.span))
+                }
                 Eq | Ne if left.span == right.span => b.icmp(predicate, left.first, right.first),
                 Eq => b.context().int(1).zero(),
                 Ne => {
                     let span = left.span - right.span;
                     let lowest = b.add(b.sub(left.first, right.first), ty.constant(span.min(0)));
-                    b.icmp(Ult, b.sub(lowest, ty.constant(1)), ty.constant(-1 - span.abs()))
+                    b.icmp(
+                        Ult,
+                        b.sub(lowest, ty.constant(1)),
+                        ty.constant(-1 - span.abs()),
+                    )
                 }
                 _ => {
                     let signed = matches!(predicate, Sgt | Sge | Slt | Sle);
-                    let ends = b.and(b.icmp(predicate, left.first, right.first), b.icmp(predicate, self.last(left), self.last(right)));
-                    b.and(ends, b.and(self.never_wraps(left, signed), self.never_wraps(right, signed)))
+                    let ends = b.and(
+                        b.icmp(predicate, left.first, right.first),
+                        b.icmp(predicate, self.last(left), self.last(right)),
+                    );
+                    b.and(
+                        ends,
+                        b.and(
+                            self.never_wraps(left, signed),
+                            self.never_wraps(right, signed),
+                        ),
+                    )
                 }
             }
         })?;
-        Some(Proof { holds, exact: is_bound })
+        Some(Proof {
+            holds,
+            exact: is_bound,
+        })
     }
 
     fn saturating_sub(&self, value: Value<'c>, amount: i64) -> Value<'c> {
         match value.as_u64() {
             Some(constant) => value.ty().constant(constant.saturating_sub(amount as u64)),
-            None => self.b.intrinsic("llvm.usub.sat", &[value.ty()], &[value, value.ty().constant(amount)]),
+            None => self.b.intrinsic(
+                "llvm.usub.sat",
+                &[value.ty()],
+                &[value, value.ty().constant(amount)],
+            ),
         }
     }
 
     /// Whether `test` passes for the whole gang if that is one run, or else for each pack.
-    fn on_each_run(&self, operands: &[Operand<'c>], test: impl Fn(&[Run<'c>]) -> Value<'c>) -> Option<Value<'c>> {
+    fn on_each_run(
+        &self,
+        operands: &[Operand<'c>],
+        test: impl Fn(&[Run<'c>]) -> Value<'c>,
+    ) -> Option<Value<'c>> {
         let (b, width) = (self.b, self.gang.width);
-        let shapes = operands.iter().map(|&operand| self.shape(operand).linear()).collect::<Option<Vec<_>>>()?;
+        let shapes = operands
+            .iter()
+            .map(|&operand| self.shape(operand).linear())
+            .collect::<Option<Vec<_>>>()?;
         let (count, length) = match shapes.iter().all(|&shape| is_one_run(shape, width)) {
             true => (1, self.gang.lanes()),
             false => (self.gang.packs, width),
@@ -151,11 +229,21 @@ impl<'c> Emitter<'_, '_, 'c> {
             _ => return None,
         };
         // Short enough that no run, nor the difference of two, can wrap all the way round.
-        let span = |lane: i64| lane.checked_mul((length - 1).into()).filter(|span| span.unsigned_abs() < 1 << (bits - 2));
-        let spans = shapes.iter().map(|shape| span(shape.lane)).collect::<Option<Vec<_>>>()?;
+        let span = |lane: i64| {
+            lane.checked_mul((length - 1).into())
+                .filter(|span| span.unsigned_abs() < 1 << (bits - 2))
+        };
+        let spans = shapes
+            .iter()
+            .map(|shape| span(shape.lane))
+            .collect::<Option<Vec<_>>>()?;
         let passes = |pack: u32| {
-            let first = |operand| b.reinterpret(self.base(operand, pack as usize), b.context().int(bits));
-            let runs = operands.iter().zip(&spans).map(|(&operand, &span)| Run { first: first(operand), span });
+            let first =
+                |operand| b.reinterpret(self.base(operand, pack as usize), b.context().int(bits));
+            let runs = operands.iter().zip(&spans).map(|(&operand, &span)| Run {
+                first: first(operand),
+                span,
+            });
             test(&runs.collect::<Vec<_>>())
         };
         (0..count).map(passes).reduce(|all, one| b.and(all, one))
@@ -166,7 +254,11 @@ impl<'c> Emitter<'_, '_, 'c> {
     }
 
     fn never_wraps(&self, run: Run<'c>, signed: bool) -> Value<'c> {
-        let at_most = if signed { IntPredicate::Sle } else { IntPredicate::Ule };
+        let at_most = if signed {
+            IntPredicate::Sle
+        } else {
+            IntPredicate::Ule
+        };
         match run.span {
             0 => self.b.context().int(1).all_ones(),
             1.. => self.b.icmp(at_most, run.first, self.last(run)),

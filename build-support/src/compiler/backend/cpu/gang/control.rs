@@ -1,5 +1,6 @@
 //! Control flow. Lanes that part wait in masks, and the earliest node with any runs next.
 
+use super::arithmetic::has_vector_form;
 use super::{Emitter, Packs};
 use crate::compiler::uniformity::{Callee, Exit, NodeId, Step};
 use crate::llvm::{Block, Opcode, Value};
@@ -22,15 +23,30 @@ impl<'c> Emitter<'_, '_, 'c> {
         let (b, flow) = (self.b, self.flow);
         let count = flow.nodes.len();
         let bodies: Vec<_> = (0..count).map(|_| b.new_block()).collect();
-        let test = |node| if self.needs_test(node) { b.new_block() } else { bodies[node] };
+        let test = |node| {
+            if self.needs_test(node) {
+                b.new_block()
+            } else {
+                bodies[node]
+            }
+        };
         let tests = (0..count).map(test).collect();
-        let mut doors = Doors { tests, bodies, passed: vec![Vec::new(); count], done: b.new_block() };
+        let mut doors = Doors {
+            tests,
+            bodies,
+            passed: vec![Vec::new(); count],
+            done: b.new_block(),
+        };
         let occupied = self.occupied();
         self.start(&doors);
 
         for node in 0..count {
             self.node = node;
-            let next_waiting = self.analysis.waiting(node).first().map(|waiting| waiting.node);
+            let next_waiting = self
+                .analysis
+                .waiting(node)
+                .first()
+                .map(|waiting| waiting.node);
             let passed = std::mem::take(&mut doors.passed[node]);
             let lanes = |emitter: &Self| match next_waiting {
                 None => occupied.clone(),
@@ -68,7 +84,11 @@ impl<'c> Emitter<'_, '_, 'c> {
                 _ => None,
             };
             let first = b.new_block();
-            b.switch(phases.current, first, &nodes.clone().filter_map(resume).collect::<Vec<_>>());
+            b.switch(
+                phases.current,
+                first,
+                &nodes.clone().filter_map(resume).collect::<Vec<_>>(),
+            );
             b.move_to_end(first);
         }
         if self.slots.all_kept {
@@ -85,36 +105,60 @@ impl<'c> Emitter<'_, '_, 'c> {
     fn runs_for_nobody(&self, id: NodeId) -> bool {
         let node = &self.flow.nodes[id];
         let is_harmless = |step: &Step| {
-            let divides = matches!(step.opcode, Opcode::UDiv | Opcode::SDiv | Opcode::URem | Opcode::SRem);
-            !divides && step.address_index().is_none() && matches!(step.callee, Callee::None | Callee::Llvm(_))
+            let divides = matches!(
+                step.opcode,
+                Opcode::UDiv | Opcode::SDiv | Opcode::URem | Opcode::SRem
+            );
+            !divides
+                && step.address_index().is_none()
+                && (step.callee == Callee::None
+                    || step.llvm_intrinsic().is_some_and(has_vector_form))
         };
         let moves_on = match node.exit {
             Exit::Jump(next) => next > id,
-            Exit::Branch { then, otherwise, .. } => then > id && otherwise > id && self.analysis.parts(node.exit),
+            Exit::Branch {
+                then, otherwise, ..
+            } => then > id && otherwise > id && self.analysis.parts(node.exit),
             _ => false,
         };
         moves_on
             && !self.analysis.waiting(id).is_empty()
             && node.loop_header != Some(id)
             && node.steps.len() <= MOST_UNTESTED_STEPS
-            && node.steps.clone().all(|id| is_harmless(&self.flow.steps[id]) && !self.analysis.is_guessed(id))
+            && node
+                .steps
+                .clone()
+                .all(|id| is_harmless(&self.flow.steps[id]) && !self.analysis.is_guessed(id))
     }
 
     fn leave(&self, doors: &mut Doors<'c>) {
         let (b, exit) = (self.b, self.flow.nodes[self.node].exit);
         match exit {
             Exit::Jump(next) => self.go(doors, next),
-            Exit::Check { condition, expected, site, next } => {
+            Exit::Check {
+                condition,
+                expected,
+                site,
+                next,
+            } => {
                 self.check(condition, expected, site);
                 self.go(doors, next);
             }
-            Exit::Branch { condition, then, otherwise } if self.analysis.parts(exit) => {
+            Exit::Branch {
+                condition,
+                then,
+                otherwise,
+            } if self.analysis.parts(exit) => {
                 let condition = self.vectors(condition);
                 self.send(doors, then, self.lanes_where(&condition, true));
                 self.send(doors, otherwise, self.lanes_where(&condition, false));
                 b.jump(doors.tests[self.earliest(then.min(otherwise))]);
             }
-            Exit::Branch { condition, then, otherwise } => {
+            Exit::Branch {
+                condition,
+                then,
+                otherwise,
+            } => {
                 let arms = [then, otherwise].map(|next| (b.new_block(), next));
                 b.branch(self.base(condition, 0), arms[0].0, arms[1].0);
                 for (arm, next) in arms {
@@ -140,13 +184,17 @@ impl<'c> Emitter<'_, '_, 'c> {
 
     fn end_phase(&self, doors: &Doors<'c>, next: usize) {
         if let Some(phases) = self.place.phases {
-            self.b.set(phases.next, phases.next.ty.constant(next as u64));
+            self.b
+                .set(phases.next, phases.next.ty.constant(next as u64));
         }
         self.b.jump(doors.done);
     }
 
     fn earliest(&self, target: NodeId) -> NodeId {
-        self.analysis.waiting(self.node).first().map_or(target, |waiting| waiting.node.min(target))
+        self.analysis
+            .waiting(self.node)
+            .first()
+            .map_or(target, |waiting| waiting.node.min(target))
     }
 
     /// Sends all busy lanes to `target`.
@@ -154,7 +202,11 @@ impl<'c> Emitter<'_, '_, 'c> {
         self.send(doors, target, self.mask.clone());
         let next = self.earliest(target);
         let is_occupied = next == target && !self.runs_for_nobody(self.node);
-        self.b.jump(if is_occupied { doors.bodies[next] } else { doors.tests[next] });
+        self.b.jump(if is_occupied {
+            doors.bodies[next]
+        } else {
+            doors.tests[next]
+        });
     }
 
     fn send(&self, doors: &mut Doors<'c>, target: NodeId, lanes: Packs<'c>) {

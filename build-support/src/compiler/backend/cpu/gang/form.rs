@@ -19,7 +19,12 @@ pub(crate) struct Gang {
 }
 
 impl Gang {
-    pub(crate) const SCALAR: Self = Self { width: 1, packs: 1, partial: false, guesses: false };
+    pub(crate) const SCALAR: Self = Self {
+        width: 1,
+        packs: 1,
+        partial: false,
+        guesses: false,
+    };
 
     pub(crate) fn lanes(self) -> u32 {
         self.width * self.packs
@@ -36,8 +41,16 @@ pub(crate) struct Form {
 impl Form {
     pub(crate) fn new(source: &Source, gang: Gang) -> Self {
         let committed_at = if gang.guesses { first_write(source) } else { 0 };
-        let scope = GangScope { source, gang, committed_at };
-        Self { gang, analysis: Analysis::new(source.module, &source.flow, &scope), committed_at }
+        let scope = GangScope {
+            source,
+            gang,
+            committed_at,
+        };
+        Self {
+            gang,
+            analysis: Analysis::new(source.module, &source.flow, &scope),
+            committed_at,
+        }
     }
 }
 
@@ -54,7 +67,10 @@ fn first_write(source: &Source) -> StepId {
     };
     let node = flow.steps[first].node;
     let around = flow.loops().filter(|nodes| nodes.contains(&node));
-    around.map(|nodes| flow.nodes[*nodes.start()].steps.start).min().unwrap_or(first)
+    around
+        .map(|nodes| flow.nodes[*nodes.start()].steps.start)
+        .min()
+        .unwrap_or(first)
 }
 
 /// Whether a step that touches memory is a load or store that may be merged with its neighbours'.
@@ -81,27 +97,49 @@ impl Scope for GangScope<'_> {
         if width == 1 {
             return Some(Shape::UNIFORM);
         }
-        let counting = |pack: u32, zeros| Shape::Linear(Linear { lane: 1, pack: Some(pack.into()), zeros });
+        let counting = |pack: u32, zeros| {
+            Shape::Linear(Linear {
+                lane: 1,
+                pack: Some(pack.into()),
+                zeros,
+            })
+        };
         // A share of a launch starts anywhere, and a gang of a work-group at a multiple of its width.
-        let in_group = matches!(self.source.prepared.tiling, Tiling::Group | Tiling::GroupRows);
+        let in_group = matches!(
+            self.source.prepared.tiling,
+            Tiling::Group | Tiling::GroupRows
+        );
         let id = counting(width, if in_group { width.ilog2() } else { 0 });
         Some(match &step.callee {
             Callee::Aptus(LinearId | LocalLinearId) => id,
-            Callee::Aptus(Coordinate(self::Coordinate::GlobalId | self::Coordinate::LocalId, 0)) => id,
+            Callee::Aptus(Coordinate(
+                self::Coordinate::GlobalId | self::Coordinate::LocalId,
+                0,
+            )) => id,
             Callee::Aptus(SubGroupLane) => counting(0, 64),
             Callee::Other(name) if name == LANE => counting(width, width.ilog2()),
             Callee::Aptus(GroupUniform) => Shape::UNIFORM,
             Callee::Aptus(Ballot) => Shape::PER_PACK,
             Callee::Aptus(Shuffle) if operands[1].is_per_pack() => Shape::PER_PACK,
             Callee::Aptus(Shuffle | AtomicAddF32 | AtomicAddF64) => Shape::Varying,
-            _ if step.opcode == Opcode::Load && !operands[0].is_uniform() && !is_plain_access(step) => Shape::Varying,
-            _ if step.opcode == Opcode::Store && !operands.iter().all(|shape| shape.is_uniform()) => Shape::Varying,
+            _ if step.opcode == Opcode::Load
+                && !operands[0].is_uniform()
+                && !is_plain_access(step) =>
+            {
+                Shape::Varying
+            }
+            _ if step.opcode == Opcode::Store
+                && !operands.iter().all(|shape| shape.is_uniform()) =>
+            {
+                Shape::Varying
+            }
             _ => return None,
         })
     }
 
     fn guess(&self, id: StepId, so_far: &Analysis) -> Option<Shape> {
-        let guess = (id < self.committed_at).then(|| guess(&self.source.flow, so_far, id, self.gang.width));
+        let guess =
+            (id < self.committed_at).then(|| guess(&self.source.flow, so_far, id, self.gang.width));
         Some(guess??.1)
     }
 }

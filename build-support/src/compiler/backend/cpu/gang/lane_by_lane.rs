@@ -19,27 +19,40 @@ pub(crate) fn runs_lane_by_lane<'c>(source: &Source<'_, 'c>, form: &Form, id: St
         let address = form.analysis.shape(step.operands[position]);
         return !matches!(layout(source, step, address), Some(Layout::Strided(_)));
     }
-    let divides = matches!(step.opcode, Opcode::UDiv | Opcode::SDiv | Opcode::URem | Opcode::SRem);
+    let divides = matches!(
+        step.opcode,
+        Opcode::UDiv | Opcode::SDiv | Opcode::URem | Opcode::SRem
+    );
     let least_slow = if divides { 33 } else { 65 };
     matches!(step.value.ty().kind(), TypeKind::Int(bits) if bits >= least_slow)
-        || step.llvm_intrinsic().is_some_and(|name| !has_vector_form(name))
+        || step
+            .llvm_intrinsic()
+            .is_some_and(|name| !has_vector_form(name))
 }
 
 impl<'c> Emitter<'_, '_, 'c> {
     /// Of an exchange, only the old value is held in lanes.
     pub(super) fn result_type(&self, step: &Step<'c>) -> Type<'c> {
-        if step.opcode == Opcode::CmpXchg { step.operands[1].value.ty() } else { step.value.ty() }
+        if step.opcode == Opcode::CmpXchg {
+            step.operands[1].value.ty()
+        } else {
+            step.value.ty()
+        }
     }
 
     /// Does the step for one work-item.
     pub(super) fn scalar(&self, step: &Step<'c>, operands: &[Value<'c>]) -> Value<'c> {
         let b = self.b;
         let operation = match step.callee {
-            Callee::Aptus(Intrinsic::AtomicAddF32 | Intrinsic::AtomicAddF64) => Some(AtomicOp::FAdd),
+            Callee::Aptus(Intrinsic::AtomicAddF32 | Intrinsic::AtomicAddF64) => {
+                Some(AtomicOp::FAdd)
+            }
             _ => (step.opcode == Opcode::AtomicRmw).then(|| step.value.atomic_op()),
         };
         if let (Some(operation), &[address, value]) = (operation, operands) {
-            if self.is_local(step) && let Some(old) = self.update(operation, address, value) {
+            if self.is_local(step)
+                && let Some(old) = self.update(operation, address, value)
+            {
                 return old;
             }
             if step.opcode == Opcode::Call {
@@ -58,12 +71,20 @@ impl<'c> Emitter<'_, '_, 'c> {
     /// Whether an atomic is in memory that only this thread has.
     fn is_local(&self, step: &Step<'c>) -> bool {
         match Origin::of(step.operands[0], &self.source.origins) {
-            Origin::Param(index) => matches!(self.source.kernel.params[index].kind, ParamKind::Local | ParamKind::LocalSlice),
+            Origin::Param(index) => matches!(
+                self.source.kernel.params[index].kind,
+                ParamKind::Local | ParamKind::LocalSlice
+            ),
             origin => matches!(origin, Origin::GroupScratch | Origin::Lane),
         }
     }
 
-    fn update(&self, operation: AtomicOp, address: Value<'c>, value: Value<'c>) -> Option<Value<'c>> {
+    fn update(
+        &self,
+        operation: AtomicOp,
+        address: Value<'c>,
+        value: Value<'c>,
+    ) -> Option<Value<'c>> {
         let old = self.b.load(value.ty(), address);
         self.b.store(self.combine(operation, old, value)?, address);
         Some(old)
@@ -91,7 +112,10 @@ impl<'c> Emitter<'_, '_, 'c> {
 
     /// Lanes that update one integer, and ignore its old value, do so with one atomic between them.
     pub(super) fn atomic_for_gang(&self, step: &Step<'c>) -> Option<Packs<'c>> {
-        if step.opcode != Opcode::AtomicRmw || step.value.is_used() || !self.shape(step.operands[0]).is_uniform() {
+        if step.opcode != Opcode::AtomicRmw
+            || step.value.is_used()
+            || !self.shape(step.operands[0]).is_uniform()
+        {
             return None;
         }
         let (b, ty) = (self.b, self.wide(step.value.ty()));
@@ -107,7 +131,8 @@ impl<'c> Emitter<'_, '_, 'c> {
             same @ AtomicOp::UMin => (same, "umin", ty.all_ones()),
             _ => return None,
         };
-        let mut packs = (self.vectors(step.operands[1]).into_iter().zip(&self.mask)).map(|(value, &mask)| self.blend(mask, value, neutral));
+        let mut packs = (self.vectors(step.operands[1]).into_iter().zip(&self.mask))
+            .map(|(value, &mask)| self.blend(mask, value, neutral));
         let first = packs.next()?;
         let lanes = packs.try_fold(first, |all, one| self.combine(operation, all, one))?;
         let total = b.intrinsic(&format!("llvm.vector.reduce.{name}"), &[ty], &[lanes]);
@@ -129,18 +154,40 @@ impl<'c> Emitter<'_, '_, 'c> {
                 })
             })
             .collect();
-        let results = step.value.is_used().then(|| self.lane_array(self.result_type(step)));
+        let results = step
+            .value
+            .is_used()
+            .then(|| self.lane_array(self.result_type(step)));
         self.for_each_busy_lane(|lane| {
             let operand = |(&operand, array): (_, &Option<_>)| match *array {
                 Some(array) => self.take(array, lane, 1),
                 None => self.base(operand, 0),
             };
-            let result = self.scalar(step, &step.operands.iter().zip(&arrays).map(operand).collect::<Vec<_>>());
+            let result = self.scalar(
+                step,
+                &step
+                    .operands
+                    .iter()
+                    .zip(&arrays)
+                    .map(operand)
+                    .collect::<Vec<_>>(),
+            );
             if let Some(results) = results {
-                self.put(results, lane, if step.opcode == Opcode::CmpXchg { b.extract_value(result, 0) } else { result });
+                self.put(
+                    results,
+                    lane,
+                    if step.opcode == Opcode::CmpXchg {
+                        b.extract_value(result, 0)
+                    } else {
+                        result
+                    },
+                );
             }
         });
-        let read = |results| self.packs().map(move |pack| self.take(results, self.first_lane(pack), self.gang.width));
+        let read = |results| {
+            self.packs()
+                .map(move |pack| self.take(results, self.first_lane(pack), self.gang.width))
+        };
         results.into_iter().flat_map(read).collect()
     }
 
@@ -156,13 +203,24 @@ impl<'c> Emitter<'_, '_, 'c> {
         let packs_in_word = (64 / self.gang.width) as usize;
         for (word, masks) in self.mask.chunks(packs_in_word).enumerate() {
             let bits = masks.iter().enumerate().fold(zero, |bits, (pack, &mask)| {
-                b.or(bits, b.binary(Opcode::Shl, b.resize(self.bits(mask), zero.ty()), self.first_lane(pack)))
+                b.or(
+                    bits,
+                    b.binary(
+                        Opcode::Shl,
+                        b.resize(self.bits(mask), zero.ty()),
+                        self.first_lane(pack),
+                    ),
+                )
             });
             let (left, done) = (b.variable_from(bits), b.new_block());
             b.continue_if(b.icmp(IntPredicate::Ne, bits, zero), done);
             b.repeat(|| {
                 let bits = b.get(left);
-                let lane = b.intrinsic("llvm.cttz", &[bits.ty()], &[bits, b.context().int(1).all_ones()]);
+                let lane = b.intrinsic(
+                    "llvm.cttz",
+                    &[bits.ty()],
+                    &[bits, b.context().int(1).all_ones()],
+                );
                 body(b.add(lane, self.first_lane(word * packs_in_word)));
                 let rest = b.and(bits, b.sub(bits, b.size(1)));
                 b.set(left, rest);
@@ -177,18 +235,33 @@ impl<'c> Emitter<'_, '_, 'c> {
             TypeKind::Int(bits) => self.b.context().int(bits.next_power_of_two().max(8)),
             _ => ty,
         };
-        let start = self.b.variable(self.wide(stored).array(self.gang.packs.into())).address;
+        let start = self
+            .b
+            .variable(self.wide(stored).array(self.gang.packs.into()))
+            .address;
         LaneArray { start, ty, stored }
     }
 
     fn put(&self, array: LaneArray<'c>, lane: Value<'c>, value: Value<'c>) {
-        let stored = if value.ty() == array.ty { array.stored } else { self.wide(array.stored) };
-        self.b.store(self.b.resize(value, stored), self.b.gep(array.stored, array.start, &[lane]));
+        let stored = if value.ty() == array.ty {
+            array.stored
+        } else {
+            self.wide(array.stored)
+        };
+        self.b.store(
+            self.b.resize(value, stored),
+            self.b.gep(array.stored, array.start, &[lane]),
+        );
     }
 
     fn take(&self, array: LaneArray<'c>, lane: Value<'c>, count: u32) -> Value<'c> {
-        let [stored, ty] = [array.stored, array.ty].map(|ty| if count == 1 { ty } else { ty.vector(count) });
-        self.b.resize(self.b.load(stored, self.b.gep(array.stored, array.start, &[lane])), ty)
+        let [stored, ty] =
+            [array.stored, array.ty].map(|ty| if count == 1 { ty } else { ty.vector(count) });
+        self.b.resize(
+            self.b
+                .load(stored, self.b.gep(array.stored, array.start, &[lane])),
+            ty,
+        )
     }
 }
 

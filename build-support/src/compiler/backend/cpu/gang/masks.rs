@@ -22,9 +22,18 @@ impl<'c> Emitter<'_, '_, 'c> {
             return vec![self.mask_type().all_ones(); self.gang.packs as usize];
         }
         let (b, int, width) = (self.b, self.b.context().int(32), self.gang.width);
-        let count = b.splat(b.resize(b.min(self.place.left, b.size(self.gang.lanes())), int), width);
-        let lanes = |pack: usize| (0..width).map(|lane| int.constant(pack as u32 * width + lane)).collect::<Vec<_>>();
-        self.packs().map(|pack| b.icmp(IntPredicate::Slt, Value::vector(&lanes(pack)), count)).collect()
+        let count = b.splat(
+            b.resize(b.min(self.place.left, b.size(self.gang.lanes())), int),
+            width,
+        );
+        let lanes = |pack: usize| {
+            (0..width)
+                .map(|lane| int.constant(pack as u32 * width + lane))
+                .collect::<Vec<_>>()
+        };
+        self.packs()
+            .map(|pack| b.icmp(IntPredicate::Slt, Value::vector(&lanes(pack)), count))
+            .collect()
     }
 
     pub(super) fn is_unmasked(&self) -> bool {
@@ -43,7 +52,15 @@ impl<'c> Emitter<'_, '_, 'c> {
     /// The busy lanes in which `condition` is as `wanted`. In idle lanes it may be poison.
     pub(super) fn lanes_where(&self, condition: &[Value<'c>], wanted: bool) -> Packs<'c> {
         let pick = |(&mask, &condition): (&Value<'c>, &Value<'c>)| {
-            self.blend(mask, if wanted { condition } else { self.b.not(condition) }, mask.ty().zero())
+            self.blend(
+                mask,
+                if wanted {
+                    condition
+                } else {
+                    self.b.not(condition)
+                },
+                mask.ty().zero(),
+            )
         };
         self.mask.iter().zip(condition).map(pick).collect()
     }
@@ -51,13 +68,21 @@ impl<'c> Emitter<'_, '_, 'c> {
     /// A pack's mask as an integer, with lane 0 in bit 0.
     pub(super) fn bits(&self, mask: Value<'c>) -> Value<'c> {
         let ty = self.b.context().int(self.gang.width);
-        let constant = (0..self.gang.width).try_fold(0, |bits, lane| Some(bits | mask.element(lane)?.as_u64()? << lane));
-        constant.map_or_else(|| self.b.cast(Opcode::BitCast, mask, ty), |bits: u64| ty.constant(bits))
+        let constant = (0..self.gang.width).try_fold(0, |bits, lane| {
+            Some(bits | mask.element(lane)?.as_u64()? << lane)
+        });
+        constant.map_or_else(
+            || self.b.cast(Opcode::BitCast, mask, ty),
+            |bits: u64| ty.constant(bits),
+        )
     }
 
     pub(super) fn any(&self, mask: &[Value<'c>]) -> Value<'c> {
         let busy = mask.iter().copied().filter(|&pack| !is_empty(pack));
-        let bits = self.bits(busy.reduce(|one, other| self.b.or(one, other)).unwrap_or(mask[0]));
+        let bits = self.bits(
+            busy.reduce(|one, other| self.b.or(one, other))
+                .unwrap_or(mask[0]),
+        );
         self.b.icmp(IntPredicate::Ne, bits, bits.ty().zero())
     }
 }

@@ -19,8 +19,10 @@ pub(super) use lane_by_lane::runs_lane_by_lane;
 use super::Source;
 use super::frame::{Frame, Variable};
 use super::guess::only_checks;
-use super::prepare::{LANE, LANES, PRIVATE};
-use crate::compiler::uniformity::{Analysis, Callee, Flow, Linear, NodeId, Operand, Shape, Step, StepId};
+use super::prepare::{LANE, LANES};
+use crate::compiler::uniformity::{
+    Analysis, Callee, Flow, LANE_MEMORY, Linear, NodeId, Operand, Shape, Step, StepId,
+};
 use crate::llvm::{Block, Opcode, Type, TypeKind, Value};
 use aptus_core::symbols::Intrinsic;
 use slots::Slots;
@@ -68,7 +70,12 @@ struct Emitter<'a, 'm, 'c> {
 }
 
 /// Emits the kernel where `b` is, and leaves `b` after it. Returns the bytes of [`Place::memory`] that it uses.
-pub(super) fn emit<'m, 'c>(source: &Source<'m, 'c>, b: &Frame<'m, 'c>, form: &Form, place: &Place<'_, 'c>) -> u64 {
+pub(super) fn emit<'m, 'c>(
+    source: &Source<'m, 'c>,
+    b: &Frame<'m, 'c>,
+    form: &Form,
+    place: &Place<'_, 'c>,
+) -> u64 {
     let mut emitter = Emitter {
         source,
         flow: &source.flow,
@@ -99,10 +106,18 @@ impl<'c> Emitter<'_, '_, 'c> {
             self.read_phi(id)
         } else if let Some(value) = self.collective(step, shape) {
             value
-        } else if shape == Shape::Varying && step.opcode == Opcode::ICmp && only_checks(self.flow, id) {
+        } else if shape == Shape::Varying
+            && step.opcode == Opcode::ICmp
+            && only_checks(self.flow, id)
+        {
             // The check may do without it.
             Vec::new()
-        } else if shape.is_uniform() && step.operands.iter().all(|&operand| self.shape(operand).is_uniform()) {
+        } else if shape.is_uniform()
+            && step
+                .operands
+                .iter()
+                .all(|&operand| self.shape(operand).is_uniform())
+        {
             vec![self.once(step)]
         } else if let Some(position) = step.address_index() {
             self.access(step, position, shape)
@@ -119,20 +134,33 @@ impl<'c> Emitter<'_, '_, 'c> {
     fn input(&self, step: &Step<'c>) -> Option<Value<'c>> {
         match &step.callee {
             Callee::Aptus(Intrinsic::SubGroupLane) => Some(self.b.size(0)),
-            Callee::Aptus(wanted) => Some(self.place.inputs.iter().rfind(|input| input.0 == *wanted)?.1),
+            Callee::Aptus(wanted) => Some(
+                self.place
+                    .inputs
+                    .iter()
+                    .rfind(|input| input.0 == *wanted)?
+                    .1,
+            ),
             Callee::Other(name) if name == LANE => Some(self.b.size(0)),
             Callee::Other(name) if name == LANES => Some(self.b.size(self.gang.lanes())),
-            Callee::Other(name) if name == PRIVATE => Some(self.place.memory),
+            Callee::Other(name) if name == LANE_MEMORY => Some(self.place.memory),
             _ => None,
         }
     }
 
     /// Does a uniform step once for the gang.
     fn once(&self, step: &Step<'c>) -> Value<'c> {
-        let operands: Vec<_> = step.operands.iter().map(|&operand| self.base(operand, 0)).collect();
-        let folded = (step.callee == Callee::None && operands.iter().all(|operand| operand.is_constant()))
-            .then(|| self.rebuild(step, &operands, step.value.ty()));
-        folded.flatten().unwrap_or_else(|| self.scalar(step, &operands))
+        let operands: Vec<_> = step
+            .operands
+            .iter()
+            .map(|&operand| self.base(operand, 0))
+            .collect();
+        let folded = (step.callee == Callee::None
+            && operands.iter().all(|operand| operand.is_constant()))
+        .then(|| self.rebuild(step, &operands, step.value.ty()));
+        folded
+            .flatten()
+            .unwrap_or_else(|| self.scalar(step, &operands))
     }
 
     fn shape(&self, operand: Operand<'c>) -> Shape {
@@ -158,8 +186,12 @@ impl<'c> Emitter<'_, '_, 'c> {
     /// One of the values that stand for `operand`.
     fn held(&self, operand: Operand<'c>, index: usize) -> Value<'c> {
         match operand.step {
-            Some(id) => self.value_from_earlier_phase(id, index).unwrap_or_else(|| self.values[id][index]),
-            None if operand.value.is_argument() => self.place.arguments[operand.value.argument_index()],
+            Some(id) => self
+                .value_from_earlier_phase(id, index)
+                .unwrap_or_else(|| self.values[id][index]),
+            None if operand.value.is_argument() => {
+                self.place.arguments[operand.value.argument_index()]
+            }
             None => operand.value,
         }
     }
@@ -167,7 +199,11 @@ impl<'c> Emitter<'_, '_, 'c> {
     /// `value` plus a number, or plus a vector of them. A pointer counts bytes.
     fn shifted(&self, value: Value<'c>, by: impl FnOnce(Type<'c>) -> Value<'c>) -> Value<'c> {
         let is_pointer = matches!(value.ty().kind(), TypeKind::Pointer { .. });
-        let by = by(if is_pointer { self.b.context().int(64) } else { value.ty() });
+        let by = by(if is_pointer {
+            self.b.context().int(64)
+        } else {
+            value.ty()
+        });
         match by.ty().kind() {
             _ if by == by.ty().zero() && by.ty() == by.ty().scalar() => value,
             _ if is_pointer => self.b.advance(value, by),
@@ -178,15 +214,25 @@ impl<'c> Emitter<'_, '_, 'c> {
 
     /// The first lane of a pack of a linear operand.
     fn base(&self, operand: Operand<'c>, pack: usize) -> Value<'c> {
-        match self.shape(operand).linear().expect("only a linear value has bases").pack {
+        match self
+            .shape(operand)
+            .linear()
+            .expect("only a linear value has bases")
+            .pack
+        {
             None => self.held(operand, pack),
             Some(step) if step == 0 || pack == 0 => self.held(operand, 0),
-            Some(step) => self.shifted(self.held(operand, 0), |ty| ty.constant(step.wrapping_mul(pack as i64))),
+            Some(step) => self.shifted(self.held(operand, 0), |ty| {
+                ty.constant(step.wrapping_mul(pack as i64))
+            }),
         }
     }
 
     fn vectors(&self, operand: Operand<'c>) -> Packs<'c> {
-        let Shape::Linear(Linear { lane, pack: step, .. }) = self.shape(operand) else {
+        let Shape::Linear(Linear {
+            lane, pack: step, ..
+        }) = self.shape(operand)
+        else {
             return match operand.step {
                 Some(id) if self.values[id].is_empty() => self.on_vectors(&self.flow.steps[id]),
                 _ => self.packs().map(|pack| self.held(operand, pack)).collect(),
@@ -196,14 +242,21 @@ impl<'c> Emitter<'_, '_, 'c> {
         let spread = |base, first: i64| match (lane, first) {
             (0, 0) => self.b.splat(base, width),
             _ => self.shifted(base, |ty| {
-                let offsets = (0..width).map(|index| ty.constant(first.wrapping_add(lane.wrapping_mul(index.into()))));
+                let offsets = (0..width)
+                    .map(|index| ty.constant(first.wrapping_add(lane.wrapping_mul(index.into()))));
                 Value::vector(&offsets.collect::<Vec<_>>())
             }),
         };
         match step {
             Some(0) => vec![spread(self.held(operand, 0), 0); self.gang.packs as usize],
-            Some(step) => self.packs().map(|pack| spread(self.held(operand, 0), step.wrapping_mul(pack as i64))).collect(),
-            None => self.packs().map(|pack| spread(self.held(operand, pack), 0)).collect(),
+            Some(step) => self
+                .packs()
+                .map(|pack| spread(self.held(operand, 0), step.wrapping_mul(pack as i64)))
+                .collect(),
+            None => self
+                .packs()
+                .map(|pack| spread(self.held(operand, pack), 0))
+                .collect(),
         }
     }
 
@@ -211,7 +264,9 @@ impl<'c> Emitter<'_, '_, 'c> {
     fn held_like(&self, operand: Operand<'c>, shape: Shape) -> Packs<'c> {
         match shape {
             Shape::Varying => self.vectors(operand),
-            _ => (0..self.held_as(shape)).map(|pack| self.base(operand, pack)).collect(),
+            _ => (0..self.held_as(shape))
+                .map(|pack| self.base(operand, pack))
+                .collect(),
         }
     }
 }

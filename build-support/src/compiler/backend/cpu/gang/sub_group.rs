@@ -21,12 +21,18 @@ impl<'c> Emitter<'_, '_, 'c> {
             }],
             Intrinsic::Ballot => {
                 let lanes = self.lanes_where(&self.vectors(operands[0]), true);
-                lanes.into_iter().map(|lanes| b.resize(self.bits(lanes), step.value.ty())).collect()
+                lanes
+                    .into_iter()
+                    .map(|lanes| b.resize(self.bits(lanes), step.value.ty()))
+                    .collect()
             }
             Intrinsic::Shuffle => {
                 let lanes = self.held_like(operands[1], shape);
                 let values = self.vectors(operands[0]).into_iter();
-                values.zip(lanes).map(|(values, lanes)| self.permute(b.freeze(values), lanes)).collect()
+                values
+                    .zip(lanes)
+                    .map(|(values, lanes)| self.permute(b.freeze(values), lanes))
+                    .collect()
             }
             _ => return None,
         })
@@ -39,15 +45,23 @@ impl<'c> Emitter<'_, '_, 'c> {
         if lanes.ty() == lanes.ty().scalar() {
             return b.extract_element(values, lanes);
         }
-        let constant = (0..width).map(|lane| Some(lanes.element(lane)?.as_u64()? as u32)).collect::<Option<Vec<_>>>();
+        let constant = (0..width)
+            .map(|lane| Some(lanes.element(lane)?.as_u64()? as u32))
+            .collect::<Option<Vec<_>>>();
         match constant {
             Some(lanes) => b.shuffle(values, values, lanes),
             None if self.source.isa.predicates && width == 16 => {
                 b.intrinsic("llvm.x86.avx512.permvar.si.512", &[], &[values, lanes])
             }
-            None => (0..width).map(|lane| b.size(lane)).fold(values, |result, lane| {
-                b.insert_element(result, b.extract_element(values, b.extract_element(lanes, lane)), lane)
-            }),
+            None => (0..width)
+                .map(|lane| b.size(lane))
+                .fold(values, |result, lane| {
+                    b.insert_element(
+                        result,
+                        b.extract_element(values, b.extract_element(lanes, lane)),
+                        lane,
+                    )
+                }),
         }
     }
 }

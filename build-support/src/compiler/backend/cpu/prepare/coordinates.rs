@@ -25,9 +25,10 @@ pub(super) fn lower(module: &Module, kernel: &PortableKernel) -> (Tiling, Option
         .filter_map(|function| Some((Intrinsic::from_symbol(&function.name())?, function.calls())))
         .filter(|(_, calls)| !calls.is_empty())
         .collect();
-    let uses = |wanted: &dyn Fn(Intrinsic) -> bool| used.iter().any(|(intrinsic, _)| wanted(*intrinsic));
-    let sub_group_size =
-        uses(&Intrinsic::uses_sub_group).then(|| kernel.sub_group_size.unwrap_or(CPU_SUB_GROUP_SIZE));
+    let uses =
+        |wanted: &dyn Fn(Intrinsic) -> bool| used.iter().any(|(intrinsic, _)| wanted(*intrinsic));
+    let sub_group_size = uses(&Intrinsic::uses_sub_group)
+        .then(|| kernel.sub_group_size.unwrap_or(CPU_SUB_GROUP_SIZE));
     let uses_axes = kernel.rank > 1
         && uses(&|intrinsic| match intrinsic {
             Intrinsic::Coordinate(Coordinate::GlobalId | Coordinate::LocalId, _) => true,
@@ -36,13 +37,20 @@ pub(super) fn lower(module: &Module, kernel: &PortableKernel) -> (Tiling, Option
     let tiling = match kernel.uses_work_group {
         false if uses_axes => Tiling::LaunchRows,
         false => Tiling::Launch,
-        true if uses_axes && kernel.work_group_size.is_none() && sub_group_size.is_none() => Tiling::GroupRows,
+        true if uses_axes && kernel.work_group_size.is_none() && sub_group_size.is_none() => {
+            Tiling::GroupRows
+        }
         true => Tiling::Group,
     };
     for (intrinsic, calls) in used {
         for call in calls {
             let builder = Builder::before(module, call);
-            let ids = Ids { builder, kernel, tiling, sub_group_size };
+            let ids = Ids {
+                builder,
+                kernel,
+                tiling,
+                sub_group_size,
+            };
             if let Some(derived) = ids.derive(intrinsic) {
                 call.replace(derived);
             }
@@ -61,7 +69,8 @@ struct Ids<'a, 'm, 'c> {
 impl<'c> Ids<'_, '_, 'c> {
     fn get(&self, intrinsic: Intrinsic) -> Value<'c> {
         let size = self.builder.context().int(64);
-        (self.derive(intrinsic)).unwrap_or_else(|| self.builder.call_named(&intrinsic.symbol(), size, &[]))
+        (self.derive(intrinsic))
+            .unwrap_or_else(|| self.builder.call_named(&intrinsic.symbol(), size, &[]))
     }
 
     fn along(&self, coordinate: Coordinate, axis: usize) -> Value<'c> {
@@ -75,9 +84,15 @@ impl<'c> Ids<'_, '_, 'c> {
         let in_group = matches!(self.tiling, Tiling::Group | Tiling::GroupRows);
         let rank = usize::from(self.kernel.rank);
         Some(match intrinsic {
-            Intrinsic::Coordinate(GlobalId | LocalId | GroupId, axis) if axis >= rank => size.zero(),
-            Intrinsic::Coordinate(LocalSize, axis) => size.constant(self.kernel.work_group_size?.axes()[axis]),
-            Intrinsic::Coordinate(GlobalId, _) if self.tiling == Tiling::Launch => self.get(Intrinsic::LinearId),
+            Intrinsic::Coordinate(GlobalId | LocalId | GroupId, axis) if axis >= rank => {
+                size.zero()
+            }
+            Intrinsic::Coordinate(LocalSize, axis) => {
+                size.constant(self.kernel.work_group_size?.axes()[axis])
+            }
+            Intrinsic::Coordinate(GlobalId, _) if self.tiling == Tiling::Launch => {
+                self.get(Intrinsic::LinearId)
+            }
             Intrinsic::Coordinate(GlobalId, axis) if in_group => {
                 let first = b.mul(self.along(GroupId, axis), self.along(LocalSize, axis));
                 b.add(first, self.along(LocalId, axis))
@@ -91,7 +106,9 @@ impl<'c> Ids<'_, '_, 'c> {
                 }
             }
             Intrinsic::LinearId if in_group => self.linear(GlobalId, GlobalSize),
-            Intrinsic::LocalLinearId if self.tiling == Tiling::GroupRows => self.linear(LocalId, LocalSize),
+            Intrinsic::LocalLinearId if self.tiling == Tiling::GroupRows => {
+                self.linear(LocalId, LocalSize)
+            }
             Intrinsic::SubGroupSize => size.constant(self.sub_group_size?),
             Intrinsic::SubGroupId => {
                 let shift = size.constant(self.sub_group_size?.ilog2());
@@ -103,8 +120,13 @@ impl<'c> Ids<'_, '_, 'c> {
 
     fn linear(&self, id: Coordinate, size: Coordinate) -> Value<'c> {
         let slowest = usize::from(self.kernel.rank) - 1;
-        (0..slowest).rev().fold(self.along(id, slowest), |outer, axis| {
-            self.builder.add(self.builder.mul(outer, self.along(size, axis)), self.along(id, axis))
-        })
+        (0..slowest)
+            .rev()
+            .fold(self.along(id, slowest), |outer, axis| {
+                self.builder.add(
+                    self.builder.mul(outer, self.along(size, axis)),
+                    self.along(id, axis),
+                )
+            })
     }
 }

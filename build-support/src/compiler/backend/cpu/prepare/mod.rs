@@ -5,7 +5,7 @@ mod private;
 mod scalars;
 
 pub(super) use coordinates::Tiling;
-pub(super) use private::{LANE, LANES, PRIVATE};
+pub(super) use private::{LANE, LANES};
 
 use crate::compiler::backend::block_moves::expand_block_moves;
 use crate::compiler::backend::expand::{Hardware, expand};
@@ -41,5 +41,10 @@ pub(super) fn prepare<'c>(
     scalars::split_composites(&module, function)?;
     module.run_passes(&format!("function({CANONICAL_FORM})"), None)?;
     let private_bytes = private::place(&module, function)?;
-    Ok(Prepared { module, tiling, sub_group_size, private_bytes })
+    Ok(Prepared {
+        module,
+        tiling,
+        sub_group_size,
+        private_bytes,
+    })
 }

@@ -5,7 +5,10 @@ use crate::compiler::backend::overflow::expand_overflow_checks;
 use crate::llvm::{Builder, Function, IntPredicate, Module, Opcode, Type, TypeKind, Value};
 use std::collections::HashMap;
 
-pub(super) fn split_composites<'c>(module: &Module<'c>, function: Function<'c>) -> Result<(), BackendError> {
+pub(super) fn split_composites<'c>(
+    module: &Module<'c>,
+    function: Function<'c>,
+) -> Result<(), BackendError> {
     expand_overflow_checks(module);
     let has = |wanted: fn(TypeKind) -> bool| {
         let is_composite = |value: Value| wanted(value.ty().kind());
@@ -13,16 +16,26 @@ pub(super) fn split_composites<'c>(module: &Module<'c>, function: Function<'c>) 
             .any(|it| is_composite(it) || it.is(Opcode::Store) && is_composite(it.operand(0)))
     };
     if has(|kind| matches!(kind, TypeKind::Struct | TypeKind::Array(..))) {
-        let mut fields = Fields { module, known: HashMap::new() };
+        let mut fields = Fields {
+            module,
+            known: HashMap::new(),
+        };
         while fields.split_all(function) {}
         module.run_passes("function(adce)", None)?;
     }
     if has(|kind| matches!(kind, TypeKind::Vector(..))) {
         module.run_passes("function(expand-reductions)", None)?;
-        for cast in function.instructions().into_iter().filter(|it| it.is(Opcode::BitCast)) {
+        for cast in function
+            .instructions()
+            .into_iter()
+            .filter(|it| it.is(Opcode::BitCast))
+        {
             split_bit_cast(module, cast);
         }
-        module.run_passes("function(scalarizer<load-store;variable-insert-extract>,instsimplify,adce)", None)?;
+        module.run_passes(
+            "function(scalarizer<load-store;variable-insert-extract>,instsimplify,adce)",
+            None,
+        )?;
     }
     Ok(())
 }
@@ -41,7 +54,9 @@ impl<'c> Fields<'_, 'c> {
             match instruction.opcode() {
                 Some(Opcode::ExtractValue) if instruction.is_used() => {
                     let mut path = instruction.indices().into_iter();
-                    let field = path.try_fold(instruction.operand(0), |whole, index| self.field(whole, index));
+                    let field = path.try_fold(instruction.operand(0), |whole, index| {
+                        self.field(whole, index)
+                    });
                     if let Some(field) = field.filter(|&field| field != instruction) {
                         instruction.replace_uses(field);
                         changed = true;
@@ -63,7 +78,8 @@ impl<'c> Fields<'_, 'c> {
         };
         for index in 0..count {
             let address = b.offset(store.operand(1), self.layout(whole.ty(), index).1);
-            b.store(b.extract_value(whole, index), address).set_alignment(1);
+            b.store(b.extract_value(whole, index), address)
+                .set_alignment(1);
         }
         store.erase();
         true
@@ -71,8 +87,13 @@ impl<'c> Fields<'_, 'c> {
 
     fn layout(&self, whole: Type<'c>, index: u32) -> (Type<'c>, u64) {
         match whole.kind() {
-            TypeKind::Array(element, _) => (element, self.module.size_of(element) * u64::from(index)),
-            _ => (whole.fields()[index as usize], self.module.field_offset(whole, index)),
+            TypeKind::Array(element, _) => {
+                (element, self.module.size_of(element) * u64::from(index))
+            }
+            _ => (
+                whole.fields()[index as usize],
+                self.module.field_offset(whole, index),
+            ),
         }
     }
 
@@ -104,7 +125,12 @@ impl<'c> Fields<'_, 'c> {
                 let mut extracted = HashMap::new();
                 for (value, from) in whole.incoming() {
                     b.move_before(from.last_instruction());
-                    phi.add_incoming(*extracted.entry(from).or_insert_with(|| b.extract_value(value, index)), from);
+                    phi.add_incoming(
+                        *extracted
+                            .entry(from)
+                            .or_insert_with(|| b.extract_value(value, index)),
+                        from,
+                    );
                 }
                 phi
             }
@@ -114,7 +140,8 @@ impl<'c> Fields<'_, 'c> {
                 b.move_before(whole.next_instruction()?);
                 let old = b.extract_value(whole, 0);
                 self.known.insert((whole, 0), old);
-                self.known.insert((whole, 1), b.icmp(IntPredicate::Eq, old, whole.operand(1)));
+                self.known
+                    .insert((whole, 1), b.icmp(IntPredicate::Eq, old, whole.operand(1)));
                 return self.field(whole, index);
             }
             _ => return None,
@@ -129,7 +156,11 @@ impl<'c> Fields<'_, 'c> {
 
 /// LLVM's scalariser leaves casts between a vector and a scalar.
 fn split_bit_cast<'c>(module: &Module<'c>, cast: Value<'c>) {
-    let (b, context, source) = (Builder::before(module, cast), module.context(), cast.operand(0));
+    let (b, context, source) = (
+        Builder::before(module, cast),
+        module.context(),
+        cast.operand(0),
+    );
     let (element, count, packs) = match (source.ty().kind(), cast.ty().kind()) {
         (TypeKind::Vector(..), TypeKind::Vector(..)) => return,
         (TypeKind::Vector(element, count), _) => (element, count, true),
@@ -140,7 +171,12 @@ fn split_bit_cast<'c>(module: &Module<'c>, cast: Value<'c>) {
         return;
     };
     let (piece, whole) = (context.int(bits), context.int(bits * count));
-    let places = (0..count).map(|index| (context.int(32).constant(index), whole.constant(index * bits)));
+    let places = (0..count).map(|index| {
+        (
+            context.int(32).constant(index),
+            whole.constant(index * bits),
+        )
+    });
     let result = if packs {
         let packed = places.fold(whole.zero(), |packed, (index, shift)| {
             let part = b.reinterpret(b.freeze(b.extract_element(source, index)), piece);
