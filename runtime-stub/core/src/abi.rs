@@ -34,7 +34,8 @@ pub struct Param {
     pub align: u64,
 }
 
-/// The least alignment of a buffer's first element, on every device.
+/// The least alignment of an allocation, on every device. An argument can be a part of one, and is
+/// aligned only as its [`Param`] says.
 pub const BUFFER_ALIGN: u64 = 128;
 
 /// The alignment of local memory and of a CPU thread's scratch memory. A parameter in local memory

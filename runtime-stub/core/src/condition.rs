@@ -33,6 +33,14 @@ impl Architecture {
         }
     }
 
+    /// The architectures that can be compared with this one.
+    pub const fn family(self) -> std::ops::RangeInclusive<Self> {
+        match self {
+            Self::Sm(_) => Self::Sm(0)..=Self::Sm(u16::MAX),
+            _ => self..=self,
+        }
+    }
+
     /// The inverse of [`ordinal`](Self::ordinal).
     pub fn from_ordinal(ordinal: u64) -> Option<Self> {
         match ordinal {

@@ -1,0 +1,64 @@
+//! The lists of names and constants that attributes and macros take.
+
+use crate::errors::Errors;
+use crate::images::runtime;
+use aptus_core::aspect::Aspect;
+use aptus_core::spelling::UnknownName;
+use proc_macro2::{Ident, TokenStream};
+use quote::quote;
+use std::str::FromStr;
+use syn::parse::Parser;
+use syn::punctuated::Punctuated;
+use syn::{Expr, Token};
+
+/// The expressions of a list with commas, out of the invisible groups that `macro_rules!` adds.
+pub(crate) fn list(tokens: TokenStream, errors: &mut Errors) -> Vec<Expr> {
+    let parsed = errors.keep(Punctuated::<Expr, Token![,]>::parse_terminated.parse2(tokens));
+    parsed.into_iter().flatten().map(ungroup).collect()
+}
+
+pub(crate) fn ungroup(expression: Expr) -> Expr {
+    match expression {
+        Expr::Group(group) => ungroup(*group.expr),
+        other => other,
+    }
+}
+
+fn bare_name(expression: &Expr) -> Option<&Ident> {
+    match expression {
+        Expr::Group(group) => bare_name(&group.expr),
+        Expr::Path(path) if path.qself.is_none() => path.path.get_ident(),
+        _ => None,
+    }
+}
+
+/// The value that a bare name stands for. `expected` describes one, with an example.
+pub(crate) fn name<T: FromStr<Err = UnknownName>>(
+    expression: &Expr,
+    expected: &str,
+    errors: &mut Errors,
+) -> Option<T> {
+    match bare_name(expression).map(|name| name.to_string().parse()) {
+        Some(Ok(value)) => return Some(value),
+        Some(Err(unknown)) => errors.at(expression, unknown),
+        None => errors.at(expression, format!("expected {expected}")),
+    }
+    None
+}
+
+/// A constant expression of type `Aspects`, from aspect names and constants of type `Aspect`.
+pub(crate) fn aspects(tokens: TokenStream, errors: &mut Errors) -> TokenStream {
+    let aptus = runtime();
+    let aspects = list(tokens, errors).into_iter().filter_map(|expression| {
+        let is_name = match bare_name(&expression).map(Ident::to_string) {
+            Some(text) => text.contains(char::is_lowercase) || text.parse::<Aspect>().is_ok(),
+            None => matches!(expression, Expr::Lit(_)),
+        };
+        if !is_name {
+            return Some(quote!(#expression));
+        }
+        let index = name::<Aspect>(&expression, "an aspect, such as `fp64`", errors)? as usize;
+        Some(quote!(#aptus::Aspect::ALL[#index]))
+    });
+    quote!(#aptus::Aspects::of(&[#(#aspects),*]))
+}

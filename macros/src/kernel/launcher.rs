@@ -1,0 +1,193 @@
+//! The type that shares a kernel's name, and carries `launch`.
+//!
+//! For a generic kernel the type is generic too, and implements `aptus::Kernel` for the listed
+//! instances. Its functions are on the first instance alone, so that `scale::launch::<f64>` resolves.
+
+use super::Kernel;
+use super::parameter::{Form, Parameter};
+use crate::images::{self, Instance, runtime};
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{quote, quote_spanned};
+use syn::ext::IdentExt;
+use syn::{GenericArgument, GenericParam};
+
+pub(super) fn launcher(kernel: &Kernel) -> TokenStream {
+    let aptus = runtime();
+    let private = quote!(#aptus::__private);
+    let Kernel {
+        visibility,
+        unsafety,
+        name,
+        generics,
+        item,
+        parameters,
+        instances,
+    } = kernel;
+    let (declared, applied, where_clause) = generics.split_for_impl();
+
+    let with_defaults = generics
+        .params
+        .iter()
+        .zip(&instances[0])
+        .map(|(parameter, first)| match parameter {
+            GenericParam::Const(syn::ConstParam { ident, ty, .. }) => {
+                quote!(const #ident: #ty = #first)
+            }
+            GenericParam::Type(syn::TypeParam { ident, .. }) => {
+                quote!(#ident: ?::core::marker::Sized = #first)
+            }
+            GenericParam::Lifetime(_) => unreachable!("the parser drops lifetimes"),
+        });
+    let types = generics.type_params().map(|parameter| &parameter.ident);
+    let predicates = where_clause.iter().flat_map(|clause| &clause.predicates);
+    let listed = (!generics.params.is_empty()).then(|| quote!(#name #applied: #aptus::Kernel));
+    let bounds = quote!(where #(#predicates,)* #listed);
+    let id = quote!(<#name #applied as #aptus::Kernel>::id());
+
+    let (queue, range) = (
+        free_name("queue", parameters),
+        free_name("range", parameters),
+    );
+    let inputs = parameters.iter().filter_map(input);
+    let arguments = parameters.iter().map(argument);
+    let params = parameters.iter().map(param);
+    let labels = parameters.iter().map(|parameter| &parameter.label);
+    let rank =
+        quote_spanned!(syn::spanned::Spanned::span(item)=> <#item as #private::WorkItem>::RANK);
+
+    let text = name.unraw();
+    let type_doc = format!("Launches the kernel [`{text}()`], and tells what it needs.");
+    let launch_doc = format!("Runs [`{text}()`] once for each work-item of `{range}`.");
+    let safety_doc = unsafety
+        .map(|_| format!("\n# Safety\n\nEach work-item must meet the contract of [`{text}()`]."));
+    let safety_doc = safety_doc.iter();
+    quote! {
+        #[doc = #type_doc]
+        #[allow(non_camel_case_types, dead_code, private_interfaces)]
+        #visibility struct #name<#(#with_defaults),*> {
+            instance: ::core::marker::PhantomData<fn(#(*const #types),*)>,
+        }
+
+        #[allow(dead_code)]
+        impl #declared #name #applied #where_clause {
+            const __SIGNATURE: #private::Signature = #private::Signature {
+                rank: #rank,
+                params: &[#(#params),*],
+                labels: &[#(#labels),*],
+            };
+        }
+
+        #[allow(dead_code, private_bounds, private_interfaces, clippy::too_many_arguments, clippy::used_underscore_binding)]
+        impl #name {
+            #[doc = #launch_doc]
+            #(#[doc = #safety_doc])*
+            #[inline]
+            pub #unsafety fn launch #declared (
+                #queue: &#aptus::Queue,
+                #range: impl #aptus::LaunchRange<#item>,
+                #(#inputs),*
+            ) -> #aptus::Result<()> #bounds {
+                unsafe { #private::launch(#id, #queue, #range, [#(#arguments),*]) }
+            }
+
+            /// The kernel as a value, for preloading and for choosing a device.
+            #[inline]
+            pub fn id #declared () -> #aptus::KernelId #bounds {
+                #id
+            }
+
+            /// What the kernel needs from any device.
+            #[inline]
+            pub fn requirements #declared () -> &'static #aptus::Requirements #bounds {
+                #id.requirements()
+            }
+
+            /// Whether `device` can run the kernel.
+            #[inline]
+            pub fn is_compatible #declared (device: &#aptus::Device) -> bool #bounds {
+                #id.is_compatible(device)
+            }
+        }
+    }
+}
+
+/// Ties an instance to its code.
+pub(super) fn link(
+    kernel: &Kernel,
+    arguments: &[GenericArgument],
+    instance: &Instance,
+) -> TokenStream {
+    let aptus = runtime();
+    let name = &kernel.name;
+    let signature = &instance.signature;
+    let linked = images::linked_kernel(instance);
+    quote! {
+        #aptus::__private::link_kernel!(#name<#(#arguments),*>, #signature, #linked);
+    }
+}
+
+/// Stands for the launcher of a faulty kernel. rustc says nothing about the members of a type that
+/// is itself an error, so each launch does not add an error of its own.
+pub(super) fn stand_in(kernel: &Kernel, error: TokenStream) -> TokenStream {
+    let Kernel {
+        visibility, name, ..
+    } = kernel;
+    quote! {
+        #[allow(non_camel_case_types, dead_code)]
+        #visibility type #name = #error;
+    }
+}
+
+/// `name`, or a variation that no parameter has.
+fn free_name(name: &str, parameters: &[Parameter]) -> Ident {
+    match parameters.iter().any(|parameter| parameter.label == name) {
+        true => free_name(&format!("launch_{name}"), parameters),
+        false => Ident::new(name, Span::mixed_site()),
+    }
+}
+
+/// The parameter of `launch`, if there is one.
+fn input(Parameter { name, form, .. }: &Parameter) -> Option<TokenStream> {
+    let aptus = runtime();
+    let ty = match form {
+        Form::Value(ty) => quote!(#ty),
+        Form::Slice(ty) => quote!(&#aptus::BufferSlice<#ty>),
+        Form::Element(ty) | Form::Scatter(ty) => quote!(&mut #aptus::BufferSlice<#ty>),
+        Form::Row(ty, len) => {
+            quote!(&mut (impl #aptus::Rows<[#ty; #len]> + ?::core::marker::Sized))
+        }
+        Form::Atomics(ty) => quote!(&mut #aptus::BufferSlice<<#ty as #aptus::Atomic>::Value>),
+        Form::Local(_) => return None,
+        Form::LocalSlice(_) => quote!(usize),
+    };
+    Some(quote!(#name: #ty))
+}
+
+fn argument(Parameter { name, form, .. }: &Parameter) -> TokenStream {
+    let aptus = runtime();
+    let constructor = match form {
+        Form::Value(_) => quote!(value(&#name)),
+        Form::Slice(_) => quote!(shared(#name)),
+        Form::Element(_) | Form::Scatter(_) | Form::Atomics(_) => quote!(exclusive(#name)),
+        Form::Row(..) => quote!(rows(#name)),
+        Form::Local(_) => quote!(local(1)),
+        Form::LocalSlice(_) => quote!(local(#name)),
+    };
+    quote!(#aptus::__private::Argument::#constructor)
+}
+
+/// A constant `Param`. The bounds of these functions are what checks the parameter's type.
+fn param(Parameter { form, span, .. }: &Parameter) -> TokenStream {
+    let aptus = runtime();
+    let (function, ty) = match form {
+        Form::Value(ty) => (quote!(value), quote!(#ty)),
+        Form::Slice(ty) => (quote!(slice), quote!(#ty)),
+        Form::Element(ty) => (quote!(element), quote!(#ty)),
+        Form::Row(ty, len) => (quote!(element), quote_spanned!(*span=> [#ty; #len])),
+        Form::Atomics(ty) => (quote!(atomics), quote!(#ty)),
+        Form::Scatter(ty) => (quote!(scatter), quote!(#ty)),
+        Form::Local(ty) => (quote!(local), quote!(#ty)),
+        Form::LocalSlice(ty) => (quote!(local_slice), quote!(#ty)),
+    };
+    quote!(#aptus::__private::param::#function::<#ty>())
+}

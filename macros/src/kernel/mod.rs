@@ -1,0 +1,65 @@
+//! `#[kernel]`: parse and check, and then generate with no failure path.
+
+mod entry;
+mod launcher;
+mod parameter;
+mod parse;
+
+use crate::errors::Errors;
+use crate::images::{self, runtime};
+use crate::markers::unique_id;
+use parameter::Parameter;
+use proc_macro2::{Ident, TokenStream};
+use quote::quote;
+use syn::ext::IdentExt;
+use syn::{GenericArgument, Generics, Token, Type, Visibility};
+
+struct Kernel {
+    visibility: Visibility,
+    unsafety: Option<Token![unsafe]>,
+    name: Ident,
+    generics: Generics,
+    /// The type of the first parameter.
+    item: Type,
+    parameters: Vec<Parameter>,
+    /// The generic arguments of each instance. A plain kernel has one instance, with none.
+    instances: Vec<Vec<GenericArgument>>,
+}
+
+pub(crate) fn expand(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    let mut errors = Errors::default();
+    let Some(kernel) = parse::kernel(arguments, item.clone(), &mut errors) else {
+        return quote!(#item #errors);
+    };
+    if let Some(last) = errors.pop() {
+        let stand_in = launcher::stand_in(&kernel, last);
+        return quote!(#[allow(dead_code)] #item #errors #stand_in);
+    }
+    let aptus = runtime();
+    let launcher = launcher::launcher(&kernel);
+    let instances = kernel.instances.iter().map(|arguments| {
+        let instance = kernel.instance(arguments);
+        let link = launcher::link(&kernel, arguments, &instance);
+        let entry = entry::entry_point(&kernel, arguments, &instance);
+        quote!(const _: () = { #link #aptus::device_only! { #entry } };)
+    });
+    // The host pass need not call the function, and the device pass need not call `launch`.
+    quote!(#[allow(dead_code)] #item #launcher #(#instances)*)
+}
+
+impl Kernel {
+    fn instance(&self, arguments: &[GenericArgument]) -> images::Instance {
+        let name = &self.name;
+        let text = name.unraw().to_string();
+        let suffix = arguments.split_first().map(|(first, rest)| {
+            quote!("::<", ::core::stringify!(#first), #(", ", ::core::stringify!(#rest),)* ">")
+        });
+        let path = quote!(::core::concat!(::core::module_path!(), "::", #text, #suffix));
+        images::Instance {
+            id: unique_id(&path, name),
+            signature: quote!(<#name<#(#arguments),*>>::__SIGNATURE),
+            path,
+            span: name.span(),
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! The attributes of aptus. The `aptus` crate re-exports and documents them.
+
+mod arguments;
+mod conditional;
+mod errors;
+mod function;
+mod images;
+mod kernel;
+mod markers;
+
+use markers::Attribute;
+use proc_macro::TokenStream;
+
+#[proc_macro_attribute]
+pub fn kernel(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    kernel::expand(arguments.into(), item.into()).into()
+}
+
+#[proc_macro_attribute]
+pub fn device_has(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    Attribute::DeviceHas
+        .expand(arguments.into(), item.into())
+        .into()
+}
+
+#[proc_macro_attribute]
+pub fn uses_aspects(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    Attribute::UsesAspects
+        .expand(arguments.into(), item.into())
+        .into()
+}
+
+#[proc_macro_attribute]
+pub fn reqd_work_group_size(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    Attribute::WorkGroupSize
+        .expand(arguments.into(), item.into())
+        .into()
+}
+
+#[proc_macro_attribute]
+pub fn work_group_size_hint(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    Attribute::WorkGroupSizeHint
+        .expand(arguments.into(), item.into())
+        .into()
+}
+
+#[proc_macro_attribute]
+pub fn reqd_sub_group_size(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    Attribute::SubGroupSize
+        .expand(arguments.into(), item.into())
+        .into()
+}
+
+#[proc_macro_attribute]
+pub fn fp_accuracy(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    Attribute::FpAccuracy
+        .expand(arguments.into(), item.into())
+        .into()
+}
+
+#[proc_macro_attribute]
+pub fn fp_relax(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    Attribute::FpRelax
+        .expand(arguments.into(), item.into())
+        .into()
+}
+
+#[proc_macro]
+pub fn if_device_has(input: TokenStream) -> TokenStream {
+    conditional::if_device_has(input.into()).into()
+}
+
+#[proc_macro]
+pub fn if_architecture_is(input: TokenStream) -> TokenStream {
+    conditional::if_architecture_is(input.into()).into()
+}
+
+#[proc_macro]
+pub fn any_device_has(input: TokenStream) -> TokenStream {
+    conditional::targets_have("APTUS_ANY_DEVICE_HAS", input.into()).into()
+}
+
+#[proc_macro]
+pub fn all_devices_have(input: TokenStream) -> TokenStream {
+    conditional::targets_have("APTUS_ALL_DEVICES_HAVE", input.into()).into()
+}

@@ -1,0 +1,145 @@
+//! The macros, documented where their examples can use the rest of the crate.
+
+/// Makes a function a kernel, and adds a type of the same name that launches it.
+///
+/// The first parameter is an [`Item`](crate::Item). Each of the others is one of these:
+///
+/// | in the kernel | meaning | in `launch` |
+/// |---|---|---|
+/// | `T`, which is [`Pod`](crate::Pod) | a value | `T` |
+/// | `&[T]` | a read-only buffer | `&Buffer<T>` |
+/// | `&mut T` | this work-item's own element | `&mut Buffer<T>` |
+/// | `&mut [T; N]` | its own `N` elements | `&mut Buffer<T>` or `&mut Buffer<[T; N]>` |
+/// | `&[AtomicU32]`, or another [`Atomic`](crate::Atomic) | a buffer that all may update | `&mut Buffer<u32>` |
+/// | [`Scatter<T>`](crate::Scatter) | a buffer for `unsafe` writes anywhere | `&mut Buffer<T>` |
+/// | [`Local<[T; N]>`](crate::Local) | the work-group's memory | nothing |
+/// | [`Local<[T]>`](crate::Local) | the same, sized at launch | the length |
+///
+/// The type has these functions:
+///
+/// - `launch(&queue, range, arguments..) -> Result<()>`, where `range` is a [`LaunchRange`](crate::LaunchRange)
+/// - `requirements() -> &'static Requirements`
+/// - `is_compatible(&device) -> bool`
+/// - `id() -> KernelId`
+///
+/// A generic kernel lists its instances, each of which has its own requirements. To launch it from
+/// generic code, see [`Kernel`](crate::Kernel).
+///
+/// ```ignore
+/// use aptus::prelude::*;
+///
+/// #[kernel(instances(<f32>, <f64>))]
+/// fn scale<T: Pod + std::ops::MulAssign>(_: Item, factor: T, x: &mut T) {
+///     *x *= factor;
+/// }
+///
+/// fn double(queue: &Queue, x: &mut Buffer<f32>) -> aptus::Result<()> {
+///     scale::launch::<f32>(queue, x.len(), 2.0, x)
+/// }
+/// ```
+pub use aptus_macros::kernel;
+
+/// Declares all the aspects that a kernel, helper or method may use, and requires them of the device.
+///
+/// A use of any other aspect, here or in a callee, is a build error that shows the chain of calls.
+/// The arguments are [`Aspect`](crate::Aspect) names in lower case, or constants of that type.
+///
+/// ```
+/// # use aptus::prelude::*;
+/// #[device_has()] // no optional feature, so a stray `f64` cannot creep in
+/// fn halve(x: f32) -> f32 {
+///     x * 0.5
+/// }
+/// ```
+pub use aptus_macros::device_has;
+
+/// Makes a call to a function, or the use of a type, count as a use of these aspects.
+///
+/// ```
+/// # use aptus::prelude::*;
+/// #[uses_aspects(gpu)]
+/// fn tuned_for_warps() {}
+/// ```
+pub use aptus_macros::uses_aspects;
+
+/// Fixes a kernel's work-group size: one to three constant `usize` extents, the last varying fastest.
+///
+/// A device with a lower limit refuses the kernel, and a launch with another size is an
+/// [`ErrorKind::NdRange`](crate::ErrorKind::NdRange). The compiler makes much faster code of a
+/// kernel with barriers when it knows the size.
+pub use aptus_macros::reqd_work_group_size;
+
+/// Suggests a work-group size for launches that give none. It never makes a launch fail.
+pub use aptus_macros::work_group_size_hint;
+
+/// Fixes the size of a kernel's [`SubGroup`](crate::SubGroup)s, as a constant `usize`.
+///
+/// A device that does not offer the size refuses the kernel.
+pub use aptus_macros::reqd_sub_group_size;
+
+/// Chooses the [`Accuracy`](crate::Accuracy) of math functions in a kernel or helper and its callees.
+///
+/// The nearest attribute wins, and a named function beats a blanket level.
+///
+/// ```
+/// # use aptus::prelude::*;
+/// #[fp_accuracy(medium, high(sin, cos))]
+/// fn damped(t: f32) -> f32 {
+///     (-t).exp() * t.sin()
+/// }
+/// ```
+pub use aptus_macros::fp_accuracy;
+
+/// Lets the compiler round differently from the host, in a kernel or helper and its callees.
+///
+/// `contract` lets `a * b + c` be rounded once. `reassociate` lets sums and products be regrouped.
+///
+/// ```
+/// # use aptus::prelude::*;
+/// #[fp_relax(contract, reassociate)]
+/// fn dot(a: &[f32], b: &[f32]) -> f32 {
+///     a.iter().zip(b).map(|(a, b)| a * b).sum()
+/// }
+/// ```
+pub use aptus_macros::fp_relax;
+
+/// Chooses code by the aspects of the device. An arm needs all that it lists, and the first match runs.
+///
+/// The other arms are no part of the kernel on that device, so what they use is no requirement.
+/// Called on the host, it answers for [`Device::cpu`](crate::Device::cpu).
+///
+/// ```
+/// # use aptus::prelude::*;
+/// fn sum(x: &[f32]) -> f32 {
+///     if_device_has!(fp64 {
+///         x.iter().map(|&x| f64::from(x)).sum::<f64>() as f32
+///     } else {
+///         x.iter().sum()
+///     })
+/// }
+/// assert_eq!(sum(&[1e8, 1.0, -1e8]), 1.0);
+/// ```
+pub use aptus_macros::if_device_has;
+
+/// Chooses code by the [`Architecture`](crate::Architecture) of the device. An arm matches any that it lists.
+///
+/// A range stays within one family, so `sm_80..` matches no CPU.
+///
+/// ```
+/// # use aptus::prelude::*;
+/// fn unroll() -> usize {
+///     if_architecture_is!(sm_80.. { 8 } else if x86_64, aarch64 { 4 } else { 1 })
+/// }
+/// assert_eq!(unroll(), 4);
+/// ```
+pub use aptus_macros::if_architecture_is;
+
+/// A constant `bool`: whether a device of some target of this crate may have these aspects.
+///
+/// It is the same in host and device code.
+pub use aptus_macros::any_device_has;
+
+/// A constant `bool`: whether every device of every target of this crate has these aspects.
+///
+/// It is the same in host and device code. A restricted device may still lack them.
+pub use aptus_macros::all_devices_have;

@@ -1,0 +1,150 @@
+//! Runs a compiled kernel, on as many threads as its work is worth.
+
+use super::pool::{Pool, Split};
+use crate::backend::{Kernel, LinkedCode};
+use crate::error::Result;
+use aptus_core::abi::{CpuEntry, LOCAL_ALIGN, LaunchShape, RawArg};
+use aptus_core::record::{CpuCode, Launch};
+use std::cell::Cell;
+use std::ops::Range;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::time::Instant;
+
+/// The nanoseconds of work that pay for bringing in one more thread.
+const WORTH_A_THREAD: f32 = 1500.0;
+
+/// A launch of fewer instructions than this is not even worth timing.
+const TRIVIAL: u64 = 40_000;
+
+pub(super) struct CpuKernel {
+    linked: LinkedCode,
+    code: &'static CpuCode,
+    entry: CpuEntry,
+    /// The nanoseconds that a work-item took in the last launch, as the bits of an `f32`.
+    pace: AtomicU32,
+}
+
+impl Kernel for CpuKernel {}
+
+impl CpuKernel {
+    pub(super) fn new(linked: LinkedCode) -> Self {
+        let Launch::Cpu(code) = &linked.code.launch else {
+            unreachable!("the CPU prefers only its own code")
+        };
+        // SAFETY: for CPU code the build helper links the address of a `CpuEntry`.
+        let entry = unsafe { std::mem::transmute::<*const u8, CpuEntry>(linked.bytes.start) };
+        // With loops and no history, a launch may be of any length, so the first gets every thread.
+        let guess = code.cost.map_or(f32::INFINITY, |cost| {
+            cost as f32 / code.lanes.clamp(1, 16) as f32
+        });
+        Self {
+            linked,
+            code,
+            entry,
+            pace: AtomicU32::new(guess.to_bits()),
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The shape and the arguments have passed the checks of a launch.
+    pub(super) unsafe fn run(
+        &self,
+        pool: &'static Pool,
+        shape: &LaunchShape,
+        args: &[RawArg],
+    ) -> Result<()> {
+        let items: u64 = shape.global.iter().product();
+        let (unit_items, multiple) = match self.linked.variant.uses_work_group {
+            true => (shape.local.iter().product(), 1),
+            false => (1, u64::from(self.code.lanes.max(1))),
+        };
+        let units = items / unit_items;
+        let scratch = (shape.local_memory + self.code.scratch) as usize;
+
+        let panicked = AtomicU32::new(0);
+        let work = |part: Range<u64>| {
+            // SAFETY: the caller vouches for the launch, parts are disjoint, and the scratch memory is this thread's.
+            let site = with_scratch(scratch, |scratch| unsafe {
+                (self.entry)(shape, args.as_ptr(), part.start, part.end, scratch)
+            });
+            if site != 0 {
+                panicked.store(site, Relaxed);
+            }
+            site == 0
+        };
+
+        let is_trivial = self
+            .code
+            .cost
+            .is_some_and(|cost| items.saturating_mul(cost.into()) < TRIVIAL);
+        if is_trivial || units <= multiple || pool.threads() == 1 {
+            work(0..units);
+        } else {
+            self.share(pool, units, unit_items as f32, multiple, &work);
+        }
+        match panicked.into_inner() {
+            0 => Ok(()),
+            site => Err(self.linked.panicked(site - 1)),
+        }
+    }
+
+    /// Runs `work` on as many threads as the last launch suggests, and notes the pace for the next.
+    fn share(
+        &self,
+        pool: &'static Pool,
+        units: u64,
+        unit_items: f32,
+        multiple: u64,
+        work: &(impl Fn(Range<u64>) -> bool + Sync),
+    ) {
+        let start = Instant::now();
+        let pace_of = |units: u64| start.elapsed().as_nanos() as f32 / units as f32;
+        let mut pace = f32::from_bits(self.pace.load(Relaxed)) * unit_items;
+        let threads = |units: u64, pace: f32| (units as f32 * pace / WORTH_A_THREAD) as usize;
+
+        // The arguments decide how long loops run, so a launch that looks short proves it on a sample.
+        let mut sampled = 0;
+        if self.code.cost.is_none() && threads(units, pace) < 2 {
+            sampled = (units / 16).max(1).next_multiple_of(multiple);
+            if !work(0..sampled) {
+                return;
+            }
+            // Reading the clock inflates a short sample.
+            pace = pace.max(pace_of(sampled) - 100.0 / sampled as f32);
+        }
+        let least = (WORTH_A_THREAD / 2.0 / pace) as u64;
+        let split = Split {
+            threads: threads(units - sampled, pace),
+            multiple,
+            least,
+        };
+        let own = sampled + pool.run(sampled..units, split, work);
+        if own > 0 {
+            self.pace
+                .store((pace_of(own) / unit_items).to_bits(), Relaxed);
+        }
+    }
+}
+
+/// Calls `work` with at least `bytes` of aligned memory that the thread keeps between launches.
+#[inline]
+fn with_scratch<R>(bytes: usize, work: impl FnOnce(*mut u8) -> R) -> R {
+    #[derive(Clone, Copy)]
+    #[repr(align(128))]
+    struct Line(#[allow(dead_code)] [u8; LOCAL_ALIGN as usize]);
+    thread_local!(static SCRATCH: Cell<Vec<Line>> = const { Cell::new(Vec::new()) });
+
+    if bytes == 0 {
+        return work(std::ptr::dangling_mut::<Line>().cast());
+    }
+    // A thread that is ending has lost its locals, and allocates each time.
+    let mut scratch = SCRATCH.try_with(Cell::take).unwrap_or_default();
+    let lines = bytes.div_ceil(size_of::<Line>());
+    if scratch.len() < lines {
+        scratch.resize(lines, Line([0; LOCAL_ALIGN as usize]));
+    }
+    let result = work(scratch.as_mut_ptr().cast());
+    let _ = SCRATCH.try_with(|kept| kept.set(scratch));
+    result
+}

@@ -1,0 +1,197 @@
+//! The seam between the runtime and its back ends. Each back end is one folder.
+//!
+//! The layer above checks everything that does not depend on the driver: requirements, shapes,
+//! lengths, ownership, and the order of work between queues. A back end gets only its own kernels,
+//! queues and memory, so it may [`downcast`] them.
+
+#[cfg(not(aptus_device))]
+mod cpu;
+
+use crate::device::{Backend, Unusable};
+use crate::error::{Detail, Error, KernelPanic, Result};
+use aptus_core::abi::{LaunchShape, LinkedBytes, RawArg};
+use aptus_core::condition::Architecture;
+use aptus_core::fitness::Capabilities;
+use aptus_core::record::{Code, KernelRecord, Machine, Variant};
+use std::any::Any;
+use std::mem::MaybeUninit;
+use std::time::Duration;
+
+/// A device that a back end found, or why it cannot be used.
+pub(crate) type Found = std::result::Result<Box<dyn Device>, Unusable>;
+
+/// Loads the back end's driver and lists its devices. It is called at most once for each back end,
+/// and only when the program asks for more than the CPU. Without a driver the list is empty.
+#[cfg(not(aptus_device))]
+pub(crate) fn discover(backend: Backend) -> Vec<Found> {
+    match backend {
+        Backend::Cpu => vec![Ok(Box::new(cpu::CpuDevice::new()))],
+        Backend::Cuda => Vec::new(),
+        Backend::OpenCl => Vec::new(),
+    }
+}
+
+#[cfg(aptus_device)]
+pub(crate) fn discover(_: Backend) -> Vec<Found> {
+    crate::device_side::intrinsics::host_only()
+}
+
+/// What a device says about itself.
+#[derive(Debug)]
+pub(crate) struct DeviceInfo {
+    pub(crate) name: String,
+    pub(crate) architecture: Architecture,
+    pub(crate) capabilities: Capabilities,
+    /// Cores or multiprocessors.
+    pub(crate) compute_units: usize,
+    /// The bytes of global memory, if known.
+    pub(crate) memory: Option<u64>,
+    /// Whether its memory is the process's own, and its queues finish each call before they return.
+    pub(crate) is_host: bool,
+}
+
+/// A physical device. It lives until the process ends.
+pub(crate) trait Device: Any + Send + Sync {
+    fn info(&self) -> &DeviceInfo;
+
+    /// Whether the device runs code of this kind.
+    fn runs(&self, machine: Machine) -> bool;
+
+    /// How well `code`, for a machine that the device [`runs`](Self::runs), suits it. The highest
+    /// is loaded, and `None` never is.
+    fn preference(&self, machine: Machine, code: &Code) -> Option<u32>;
+
+    /// Makes `code` ready to launch. The result is kept for good. Kernels that share an image
+    /// have the same `code.bytes.start`, by which the back end loads each image once.
+    fn load(&'static self, code: LinkedCode) -> Result<Box<dyn Kernel>>;
+
+    fn queue(&'static self) -> Result<Box<dyn Queue>>;
+
+    /// The driver's handle for the device's context, if it has one.
+    fn raw_context(&self) -> Result<Option<usize>>;
+}
+
+/// One code of a kernel, as linked into the program.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct LinkedCode {
+    pub(crate) record: &'static KernelRecord,
+    pub(crate) variant: &'static Variant,
+    pub(crate) machine: Machine,
+    pub(crate) code: &'static Code,
+    pub(crate) bytes: LinkedBytes,
+}
+
+// SAFETY: `bytes` points to code or constants, which are never written.
+unsafe impl Send for LinkedCode {}
+// SAFETY: as above.
+unsafe impl Sync for LinkedCode {}
+
+impl LinkedCode {
+    /// The error for a panic at this index of the variant's panic sites.
+    pub(crate) fn panicked(&self, site: u32) -> Error {
+        let site = self.variant.panic_sites.get(site as usize);
+        Detail::KernelPanicked(KernelPanic {
+            kernel: &self.record.path,
+            location: site.map_or(&self.record.location, |site| &site.location),
+            message: site.map_or("", |site| &site.message),
+        })
+        .into()
+    }
+}
+
+/// Loaded code.
+pub(crate) trait Kernel: Any + Send + Sync {
+    /// The most work-items in a group of this kernel, where that is below the device's limit.
+    fn max_work_group_size(&self) -> u64 {
+        u64::MAX
+    }
+}
+
+/// An allocation, aligned to [`BUFFER_ALIGN`](aptus_core::abi::BUFFER_ALIGN).
+///
+/// It is dropped before the queue that made it, and that queue has by then been told to wait for
+/// every other user. Work on that queue may still be using it: the back end frees it in order.
+pub(crate) trait Memory: Any + Send + Sync {
+    /// The device address of the first byte, or 0 where memory has only a handle.
+    fn address(&self) -> u64;
+
+    /// The driver's handle.
+    fn raw(&self) -> usize {
+        self.address() as usize
+    }
+}
+
+/// What new memory holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Contents {
+    Zeros,
+    Unspecified,
+}
+
+/// A position in an allocation. The bytes that a call touches from there are in bounds.
+#[derive(Clone, Copy)]
+pub(crate) struct Place<'a> {
+    pub(crate) memory: &'a dyn Memory,
+    pub(crate) offset: usize,
+}
+
+/// A launch that has passed every check.
+pub(crate) struct Launch<'a> {
+    pub(crate) kernel: &'a dyn Kernel,
+    /// The work-items number at most `u64::MAX`. If the kernel uses its work-group, `local` divides `global`.
+    pub(crate) shape: LaunchShape,
+    /// Whether `shape.local` is left to the back end, because nothing asked for a size and the kernel cannot tell.
+    pub(crate) any_group: bool,
+    /// One for each parameter. A buffer's first element is aligned only as its type requires.
+    pub(crate) args: &'a [RawArg],
+    /// For each parameter that is a buffer, where it starts.
+    pub(crate) places: &'a [Option<Place<'a>>],
+}
+
+/// A point in a queue's work.
+pub(crate) type Timestamp = Box<dyn Any + Send>;
+
+/// An in-order queue, which many threads may use at once. Dropping it waits for its work.
+///
+/// No transfer is empty. A call that waits returns the first kernel panic since the last one reported.
+/// The `unsafe` methods require that no other work conflicts with theirs.
+pub(crate) trait Queue: Any + Send + Sync {
+    /// `bytes` is neither 0 nor above `isize::MAX`. A lack of memory is [`Error::out_of_memory`].
+    fn allocate(&self, bytes: usize, contents: Contents) -> Result<Box<dyn Memory>>;
+
+    /// Memory that someone else owns and frees, from its [`Memory::raw`] handle.
+    unsafe fn adopt(&self, raw: usize) -> Box<dyn Memory>;
+
+    /// `data` may be reused as soon as the call returns.
+    unsafe fn write(&self, to: Place, data: &[u8]) -> Result<()>;
+
+    /// Waits.
+    unsafe fn read(&self, from: Place, data: &mut [MaybeUninit<u8>]) -> Result<()>;
+
+    /// The two ranges do not overlap.
+    unsafe fn copy(&self, from: Place, to: Place, bytes: usize) -> Result<()>;
+
+    unsafe fn zero(&self, at: Place, bytes: usize) -> Result<()>;
+
+    unsafe fn launch(&self, launch: &Launch) -> Result<()>;
+
+    fn wait(&self) -> Result<()>;
+
+    /// Makes later work here follow all work now in `other`, a queue of the same device.
+    fn follow(&self, other: &dyn Queue) -> Result<()>;
+
+    fn timestamp(&self) -> Result<Timestamp>;
+
+    /// The device's time between two timestamps of this queue, which has been waited for since.
+    fn elapsed(&self, start: &Timestamp, end: &Timestamp) -> Result<Duration>;
+
+    /// The driver's handle, if it has one.
+    fn raw(&self) -> Option<usize>;
+}
+
+/// The back end's own type behind one of the seam's trait objects.
+pub(crate) fn downcast<T: Any>(object: &dyn Any) -> &T {
+    object
+        .downcast_ref()
+        .expect("a back end gets only its own objects")
+}

@@ -1,0 +1,196 @@
+//! Reductions, scans and broadcasts across a work-group.
+
+use super::intrinsics::{self, barrier};
+use super::sub_group::{SubGroup, map_words};
+use aptus_core::abi::GROUP_SCRATCH_PER_SUB_GROUP;
+use bytemuck::Pod;
+use std::marker::PhantomData;
+
+/// A work-item's work-group, for operations in which all its work-items take part.
+///
+/// Each holds a [`barrier`](crate::Item::barrier), so the whole group must reach it, and the build checks
+/// that. Values are at most 16 bytes. An `op` must be associative, and need not be commutative.
+///
+/// ```ignore
+/// use aptus::prelude::*;
+///
+/// #[kernel]
+/// fn sum(item: Item, x: &[f32], total: &[AtomicF32]) {
+///     let mine = x.get(item.index()).copied().unwrap_or(0.0);
+///     let ours = item.group().reduce(mine, |a, b| a + b);
+///     if item.local_index() == 0 {
+///         total[0].fetch_add(ours, Relaxed);
+///     }
+/// }
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct Group(pub(super) ());
+
+const SUB: SubGroup = SubGroup(());
+
+impl Group {
+    /// The values of all work-items combined, for all.
+    ///
+    /// Neighbours are paired, then pairs of them, and so on. The order does not depend on the
+    /// sub-group size, so a sum of floats has the same bits on every device.
+    #[inline(always)]
+    pub fn reduce<T: Pod>(self, value: T, op: impl Fn(T, T) -> T) -> T {
+        let slots = Slots::new();
+        let mut value = SUB.reduce_to_first(value, SUB.lanes(), &op);
+        if SUB.lane() == 0 {
+            slots.set(SUB.index(), value);
+        }
+        barrier();
+        // Each round puts a sub-group's result in the slot that its first lane read, so rounds do not race.
+        let (mut count, mut stride) = (SUB.count(), 1usize);
+        while count > 1 {
+            let results = SUB.needed_for(count);
+            if SUB.index() < results {
+                let index = intrinsics::local_linear_id();
+                if index < count {
+                    value = slots.get(index.wrapping_mul(stride));
+                }
+                value = SUB.reduce_to_first(value, SUB.share_of(count), &op);
+                if SUB.lane() == 0 {
+                    slots.set(index.wrapping_mul(stride), value);
+                }
+            }
+            barrier();
+            (count, stride) = (results, stride.wrapping_mul(SUB.size()));
+        }
+        slots.take_first()
+    }
+
+    /// The values of the work-items up to and including this one, combined.
+    #[inline(always)]
+    pub fn inclusive_scan<T: Pod>(self, value: T, op: impl Fn(T, T) -> T) -> T {
+        let (scanned, earlier) = scan(value, &op);
+        if SUB.index() == 0 {
+            scanned
+        } else {
+            op(earlier, scanned)
+        }
+    }
+
+    /// `start` and the values of the work-items before this one, combined.
+    #[inline(always)]
+    pub fn exclusive_scan<T: Pod>(self, value: T, start: T, op: impl Fn(T, T) -> T) -> T {
+        let (scanned, earlier) = scan(value, &op);
+        SUB.exclude(
+            scanned,
+            if SUB.index() == 0 {
+                start
+            } else {
+                op(start, earlier)
+            },
+            &op,
+        )
+    }
+
+    /// The `value` of the work-item with this local index, for all. The build knows that the result
+    /// is the same across the group, so a barrier may depend on it.
+    ///
+    /// All must give the same index. It panics if the group has no such work-item.
+    #[inline(always)]
+    #[track_caller]
+    pub fn broadcast<T: Pod>(self, value: T, local_index: usize) -> T {
+        assert!(
+            local_index < intrinsics::group_size(),
+            "the work-group has no work-item with this index"
+        );
+        let slots = Slots::new();
+        if intrinsics::local_linear_id() == local_index {
+            slots.set(0, value);
+        }
+        barrier();
+        slots.take_first()
+    }
+
+    /// Whether `vote` is true in some work-item. A barrier may depend on the result.
+    #[inline(always)]
+    pub fn any(self, vote: bool) -> bool {
+        self.reduce(vote as u32, |a, b| a | b) != 0
+    }
+
+    /// Whether `vote` is true in every work-item. A barrier may depend on the result.
+    #[inline(always)]
+    pub fn all(self, vote: bool) -> bool {
+        !self.any(!vote)
+    }
+}
+
+/// The inclusive scan within the sub-group, and all earlier sub-groups combined, if there are any.
+#[inline(always)]
+fn scan<T: Pod>(value: T, op: &impl Fn(T, T) -> T) -> (T, T) {
+    let slots = Slots::new();
+    let scanned = SUB.scan(value, SUB.size(), op);
+    if SUB.lane() == SUB.lanes().wrapping_sub(1) {
+        slots.set(SUB.index(), scanned);
+    }
+    barrier();
+    // No one needs the total of the last sub-group. Where there are others, the first is full.
+    let count = SUB.count().wrapping_sub(1);
+    if SUB.index() == 0 {
+        let (mut base, mut carry) = (0usize, value);
+        while base < count {
+            let slot = base.wrapping_add(SUB.lane());
+            let mut total = if slot < count { slots.get(slot) } else { value };
+            total = SUB.scan(total, count.wrapping_sub(base), op);
+            if slot < count {
+                if base > 0 {
+                    total = op(carry, total);
+                }
+                slots.set(slot, total);
+            }
+            carry = SUB.broadcast(total, SUB.size().wrapping_sub(1));
+            base = base.wrapping_add(SUB.size());
+        }
+    }
+    barrier();
+    let earlier = if SUB.index() == 0 {
+        value
+    } else {
+        slots.get(SUB.index().wrapping_sub(1))
+    };
+    barrier();
+    (scanned, earlier)
+}
+
+/// The group's scratch memory, as one `T` for each sub-group. Every operation ends with a barrier
+/// after its last read, so the next may write at once.
+#[derive(Clone, Copy)]
+struct Slots<T>(PhantomData<T>);
+
+impl<T: Pod> Slots<T> {
+    #[inline(always)]
+    fn new() -> Self {
+        const {
+            assert!(
+                size_of::<T>() as u64 <= GROUP_SCRATCH_PER_SUB_GROUP,
+                "a work-group exchanges values of at most 16 bytes"
+            )
+        };
+        Self(PhantomData)
+    }
+
+    #[inline(always)]
+    fn get(self, slot: usize) -> T {
+        // SAFETY: this module's slots are below the number of sub-groups, and any bytes are a `Pod`.
+        unsafe { *(intrinsics::group_scratch() as *const T).add(slot) }
+    }
+
+    #[inline(always)]
+    fn set(self, slot: usize, value: T) {
+        // SAFETY: this module's slots are below the number of sub-groups.
+        unsafe { *(intrinsics::group_scratch() as *mut T).add(slot) = value }
+    }
+
+    /// Ends an operation whose result is in the first slot, after a barrier.
+    #[inline(always)]
+    fn take_first(self) -> T {
+        let value = self.get(0);
+        barrier();
+        // SAFETY: all read one slot, between two barriers with no write between them.
+        map_words(value, |word| unsafe { intrinsics::group_uniform(word) })
+    }
+}

@@ -1,0 +1,340 @@
+//! What can go wrong at run time.
+
+use aptus_core::fitness::Missing;
+use aptus_core::requirements::{Extents, Location, Needed};
+use std::fmt;
+
+/// The result of a call into the runtime.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A failure at run time. After any of them, devices, queues and buffers stay usable.
+///
+/// [`kind`](Self::kind) sorts it, [`detail`](Self::detail) has its fields, and it prints as a sentence.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Error(Box<Detail>);
+
+/// The sort of an [`Error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The device cannot run the kernel, whatever the launch.
+    KernelNotSupported,
+    /// The shape of the launch does not suit the kernel or the device.
+    NdRange,
+    /// A work-item panicked.
+    KernelPanicked,
+    /// A buffer has too few elements for a launch, or the two sides of a copy differ in length.
+    BufferSize,
+    /// A buffer belongs to another device.
+    WrongDevice,
+    /// The launch asks for more local memory than the device has.
+    LocalMemory,
+    /// The device has no room for an allocation.
+    OutOfMemory,
+    /// No device is the one asked for.
+    DeviceNotFound,
+    /// An environment variable has a value that makes no sense.
+    Setting,
+    /// A kernel's code is damaged, or was built for other parameters.
+    InvalidImage,
+    /// A driver call failed.
+    Driver,
+}
+
+/// The fields of an [`Error`]. `kernel` is a Rust path, and `device` a device's name.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant explains its fields")]
+pub enum Detail {
+    /// See [`Refusal`].
+    KernelNotSupported(Refusal),
+    /// The launch of `kernel` has this `fault`.
+    NdRange {
+        kernel: &'static str,
+        fault: ShapeFault,
+    },
+    /// See [`KernelPanic`].
+    KernelPanicked(KernelPanic),
+    /// The `&mut` `parameter` has `len` elements, and the launch has `needed` work-items.
+    BufferTooSmall {
+        kernel: &'static str,
+        parameter: &'static str,
+        needed: u64,
+        len: u64,
+    },
+    /// A copy has this many elements at its `source` and its `destination`.
+    LengthMismatch { source: usize, destination: usize },
+    /// The buffer for `parameter` is on the device `owner`, and the queue on `device`.
+    WrongDevice {
+        kernel: &'static str,
+        parameter: &'static str,
+        owner: String,
+        device: String,
+    },
+    /// The launch needs `bytes` of local memory, and the device has `max`.
+    LocalMemory {
+        kernel: &'static str,
+        device: String,
+        bytes: u64,
+        max: u64,
+    },
+    /// An allocation of `bytes` failed.
+    OutOfMemory { device: String, bytes: u128 },
+    /// No device is the `wanted` one. `found` says what is there, and why it does not do.
+    DeviceNotFound { wanted: String, found: Vec<String> },
+    /// The environment `variable` has this `problem`.
+    Setting {
+        variable: &'static str,
+        problem: String,
+    },
+    /// What is linked for `kernel` has this `problem`.
+    InvalidImage {
+        kernel: &'static str,
+        problem: String,
+    },
+    /// The driver's function `operation` returned `code`, which means `message`.
+    Driver {
+        operation: &'static str,
+        code: i64,
+        message: String,
+    },
+}
+
+/// Why a device cannot run a kernel.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Refusal {
+    /// The kernel's Rust path.
+    pub kernel: &'static str,
+    /// The device's name.
+    pub device: String,
+    /// All that is missing, each with the source line that needs it.
+    pub missing: Vec<Needed<Missing>>,
+    /// Who lacks it.
+    pub reason: RefusalReason,
+}
+
+/// What stands between a kernel and a device.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum RefusalReason {
+    /// The device lacks what is missing.
+    Device,
+    /// The build target for the device lacks what is missing, so it got no code.
+    InvalidOnTarget(&'static str),
+    /// None of these targets, for which the kernel was built, is for the device.
+    NoTarget(Vec<&'static str>),
+}
+
+/// A panic in a kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct KernelPanic {
+    /// The kernel's Rust path.
+    pub kernel: &'static str,
+    /// The line that panicked.
+    pub location: &'static Location,
+    /// The part of the message that is known at build time.
+    pub message: &'static str,
+}
+
+/// What is wrong with the shape of a launch. Extents are in the user's order.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant explains its fields")]
+pub enum ShapeFault {
+    /// The kernel has a `required` work-group size, and the launch has `given` another.
+    NotTheRequiredSize { required: Extents, given: Extents },
+    /// The `required` work-group size has another rank than the range `global`.
+    Rank { required: Extents, global: Extents },
+    /// Work-groups of size `local` do not tile the range `global`.
+    NotAMultiple { global: Extents, local: Extents },
+    /// The work-group exceeds a limit of the device, or of this kernel on it.
+    GroupTooLarge(Missing),
+    /// The range `global` has more work-items than the device can count.
+    TooManyItems { global: Extents },
+}
+
+impl Error {
+    /// The sort of error.
+    pub fn kind(&self) -> ErrorKind {
+        match *self.0 {
+            Detail::KernelNotSupported(_) => ErrorKind::KernelNotSupported,
+            Detail::NdRange { .. } => ErrorKind::NdRange,
+            Detail::KernelPanicked(_) => ErrorKind::KernelPanicked,
+            Detail::BufferTooSmall { .. } | Detail::LengthMismatch { .. } => ErrorKind::BufferSize,
+            Detail::WrongDevice { .. } => ErrorKind::WrongDevice,
+            Detail::LocalMemory { .. } => ErrorKind::LocalMemory,
+            Detail::OutOfMemory { .. } => ErrorKind::OutOfMemory,
+            Detail::DeviceNotFound { .. } => ErrorKind::DeviceNotFound,
+            Detail::Setting { .. } => ErrorKind::Setting,
+            Detail::InvalidImage { .. } => ErrorKind::InvalidImage,
+            Detail::Driver { .. } => ErrorKind::Driver,
+        }
+    }
+
+    /// What was needed and what was there.
+    pub fn detail(&self) -> &Detail {
+        &self.0
+    }
+
+    /// The fields of an [`ErrorKind::KernelNotSupported`].
+    pub fn refusal(&self) -> Option<&Refusal> {
+        match self.detail() {
+            Detail::KernelNotSupported(refusal) => Some(refusal),
+            _ => None,
+        }
+    }
+
+    /// The fields of an [`ErrorKind::KernelPanicked`].
+    pub fn kernel_panic(&self) -> Option<&KernelPanic> {
+        match self.detail() {
+            Detail::KernelPanicked(panic) => Some(panic),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn out_of_memory(device: &str, bytes: u128) -> Self {
+        let device = device.to_owned();
+        Detail::OutOfMemory { device, bytes }.into()
+    }
+}
+
+impl From<Detail> for Error {
+    #[cold]
+    fn from(detail: Detail) -> Self {
+        Self(Box::new(detail))
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Shows the sentence, because this is what `main` and `unwrap` print.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {self}", self.kind())
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.detail() {
+            Detail::KernelNotSupported(refusal) => refusal.fmt(f),
+            Detail::NdRange { kernel, fault } => {
+                write!(f, "cannot launch kernel `{kernel}`: {fault}")
+            }
+            Detail::KernelPanicked(panic) => panic.fmt(f),
+            Detail::BufferTooSmall {
+                kernel,
+                parameter,
+                needed,
+                len,
+            } => write!(
+                f,
+                "kernel `{kernel}` is launched with {needed} work-items, but `{parameter}` has elements for only {len}"
+            ),
+            Detail::LengthMismatch {
+                source,
+                destination,
+            } => {
+                write!(f, "cannot copy {source} elements into {destination}")
+            }
+            Detail::WrongDevice {
+                kernel,
+                parameter,
+                owner,
+                device,
+            } => write!(
+                f,
+                "kernel `{kernel}` is launched on {device}, but the buffer for `{parameter}` is on {owner}"
+            ),
+            Detail::LocalMemory {
+                kernel,
+                device,
+                bytes,
+                max,
+            } => write!(
+                f,
+                "kernel `{kernel}` is launched with {bytes} bytes of local memory, but {device} has {max}"
+            ),
+            Detail::OutOfMemory { device, bytes } => {
+                write!(f, "{device} has no room for {bytes} bytes")
+            }
+            Detail::DeviceNotFound { wanted, found } => {
+                write!(f, "found no device {wanted}")?;
+                found.iter().try_for_each(|line| write!(f, "\n  {line}"))
+            }
+            Detail::Setting { variable, problem } => write!(f, "{variable}: {problem}"),
+            Detail::InvalidImage { kernel, problem } => {
+                write!(f, "the code of kernel `{kernel}` is unusable: {problem}")
+            }
+            Detail::Driver {
+                operation,
+                code,
+                message,
+            } => {
+                write!(f, "{operation} failed with error {code}: {message}")
+            }
+        }
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "kernel `{}` cannot run on {}: ",
+            self.kernel, self.device
+        )?;
+        let missing: Vec<_> = self.missing.iter().map(ToString::to_string).collect();
+        let missing = missing.join("; ");
+        match &self.reason {
+            RefusalReason::Device => write!(f, "the device lacks {missing}"),
+            RefusalReason::InvalidOnTarget(target) => {
+                write!(
+                    f,
+                    "it has no code for target `{target}`, which lacks {missing}"
+                )
+            }
+            RefusalReason::NoTarget(targets) => write!(
+                f,
+                "it was built for {}; add a target for this device in build.rs or APTUS_TARGETS",
+                targets.join(", ")
+            ),
+        }
+    }
+}
+
+impl fmt::Display for KernelPanic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "kernel `{}` panicked at {}", self.kernel, self.location)?;
+        match self.message {
+            "" => Ok(()),
+            message => write!(f, ": {message}"),
+        }
+    }
+}
+
+impl fmt::Display for ShapeFault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NotTheRequiredSize { required, given } => {
+                write!(f, "it requires work-groups of {required}, not {given}")
+            }
+            Self::Rank { required, global } => write!(
+                f,
+                "it requires work-groups of {required}, and the range {global} has another rank"
+            ),
+            Self::NotAMultiple { global, local } => {
+                write!(
+                    f,
+                    "the range {global} is not a multiple of the work-group size {local}"
+                )
+            }
+            Self::GroupTooLarge(missing) => write!(f, "it cannot have {missing}"),
+            Self::TooManyItems { global } => {
+                write!(f, "the range {global} has too many work-items")
+            }
+        }
+    }
+}

@@ -1,0 +1,275 @@
+//! Kernels as values: what they need, and which of their codes a device gets.
+
+use crate::backend::{self, LinkedCode};
+use crate::device::Device;
+use crate::error::{Detail, Error, Refusal, RefusalReason, Result};
+use crate::signature::Signature;
+use aptus_core::abi::LinkedKernel;
+use aptus_core::record::{KernelRecord, Outcome, TargetBuild};
+use aptus_core::requirements::{Location, Requirements};
+use std::sync::OnceLock;
+use std::{fmt, hash, ptr};
+
+/// A kernel instance that the build compiles. [`kernel`](crate::kernel) implements it for the type
+/// that shares the function's name.
+///
+/// As a bound, it lets generic code launch a generic kernel:
+///
+/// ```ignore
+/// use aptus::prelude::*;
+///
+/// #[kernel(instances(<f32>, <u32>))]
+/// fn fill<T: Pod>(_: Item, value: T, out: &mut T) {
+///     *out = value;
+/// }
+///
+/// fn filled<T: Pod>(queue: &Queue, len: usize, value: T) -> aptus::Result<Buffer<T>>
+/// where
+///     fill<T>: Kernel,
+/// {
+///     let mut buffer = queue.zeroed(len)?;
+///     fill::launch::<T>(queue, len, value, &mut buffer)?;
+///     Ok(buffer)
+/// }
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not among the instances of this kernel",
+    label = "no code is compiled for these generic arguments",
+    note = "list them in the kernel's `#[kernel(instances(..))]`, or in generic code add the bound `{Self}: aptus::Kernel`"
+)]
+pub trait Kernel {
+    /// The instance as a value.
+    fn id() -> KernelId;
+}
+
+/// A kernel instance as a value, from `my_kernel::id()`.
+#[derive(Clone, Copy)]
+pub struct KernelId(&'static KernelCell);
+
+/// The static of one instance. Nothing in it is read or loaded before it is needed.
+pub struct KernelCell {
+    signature: Signature,
+    linked: fn() -> &'static LinkedKernel,
+    record: OnceLock<Box<KernelRecord>>,
+    plans: Plans,
+}
+
+/// A list that only grows, so a launch reads it with no lock.
+struct Plans(OnceLock<Box<(Device, Result<Plan>, Plans)>>);
+
+/// How one device runs one kernel.
+pub(crate) struct Plan {
+    pub(crate) code: LinkedCode,
+    driver: &'static dyn backend::Device,
+    loaded: OnceLock<Box<dyn backend::Kernel>>,
+}
+
+#[doc(hidden)]
+impl KernelCell {
+    pub const fn new(signature: Signature, linked: fn() -> &'static LinkedKernel) -> Self {
+        Self {
+            signature,
+            linked,
+            record: OnceLock::new(),
+            plans: Plans(OnceLock::new()),
+        }
+    }
+
+    #[inline]
+    pub const fn id(&'static self) -> KernelId {
+        KernelId(self)
+    }
+}
+
+impl KernelId {
+    /// The Rust path, with generic arguments, as in `demo::scale::<f32>`.
+    pub fn path(self) -> &'static str {
+        &self.record().path
+    }
+
+    /// Where the kernel is defined.
+    pub fn location(self) -> &'static Location {
+        &self.record().location
+    }
+
+    /// What the kernel needs from any device, whichever way its conditional code goes.
+    pub fn requirements(self) -> &'static Requirements {
+        &self.record().requirements
+    }
+
+    /// Whether `device` meets the requirements, and the program has code for it. Nothing is loaded.
+    pub fn is_compatible(self, device: &Device) -> bool {
+        self.planned(device).is_ok()
+    }
+
+    /// Like [`is_compatible`](Self::is_compatible), with the error that a launch would give.
+    pub fn check(self, device: &Device) -> Result<()> {
+        self.plan(device).map(drop)
+    }
+
+    /// Whether `device` has loaded the kernel, for a launch or for [`Device::preload`].
+    pub fn is_loaded(self, device: &Device) -> bool {
+        self.planned(device)
+            .as_ref()
+            .is_ok_and(|plan| plan.loaded.get().is_some())
+    }
+
+    pub(crate) fn signature(self) -> &'static Signature {
+        &self.0.signature
+    }
+
+    pub(crate) fn plan(self, device: &Device) -> Result<&'static Plan> {
+        self.planned(device).as_ref().map_err(Error::clone)
+    }
+
+    fn planned(self, device: &Device) -> &'static Result<Plan> {
+        let mut plans = &self.0.plans;
+        loop {
+            let new = || {
+                Box::new((
+                    device.clone(),
+                    self.make_plan(device),
+                    Plans(OnceLock::new()),
+                ))
+            };
+            match &**plans.0.get_or_init(new) {
+                (owner, plan, _) if owner == device => return plan,
+                (_, _, rest) => plans = rest,
+            }
+        }
+    }
+
+    fn record(self) -> &'static KernelRecord {
+        self.0
+            .record
+            .get_or_init(|| parse_record((self.0.linked)()))
+    }
+
+    #[cold]
+    fn make_plan(self, device: &Device) -> Result<Plan> {
+        let record = self.record();
+        let kernel = &*record.path;
+        if (record.rank, &*record.params) != (self.signature().rank, self.signature().params) {
+            let problem = "its parameters were laid out differently in the device pass".to_owned();
+            return Err(Detail::InvalidImage { kernel, problem }.into());
+        }
+        let refuse = |reason, missing| {
+            let device = device.to_string();
+            Detail::KernelNotSupported(Refusal {
+                kernel,
+                device,
+                missing,
+                reason,
+            })
+            .into()
+        };
+
+        let variant = record.variant_for(device.aspects(), device.architecture());
+        let requirements = variant.map_or(&record.requirements, |variant| &variant.requirements);
+        let missing = device.capabilities().unmet(requirements);
+        if !missing.is_empty() {
+            return Err(refuse(RefusalReason::Device, missing));
+        }
+
+        let driver = device.driver();
+        let builds = || {
+            variant
+                .into_iter()
+                .flat_map(|variant| &variant.builds)
+                .filter(|build| driver.runs(build.machine))
+        };
+        let best = builds()
+            .flat_map(|build| build.codes().iter().map(|code| (build.machine, code)))
+            .filter_map(|(machine, code)| Some((driver.preference(machine, code)?, machine, code)))
+            .max_by_key(|&(preference, ..)| preference);
+        let (Some(variant), Some((_, machine, code))) = (variant, best) else {
+            let invalid = |build: &'static TargetBuild| match &build.outcome {
+                Outcome::Invalid(missing) => Some(refuse(
+                    RefusalReason::InvalidOnTarget(&build.target),
+                    missing.clone(),
+                )),
+                Outcome::Compiled(_) => None,
+            };
+            let no_target = || refuse(RefusalReason::NoTarget(target_names(record)), Vec::new());
+            return Err(builds().find_map(invalid).unwrap_or_else(no_target));
+        };
+
+        let index = record
+            .codes()
+            .take_while(|&other| !ptr::eq(other, code))
+            .count();
+        // SAFETY: the build helper links one entry for each of the record's codes.
+        let bytes = unsafe { *(self.0.linked)().codes.add(index) };
+        let code = LinkedCode {
+            record,
+            variant,
+            machine,
+            code,
+            bytes,
+        };
+        Ok(Plan {
+            code,
+            driver,
+            loaded: OnceLock::new(),
+        })
+    }
+}
+
+impl Plan {
+    /// A failure is not kept, because it may come from a passing lack of memory.
+    #[inline]
+    pub(crate) fn loaded(&self) -> Result<&dyn backend::Kernel> {
+        if let Some(kernel) = self.loaded.get() {
+            return Ok(&**kernel);
+        }
+        let kernel = self.driver.load(self.code)?;
+        Ok(&**self.loaded.get_or_init(|| kernel))
+    }
+}
+
+fn target_names(record: &KernelRecord) -> Vec<&str> {
+    let builds = record.variants.iter().flat_map(|variant| &variant.builds);
+    let mut names: Vec<_> = builds.map(|build| &*build.target).collect();
+    names.sort_unstable();
+    names.dedup();
+    names
+}
+
+#[cfg(not(aptus_device))]
+fn parse_record(linked: &LinkedKernel) -> Box<KernelRecord> {
+    // SAFETY: the build helper points `record` at that many constant bytes.
+    let json = unsafe { std::slice::from_raw_parts(linked.record.start, linked.record.len) };
+    serde_json::from_slice(json)
+        .expect("the build helper, whose version is pinned, wrote this record")
+}
+
+#[cfg(aptus_device)]
+fn parse_record(_: &LinkedKernel) -> Box<KernelRecord> {
+    crate::device_side::intrinsics::host_only()
+}
+
+impl PartialEq for KernelId {
+    fn eq(&self, other: &Self) -> bool {
+        ptr::eq(self.0, other.0)
+    }
+}
+
+impl Eq for KernelId {}
+
+impl hash::Hash for KernelId {
+    fn hash<H: hash::Hasher>(&self, state: &mut H) {
+        ptr::hash(self.0, state);
+    }
+}
+
+impl fmt::Display for KernelId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.path())
+    }
+}
+
+impl fmt::Debug for KernelId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

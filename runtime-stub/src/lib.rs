@@ -1,0 +1,102 @@
+//! Compute kernels as ordinary Rust functions, compiled ahead of time for CPUs and GPUs.
+//!
+//! A crate with kernels calls `aptus_build::compile()` from its `build.rs`. The build works out
+//! what each kernel needs from a device, and a launch on a device that lacks it is refused.
+//!
+//! ```ignore
+//! use aptus::prelude::*;
+//!
+//! #[kernel]
+//! fn saxpy(item: Item, a: f32, x: &[f32], y: &mut f32) {
+//!     *y += a * x[item.index()];
+//! }
+//!
+//! fn main() -> aptus::Result<()> {
+//!     let queue = Queue::new(&Device::best()?)?;
+//!     let x = queue.buffer(&[1.0f32; 1000])?;
+//!     let mut y = queue.buffer(&[0.0f32; 1000])?;
+//!     saxpy::launch(&queue, 1000, 2.0, &x, &mut y)?;
+//!     assert_eq!(y.to_vec()?, [2.0; 1000]);
+//!     Ok(())
+//! }
+//! ```
+//!
+//! | to | see |
+//! |---|---|
+//! | write a kernel | [`kernel`], [`Item`], [`Scatter`], [`Atomic`], [`f16`](struct@f16) |
+//! | work in groups | [`Local`], [`Item::barrier`], [`Group`], [`SubGroup`] |
+//! | state needs | [`device_has`], [`reqd_work_group_size`], [`reqd_sub_group_size`], [`if_device_has!`] |
+//! | trade accuracy | [`fp_accuracy`], [`fp_relax`] |
+//! | run it | [`Device`], [`Queue`], [`Buffer`], [`NdRange`], [`KernelId`], [`Error`] |
+
+#![warn(missing_docs)]
+// The device pass compiles the host API only so that users' host code type-checks.
+#![cfg_attr(aptus_device, allow(dead_code))]
+
+mod attributes;
+mod backend;
+mod buffer;
+mod device;
+mod device_side;
+mod error;
+mod kernel_id;
+mod launch;
+mod pages;
+mod passes;
+mod queue;
+mod range;
+mod selection;
+mod settings;
+#[doc(hidden)]
+mod signature;
+
+pub use aptus_core::accuracy::{Accuracy, MathFunction};
+pub use aptus_core::aspect::{Aspect, Aspects};
+pub use aptus_core::condition::Architecture;
+pub use aptus_core::fitness::{Capabilities, Missing};
+pub use aptus_core::requirements::{Extents, Location, Needed, Requirements};
+pub use aptus_math::FloatExt;
+pub use attributes::*;
+pub use buffer::{Buffer, BufferSlice, Rows, View, ViewMut};
+pub use bytemuck::{self, Pod, Zeroable};
+pub use device::{Backend, Device, Unusable};
+pub use device_side::atomic::{Atomic, AtomicF32, AtomicF64};
+pub use device_side::float16::f16;
+pub use device_side::group::Group;
+pub use device_side::item::Item;
+pub use device_side::local::{Local, LocalIndex};
+pub use device_side::scatter::Scatter;
+pub use device_side::sub_group::SubGroup;
+pub use error::{
+    Detail, Error, ErrorKind, KernelPanic, Refusal, RefusalReason, Result, ShapeFault,
+};
+pub use kernel_id::{Kernel, KernelId};
+pub use queue::Queue;
+pub use range::{LaunchRange, NdRange};
+
+/// All that most programs need: `use aptus::prelude::*;`.
+pub mod prelude {
+    pub use crate::attributes::*;
+    pub use crate::{
+        Aspect, AtomicF32, AtomicF64, Buffer, BufferSlice, Device, ErrorKind, FloatExt, Group,
+        Item, Kernel, Local, NdRange, Pod, Queue, Scatter, SubGroup, Zeroable, f16,
+    };
+    pub use std::sync::atomic::Ordering::Relaxed;
+    pub use std::sync::atomic::{AtomicI32, AtomicI64, AtomicU32, AtomicU64};
+}
+
+/// What the macros' output uses. It changes without notice.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::__link_kernel as link_kernel;
+    #[cfg(aptus_device)]
+    pub use crate::device_side::entry;
+    pub use crate::device_side::intrinsics::{architecture_in, device_has, host_only};
+    pub use crate::device_side::markers::{describe, extents, mark};
+    pub use crate::kernel_id::KernelCell;
+    pub use crate::launch::{Argument, launch};
+    pub use crate::signature::{Signature, WorkItem, param};
+    pub use aptus_core as core;
+    pub use aptus_core::abi::LinkedKernel;
+    pub use aptus_core::marker::Marker;
+}

@@ -1,0 +1,85 @@
+//! The environment variables that the runtime reads.
+
+use crate::device::Backend;
+use crate::error::{Detail, Result};
+use aptus_core::record::CpuIsa;
+use std::fmt::Display;
+
+const MAX_CPU_THREADS: usize = 1024;
+
+/// The variable's value, where an empty one counts as unset.
+fn read<T, E: Display>(
+    variable: &'static str,
+    parse: impl FnOnce(&str) -> Result<T, E>,
+) -> Result<Option<T>> {
+    let value = std::env::var_os(variable).unwrap_or_default();
+    let value = value.to_string_lossy();
+    let parsed = Some(value.trim())
+        .filter(|text| !text.is_empty())
+        .map(parse);
+    parsed.transpose().map_err(|problem| {
+        let problem = problem.to_string();
+        Detail::Setting { variable, problem }.into()
+    })
+}
+
+/// `APTUS_DEVICE`: a back end, and perhaps the index of one of its devices.
+pub(crate) fn device() -> Result<Option<(Backend, Option<usize>)>> {
+    read("APTUS_DEVICE", parse_device)
+}
+
+fn parse_device(text: &str) -> Result<(Backend, Option<usize>), String> {
+    let (name, index) = text
+        .split_once(':')
+        .map_or((text, None), |(name, index)| (name, Some(index.trim())));
+    let backend = name
+        .parse::<Backend>()
+        .map_err(|unknown| unknown.to_string())?;
+    let index = index.map(|index| {
+        index
+            .parse()
+            .map_err(|_| format!("expected a device number after the colon, not `{index}`"))
+    });
+    Ok((backend, index.transpose()?))
+}
+
+/// `APTUS_CPU_ISA`: the best instruction set that CPU kernels may use.
+pub(crate) fn cpu_isa() -> Result<Option<CpuIsa>> {
+    read("APTUS_CPU_ISA", str::parse)
+}
+
+/// `APTUS_CPU_THREADS`: the threads that run a CPU launch, the caller among them.
+pub(crate) fn cpu_threads() -> Result<Option<usize>> {
+    read("APTUS_CPU_THREADS", |text| match text.parse() {
+        Ok(threads @ 1..=MAX_CPU_THREADS) => Ok(threads),
+        _ => Err(format!(
+            "expected a number from 1 to {MAX_CPU_THREADS}, not `{text}`"
+        )),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_device_is_read_as_people_type_it() {
+        assert_eq!(parse_device("cpu"), Ok((Backend::Cpu, None)));
+        assert_eq!(parse_device("CUDA : 1"), Ok((Backend::Cuda, Some(1))));
+        assert_eq!(parse_device("OpenCL:0"), Ok((Backend::OpenCl, Some(0))));
+    }
+
+    #[test]
+    fn a_bad_device_names_its_fault() {
+        assert!(
+            parse_device("cdua")
+                .unwrap_err()
+                .contains("did you mean `cuda`?")
+        );
+        assert!(
+            parse_device("cuda:first")
+                .unwrap_err()
+                .contains("not `first`")
+        );
+    }
+}
