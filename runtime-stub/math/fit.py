@@ -141,6 +141,8 @@ def polynomials(p):
         ("fast_erf", "erf s = s + s P(s²)", tail(erf, same, same, sqrt), squared(1), 0.5),
         ("fast_erf_tail", "erfc a = exp(-a - a P(a - 1))",
          lambda v: erf_exponent(v + 1), (0, 3 if single else 5), 0.3),
+        ("fast_erfc", "(1 + 2a) exp(a²) erfc a = 1 + v P(v - ½), v = a/(a + 2)",
+         tail(lambda v: scaled_erfc(2 * v - 1), one, same, lambda w: w + 0.5), (-0.5, erfc_range[1] / 2), 0.3),
         ("low_exp2", "2^x = 1 + x P(x)", tail(exp2, one, same), exp2_range, 0.9 * low),
         ("low_log2", "log2(1 + x) = x P(x)", tail(log2p, zero, same), log_range, 0.9 * low),
         ("low_pow_log2", "log2(1 + x) = x P(x)", tail(log2p, zero, same), log_range, low / (130 if single else 1000)),

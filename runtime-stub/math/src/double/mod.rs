@@ -42,9 +42,9 @@ levels! { f64:
     sinh(x):     full::sinh,  fast::sinh,  fast::sinh,   fast::sinh,  full::sinh;
     cosh(x):     full::cosh,  fast::cosh,  fast::cosh,   fast::cosh,  full::cosh;
     tanh(x):     full::tanh,  fast::tanh,  fast::tanh,   fast::tanh,  full::tanh;
-    asinh(x):    full::asinh, full::asinh, full::asinh,  full::asinh, full::asinh;
-    acosh(x):    full::acosh, full::acosh, full::acosh,  full::acosh, full::acosh;
-    atanh(x):    full::atanh, full::atanh, full::atanh,  full::atanh, full::atanh;
+    asinh(x):    full::asinh, fast::asinh, fast::asinh,  fast::asinh, full::asinh;
+    acosh(x):    full::acosh, fast::acosh, fast::acosh,  fast::acosh, full::acosh;
+    atanh(x):    full::atanh, fast::atanh, fast::atanh,  fast::atanh, full::atanh;
     exp(x):      full::exp,   fast::exp,   rough::exp,   fast::exp,   full::exp;
     exp2(x):     full::exp2,  fast::exp2,  rough::exp2,  fast::exp2,  full::exp2;
     exp10(x):    full::exp10, fast::exp10, rough::exp10, fast::exp10, full::exp10;
@@ -57,7 +57,7 @@ levels! { f64:
     hypot(x, y): full::hypot, fast::hypot, fast::hypot,  fast::hypot, fast::hypot;
     cbrt(x):     full::cbrt,  full::cbrt,  full::cbrt,   full::cbrt,  full::cbrt;
     erf(x):      full::erf,   fast::erf,   fast::erf,    fast::erf,   fast::erf;
-    erfc(x):     full::erfc,  full::erfc,  full::erfc,   full::erfc,  full::erfc;
+    erfc(x):     full::erfc,  fast::erfc,  fast::erfc,   fast::erfc,  fast::erfc;
     rsqrt(x):    full::rsqrt, fast::rsqrt, fast::rsqrt,  fast::rsqrt, full::rsqrt;
     fdiv(x, y):  full::fdiv,  full::fdiv,  full::fdiv,   full::fdiv,  full::fdiv;
     sqrt(x):     full::sqrt,  full::sqrt,  full::sqrt,   full::sqrt,  full::sqrt;

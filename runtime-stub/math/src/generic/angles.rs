@@ -78,7 +78,7 @@ pub fn sin<G: Grade>(x: Float) -> Float {
         return high::sin(x);
     }
     let k = Integer::nearest(x, consts::FRAC_1_PI);
-    flip_sign(G::sin(G::subtract(x, k.value, 2.0)), k.parity())
+    k.alternate(G::sin(G::subtract(x, k.value, 2.0)))
 }
 
 /// From x = r + (k - ½)π.
@@ -87,7 +87,7 @@ pub fn cos<G: Grade>(x: Float) -> Float {
         return high::cos(x);
     }
     let k = Integer::nearest(fma(x, consts::FRAC_1_PI, 0.5), 1.0);
-    flip_sign(G::sin(G::subtract(x, k.value - 0.5, 2.0)), k.parity())
+    k.alternate(G::sin(G::subtract(x, k.value - 0.5, 2.0)))
 }
 
 /// From x = r + k π/2.

@@ -239,13 +239,44 @@ pub fn log10(x: Float) -> Float {
     fma(log, consts::LOG10_E, e * consts::LOG10_2)
 }
 
-pub fn log1p(x: Float) -> Float {
+/// ln(1 + x), where 1 + x is positive and normal.
+fn log1p_ordinary(x: Float) -> Float {
     let sum = Pair::sum(1.0, x);
-    if !is_ordinary(sum.hi) {
-        return high::log1p(x);
-    }
     let (log, e) = split_log(sum.hi, tight_log);
-    fma(e, consts::LN_2, log + sum.lo / sum.hi).copysign(x)
+    fma(e, consts::LN_2, log + sum.lo / sum.hi)
+}
+
+pub fn log1p(x: Float) -> Float {
+    if is_ordinary(1.0 + x) {
+        log1p_ordinary(x).copysign(x)
+    } else {
+        high::log1p(x)
+    }
+}
+
+pub fn asinh(x: Float) -> Float {
+    let (a, square) = (x.abs(), fma(x, x, 1.0));
+    if !is_ordinary(square) {
+        return high::asinh(x);
+    }
+    log1p_ordinary(fma(a, a / (1.0 + sqrt(square)), a)).copysign(x)
+}
+
+pub fn acosh(x: Float) -> Float {
+    let square = fma(x, x, -1.0);
+    if is_ordinary(square) & (x > 0.0) {
+        log1p_ordinary((x - 1.0) + sqrt(square))
+    } else {
+        high::acosh(x)
+    }
+}
+
+pub fn atanh(x: Float) -> Float {
+    if !within(x, 1.0) {
+        return high::atanh(x);
+    }
+    let a = x.abs();
+    (0.5 * log1p_ordinary((a + a) / (1.0 - a))).copysign(x)
 }
 
 pub fn hypot(x: Float, y: Float) -> Float {
@@ -270,4 +301,20 @@ pub fn erf(x: Float) -> Float {
     let small = fma(a, fitted::fast_erf(a * a), a);
     let large = 1.0 - exp_normal(fma(-a, fitted::fast_erf_tail(a - 1.0), -a));
     if a > 1.0 { large } else { small }.copysign(x)
+}
+
+pub fn erfc(x: Float) -> Float {
+    // Keeps the Gaussian normal, so that only the last division underflows.
+    const LIFT: Float = power_of_two(2 * PRECISION);
+    if !has_fma() {
+        return high::erfc(x);
+    }
+    let a = at_most(x.abs(), limits::ERFC);
+    let square = Pair::product(a, -a);
+    let (r, k) = reduce_exp(square.hi);
+    let r = r + square.lo;
+    let gaussian = k.scale_normal(fma(fma(r * r, fitted::exp(r), r), LIFT, LIFT));
+    let v = a / (a + 2.0);
+    let erfc = fma(gaussian * v, fitted::fast_erfc(v - 0.5), gaussian) / fma(a, 2.0 * LIFT, LIFT);
+    if x < 0.0 { 2.0 - erfc } else { erfc }
 }

@@ -74,6 +74,11 @@ impl Integer {
         self.low_bits.wrapping_sub(const { ROUNDER.to_bits() }) as i32
     }
 
+    /// `x`, negated if the integer is odd. Unlike `^`, the sum and the shift are one instruction on a GPU.
+    pub fn alternate(self, x: Float) -> Float {
+        Float::from_bits(x.to_bits().wrapping_add(self.parity()))
+    }
+
     /// A word whose top bit is set if the integer is odd.
     pub fn parity(self) -> Bits {
         self.low_bits << const { Bits::BITS - 1 }

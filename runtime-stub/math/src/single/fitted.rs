@@ -287,6 +287,23 @@ pub fn fast_erf_tail(x: Float) -> Float {
     )
 }
 
+/// (1 + 2a) exp(a²) erfc a = 1 + v P(v - ½), v = a/(a + 2), within 0.3.
+pub fn fast_erfc(x: Float) -> Float {
+    horner!(
+        x,
+        5.539568e-01,
+        -1.4789692e+00,
+        1.6296852e+00,
+        -6.345191e-01,
+        -4.65458e-01,
+        4.1607442e-01,
+        2.7281606e-01,
+        -2.201019e-01,
+        -1.9846986e-01,
+        2.6228867e-02
+    )
+}
+
 /// 2^x = 1 + x P(x), within 1.7e+3.
 pub fn low_exp2(x: Float) -> Float {
     horner!(x, 6.932831e-01, 2.422118e-01, 5.5008512e-02)

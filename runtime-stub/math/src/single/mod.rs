@@ -39,12 +39,12 @@ levels! { f32:
     sinh(x):     full::sinh,      fast::sinh,   fast::sinh,       fast::sinh,   fast::sinh;
     cosh(x):     full::cosh,      fast::cosh,   fast::cosh,       fast::cosh,   fast::cosh;
     tanh(x):     full::tanh,      tuned::tanh,  tuned::low_tanh,  tuned::tanh,  tuned::tight_tanh;
-    asinh(x):    full::asinh,     full::asinh,  full::asinh,      full::asinh,  full::asinh;
-    acosh(x):    full::acosh,     full::acosh,  full::acosh,      full::acosh,  full::acosh;
-    atanh(x):    full::atanh,     full::atanh,  full::atanh,      full::atanh,  full::atanh;
+    asinh(x):    full::asinh,     fast::asinh,  fast::asinh,      fast::asinh,  fast::asinh;
+    acosh(x):    full::acosh,     fast::acosh,  fast::acosh,      fast::acosh,  fast::acosh;
+    atanh(x):    full::atanh,     fast::atanh,  fast::atanh,      fast::atanh,  fast::atanh;
     exp(x):      full::exp,       tuned::exp,   tuned::low_exp,   tuned::exp,   tuned::tight_exp;
     exp2(x):     full::exp2,      tuned::exp2,  tuned::low_exp2,  tuned::exp2,  tuned::tight_exp2;
-    exp10(x):    full::exp10,     fast::exp10,  tuned::low_exp10, fast::exp10,  fast::exp10;
+    exp10(x):    full::exp10,     tuned::exp10, tuned::low_exp10, tuned::exp10, tuned::exp10;
     expm1(x):    full::expm1,     fast::expm1,  fast::expm1,      fast::expm1,  full::expm1;
     log(x):      tuned::tight_log, fast::log,    tuned::low_log,   fast::log,    tuned::tight_log;
     log2(x):     full::log2,      fast::log2,   tuned::low_log2,  fast::log2,   full::log2;
@@ -54,7 +54,7 @@ levels! { f32:
     hypot(x, y): full::hypot,     fast::hypot,  fast::hypot,      fast::hypot,  fast::hypot;
     cbrt(x):     full::cbrt,      full::cbrt,   full::cbrt,       full::cbrt,   full::cbrt;
     erf(x):      full::erf,       fast::erf,    fast::erf,        fast::erf,    fast::erf;
-    erfc(x):     full::erfc,      full::erfc,   full::erfc,       full::erfc,   full::erfc;
+    erfc(x):     full::erfc,      fast::erfc,   fast::erfc,       fast::erfc,   fast::erfc;
     rsqrt(x):    full::rsqrt,     tuned::rsqrt, tuned::rsqrt,     tuned::rsqrt, tuned::rsqrt;
     fdiv(x, y):  full::fdiv,      full::fdiv,   tuned::fdiv,      tuned::fdiv,  tuned::fdiv;
     sqrt(x):     full::sqrt,      full::sqrt,   tuned::sqrt,      tuned::sqrt,  tuned::sqrt;

@@ -1,7 +1,7 @@
 //! The `f32` functions that have no `f64` twin, mostly because a CUDA device approximates them in
 //! hardware. The instructions flush subnormals, so each use keeps those away.
 
-use super::generic::fast::{EXP_RANGE, EXP2_RANGE, is_ordinary, odd, split_product, within};
+use super::generic::fast::{EXP2_RANGE, is_ordinary, odd, split_product, within};
 use super::generic::float::{Integer, is_positive_normal, mla, power_of_two, split_near_one};
 use super::{consts, fast, fitted, fma, full, rough};
 use crate::target::ptx::{self, is_cuda};
@@ -13,6 +13,18 @@ fn ptx_exp2(f: f32, k: Integer) -> f32 {
     k.scale_normal(ptx::ex2(f))
 }
 
+/// 2^(x × `factor`) within 2 ULP, which the instruction meets only on [0, 1]. Where k is held to
+/// the normal range, the rest of the exponent goes to the instruction.
+#[expect(
+    clippy::manual_clamp,
+    reason = "`clamp` can panic, and spends instructions on NaN"
+)]
+fn ptx_exp2_of_product(x: f32, [hi, lo]: [f32; 2]) -> f32 {
+    let k = Integer::nearest(fma(x, hi, -0.5).min(127.0).max(-126.0), 1.0);
+    let f = fma(x, hi, -k.value);
+    ptx::ex2(if lo == 0.0 { f } else { fma(x, lo, f) }) * k.scale_normal(1.0)
+}
+
 pub fn exp(x: f32) -> f32 {
     if is_cuda() {
         tight_exp(x)
@@ -22,11 +34,19 @@ pub fn exp(x: f32) -> f32 {
 }
 
 pub fn tight_exp(x: f32) -> f32 {
-    if !(is_cuda() && within(x, EXP_RANGE)) {
-        return full::exp(x);
+    if is_cuda() {
+        ptx_exp2_of_product(x, fitted::LOG2_E)
+    } else {
+        full::exp(x)
     }
-    let (f, k) = split_product(x, fitted::LOG2_E);
-    ptx_exp2(f, k)
+}
+
+pub fn exp10(x: f32) -> f32 {
+    if is_cuda() {
+        ptx_exp2_of_product(x, fitted::LOG2_10)
+    } else {
+        fast::exp10(x)
+    }
 }
 
 pub fn exp2(x: f32) -> f32 {
@@ -39,7 +59,7 @@ pub fn exp2(x: f32) -> f32 {
 
 pub fn tight_exp2(x: f32) -> f32 {
     if is_cuda() {
-        low_exp2(x)
+        ptx_exp2_of_product(x, [1.0, 0.0])
     } else {
         full::exp2(x)
     }
@@ -84,36 +104,41 @@ pub fn tight_log(x: f32) -> f32 {
     fast::log_with(x, fast::tight_log)
 }
 
-/// log2 x. The instruction's error is absolute, so a series takes over within `radius` of 1.
-fn ptx_log2(x: f32, radius: f32, series: impl Fn(f32) -> f32) -> f32 {
-    let far = if x < f32::MIN_POSITIVE {
-        ptx::lg2(x * (LIFT * LIFT)) - 24.0
+/// log2(x) × `factor`. The instruction's error is absolute, so the tangent takes over near 1.
+fn ptx_log(x: f32, factor: f32) -> f32 {
+    const NEAR: f32 = power_of_two(-11);
+    let (normal, shift) = if x < f32::MIN_POSITIVE {
+        (x * (LIFT * LIFT), -24.0 * factor)
     } else {
-        ptx::lg2(x)
+        (x, -0.0)
     };
-    let f = x - 1.0;
-    if f.abs() < radius { f * series(f) } else { far }
-}
-
-pub fn low_log2(x: f32) -> f32 {
-    if is_cuda() {
-        ptx_log2(x, const { power_of_two(-11) }, |_| consts::LOG2_E)
+    let (f, far) = (x - 1.0, fma(ptx::lg2(normal), factor, shift));
+    if f.abs() < NEAR {
+        f * (factor / consts::LN_2)
     } else {
-        rough::log2(x)
+        far
     }
 }
 
 pub fn low_log(x: f32) -> f32 {
     if is_cuda() {
-        low_log2(x) * consts::LN_2
+        ptx_log(x, consts::LN_2)
     } else {
         rough::log(x)
     }
 }
 
+pub fn low_log2(x: f32) -> f32 {
+    if is_cuda() {
+        ptx_log(x, 1.0)
+    } else {
+        rough::log2(x)
+    }
+}
+
 pub fn low_log10(x: f32) -> f32 {
     if is_cuda() {
-        low_log2(x) * consts::LOG10_2
+        ptx_log(x, consts::LOG10_2)
     } else {
         rough::log10(x)
     }
