@@ -1,7 +1,33 @@
 //! The settings that a build.rs chooses.
 
-use crate::{Error, ErrorKind, Split};
+use crate::{Error, ErrorKind};
 use std::path::{Path, PathBuf};
+
+const DEFAULT_TARGETS: &str = "cpu,compute_75";
+
+pub(crate) const TARGETS_VARIABLE: &str = "APTUS_TARGETS";
+/// For the macros: the aspects that a device of some target may have.
+pub(crate) const ANY_VARIABLE: &str = "APTUS_ANY_DEVICE_HAS";
+/// For the macros: the aspects that the devices of every target have.
+pub(crate) const ALL_VARIABLE: &str = "APTUS_ALL_DEVICES_HAVE";
+/// For `stand_in.rs`: a line `name;possible aspects;certain aspects` for each built-in target.
+pub(crate) const TABLE_VARIABLE: &str = "APTUS_TARGET_TABLE";
+
+/// Compiles the package's kernels with the default settings. On failure, prints the error and exits.
+pub fn compile() {
+    Build::new().compile();
+}
+
+/// How kernels are grouped into images, which are loaded one at a time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Split {
+    /// Kernels share an image if their requirements and accuracy levels are equal.
+    #[default]
+    ByRequirements,
+    /// Each kernel has its own image.
+    PerKernel,
+}
 
 /// Compiles the kernels of the package whose build.rs calls it.
 ///
@@ -123,6 +149,16 @@ impl Build {
 
     /// Like [`compile`](Self::compile), but returns the error.
     pub fn try_compile(&self) -> Result<(), Error> {
-        crate::pipeline::run(self)
+        crate::run(self)
+    }
+
+    /// `overridden` is the value of [`TARGETS_VARIABLE`].
+    pub(crate) fn target_names(&self, overridden: Option<String>) -> Vec<String> {
+        let chosen = overridden.or_else(|| Some(self.targets.as_ref()?.join(",")));
+        let names = chosen.as_deref().unwrap_or(DEFAULT_TARGETS).split(',');
+        names
+            .flat_map(str::split_whitespace)
+            .map(str::to_owned)
+            .collect()
     }
 }

@@ -1,8 +1,8 @@
 //! What the build script prints for Cargo.
 
 use crate::inputs::{self, Input};
+use crate::linking::Library;
 use std::fmt::{Display, Write};
-use std::path::Path;
 
 /// Lines that are printed only if the build succeeds, so that an error stands alone.
 #[derive(Default)]
@@ -27,18 +27,18 @@ impl Directives {
         text.lines().for_each(|line| self.push("warning", line));
     }
 
-    /// Puts `libNAME.a` into the package's library, or into its programs if it has none.
-    pub(crate) fn bundle_library(&mut self, folder: &Path, name: &str) {
+    /// Puts a static library into the package's library, or into its programs if it has none.
+    pub(crate) fn bundle_library(&mut self, library: &Library) {
         self.push(
             "rustc-link-search",
-            format_args!("native={}", folder.display()),
+            format_args!("native={}", library.folder.display()),
         );
-        self.push("rustc-link-lib", format_args!("static={name}"));
+        self.push("rustc-link-lib", format_args!("static={}", library.name));
     }
 
     /// Offers a static library to the link of each of the package's programs and tests.
-    pub(crate) fn offer_library(&mut self, path: &Path) {
-        self.push("rustc-link-arg", path.display());
+    pub(crate) fn offer_library(&mut self, library: &Library) {
+        self.push("rustc-link-arg", library.path().display());
     }
 
     pub(crate) fn print(mut self) {

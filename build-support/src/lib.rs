@@ -9,6 +9,7 @@
 //! [`Build`] chooses targets and other settings.
 #![allow(dead_code, unused_imports)]
 
+mod archive;
 mod builder;
 mod bundle;
 mod compiler;
@@ -19,17 +20,22 @@ mod environment;
 mod error;
 mod files;
 mod inputs;
+mod linking;
 mod llvm;
+mod objects;
 mod pipeline;
 mod process;
 mod settings;
 mod toolchain;
 
-pub use builder::Build;
-pub use compiler::{Split, Target, TargetFileError, TargetTable};
+pub use builder::{Build, Split, compile};
 pub use error::{Error, ErrorKind};
+use pipeline::run;
 
-/// Compiles the package's kernels with the default settings. On failure, prints the error and exits.
-pub fn compile() {
-    Build::new().compile();
+/// What a build makes, for tools such as `cargo aptus`. A build.rs has no need of it.
+pub mod inspect {
+    pub use crate::archive::Archive;
+    pub use crate::bundle::{Bundle, Image};
+    pub use crate::compiler::{Target, TargetFileError, TargetTable};
+    pub use crate::objects::{Contents, HostKernel, Unaccompanied};
 }

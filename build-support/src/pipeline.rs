@@ -8,24 +8,23 @@
 //!     lib-NAME/        for each crate: its bitcode, the compiler's cache and its static library
 //! ```
 
-use crate::bundle::{self, Bundle};
-use crate::compiler::{self, CompileError, Options};
+use crate::archive::{Archive, Origin};
+use crate::builder::{ALL_VARIABLE, ANY_VARIABLE};
+use crate::bundle::Bundle;
+use crate::compiler::{self, CompileError, Input, Options};
 use crate::device_pass::{Crate, DevicePass};
 use crate::digest::Digest;
 use crate::directives::Directives;
 use crate::environment::{self, Script};
 use crate::error::{ErrorKind, Result};
+use crate::linking::{self, Library};
 use crate::process::ToolSearch;
 use crate::settings::Settings;
 use crate::toolchain::Toolchain;
 use crate::{Build, files, inputs};
-use aptus_core::host;
 use aptus_core::index::{self, Index};
 use aptus_core::record::Machine;
 use std::path::{Path, PathBuf};
-
-const UNSEEN_KERNEL: &str = "the device pass did not see it. If it is under `#[cfg(test)]`, call `.tests(true)` on \
-    `aptus_build::Build` in build.rs; otherwise remove the `cfg` that hides it when `aptus_device` is set";
 
 const UNSEEN_CRATE: &str = "the device pass did not compile this crate. For a kernel in tests/, examples/ or \
     benches/, call `.tests(true)`, `.examples(true)` or `.benches(true)` on `aptus_build::Build` in build.rs";
@@ -35,14 +34,8 @@ pub(crate) fn run(build: &Build) -> Result<()> {
     let settings = Settings::of(build, &script.manifest_dir)?;
     let mut directives = Directives::default();
     directives.declare_cfg("aptus_device");
-    directives.set_variable(
-        "APTUS_ANY_DEVICE_HAS",
-        compiler::any_device_has(&settings.targets),
-    );
-    directives.set_variable(
-        "APTUS_ALL_DEVICES_HAVE",
-        compiler::all_devices_have(&settings.targets),
-    );
+    directives.set_variable(ANY_VARIABLE, compiler::any_device_has(&settings.targets));
+    directives.set_variable(ALL_VARIABLE, compiler::all_devices_have(&settings.targets));
     if environment::unwatched(environment::IN_DEVICE_PASS).is_none() {
         let folder = script.work_dir().join("index");
         files::remove(&folder)?;
@@ -71,9 +64,22 @@ fn compile_package(
             "`{name}` is set, so this crate can only be checked or documented"
         ))));
     }
+    let objects: Vec<_> = build
+        .objects
+        .iter()
+        .map(|path| script.manifest_dir.join(path))
+        .collect();
+    for library in linking::link_objects(
+        &objects,
+        &settings.target_names(),
+        &script.work_dir().join("objects"),
+    )? {
+        directives.bundle_library(&library);
+    }
     let mut pipeline = Pipeline {
         script,
         settings,
+        mode: Mode::of(build, script)?,
         toolchain: Toolchain::find(script)?,
         pass: DevicePass::new(script, build)?,
     };
@@ -85,11 +91,14 @@ fn compile_package(
             .iter()
             .for_each(|warning| directives.warn(warning));
         match linked.library {
-            Some((folder, name)) if krate.is_library() => directives.bundle_library(&folder, &name),
-            Some((folder, name)) => directives.offer_library(&folder.join(format!("lib{name}.a"))),
+            Some(library) if krate.is_library() => directives.bundle_library(&library),
+            Some(library) => directives.offer_library(&library),
             None => {}
         }
         indexes.push((krate.key(), linked.index));
+    }
+    if let Mode::WriteArchive(archive) = pipeline.mode {
+        archive.write(script.out_dir.join(Archive::FILE))?;
     }
     Ok(indexes)
 }
@@ -97,20 +106,64 @@ fn compile_package(
 struct Pipeline<'a> {
     script: &'a Script,
     settings: &'a Settings,
+    mode: Mode,
     toolchain: Toolchain,
     pass: DevicePass<'a>,
+}
+
+/// Where device code comes from.
+enum Mode {
+    Compile,
+    /// Compile, and collect the bundles for `cargo aptus archive`.
+    WriteArchive(Archive),
+    /// The archive, and its path as the user gave it.
+    Prebuilt(Archive, PathBuf),
+}
+
+impl Mode {
+    fn of(build: &Build, script: &Script) -> Result<Self> {
+        if environment::text_setting(Archive::WRITE_VARIABLE).as_ref() == Some(&script.package) {
+            return Ok(Self::WriteArchive(Archive::default()));
+        }
+        let Some(given) = &build.prebuilt else {
+            return Ok(Self::Compile);
+        };
+        let path = script.manifest_dir.join(given);
+        inputs::source(&path);
+        let archive = Archive::read(&path).map_err(|error| {
+            error
+                .kind()
+                .with(format_args!("{error}\nhelp: {}", remake(given)))
+        })?;
+        Ok(Self::Prebuilt(archive, given.clone()))
+    }
+}
+
+fn remake(archive: &Path) -> String {
+    format!(
+        "run `cargo aptus archive --output {}` with the options of this build",
+        archive.display()
+    )
 }
 
 /// What becomes of one crate.
 #[derive(serde::Serialize, serde::Deserialize)]
 struct Linked {
     index: String,
-    /// The folder and name of its static library, if it has kernels.
-    library: Option<(PathBuf, String)>,
+    library: Option<Library>,
     warnings: Vec<String>,
 }
 
 impl Linked {
+    fn new(bundle: &Bundle, warnings: Vec<String>, folder: &Path) -> Result<Self> {
+        let (index, library) = linking::link_bundle(bundle, &folder.join("link"))?;
+        Ok(Self {
+            index: index.to_string(),
+            library,
+            warnings,
+        })
+    }
+
     fn without_code(index: Index) -> Self {
         Self {
             index: index.to_string(),
@@ -132,32 +185,20 @@ impl Pipeline<'_> {
                 &self.toolchain.libraries,
             ) {
                 Ok(input) => input,
-                // Most likely the host's rustc is about to say the same.
                 Err(error) if error.kind() == ErrorKind::Kernel => {
                     let reason = format!(
                         "the crate does not compile in the device pass, where `aptus_device` is set\n{error}"
                     );
-                    return Ok(Linked::without_code(Index::Deferred(reason)));
+                    return Ok(Linked::without_code(match self.mode {
+                        // That build only checks the crate, and so would never see a deferred error.
+                        Mode::WriteArchive(_) => Index::Refused(reason),
+                        // Most likely the host's rustc is about to say the same.
+                        _ => Index::Deferred(reason),
+                    }));
                 }
                 Err(error) => return Err(error),
             };
-            let key = (
-                format!("{:?}", self.settings),
-                &input.own,
-                &input.dependencies,
-            );
-            let linked = inputs::remember(&folder.join("state.json"), &key, || {
-                input
-                    .own
-                    .iter()
-                    .chain(&input.dependencies)
-                    .chain([&self.script.executable])
-                    .for_each(inputs::product);
-                self.compile(krate, &input, &folder)?
-                    .map(|(bundle, warnings)| link(&bundle, &folder, warnings))
-                    .transpose()
-            })?;
-            match linked {
+            match self.link_bitcode(krate, &input, &folder)? {
                 Some(linked) => return Ok(linked),
                 None if input.has_type_information => {
                     return Err(ErrorKind::Tool.with("rustc gave no type information"));
@@ -167,17 +208,82 @@ impl Pipeline<'_> {
         }
     }
 
+    /// Gives nothing if the compiler needs type information.
+    fn link_bitcode(
+        &mut self,
+        krate: &Crate,
+        input: &Input,
+        folder: &Path,
+    ) -> Result<Option<Linked>> {
+        let link = |(bundle, warnings)| Linked::new(&bundle, warnings, folder);
+        match &self.mode {
+            Mode::Compile => {
+                let key = (
+                    self.settings.describe(),
+                    self.settings.target_names(),
+                    &input.own,
+                    &input.dependencies,
+                );
+                inputs::remember(&folder.join("state.json"), &key, || {
+                    input
+                        .own
+                        .iter()
+                        .chain(&input.dependencies)
+                        .chain([&self.script.executable])
+                        .for_each(inputs::product);
+                    self.compile(krate, input, folder)?.map(link).transpose()
+                })
+            }
+            Mode::WriteArchive(_) => {
+                let (origin, compiled) = (
+                    self.origin(krate, input)?,
+                    self.compile(krate, input, folder)?,
+                );
+                if let (Mode::WriteArchive(archive), Some((bundle, _))) =
+                    (&mut self.mode, &compiled)
+                    && !bundle.kernels.is_empty()
+                {
+                    archive.entries.push((origin, bundle.clone()));
+                }
+                compiled.map(link).transpose()
+            }
+            Mode::Prebuilt(archive, path) => {
+                match archive.find(&self.bundle_name(krate), &self.origin(krate, input)?) {
+                    Ok(bundle) => Linked::new(bundle, Vec::new(), folder).map(Some),
+                    Err(difference) => {
+                        let reason = format!(
+                            "the archive `{}` does not fit: {difference}. To mend it, {}",
+                            path.display(),
+                            remake(path)
+                        );
+                        Ok(Some(Linked::without_code(Index::Refused(reason))))
+                    }
+                }
+            }
+        }
+    }
+
+    fn origin(&self, krate: &Crate, input: &Input) -> Result<Origin> {
+        let mut origin = self.pass.origin(krate, input.has_type_information)?;
+        origin.settings.extend(self.settings.describe());
+        Ok(origin)
+    }
+
+    fn bundle_name(&self, krate: &Crate) -> String {
+        format!("{}/{}", self.script.package, krate.key())
+    }
+
     /// The bundle and its warnings, or nothing if the compiler needs type information.
     fn compile(
         &self,
         krate: &Crate,
-        input: &compiler::Input,
+        input: &Input,
         folder: &Path,
     ) -> Result<Option<(Bundle, Vec<String>)>> {
         let Self {
             script, settings, ..
         } = self;
-        let name = format!("{} {}", script.package, krate.key());
+        let name = self.bundle_name(krate);
         let needs_ptxas = settings
             .targets
             .iter()
@@ -203,9 +309,9 @@ impl Pipeline<'_> {
             Err(CompileError::Failed(message)) => return Err(ErrorKind::Tool.with(message)),
         };
         let warnings = std::mem::take(&mut compiled.warnings);
-        let targets = settings.targets.iter().map(|target| target.name.clone());
+
         Ok(Some((
-            Bundle::new(name, targets.collect(), compiled),
+            Bundle::new(name, settings.target_names(), compiled),
             warnings,
         )))
     }
@@ -233,29 +339,3 @@ const PTXAS: ToolSearch = ToolSearch {
     usual_folders: &["/usr/local/cuda/bin", "/opt/cuda/bin"],
     mend: "it comes with the CUDA toolkit, and a `compute_NN` target in place of `sm_NN` does without it",
 };
-
-fn link(bundle: &Bundle, folder: &Path, warnings: Vec<String>) -> Result<Linked> {
-    let layouts = (bundle.kernels.iter()).map(|kernel| {
-        (
-            kernel.id.as_str(),
-            host::layout(kernel.rank, &kernel.params),
-        )
-    });
-    if bundle.kernels.is_empty() {
-        return Ok(Linked::without_code(Index::linked(
-            "",
-            UNSEEN_KERNEL,
-            layouts,
-        )));
-    }
-    let (stamp, objects) = bundle::objects(bundle)?;
-    let (folder, name) = (folder.join("link"), format!("aptus_{stamp}"));
-    files::remove(&folder)?;
-    inputs::product(bundle::archive_objects(&folder, &name, &objects)?);
-    let index = Index::linked(&stamp, UNSEEN_KERNEL, layouts).to_string();
-    Ok(Linked {
-        index,
-        library: Some((folder, name)),
-        warnings,
-    })
-}

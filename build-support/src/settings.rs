@@ -1,11 +1,12 @@
 //! A [`Build`]'s settings, checked and merged with the environment's.
 
+use crate::builder::TARGETS_VARIABLE;
 use crate::compiler::{AccuracyChoice, Target, TargetTable};
+use crate::digest::Digest;
 use crate::error::{ErrorKind, Result};
-use crate::{Build, Split, environment, files, inputs};
+use crate::{Build, Split, bundle, environment, files, inputs};
+use std::collections::BTreeMap;
 use std::path::Path;
-
-const DEFAULT_TARGETS: [&str; 2] = ["cpu", "compute_75"];
 
 /// All that the user chose and that shapes device code.
 #[derive(Debug)]
@@ -34,6 +35,36 @@ impl Settings {
             emulate_fp64_conversions: build.emulate_fp64_conversions,
         })
     }
+
+    pub(crate) fn target_names(&self) -> Vec<String> {
+        self.targets
+            .iter()
+            .map(|target| target.name.clone())
+            .collect()
+    }
+
+    /// Each setting as text, under the name that messages give it.
+    pub(crate) fn describe(&self) -> BTreeMap<String, String> {
+        let mut names = self.target_names();
+        names.sort();
+        let mut targets = Vec::from_iter(&self.targets);
+        targets.sort_by_key(|target| &target.name);
+        let settings = [
+            ("the release of aptus", env!("CARGO_PKG_VERSION").to_owned()),
+            ("the targets", names.join(",")),
+            (
+                "the table of targets",
+                Digest::of_bytes(&bundle::json(&targets)).to_string(),
+            ),
+            ("the accuracy", format!("{:?}", self.accuracy)),
+            ("the split mode", format!("{:?}", self.split)),
+            ("the strict policy", self.strict.to_string()),
+            ("fp64 emulation", self.emulate_fp64_conversions.to_string()),
+        ];
+        settings
+            .map(|(name, value)| (name.to_owned(), value))
+            .into()
+    }
 }
 
 fn targets(build: &Build, manifest_dir: &Path) -> Result<Vec<Target>> {
@@ -45,24 +76,18 @@ fn targets(build: &Build, manifest_dir: &Path) -> Result<Vec<Target>> {
             ErrorKind::Configuration.with(format_args!("in `{}`: {error}", path.display()))
         })?;
     }
-    let (origin, lists) = match (environment::text_setting("APTUS_TARGETS"), &build.targets) {
-        (Some(list), _) => ("`APTUS_TARGETS`", vec![list]),
-        (None, Some(lists)) => ("`Build::targets`", lists.clone()),
-        (None, None) => (
-            "the default targets",
-            DEFAULT_TARGETS.map(String::from).into(),
-        ),
+    let overridden = environment::text_setting(TARGETS_VARIABLE);
+    let origin = if overridden.is_some() {
+        TARGETS_VARIABLE
+    } else {
+        "Build::targets"
     };
     let wrong = |problem: &dyn std::fmt::Display| {
-        ErrorKind::Configuration.with(format_args!("in {origin}: {problem}"))
+        ErrorKind::Configuration.with(format_args!("in `{origin}`: {problem}"))
     };
-    let names = lists
-        .iter()
-        .flat_map(|list| list.split(','))
-        .flat_map(str::split_whitespace);
     let mut targets = Vec::new();
-    for name in names {
-        let target = table.find(name).map_err(|error| wrong(&error))?;
+    for name in build.target_names(overridden) {
+        let target = table.find(&name).map_err(|error| wrong(&error))?;
         if !targets.contains(target) {
             targets.push(target.clone());
         }

@@ -4,7 +4,6 @@ use super::{Bundle, Destination, SECTION, frame};
 use crate::environment;
 use crate::error::{Error, ErrorKind, Result};
 use aptus_core::abi::{LinkedBytes, LinkedKernel};
-use aptus_core::host::SYMBOL_PREFIX;
 use object::write::{
     Object, Relocation, StandardSection, StandardSegment, Symbol, SymbolId, SymbolSection,
 };
@@ -15,7 +14,6 @@ use object::{
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
 
 /// The objects of a bundle, and the stamp in the symbols that they define.
 pub(crate) fn objects(bundle: &Bundle) -> Result<(String, Vec<Cow<'_, [u8]>>)> {
@@ -41,10 +39,9 @@ pub(crate) fn objects(bundle: &Bundle) -> Result<(String, Vec<Cow<'_, [u8]>>)> {
                 }
             }
         }
-        tables.kernels.push((
-            format!("{SYMBOL_PREFIX}{stamp}.{}", kernel.id),
-            tables.words.len(),
-        ));
+        tables
+            .kernels
+            .push((super::symbol(&stamp, kernel), tables.words.len()));
         tables.push_stored(record);
         tables.words.push((Base::Tables, codes * WORD));
     }
@@ -198,24 +195,4 @@ fn host_object() -> Result<Object<'static>> {
     // Without this note the linker would make the program's stack executable.
     object.add_section(Vec::new(), ".note.GNU-stack".into(), SectionKind::Other);
     Ok(object)
-}
-
-/// Makes `libNAME.a` in `folder`.
-pub(crate) fn archive_objects(folder: &Path, name: &str, objects: &[Cow<[u8]>]) -> Result<PathBuf> {
-    let members = folder.join("objects");
-    crate::files::create_folder(&members)?;
-    let mut paths = Vec::new();
-    for (index, object) in objects.iter().enumerate() {
-        let path = members.join(format!("aptus{index}.o"));
-        std::fs::write(&path, object).map_err(crate::files::failed("write", &path))?;
-        paths.push(path);
-    }
-    let library = cc::Build::new()
-        .cargo_metadata(false)
-        .emit_rerun_if_env_changed(false)
-        .out_dir(folder)
-        .try_create_archive(name, paths)
-        .map_err(|error| ErrorKind::Tool.with(error))?;
-    crate::files::remove(&members)?;
-    Ok(library)
 }

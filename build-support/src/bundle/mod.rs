@@ -3,7 +3,7 @@
 pub(crate) mod frame;
 mod link;
 
-pub(crate) use link::{archive_objects, objects};
+pub(crate) use link::objects;
 
 use crate::compiler::Compiled;
 use crate::error::{ErrorKind, Result};
@@ -24,7 +24,7 @@ pub(crate) const FORMAT: Format = Format {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Bundle {
-    /// The package and the crate in it, as in `demo lib-demo`.
+    /// The package and the crate in it, as in `demo/lib-demo`.
     pub name: String,
     /// The targets that it was built for.
     pub targets: Vec<String>,
@@ -68,7 +68,12 @@ pub(crate) enum Destination {
     Archive,
 }
 
-fn json(value: &impl Serialize) -> Vec<u8> {
+/// The symbol of a kernel's [`LinkedKernel`](aptus_core::abi::LinkedKernel).
+pub(crate) fn symbol(stamp: &str, kernel: &KernelRecord) -> String {
+    format!("{}{stamp}.{}", aptus_core::host::SYMBOL_PREFIX, kernel.id)
+}
+
+pub(crate) fn json(value: &impl Serialize) -> Vec<u8> {
     serde_json::to_vec(value).expect("records are plain data")
 }
 

@@ -6,7 +6,7 @@ mod options;
 mod target;
 mod uniformity;
 
-pub use options::Split;
+pub(crate) use crate::Split;
 pub(crate) use options::{AccuracyChoice, Options};
 pub use target::{Target, TargetFileError, TargetTable};
 pub(crate) use target::{all_devices_have, any_device_has};

@@ -1,6 +1,7 @@
 //! The choices that a build makes for a whole crate.
 
 use super::Target;
+use crate::Split;
 use crate::llvm::Llvm;
 use aptus_core::accuracy::{Accuracy, MathFunction};
 use aptus_core::spelling::UnknownName;
@@ -29,17 +30,6 @@ pub(crate) struct Options {
     pub(crate) jobs: usize,
     /// Grants each thread after the first.
     pub(crate) jobserver: Option<jobserver::Client>,
-}
-
-/// How kernels are grouped into images, which are loaded one at a time.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Split {
-    /// Kernels share an image if their requirements and accuracy levels are equal.
-    #[default]
-    ByRequirements,
-    /// Each kernel has its own image.
-    PerKernel,
 }
 
 /// Accuracy levels chosen in one place: for a crate, or by a function's attribute.

@@ -1,7 +1,9 @@
 //! The nested Cargo build, which turns the package's dependencies into bitcode.
 
 use super::dep_info::DepInfo;
-use super::{DevicePass, Flavour, outer, stub};
+use super::{DevicePass, Flavour, features, outer, stub};
+use crate::builder::TABLE_VARIABLE;
+use crate::compiler::TargetTable;
 use crate::digest::Digest;
 use crate::environment::{self, IN_DEVICE_PASS};
 use crate::error::{ErrorKind, Result};
@@ -26,6 +28,7 @@ pub(super) struct Library {
     pub(super) folder: PathBuf,
     pub(super) features: Vec<String>,
     pub(super) file: PathBuf,
+    pub(super) build_script: Option<PathBuf>,
 }
 
 impl Library {
@@ -63,6 +66,10 @@ impl Message {
         self.package_id.starts_with("path+")
     }
 
+    fn is_build_script(&self) -> bool {
+        self.target.kind == ["custom-build"]
+    }
+
     /// An id ends in `#name@version`, or in `/name#version`.
     fn name_and_version(&self) -> (&str, &str) {
         let (url, fragment) = self.package_id.rsplit_once('#').unwrap_or_default();
@@ -90,6 +97,7 @@ impl DevicePass<'_> {
             &outer.workspace.folder,
             &outer.profile,
             outer.configuration(),
+            outer.selection(),
         );
         inputs::remember(&folder.join("state.json"), &key, || {
             inputs::product(&self.script.executable);
@@ -101,12 +109,25 @@ impl DevicePass<'_> {
     }
 
     fn build_dependencies(&self, folder: &Path, flavour: Flavour) -> Result<Dependencies> {
-        let manifest = stub::manifest(self.script, &self.package, &self.outer, flavour.dev);
+        let mut manifest = stub::manifest(self.script, &self.package, &self.outer, flavour.dev);
         files::write(&folder.join("Cargo.toml"), manifest.to_string())?;
         files::write(&folder.join("lib.rs"), "")?;
-        if let Ok(lock) = files::read(&self.outer.lock_file()) {
-            files::write(&folder.join("Cargo.lock"), lock)?;
-        }
+        // What fails here fails on the host too, or is about a package that only a test needs.
+        let tree = self
+            .match_host_features(folder, flavour)
+            .map_err(|error| ErrorKind::Kernel.with(error))?;
+        let root = &self.outer.workspace.folder;
+        let outside = tree
+            .keys()
+            .filter(|package| match features::path_of(package) {
+                Some(path) if path.starts_with(folder) => self.is_dependency(),
+                path => path.is_none_or(|path| !path.starts_with(root)),
+            });
+        stub::spell_out_wildcards(
+            &mut manifest,
+            &Vec::from_iter(outside.filter_map(|package| package.split(' ').next())),
+        );
+        files::write(&folder.join("Cargo.toml"), manifest.to_string())?;
         let arguments_file = folder.join("arguments");
         files::remove(&arguments_file)?;
         let output = (self.nested_cargo("build", folder, flavour)?)
@@ -129,6 +150,11 @@ impl DevicePass<'_> {
             rustc_arguments: stub_arguments(&files::read_text(&arguments_file)?),
             libraries: self.libraries(&messages, folder)?,
         })
+    }
+
+    pub(super) fn copy_lock_file(&self, stub: &Path) -> Result<()> {
+        files::read(&self.outer.lock_file())
+            .map_or(Ok(()), |lock| files::write(&stub.join("Cargo.lock"), lock))
     }
 
     pub(super) fn nested_cargo(
@@ -158,6 +184,7 @@ impl DevicePass<'_> {
             )
             .env("CARGO_INCREMENTAL", "0")
             .env("RUSTC_WRAPPER", self.wrapper(&nested_dir)?)
+            .env(TABLE_VARIABLE, table_for_stand_in())
             .env(IN_DEVICE_PASS, "1");
         Ok(cargo)
     }
@@ -190,14 +217,14 @@ impl DevicePass<'_> {
         let mut libraries = Vec::new();
         for message in messages {
             let folder = message.manifest_path.parent().unwrap_or(stub);
-            if folder == stub {
+            if folder.starts_with(stub) {
                 continue;
             }
             if message.is_from_path() {
                 inputs::source(&message.manifest_path);
                 inputs::source(&message.target.src_path);
             }
-            if message.target.kind == ["custom-build"] {
+            if message.is_build_script() {
                 let runs = messages
                     .iter()
                     .filter(|run| run.package_id == message.package_id);
@@ -226,6 +253,9 @@ impl DevicePass<'_> {
                 folder: folder.to_owned(),
                 features: message.features.clone(),
                 file: file.clone(),
+                build_script: (messages.iter())
+                    .find(|other| other.package_id == message.package_id && other.is_build_script())
+                    .map(|script| script.target.src_path.clone()),
             };
             let info = library.dep_info()?;
             info.watch_variables();
@@ -244,6 +274,19 @@ impl DevicePass<'_> {
 }
 
 const WRAPPER: &str = include_str!("wrapper.rs");
+
+fn table_for_stand_in() -> String {
+    let table = TargetTable::default();
+    let lines = table.targets().iter().map(|target| {
+        format!(
+            "{};{};{}\n",
+            target.name,
+            target.possible_aspects(),
+            target.capabilities.aspects
+        )
+    });
+    lines.collect()
+}
 
 /// Watches what a dependency's build script asked Cargo to watch. `folder` is that of a package that can be edited.
 fn watch_script(out_dir: &Path, folder: Option<&Path>) {

@@ -8,7 +8,9 @@
 mod crates;
 mod dep_info;
 mod dependencies;
+mod features;
 mod manifest;
+mod origin;
 mod outer;
 mod rustc;
 mod script;

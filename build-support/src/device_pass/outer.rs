@@ -13,12 +13,14 @@ pub(super) struct Outer {
     pub(super) workspace: Manifest,
     /// Where Cargo looked for its configuration.
     pub(super) current_dir: PathBuf,
-    pub(super) command: CommandLine,
+    command: CommandLine,
+    /// Whether the command line is known, and is about `workspace`.
+    is_repeatable: bool,
     pub(super) profile: String,
 }
 
 #[derive(Default)]
-pub(super) struct CommandLine(Vec<String>);
+struct CommandLine(Vec<String>);
 
 impl CommandLine {
     /// The line and folder of the parent process, if that is Cargo.
@@ -41,14 +43,26 @@ impl CommandLine {
         ))
     }
 
-    pub(super) fn has(&self, words: &[&str]) -> bool {
+    fn runs(&self, subcommands: &[&str]) -> bool {
+        let mut words = self.0.iter();
+        while let Some(word) = words.next() {
+            match word.as_str() {
+                "--color" | "--config" | "-Z" | "-C" => drop(words.next()),
+                _ if word.starts_with(['-', '+']) => {}
+                subcommand => return subcommands.contains(&subcommand),
+            }
+        }
+        false
+    }
+
+    fn has(&self, words: &[&str]) -> bool {
         self.0
             .iter()
             .any(|argument| words.contains(&argument.as_str()))
     }
 
     /// The values of an option, given as `--name value`, `--name=value` or `-nvalue`.
-    pub(super) fn values(&self, name: &str) -> Vec<&str> {
+    fn values(&self, name: &str) -> Vec<&str> {
         let values = self.0.iter().enumerate().filter_map(|(index, argument)| {
             match argument.strip_prefix(name)? {
                 "" => self.0.get(index + 1).map(String::as_str),
@@ -72,18 +86,13 @@ impl Outer {
         });
         // These commands build a copy that has a lock file of its own.
         let builds_copy = parent.as_ref().is_some_and(|(command, _)| {
-            let subcommand = command
-                .0
-                .iter()
-                .find(|word| !word.starts_with(['-', '+']) && !word.contains(['=', '.']));
-            subcommand
-                .is_some_and(|word| ["install", "package", "publish"].contains(&word.as_str()))
-                && command.values("--path").is_empty()
+            command.runs(&["install", "package", "publish"]) && command.values("--path").is_empty()
         });
         let workspace = (started_in.iter().chain([&script.out_dir]))
             .filter(|_| !builds_copy)
             .find_map(|start| locking_workspace(start, script))
             .unwrap_or_else(|| package.workspace.clone());
+        let is_repeatable = parent.is_some() && !builds_copy;
         let (command, current_dir) =
             parent.unwrap_or_else(|| (CommandLine::default(), workspace.folder.clone()));
         Self {
@@ -91,6 +100,7 @@ impl Outer {
             workspace,
             current_dir,
             command,
+            is_repeatable,
         }
     }
 
@@ -112,6 +122,52 @@ impl Outer {
                     .then_some("--offline"),
             )
             .collect()
+    }
+
+    /// The options that make another Cargo choose the same packages and features.
+    pub(super) fn selection(&self) -> Option<Vec<String>> {
+        let command = &self.command;
+        let mut options = Vec::new();
+        for name in [
+            "-p",
+            "--package",
+            "--exclude",
+            "-F",
+            "--features",
+            "--manifest-path",
+        ] {
+            options.extend(
+                command
+                    .values(name)
+                    .iter()
+                    .flat_map(|&value| [name.to_owned(), value.to_owned()]),
+            );
+        }
+        options.extend(
+            command
+                .values("--path")
+                .iter()
+                .map(|path| format!("--manifest-path={path}/Cargo.toml")),
+        );
+        options.extend(
+            command
+                .has(&["--workspace", "--all"])
+                .then(|| "--workspace".to_owned()),
+        );
+        let switches = ["--all-features", "--no-default-features"].into_iter();
+        options.extend(
+            switches
+                .filter(|switch| command.has(&[switch]))
+                .map(str::to_owned),
+        );
+        self.is_repeatable.then_some(options)
+    }
+
+    pub(super) fn builds_dev_dependencies(&self) -> bool {
+        let kinds = ["--test", "--bench", "--example", "--all-targets"];
+        self.command.runs(&["test", "t", "bench"])
+            || (self.command.0.iter())
+                .any(|argument| kinds.iter().any(|kind| argument.starts_with(kind)))
     }
 
     /// Cargo, as the user ran it, but with nothing of this package or of the user's wrappers in its environment.
@@ -180,8 +236,8 @@ fn profile(script: &Script, command: &CommandLine) -> String {
     let named = |profile| command.values("--profile").contains(&profile);
     match folder.unwrap_or(&root) {
         // These two profiles share the folders of the ones they inherit from.
-        "debug" if command.has(&["test", "t"]) && !named("dev") => "test",
-        "release" if command.has(&["bench"]) && !named("release") => "bench",
+        "debug" if command.runs(&["test", "t"]) && !named("dev") => "test",
+        "release" if command.runs(&["bench"]) && !named("release") => "bench",
         "debug" => "dev",
         custom => custom,
     }

@@ -2,6 +2,7 @@
 //!
 //! It has no build script, so the build helper is not built again.
 
+use super::features::ASKER;
 use super::manifest::{Manifest, Package, entries};
 use super::outer::Outer;
 use crate::environment::Script;
@@ -40,6 +41,9 @@ pub(super) fn manifest(script: &Script, package: &Package, outer: &Outer, dev: b
         .collect()
     };
     stub.extend(tables(None, Some(&package.manifest.table)));
+    if let Some(Value::Table(dependencies)) = stub.get_mut("dependencies") {
+        dependencies.insert(ASKER.to_owned(), toml::toml!(path = ASKER).into());
+    }
     let workspace = &outer.workspace;
     for (key, value) in [
         (
@@ -85,4 +89,29 @@ fn checks(profile: &Value) -> Table {
         _ => None,
     });
     kept.collect()
+}
+
+/// A profile's `package."*"` is for the packages `outside` the user's workspace, which is not the stub's.
+pub(super) fn spell_out_wildcards(stub: &mut Table, outside: &[&str]) {
+    let profiles = stub
+        .get_mut("profile")
+        .and_then(Value::as_table_mut)
+        .into_iter()
+        .flatten();
+    for packages in profiles.filter_map(|(_, profile)| profile.get_mut("package")?.as_table_mut()) {
+        let Some(Value::Table(wildcard)) = packages.remove("*") else {
+            continue;
+        };
+        for &name in outside {
+            let spec = packages
+                .keys()
+                .find(|spec| spec.split(['@', ':']).next() == Some(name));
+            let spec = spec.map_or(name, String::as_str).to_owned();
+            let mut merged = wildcard.clone();
+            merged.extend(
+                entries(packages.get(&spec)).map(|(key, value)| (key.clone(), value.clone())),
+            );
+            packages.insert(spec, merged.into());
+        }
+    }
 }

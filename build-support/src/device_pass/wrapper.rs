@@ -41,6 +41,15 @@ fn main() -> std::io::Result<ExitCode> {
         }
         arguments.extend(remappings(from_path));
     }
+    if env::var_os("CARGO_PKG_NAME") == Some("aptus-build".into()) {
+        for root in arguments
+            .iter_mut()
+            .filter(|argument| argument.ends_with("lib.rs"))
+        {
+            root.replace_range(root.len() - "lib.rs".len().., "stand_in.rs");
+        }
+    }
+    // Cargo asks for the `cfg`s through here too, so this one removes the dependencies of `aptus-build`.
     let status = Command::new(rustc)
         .args(arguments)
         .arg("--cfg=aptus_nested")

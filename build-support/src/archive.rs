@@ -1,0 +1,146 @@
+//! Device archives: bundles that were compiled elsewhere, each with what it was made from.
+
+use crate::bundle::frame::Format;
+use crate::bundle::{self, Bundle, Destination};
+use crate::error::{ErrorKind, Result};
+use crate::files;
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+pub(crate) const FORMAT: Format = Format {
+    magic: *b"APTUSARC",
+    noun: "device archive",
+};
+
+/// The most differences that one message lists.
+const SHOWN: usize = 4;
+
+/// The device code of a package, for one or more configurations.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Archive {
+    pub(crate) entries: Vec<(Origin, Bundle)>,
+}
+
+/// Everything that decides a crate's device code.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Origin {
+    /// Each setting, under the name that messages give it.
+    pub(crate) settings: BTreeMap<String, String>,
+    /// The digest of each source file and variable.
+    pub(crate) sources: BTreeMap<String, String>,
+}
+
+impl Origin {
+    fn differences(&self, wanted: &Self) -> Vec<String> {
+        fn differing<'a>(
+            a: &'a BTreeMap<String, String>,
+            b: &'a BTreeMap<String, String>,
+        ) -> impl Iterator<Item = &'a String> {
+            let names = BTreeSet::from_iter(a.keys().chain(b.keys()));
+            names.into_iter().filter(|&name| a.get(name) != b.get(name))
+        }
+        let settings = differing(&self.settings, &wanted.settings).map(|name| {
+            let [was, is] =
+                [self, wanted].map(|origin| origin.settings.get(name).map_or("", String::as_str));
+            format!("it has {name} `{was}` and this build has `{is}`")
+        });
+        let sources =
+            differing(&self.sources, &wanted.sources).map(|name| format!("`{name}` has changed"));
+        settings.chain(sources).collect()
+    }
+}
+
+impl Archive {
+    /// With this variable set to the name of a package, its build script compiles its kernels even if it has
+    /// [`Build::prebuilt`](crate::Build::prebuilt), and writes an archive to [`FILE`](Self::FILE).
+    pub const WRITE_VARIABLE: &str = "APTUS_WRITE_ARCHIVE";
+
+    /// Where in its `OUT_DIR` a build script writes an archive.
+    pub const FILE: &str = "aptus/archive";
+
+    /// Reads and checks a file.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        Self::from_bytes(&files::read(path)?)
+            .map_err(|error| error.within(format_args!("`{}`", path.display())))
+    }
+
+    /// Replaces a file in one step.
+    pub fn write(&self, path: impl AsRef<Path>) -> Result<()> {
+        files::write(path.as_ref(), self.to_bytes())
+    }
+
+    /// Adds the configurations of `other`.
+    pub fn merge(&mut self, other: Self) {
+        for entry in other.entries {
+            if !self.entries.contains(&entry) {
+                self.entries.push(entry);
+            }
+        }
+    }
+
+    /// One for each crate with kernels, in each configuration.
+    pub fn bundles(&self) -> impl Iterator<Item = &Bundle> {
+        self.entries.iter().map(|(_, bundle)| bundle)
+    }
+
+    pub(crate) fn to_bytes(&self) -> Vec<u8> {
+        let origins: Vec<_> = self.entries.iter().map(|(origin, _)| origin).collect();
+        let bundles = self
+            .bundles()
+            .map(|bundle| bundle.write(Destination::Archive).0);
+        let parts: Vec<_> = [bundle::json(&origins)]
+            .into_iter()
+            .chain(bundles)
+            .collect();
+        FORMAT
+            .write(&parts.iter().map(Vec::as_slice).collect::<Vec<_>>())
+            .0
+    }
+
+    pub(crate) fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let damaged = |problem| {
+            ErrorKind::Format.with(format_args!("the device archive is damaged: {problem}"))
+        };
+        let frame = FORMAT.read(bytes)?;
+        if frame.bytes.len() != bytes.len() {
+            return Err(damaged("other data follows its end".to_owned()));
+        }
+        let part = |index| {
+            frame
+                .part(index)
+                .ok_or_else(|| damaged("a part is missing".to_owned()))
+        };
+        let origins: Vec<Origin> =
+            serde_json::from_slice(part(0)?).map_err(|error| damaged(error.to_string()))?;
+        let entries = (origins.into_iter().zip(1..)).map(|(origin, index)| {
+            Ok((origin, Bundle::read(&bundle::FORMAT.read(part(index)?)?)?))
+        });
+        Ok(Self {
+            entries: entries.collect::<Result<_>>()?,
+        })
+    }
+
+    /// The bundle called `name` that was made from `wanted`, or what sets the closest one apart.
+    pub(crate) fn find(&self, name: &str, wanted: &Origin) -> Result<&Bundle, String> {
+        let named = self
+            .entries
+            .iter()
+            .filter(|(_, bundle)| bundle.name == name);
+        let closest = named
+            .map(|(origin, bundle)| (origin.differences(wanted), bundle))
+            .min_by_key(|(differences, _)| differences.len());
+        match closest {
+            None => Err("it has no kernel of this crate".to_owned()),
+            Some((differences, bundle)) if differences.is_empty() => Ok(bundle),
+            Some((mut differences, _)) => {
+                if differences.len() > SHOWN + 1 {
+                    let rest = differences.split_off(SHOWN).len();
+                    differences.push(format!("{rest} more things differ"));
+                }
+                Err(differences.join("; "))
+            }
+        }
+    }
+}

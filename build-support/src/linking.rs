@@ -1,0 +1,116 @@
+//! The static libraries that the build helper hands to Cargo.
+
+use crate::bundle::{self, Bundle};
+
+use crate::digest::Digest;
+use crate::error::{ErrorKind, Result};
+use crate::objects::{self, Contents};
+use crate::{files, inputs};
+use aptus_core::host;
+use aptus_core::index::Index;
+use serde::{Deserialize, Serialize};
+use std::borrow::Cow;
+use std::path::{Path, PathBuf};
+
+const UNSEEN_KERNEL: &str = "the device pass did not see it. If it is under `#[cfg(test)]` or `#[test]`, call \
+    `.tests(true)` on `aptus_build::Build` in build.rs; otherwise remove the `cfg` that hides it when `aptus_device` is set";
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Library {
+    pub(crate) folder: PathBuf,
+    pub(crate) name: String,
+}
+
+impl Library {
+    pub(crate) fn path(&self) -> PathBuf {
+        self.folder.join(format!("lib{}.a", self.name))
+    }
+
+    /// The name is unique, since Cargo shows rustc the folders of all packages at once.
+    fn new(folder: &Path, digest: &str) -> Self {
+        Self {
+            folder: folder.to_owned(),
+            name: format!("aptus_{digest}"),
+        }
+    }
+
+    fn create(&self, objects: &[Cow<[u8]>]) -> Result<()> {
+        let members = self.folder.join("objects");
+        files::create_folder(&members)?;
+        let mut paths = Vec::new();
+        for (index, object) in objects.iter().enumerate() {
+            let path = members.join(format!("aptus{index}.o"));
+            std::fs::write(&path, object).map_err(files::failed("write", &path))?;
+            paths.push(path);
+        }
+        cc::Build::new()
+            .cargo_metadata(false)
+            .emit_rerun_if_env_changed(false)
+            .out_dir(&self.folder)
+            .try_create_archive(&self.name, paths)
+            .map_err(|error| ErrorKind::Tool.with(error))?;
+        files::remove(&members)
+    }
+}
+
+/// The index of a bundle, and its library if it has kernels.
+pub(crate) fn link_bundle(bundle: &Bundle, folder: &Path) -> Result<(Index, Option<Library>)> {
+    let layouts = (bundle.kernels.iter()).map(|kernel| {
+        (
+            kernel.id.as_str(),
+            host::layout(kernel.rank, &kernel.params),
+        )
+    });
+    if bundle.kernels.is_empty() {
+        return Ok((Index::linked("", UNSEEN_KERNEL, layouts), None));
+    }
+    let (stamp, objects) = bundle::objects(bundle)?;
+    let library = Library::new(folder, &stamp);
+    // `ar` writes in place, so only the mark tells a whole library from one that was interrupted.
+    let mark = library.path().with_extension("done");
+    if !(mark.exists() && library.path().exists()) {
+        files::remove(folder)?;
+        library.create(&objects)?;
+        files::write(&mark, "")?;
+    }
+    inputs::product(library.path());
+    Ok((Index::linked(&stamp, UNSEEN_KERNEL, layouts), Some(library)))
+}
+
+/// Checks the user's prebuilt files, and makes a library of each.
+pub(crate) fn link_objects(
+    paths: &[PathBuf],
+    targets: &[String],
+    folder: &Path,
+) -> Result<Vec<Library>> {
+    files::remove(folder)?;
+    let mut contents = Contents::default();
+    let mut libraries = Vec::new();
+    for path in paths {
+        inputs::source(path);
+        let bytes = files::read(path)?;
+        let library = Library::new(folder, &Digest::of_bytes(&bytes).to_string());
+        contents.add(path)?;
+        if objects::is_library(&bytes) {
+            files::write(&library.path(), bytes)?;
+        } else if objects::is_object(&bytes) {
+            library.create(&[bytes.into()])?;
+        } else {
+            let path = path.display();
+            return Err(ErrorKind::Format.with(format_args!(
+                "`{path}` is not an object file, a static library or an rlib"
+            )));
+        }
+        libraries.push(library);
+    }
+
+    let problems: Vec<_> = contents
+        .unaccompanied(targets)
+        .iter()
+        .map(ToString::to_string)
+        .collect();
+    if !problems.is_empty() {
+        return Err(ErrorKind::Unaccompanied.with(problems.join("\nerror: ")));
+    }
+    Ok(libraries)
+}

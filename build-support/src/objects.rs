@@ -1,0 +1,283 @@
+//! The host-object check: which kernels some files hold, and which of them no device code accompanies.
+
+use crate::archive::{self, Archive};
+use crate::bundle::{self, Bundle, frame};
+use crate::error::{Error, ErrorKind, Result};
+use crate::files;
+use aptus_core::host;
+use aptus_core::record::Launch;
+use object::read::archive::ArchiveFile;
+use object::{FileKind, Object, ObjectKind, ObjectSection, ObjectSymbol};
+use std::collections::{HashMap, HashSet};
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+const BITCODE_MAGIC: [&[u8]; 2] = [b"BC\xc0\xde", b"\xde\xc0\x17\x0b"];
+
+/// The kernels and device code in object files, static libraries, rlibs, programs and device archives.
+#[derive(Debug, Default)]
+pub struct Contents {
+    kernels: Vec<HostKernel>,
+    bundles: Vec<Found>,
+    /// The functions that object files define.
+    functions: HashSet<String>,
+}
+
+#[derive(Debug)]
+struct Found {
+    bundle: Bundle,
+    stamp: String,
+    /// Whether its CPU code is in object files of their own.
+    is_unlinked: bool,
+}
+
+/// A kernel instance that host code can launch.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub struct HostKernel {
+    /// Its Rust path.
+    pub path: String,
+    /// The file, line and column of its source.
+    pub location: String,
+    /// The file that holds it.
+    pub file: PathBuf,
+    #[serde(skip)]
+    symbol: String,
+}
+
+/// A kernel that cannot run on every required target.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub struct Unaccompanied {
+    /// The kernel.
+    #[serde(flatten)]
+    pub kernel: HostKernel,
+    /// The targets for which it has neither code nor a reason. Empty if it has no device code at all.
+    pub missing_targets: Vec<String>,
+}
+
+impl fmt::Display for Unaccompanied {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let HostKernel {
+            path,
+            location,
+            file,
+            ..
+        } = &self.kernel;
+        write!(
+            f,
+            "kernel `{path}` ({location}) in `{}` has no device code",
+            file.display()
+        )?;
+        match self.missing_targets.join(", ").as_str() {
+            "" => f.write_str("; add the `libaptus_*.a` of the build that made this file, or use that build's rlib or static library"),
+            targets => write!(f, " for {targets}; rebuild it with `APTUS_TARGETS` or `Build::targets` naming every target"),
+        }
+    }
+}
+
+fn unreadable(error: impl fmt::Display) -> Error {
+    ErrorKind::Format.with(format_args!("the file is damaged: {error}"))
+}
+
+impl Contents {
+    /// Adds what a file holds.
+    pub fn add(&mut self, file: impl AsRef<Path>) -> Result<()> {
+        let file = file.as_ref();
+        self.add_bytes(file, &files::read(file)?)
+            .map_err(|error| error.within(format_args!("`{}`", file.display())))
+    }
+
+    /// The kernels that host code can launch.
+    pub fn kernels(&self) -> &[HostKernel] {
+        &self.kernels
+    }
+
+    /// The device code.
+    pub fn bundles(&self) -> impl Iterator<Item = &Bundle> {
+        self.bundles.iter().map(|found| &found.bundle)
+    }
+
+    /// Each kernel that lacks the very device code it was compiled against, or lacks one of `required` targets.
+    pub fn unaccompanied(&self, required: &[String]) -> Vec<Unaccompanied> {
+        let mut targets_by_symbol = HashMap::new();
+        for Found {
+            bundle,
+            stamp,
+            is_unlinked,
+        } in &self.bundles
+        {
+            for kernel in &bundle.kernels {
+                let mut cpu_code = kernel
+                    .codes()
+                    .filter(|code| matches!(code.launch, Launch::Cpu(_)));
+                if !is_unlinked || cpu_code.all(|code| self.functions.contains(&code.entry)) {
+                    targets_by_symbol.insert(bundle::symbol(stamp, kernel), &bundle.targets);
+                }
+            }
+        }
+        let judged = self.kernels.iter().filter_map(|kernel| {
+            let missing_targets = match targets_by_symbol.get(&kernel.symbol) {
+                None => Vec::new(),
+                Some(built) => {
+                    let is_built =
+                        |name: &&String| built.iter().any(|built| built.eq_ignore_ascii_case(name));
+                    let missing: Vec<_> = required
+                        .iter()
+                        .filter(|name| !is_built(name))
+                        .cloned()
+                        .collect();
+                    Some(missing).filter(|missing| !missing.is_empty())?
+                }
+            };
+            Some(Unaccompanied {
+                kernel: kernel.clone(),
+                missing_targets,
+            })
+        });
+        judged.collect()
+    }
+
+    pub(crate) fn add_bytes(&mut self, file: &Path, bytes: &[u8]) -> Result<()> {
+        if bytes.starts_with(&archive::FORMAT.magic) {
+            self.add_device_archive(file, Archive::from_bytes(bytes)?);
+        } else if is_library(bytes) {
+            let library = ArchiveFile::parse(bytes).map_err(unreadable)?;
+            if library.is_thin() {
+                return Err(ErrorKind::Format
+                    .with("a thin library does not hold its members; name them instead"));
+            }
+            for member in library.members() {
+                self.add_object(
+                    file,
+                    member
+                        .and_then(|member| member.data(bytes))
+                        .map_err(unreadable)?,
+                )?;
+            }
+        } else if !self.add_object(file, bytes)? {
+            return Err(ErrorKind::Format
+                .with("this is not an object file, a library, a program or a device archive"));
+        }
+        Ok(())
+    }
+
+    /// The kernels of an archive stand for the host code that will link to them.
+    fn add_device_archive(&mut self, file: &Path, archive: Archive) {
+        for (_, bundle) in archive.entries {
+            // No host object has such a stamp, since none can link to an archive as it is.
+            let stamp = format!("archive{}", self.bundles.len());
+            for kernel in &bundle.kernels {
+                self.kernels.push(HostKernel {
+                    path: kernel.path.clone(),
+                    location: kernel.location.to_string(),
+                    file: file.to_owned(),
+                    symbol: bundle::symbol(&stamp, kernel),
+                });
+            }
+            self.bundles.push(Found {
+                bundle,
+                stamp,
+                is_unlinked: false,
+            });
+        }
+    }
+
+    /// Returns whether the bytes are an object at all.
+    fn add_object(&mut self, file: &Path, bytes: &[u8]) -> Result<bool> {
+        if BITCODE_MAGIC.iter().any(|magic| bytes.starts_with(magic)) {
+            self.add_bitcode(file, bytes)?;
+            return Ok(true);
+        }
+        if FileKind::parse(bytes).is_err() {
+            return Ok(false);
+        }
+        let object = object::File::parse(bytes).map_err(unreadable)?;
+        if object.sections().next().is_none() {
+            return Err(ErrorKind::Format
+                .with("the file has lost its table of sections, so its kernels cannot be found"));
+        }
+        let is_unlinked = object.kind() == ObjectKind::Relocatable;
+        for section in object.sections() {
+            match section.name().map_err(unreadable)? {
+                host::SECTION => self.add_records(file, section.data().map_err(unreadable)?)?,
+                bundle::SECTION => {
+                    self.add_bundles(section.data().map_err(unreadable)?, is_unlinked)?
+                }
+                _ => {}
+            }
+        }
+        if is_unlinked {
+            let names = object
+                .symbols()
+                .filter(|symbol| symbol.is_definition())
+                .filter_map(|symbol| symbol.name().ok());
+            // Mach-O puts an underscore before each name.
+            let ours = names
+                .map(|name| name.trim_start_matches('_'))
+                .filter(|name| name.starts_with("aptus"));
+            self.functions.extend(ours.map(str::to_owned));
+        }
+        Ok(true)
+    }
+
+    /// An rlib built for LTO holds bitcode, where a string is a run of 8-bit fields that may start at any bit.
+    fn add_bitcode(&mut self, file: &Path, bytes: &[u8]) -> Result<()> {
+        if memchr::memmem::find(bytes, host::SYMBOL_PREFIX.as_bytes()).is_none() {
+            return Ok(());
+        }
+        (0..8).try_for_each(|shift| {
+            let shifted = bytes
+                .windows(2)
+                .map(|pair| (u16::from_le_bytes([pair[0], pair[1]]) >> shift) as u8);
+            self.add_records(file, &shifted.collect::<Vec<_>>())
+        })
+    }
+
+    /// A pointer and padding lie between the texts.
+    fn add_records(&mut self, file: &Path, section: &[u8]) -> Result<()> {
+        for start in memchr::memmem::find_iter(section, host::MAGIC) {
+            let mut fields =
+                section[start + host::MAGIC.len()..].split_inclusive(|&byte| byte == 0);
+            let mut field = || {
+                let text = fields
+                    .next()
+                    .and_then(|field| str::from_utf8(field.strip_suffix(b"\0")?).ok());
+                text.map(str::to_owned)
+                    .ok_or_else(|| unreadable("a kernel's record is cut short"))
+            };
+            let (symbol, path, location) = (field()?, field()?, field()?);
+            self.kernels.push(HostKernel {
+                path,
+                location,
+                file: file.to_owned(),
+                symbol,
+            });
+        }
+        Ok(())
+    }
+
+    fn add_bundles(&mut self, mut section: &[u8], is_unlinked: bool) -> Result<()> {
+        while let Some(start) = section.iter().position(|&byte| byte != 0) {
+            let frame = bundle::FORMAT.read(&section[start..])?;
+            let stamp = frame::checksum(frame.bytes).to_string();
+            self.bundles.push(Found {
+                bundle: Bundle::read(&frame)?,
+                stamp,
+                is_unlinked,
+            });
+            section = &section[start + frame.bytes.len()..];
+        }
+        Ok(())
+    }
+}
+
+pub(crate) fn is_library(bytes: &[u8]) -> bool {
+    bytes.starts_with(&object::archive::MAGIC) || bytes.starts_with(&object::archive::THIN_MAGIC)
+}
+
+/// Whether a linker takes the bytes as one object file.
+pub(crate) fn is_object(bytes: &[u8]) -> bool {
+    BITCODE_MAGIC.iter().any(|magic| bytes.starts_with(magic))
+        || object::File::parse(bytes).is_ok_and(|object| object.kind() == ObjectKind::Relocatable)
+}
