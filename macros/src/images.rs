@@ -1,13 +1,34 @@
 //! How generated code reaches what the build helper made.
 
 use aptus_core::aspect::Aspects;
-use proc_macro2::{Span, TokenStream};
-use quote::quote;
+use aptus_core::host::SYMBOL_PREFIX;
+use aptus_core::index::{self, Index, Role};
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{quote, quote_spanned};
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::SystemTime;
+use std::{env, fs};
+
+const NO_BUILD_SCRIPT: &str = "this package's build.rs does not compile kernels. Add `aptus-build` to \
+    [build-dependencies], and call `aptus_build::compile()` in the `main` of build.rs";
+
+const DOCTEST: &str = "the kernels of a doctest cannot be compiled. Mark the doctest `no_run`, or launch a \
+    kernel of the library from it";
+
+const OTHER_LAYOUT: &str = "has another argument layout in its device code than on the host. Make its \
+    parameter types the same whether or not `aptus_device` or `test` is set";
 
 /// A kernel instance, as both passes name it.
 pub(crate) struct Instance {
-    /// Expands to a string literal that no other instance in the crate has.
+    /// Expands to a string literal that no other instance in the crate has. It ends in a slash and `name`.
     pub(crate) id: TokenStream,
+    /// The kernel's own name.
+    pub(crate) name: String,
     /// Expands to the Rust path, as a string literal.
     pub(crate) path: TokenStream,
     /// A constant expression of type `aptus::__private::Signature`: the host's view of the parameters.
@@ -16,33 +37,142 @@ pub(crate) struct Instance {
     pub(crate) span: Span,
 }
 
-/// The path of the `aptus` crate.
+/// The path of the `aptus` crate, under the name that the user's manifest gives it.
 pub(crate) fn runtime() -> TokenStream {
-    quote!(::aptus)
+    // Cargo tells only rustc, as `--extern NAME=FOLDER/libaptus-HASH.rmeta`.
+    static NAME: LazyLock<Option<String>> = LazyLock::new(|| {
+        let names = env::args_os().filter_map(|argument| {
+            let (name, file) = argument.to_str()?.split_once('=')?;
+            let is_aptus = Path::new(file)
+                .file_name()?
+                .to_str()?
+                .starts_with("libaptus-");
+            (is_aptus && syn::parse_str::<Ident>(name).is_ok()).then(|| name.to_owned())
+        });
+        names.min_by_key(|name| name != "aptus")
+    });
+    let name = Ident::new(NAME.as_deref().unwrap_or("aptus"), Span::call_site());
+    quote!(::#name)
 }
 
 /// An expression of type `&'static LinkedKernel`, which only the host pass compiles.
+///
+/// It is a compile error unless the build helper made code for this instance and for these parameters.
 pub(crate) fn linked_kernel(instance: &Instance) -> TokenStream {
+    let is_set = |name| env::var_os(name).is_some_and(|value| !value.is_empty());
+    let without_code = |index| reference(instance, &index);
+    if is_set("UNSTABLE_RUSTDOC_TEST_PATH") {
+        return without_code(Index::Deferred(DOCTEST.to_owned()));
+    }
+    let Some(index) = crate_index(false).or_else(|| read_index(index::OTHER_CRATES)) else {
+        let kind = if is_set(index::SKIP_VARIABLE) {
+            Index::Deferred
+        } else {
+            Index::Refused
+        };
+        return without_code(kind(NO_BUILD_SCRIPT.to_owned()));
+    };
+    let plain = reference(instance, &index);
+    let Some(tested) = crate_index(true).map(|index| reference(instance, &index)) else {
+        return plain;
+    };
+    quote!({
+        #[cfg(test)]
+        let linked = #tested;
+        #[cfg(not(test))]
+        let linked = #plain;
+        linked
+    })
+}
+
+fn reference(instance: &Instance, index: &Index) -> TokenStream {
     let Instance {
         id,
+        name,
         path,
         signature,
         span,
     } = instance;
-    let _ = (path, signature, span);
     let aptus = runtime();
-    quote!({
-        unsafe extern "C" {
-            #[link_name = ::core::concat!("aptus.kernel.", #id)]
-            safe static LINKED: #aptus::__private::LinkedKernel;
+    let core = quote!(#aptus::__private::core);
+    let absent = |reason: &str| format!("has no device code: {reason}");
+    let (callee, arguments) = match index {
+        Index::Linked {
+            stamp,
+            absence,
+            kernels,
+        } => {
+            let prefix = format!("{SYMBOL_PREFIX}{stamp}.");
+            let start = span.unwrap();
+            let location = format!("{}:{}:{}", start.file(), start.line(), start.column());
+            let compiled = kernels
+                .get(name)
+                .into_iter()
+                .flatten()
+                .map(|(id, layout)| quote!((#id, #layout)));
+            let absent = absent(absence);
+            let arguments = quote!(#prefix, #id, #path, #location, #signature, &[#(#compiled),*], #absent, #OTHER_LAYOUT);
+            (quote!(#core::linked_kernel!), arguments)
         }
-        &LINKED
+        Index::Refused(reason) => {
+            let absent = absent(reason);
+            (
+                quote!(::core::compile_error!),
+                quote!(::core::concat!("kernel `", #path, "` ", #absent)),
+            )
+        }
+        Index::Deferred(reason) => {
+            static DETAILS_SHOWN: AtomicBool = AtomicBool::new(false);
+            let absent = absent(match reason.split_once('\n') {
+                Some((summary, _)) if DETAILS_SHOWN.swap(true, Ordering::Relaxed) => summary,
+                _ => reason,
+            });
+            (quote!(#core::unlinked_kernel!), quote!(#path, #absent))
+        }
+    };
+    // Errors point at the kernel's name, while lints still know that a macro wrote the call.
+    let span = Span::call_site().located_at(*span);
+    let callee = callee.into_iter().map(|mut token| {
+        token.set_span(span);
+        token
+    });
+    quote_spanned!(span=> #(#callee)*(#arguments))
+}
+
+fn crate_index(unit_tests: bool) -> Option<Rc<Index>> {
+    let role = match ["CARGO_BIN_NAME", "CARGO_TARGET_TMPDIR"].map(env::var_os) {
+        [Some(_), _] => Role::Program,
+        [None, Some(_)] => Role::Test,
+        [None, None] => Role::Library,
+    };
+    read_index(&index::file_name(
+        role,
+        &env::var("CARGO_CRATE_NAME").ok()?,
+        unit_tests,
+    ))
+}
+
+/// Parses each file once. An editor keeps the macros loaded from one build to the next, hence the time.
+fn read_index(name: &str) -> Option<Rc<Index>> {
+    thread_local!(static READ: RefCell<HashMap<PathBuf, (SystemTime, Rc<Index>)>> = RefCell::default());
+    let path = PathBuf::from_iter([
+        env::var_os(index::VARIABLE)?,
+        env::var_os("CARGO_PKG_NAME")?,
+        name.into(),
+    ]);
+    let modified = path.metadata().ok()?.modified().ok()?;
+    READ.with_borrow_mut(|read| {
+        if read.get(&path).is_none_or(|(time, _)| *time != modified) {
+            let index = Index::parse(&fs::read_to_string(&path).ok()?)?;
+            read.insert(path.clone(), (modified, Rc::new(index)));
+        }
+        Some(read[&path].1.clone())
     })
 }
 
 /// The aspects that the build helper lists, with commas, in the environment `variable`.
 pub(crate) fn target_aspects(variable: &str) -> Option<Aspects> {
-    let names = std::env::var(variable).ok()?;
+    let names = env::var(variable).ok()?;
     Some(
         names
             .split(',')

@@ -209,8 +209,9 @@ fn private_function(name: &str, span: Span) -> TokenStream {
 /// in other function bodies.
 pub(crate) fn unique_id(path: &TokenStream, name: &Ident) -> TokenStream {
     let span = name.span().unwrap();
-    let place = format!("@{}:{}:", span.line(), span.column());
-    quote!(::core::concat!(#path, #place, ::core::line!()))
+    let place = format!(".{}.{}.", span.line(), span.column());
+    let name = format!("/{}", name.unraw());
+    quote!(::core::concat!(#path, #place, ::core::line!(), #name))
 }
 
 fn type_marker(ty: &Ident, calls: TokenStream) -> TokenStream {

@@ -21,6 +21,7 @@ pub(super) fn entry_point(
         path,
         signature,
         span,
+        ..
     } = instance;
     let name = &kernel.name;
 

@@ -57,6 +57,7 @@ impl Kernel {
         let path = quote!(::core::concat!(::core::module_path!(), "::", #text, #suffix));
         images::Instance {
             id: unique_id(&path, name),
+            name: text,
             signature: quote!(<#name<#(#arguments),*>>::__SIGNATURE),
             path,
             span: name.span(),
