@@ -66,17 +66,24 @@ impl Archive {
             .map_err(|error| error.within(format_args!("`{}`", path.display())))
     }
 
+    /// Whether a file is an archive, even a damaged one, or is empty.
+    pub fn is_at(path: impl AsRef<Path>) -> bool {
+        files::read(path.as_ref())
+            .is_ok_and(|bytes| bytes.iter().zip(&FORMAT.magic).all(|(a, b)| a == b))
+    }
+
     /// Replaces a file in one step.
     pub fn write(&self, path: impl AsRef<Path>) -> Result<()> {
         files::write(path.as_ref(), self.to_bytes())
     }
 
-    /// Adds the configurations of `other`.
+    /// Adds the configurations of `other`, in place of any equal ones.
     pub fn merge(&mut self, other: Self) {
         for entry in other.entries {
-            if !self.entries.contains(&entry) {
-                self.entries.push(entry);
-            }
+            self.entries.retain(|(origin, bundle)| {
+                (&origin.settings, &bundle.name) != (&entry.0.settings, &entry.1.name)
+            });
+            self.entries.push(entry);
         }
     }
 

@@ -39,6 +39,7 @@ pub(crate) fn run(build: &Build) -> Result<()> {
     if environment::unwatched(environment::IN_DEVICE_PASS).is_none() {
         let folder = script.work_dir().join("index");
         files::remove(&folder)?;
+        files::remove(&script.out_dir.join(Archive::FILE))?;
         for (key, index) in compile_package(build, &script, &settings, &mut directives)? {
             files::write(&folder.join(&script.package).join(key), index)?;
         }

@@ -1,0 +1,194 @@
+//! `cargo aptus archive`
+
+use crate::process;
+use crate::report::{Report, count, list};
+use anyhow::{Context, Result, bail, ensure};
+use aptus_build::inspect::Archive;
+use serde_json::{Value, json};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// Compile a package's kernels into a device archive, for `Build::prebuilt`
+///
+/// A build that takes its device code from the archive needs no LLVM library and no vendor tool. Device code depends on
+/// the profile, the Cargo target and the features, so the archive holds some for each combination asked for here.
+#[derive(clap::Args)]
+pub(crate) struct MakeArchive {
+    /// The file to write [default: kernels.aptus, beside the package's manifest]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Keep what the file already holds, as for another set of features
+    #[arg(long)]
+    append: bool,
+    /// The device targets, in place of those of build.rs
+    #[arg(long, value_name = "NAMES")]
+    targets: Option<String>,
+    /// The package [default: that of the current folder]
+    #[arg(short, long, value_name = "NAME", help_heading = "Cargo's options")]
+    package: Option<String>,
+    /// The path of Cargo.toml
+    #[arg(long, value_name = "PATH", help_heading = "Cargo's options")]
+    manifest_path: Option<PathBuf>,
+    /// The profiles to compile for
+    #[arg(
+        long,
+        value_name = "NAMES",
+        value_delimiter = ',',
+        default_value = "dev,release",
+        help_heading = "Cargo's options"
+    )]
+    profile: Vec<String>,
+    /// The Cargo targets to compile for [default: the one that `cargo build` uses]
+    #[arg(
+        long,
+        value_name = "TRIPLES",
+        value_delimiter = ',',
+        help_heading = "Cargo's options"
+    )]
+    target: Vec<String>,
+    /// The features to enable
+    #[arg(short = 'F', long, help_heading = "Cargo's options")]
+    features: Vec<String>,
+    /// Enable every feature
+    #[arg(long, help_heading = "Cargo's options")]
+    all_features: bool,
+    /// Do not enable the default features
+    #[arg(long, help_heading = "Cargo's options")]
+    no_default_features: bool,
+    /// Do not use the network
+    #[arg(long, help_heading = "Cargo's options")]
+    offline: bool,
+    /// Fail if Cargo.lock would change
+    #[arg(long, help_heading = "Cargo's options")]
+    locked: bool,
+}
+
+struct Package {
+    name: String,
+    id: String,
+    manifest: PathBuf,
+}
+
+impl MakeArchive {
+    pub(crate) fn run(self) -> Result<Report> {
+        let package = self.package()?;
+        let output = (self.output.clone())
+            .unwrap_or_else(|| package.manifest.with_file_name("kernels.aptus"));
+        let mut archive = Archive::default();
+        if output.exists() {
+            // A damaged archive is replaced, but a file of another kind is more likely a slip of the hand.
+            ensure!(
+                Archive::is_at(&output),
+                "`{}` exists and is not a device archive",
+                output.display()
+            );
+            if self.append {
+                archive = Archive::read(&output)?;
+            }
+        }
+        for profile in &self.profile {
+            for part in self.compile(&package, profile.trim())? {
+                archive.merge(part);
+            }
+        }
+        ensure!(
+            archive.bundles().next().is_some(),
+            "`{}` has no kernels, or its build.rs does not call `aptus_build`",
+            package.name
+        );
+        archive.write(&output)?;
+        let mut text = format!("wrote `{}`\n", output.display());
+        let mut bundles = Vec::new();
+        for bundle in archive.bundles() {
+            text += &format!(
+                "  {}: {} for {}\n",
+                bundle.name,
+                count(bundle.kernels.len(), "kernel"),
+                list(&bundle.targets)
+            );
+            bundles.push(json!({ "name": bundle.name, "kernels": bundle.kernels.len(), "targets": bundle.targets }));
+        }
+        Ok(Report::new(
+            text,
+            json!({ "file": output.to_string_lossy(), "bundles": bundles }),
+        ))
+    }
+
+    fn cargo(&self, arguments: &[&str]) -> Command {
+        let mut cargo = process::program("CARGO", "cargo");
+        cargo
+            .args(arguments)
+            .args(self.offline.then_some("--offline"))
+            .args(self.locked.then_some("--locked"));
+        if let Some(path) = &self.manifest_path {
+            cargo.arg("--manifest-path").arg(path);
+        }
+        cargo
+    }
+
+    fn package(&self) -> Result<Package> {
+        let metadata =
+            process::output(&mut self.cargo(&["metadata", "--no-deps", "--format-version=1"]))?;
+        let metadata: Value = serde_json::from_str(&metadata)?;
+        let members = metadata["packages"]
+            .as_array()
+            .context("Cargo listed no packages")?;
+        let is_default = |id| {
+            metadata["workspace_default_members"]
+                .as_array()
+                .is_some_and(|ids| ids.contains(id))
+        };
+        let chosen = members.iter().filter(|member| match &self.package {
+            Some(name) => member["name"] == **name,
+            None => is_default(&member["id"]),
+        });
+        let text = |member: &Value, key| member[key].as_str().unwrap_or_default().to_owned();
+        let [member] = chosen.collect::<Vec<_>>()[..] else {
+            bail!(
+                "name one package with `--package`; the workspace has {}",
+                list(members.iter().map(|member| text(member, "name")))
+            );
+        };
+        Ok(Package {
+            name: text(member, "name"),
+            id: text(member, "id"),
+            manifest: text(member, "manifest_path").into(),
+        })
+    }
+
+    /// One archive for each Cargo target. Checking runs the build script, and needs no linker for the target.
+    fn compile(&self, package: &Package, profile: &str) -> Result<Vec<Archive>> {
+        let mut cargo = self.cargo(&[
+            "check",
+            "--message-format=json-render-diagnostics",
+            "--profile",
+            profile,
+        ]);
+        cargo
+            .args(["--package", &package.id])
+            .args(
+                self.target
+                    .iter()
+                    .map(|triple| format!("--target={}", triple.trim())),
+            )
+            .args(
+                self.features
+                    .iter()
+                    .map(|features| format!("--features={features}")),
+            )
+            .args(self.all_features.then_some("--all-features"))
+            .args(self.no_default_features.then_some("--no-default-features"))
+            .envs(self.targets.iter().map(|names| ("APTUS_TARGETS", names)))
+            .env(Archive::WRITE_VARIABLE, &package.name);
+        let messages = process::output(&mut cargo)?;
+        let files = (messages
+            .lines()
+            .filter_map(|line| serde_json::from_str::<Value>(line).ok()))
+        .filter(|message| message["package_id"] == *package.id)
+        .filter_map(|message| Some(Path::new(message["out_dir"].as_str()?).join(Archive::FILE)));
+        Ok(files
+            .filter(|file| file.exists())
+            .map(Archive::read)
+            .collect::<Result<_, _>>()?)
+    }
+}

@@ -1,0 +1,111 @@
+//! Device code as text, and as files.
+
+use crate::process::{output, program};
+use crate::report::Report;
+use anyhow::{Context, Result, bail, ensure};
+use aptus_build::inspect::{Bundle, Image};
+use aptus_core::record::Machine;
+use serde_json::json;
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+/// Writes `TARGET-NAME-N.EXTENSION` for each stored file.
+pub(crate) fn extract<'a>(
+    images: impl IntoIterator<Item = &'a Image>,
+    folder: &Path,
+) -> Result<Vec<PathBuf>> {
+    fs::create_dir_all(folder).with_context(|| format!("cannot create `{}`", folder.display()))?;
+    let mut paths = Vec::new();
+    for image in images {
+        let extension = match image.machine {
+            Machine::Cpu => "o",
+            Machine::Ptx(_) => "ptx",
+            Machine::Cubin(_) => "cubin",
+            #[allow(unreachable_patterns, reason = "a new back end needs no change here")]
+            _ => "bin",
+        };
+        for (index, bytes) in image.files.iter().enumerate() {
+            // The names come from the file, and must not lead out of the folder.
+            let stem =
+                format!("{}-{}-{index}", image.target, image.name).replace(['/', '\\', '.'], "_");
+            let path = folder.join(stem).with_extension(extension);
+            fs::write(&path, bytes)
+                .with_context(|| format!("cannot write `{}`", path.display()))?;
+            paths.push(path);
+        }
+    }
+    Ok(paths)
+}
+
+/// The code of each image of the `bundles` in `file`.
+pub(crate) fn report(file: &Path, bundles: &[Bundle]) -> Result<Report> {
+    let (mut text, mut listings) = (String::new(), Vec::new());
+    for bundle in bundles {
+        for image in &bundle.images {
+            let codes = bundle
+                .kernels
+                .iter()
+                .flat_map(|kernel| kernel.codes().map(move |code| (kernel, code)));
+            let entries: BTreeSet<_> = (codes.filter(|(_, code)| code.image == image.name))
+                .map(|(kernel, code)| (kernel.path.as_str(), code.entry.as_str()))
+                .collect();
+            let symbols = entries.iter().map(|&(_, symbol)| symbol).collect();
+            let code = listing(file, image, &symbols)
+                .with_context(|| format!("cannot show the code for `{}`", image.target))?;
+            text += &format!("// {}, image {}\n", image.target, image.name);
+            text.extend(
+                entries
+                    .iter()
+                    .map(|(kernel, symbol)| format!("// {kernel} is {symbol}\n")),
+            );
+            text += &format!("{code}\n");
+            listings.push(json!({ "target": image.target, "image": image.name, "entries": entries, "code": code }));
+        }
+    }
+    Ok(Report::new(text, json!({ "listings": listings })))
+}
+
+fn listing(file: &Path, image: &Image, symbols: &BTreeSet<&str>) -> Result<String> {
+    if let [only] = &image.files[..]
+        && let Some(text) = str::from_utf8(only)
+            .ok()
+            .filter(|text| !text.contains('\0'))
+    {
+        return Ok(text.to_owned());
+    }
+    let folder = tempfile::tempdir()?;
+    let mut files = extract([image], folder.path())?;
+    match image.machine {
+        Machine::Cpu => {
+            // A program has its CPU code among its other functions.
+            files.extend(image.files.is_empty().then(|| file.to_owned()));
+            symbols
+                .iter()
+                .map(|symbol| disassemble(&files, symbol))
+                .collect()
+        }
+        Machine::Cubin(_) => output(program("CUOBJDUMP", "cuobjdump").arg("-sass").args(files)),
+        _ => bail!("it has no text form; `--extract` writes it to a file"),
+    }
+}
+
+fn disassemble(files: &[PathBuf], symbol: &str) -> Result<String> {
+    let options = [
+        &format!("--disassemble={symbol}"),
+        "--no-show-raw-insn",
+        "--",
+    ];
+    let text = output(program("OBJDUMP", "objdump").args(options).args(files))?;
+    let start = format!("<{symbol}>:");
+    let lines = text
+        .lines()
+        .skip_while(|line| !line.ends_with(&start))
+        .take_while(|line| !line.is_empty());
+    let function: String = lines.map(|line| format!("{line}\n")).collect();
+    ensure!(
+        !function.is_empty(),
+        "the file is stripped; inspect one with symbols, or choose other `--targets`"
+    );
+    Ok(function + "\n")
+}
