@@ -5,15 +5,22 @@ macro_rules! horner {
 }
 
 /// Makes a module for each accuracy level from a table with a column for each.
+///
+/// A cell names the module whose function is tried first, and after `|` the one for CUDA if that
+/// differs. Such a function needs a fused multiply-add, and returns `None` for rare arguments.
+/// `full` serves those, and targets without the instruction.
 macro_rules! levels {
-    ($float:ident: $($name:ident $arguments:tt: $high:path, $medium:path, $low:path, $sycl:path, $cuda:path;)*) => {
-        levels!(@level $float high: $($name $arguments $high;)*);
-        levels!(@level $float medium: $($name $arguments $medium;)*);
-        levels!(@level $float low: $($name $arguments $low;)*);
-        levels!(@level $float sycl: $($name $arguments $sycl;)*);
-        levels!(@level $float cuda: $($name $arguments $cuda;)*);
+    ($float:ident: $(
+        $name:ident $arguments:tt:
+        $($high:ident)|+, $($medium:ident)|+, $($low:ident)|+, $($sycl:ident)|+, $($cuda:ident)|+;
+    )*) => {
+        levels!(@level $float high: $($name $arguments [$($high)+])*);
+        levels!(@level $float medium: $($name $arguments [$($medium)+])*);
+        levels!(@level $float low: $($name $arguments [$($low)+])*);
+        levels!(@level $float sycl: $($name $arguments [$($sycl)+])*);
+        levels!(@level $float cuda: $($name $arguments [$($cuda)+])*);
     };
-    (@level $float:ident $level:ident: $($name:ident($($argument:ident),+) $implementation:path;)*) => {
+    (@level $float:ident $level:ident: $($name:ident($($argument:ident),+) $cell:tt)*) => {
         #[doc = concat!("The `", stringify!($float), "` functions at level `", stringify!($level), "`.")]
         pub mod $level {
             use super::*;
@@ -24,9 +31,23 @@ macro_rules! levels {
                     "aptus.math.", stringify!($name), ".", stringify!($float), ".", stringify!($level)
                 )))]
                 pub extern "C" fn $name($($argument: $float),+) -> $float {
-                    $implementation($($argument),+)
+                    levels!(@try $cell $name($($argument),+));
+                    full::$name($($argument),+)
                 }
             )*
+        }
+    };
+    (@try [full] $($call:tt)+) => {};
+    (@try [$module:ident] $($call:tt)+) => {
+        if crate::target::has_fma() && let Some(result) = $module::$($call)+ {
+            return result;
+        }
+    };
+    (@try [$module:ident $cuda:ident] $($call:tt)+) => {
+        if crate::target::ptx::is_cuda() {
+            levels!(@try [$cuda] $($call)+);
+        } else {
+            levels!(@try [$module] $($call)+);
         }
     };
 }

@@ -109,3 +109,13 @@ pub fn normalise(x: Float) -> (Float, i32) {
         (x, 0)
     }
 }
+
+/// `x` held within two constants, each in one instruction. A NaN does not stay.
+pub fn confine(x: Float, least: Float, most: Float) -> Float {
+    x.min(most).max(least)
+}
+
+/// `Option::filter`, with the two conditions joined into one branch.
+pub fn only_if(condition: bool, result: Option<Float>) -> Option<Float> {
+    (condition & result.is_some()).then_some(result.unwrap_or(0.0))
+}

@@ -4,12 +4,12 @@
 //! unoptimised bitcode that each kernel crate links.
 #![allow(clippy::unnecessary_cast, reason = "the other width needs the cast")]
 
-mod angles;
 pub mod exact;
 pub mod fast;
 pub mod float;
-pub mod high;
-pub mod low;
+pub mod full;
 mod pair;
+pub mod rough;
+pub mod tight;
 
 use super::{Bits, Float, Signed, Wide, consts, fitted, fma, limits, sqrt};

@@ -3,13 +3,15 @@
 mod fitted;
 #[path = "../generic/mod.rs"]
 mod generic;
+mod sfu;
+mod sfu_rough;
 mod tuned;
 
 use core::f32::consts;
 
 use crate::target::{fmaf as fma, sqrtf as sqrt};
 pub(crate) use generic::exact;
-use generic::{fast, high as full, low as rough};
+use generic::{fast, full, rough, tight};
 
 type Float = f32;
 type Bits = u32;
@@ -28,34 +30,34 @@ mod limits {
 }
 
 levels! { f32:
-    // function  high             medium        low               sycl          cuda
-    sin(x):      full::sin,       fast::sin,    rough::sin,       fast::sin,    fast::tight_sin;
-    cos(x):      full::cos,       fast::cos,    rough::cos,       fast::cos,    fast::tight_cos;
-    tan(x):      full::tan,       fast::tan,    rough::tan,       fast::tan,    fast::tan;
-    asin(x):     full::asin,      fast::asin,   fast::asin,       fast::asin,   fast::asin;
-    acos(x):     full::acos,      fast::acos,   fast::acos,       fast::acos,   fast::acos;
-    atan(x):     full::atan,      fast::atan,   fast::atan,       fast::atan,   fast::atan;
-    atan2(y, x): full::atan2,     fast::atan2,  fast::atan2,      fast::atan2,  fast::atan2;
-    sinh(x):     full::sinh,      fast::sinh,   fast::sinh,       fast::sinh,   fast::sinh;
-    cosh(x):     full::cosh,      fast::cosh,   fast::cosh,       fast::cosh,   fast::cosh;
-    tanh(x):     full::tanh,      tuned::tanh,  tuned::low_tanh,  tuned::tanh,  tuned::tight_tanh;
-    asinh(x):    full::asinh,     fast::asinh,  fast::asinh,      fast::asinh,  fast::asinh;
-    acosh(x):    full::acosh,     fast::acosh,  fast::acosh,      fast::acosh,  fast::acosh;
-    atanh(x):    full::atanh,     fast::atanh,  fast::atanh,      fast::atanh,  fast::atanh;
-    exp(x):      full::exp,       tuned::exp,   tuned::low_exp,   tuned::exp,   tuned::tight_exp;
-    exp2(x):     full::exp2,      tuned::exp2,  tuned::low_exp2,  tuned::exp2,  tuned::tight_exp2;
-    exp10(x):    full::exp10,     tuned::exp10, tuned::low_exp10, tuned::exp10, tuned::exp10;
-    expm1(x):    full::expm1,     fast::expm1,  fast::expm1,      fast::expm1,  full::expm1;
-    log(x):      tuned::tight_log, fast::log,    tuned::low_log,   fast::log,    tuned::tight_log;
-    log2(x):     full::log2,      fast::log2,   tuned::low_log2,  fast::log2,   full::log2;
-    log10(x):    full::log10,     fast::log10,  tuned::low_log10, fast::log10,  full::log10;
-    log1p(x):    full::log1p,     fast::log1p,  fast::log1p,      fast::log1p,  full::log1p;
-    pow(x, y):   full::pow,       tuned::pow,   tuned::low_pow,   tuned::pow,   tuned::pow;
-    hypot(x, y): full::hypot,     fast::hypot,  fast::hypot,      fast::hypot,  fast::hypot;
-    cbrt(x):     full::cbrt,      full::cbrt,   full::cbrt,       full::cbrt,   full::cbrt;
-    erf(x):      full::erf,       fast::erf,    fast::erf,        fast::erf,    fast::erf;
-    erfc(x):     full::erfc,      fast::erfc,   fast::erfc,       fast::erfc,   fast::erfc;
-    rsqrt(x):    full::rsqrt,     tuned::rsqrt, tuned::rsqrt,     tuned::rsqrt, tuned::rsqrt;
-    fdiv(x, y):  full::fdiv,      full::fdiv,   tuned::fdiv,      tuned::fdiv,  tuned::fdiv;
-    sqrt(x):     full::sqrt,      full::sqrt,   tuned::sqrt,      tuned::sqrt,  tuned::sqrt;
+    // function  high   medium            low                sycl              cuda
+    sin(x):      full,  fast,             rough,             fast,             tight;
+    cos(x):      full,  fast,             rough,             fast,             tight;
+    tan(x):      full,  fast,             rough,             fast,             fast;
+    asin(x):     full,  fast,             fast,              fast,             fast;
+    acos(x):     full,  fast,             fast,              fast,             fast;
+    atan(x):     full,  fast,             fast,              fast,             fast;
+    atan2(y, x): full,  fast,             fast,              fast,             fast;
+    sinh(x):     full,  fast,             fast,              fast,             fast;
+    cosh(x):     full,  fast,             fast,              fast,             fast;
+    tanh(x):     full,  fast | sfu,       tuned | sfu_rough, fast | sfu,       full | sfu;
+    asinh(x):    full,  fast,             fast,              fast,             fast;
+    acosh(x):    full,  fast,             fast,              fast,             fast;
+    atanh(x):    full,  fast,             fast,              fast,             fast;
+    exp(x):      full,  fast | sfu,       rough | sfu_rough, fast | sfu,       full | sfu;
+    exp2(x):     full,  fast | sfu_rough, rough | sfu_rough, fast | sfu_rough, full | sfu;
+    exp10(x):    full,  fast | sfu,       rough | sfu_rough, fast | sfu,       fast | sfu;
+    expm1(x):    full,  fast,             fast,              fast,             full;
+    log(x):      tuned, fast,             rough | sfu_rough, fast,             tuned;
+    log2(x):     full,  fast,             rough | sfu_rough, fast,             full;
+    log10(x):    full,  fast,             rough | sfu_rough, fast,             full;
+    log1p(x):    full,  fast,             fast,              fast,             full;
+    pow(x, y):   full,  tuned | sfu,      rough | sfu_rough, tuned | sfu,      tuned | sfu;
+    hypot(x, y): full,  fast,             fast,              fast,             fast;
+    cbrt(x):     full,  full,             full,              full,             full;
+    erf(x):      full,  fast,             fast,              fast,             fast;
+    erfc(x):     full,  fast,             fast,              fast,             fast;
+    rsqrt(x):    full,  fast | sfu,       fast | sfu,        fast | sfu,       fast | sfu;
+    fdiv(x, y):  full,  full,             full | sfu,        full | sfu,       full | sfu;
+    sqrt(x):     full,  full,             full | sfu,        full | sfu,       full | sfu;
 }

@@ -1,0 +1,60 @@
+//! Logarithms and inverse hyperbolic functions.
+
+use super::*;
+
+/// Returns ln(1 + f) and e, where a positive normal `x` is (1 + f) 2^e, given P in
+/// ln(1 + f) = f + f² P(f).
+fn split_log(x: Float, series: impl Fn(Float) -> Float) -> (Float, Float) {
+    let (f, e) = split_near_one(x);
+    (fma(f * f, series(f), f), e as Float)
+}
+
+pub fn long_series(f: Float) -> Float {
+    fma(f, fitted::log(f), -0.5)
+}
+
+pub fn log_with(x: Float, series: impl Fn(Float) -> Float) -> Option<Float> {
+    let (log, e) = split_log(x, series);
+    is_positive_normal(x).then_some(fma(e, consts::LN_2, log))
+}
+
+pub fn log(x: Float) -> Option<Float> {
+    log_with(x, fitted::fast_log)
+}
+
+pub fn log2(x: Float) -> Option<Float> {
+    let (log, e) = split_log(x, long_series);
+    is_positive_normal(x).then_some(fma(log, consts::LOG2_E, e))
+}
+
+pub fn log10(x: Float) -> Option<Float> {
+    let (log, e) = split_log(x, long_series);
+    is_positive_normal(x).then_some(fma(log, consts::LOG10_E, e * consts::LOG10_2))
+}
+
+/// ln(1 + x), where 1 + x is positive and normal.
+fn log1p_normal(x: Float) -> Float {
+    let sum = Pair::sum(1.0, x);
+    let (log, e) = split_log(sum.hi, long_series);
+    fma(e, consts::LN_2, log + sum.lo / sum.hi)
+}
+
+pub fn log1p(x: Float) -> Option<Float> {
+    is_positive_normal(1.0 + x).then_some(log1p_normal(x).copysign(x))
+}
+
+pub fn asinh(x: Float) -> Option<Float> {
+    let (a, square) = (x.abs(), fma(x, x, 1.0));
+    let area = log1p_normal(fma(a, a / (1.0 + sqrt(square)), a));
+    (square < Float::INFINITY).then_some(area.copysign(x))
+}
+
+pub fn acosh(x: Float) -> Option<Float> {
+    let square = fma(x, x, -1.0);
+    ((x >= 1.0) & (square < Float::INFINITY)).then_some(log1p_normal((x - 1.0) + sqrt(square)))
+}
+
+pub fn atanh(x: Float) -> Option<Float> {
+    let a = x.abs();
+    (a < 1.0).then_some((0.5 * log1p_normal((a + a) / (1.0 - a))).copysign(x))
+}

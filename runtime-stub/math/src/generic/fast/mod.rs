@@ -1,0 +1,29 @@
+//! Functions within a few ULP, in working precision.
+
+mod exponential;
+mod logarithm;
+mod trigonometric;
+
+pub use exponential::*;
+pub use logarithm::*;
+pub use trigonometric::*;
+
+use super::float::*;
+use super::pair::Pair;
+use super::{Float, consts, fitted, fma, limits, sqrt};
+
+/// x + x³ P(x²). Adding zero keeps the sign of a zero `x` where P is negative.
+pub fn odd(x: Float, polynomial: impl Fn(Float) -> Float) -> Float {
+    let z = x * x;
+    fma(fma(z, x, 0.0), polynomial(z), x)
+}
+
+pub fn hypot(x: Float, y: Float) -> Option<Float> {
+    let square = fma(x, x, y * y);
+    // The bound keeps the underflow of the lesser square harmless.
+    is_positive_normal(square * Float::EPSILON).then_some(sqrt(square))
+}
+
+pub fn rsqrt(x: Float) -> Option<Float> {
+    Some(1.0 / sqrt(x))
+}

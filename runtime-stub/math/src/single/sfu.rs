@@ -1,0 +1,65 @@
+//! Functions within 2 ULP, on the special function unit of a CUDA device. Its instructions flush
+//! subnormals, so each use keeps those away.
+
+use super::generic::float::{Integer, confine, is_positive_normal, power_of_two};
+use super::{consts, fast, fitted, fma, tuned};
+use crate::target::ptx;
+
+/// Its square makes any subnormal normal.
+pub const LIFT: f32 = power_of_two(12);
+
+/// 2^(x × (`hi` + `lo`)). The instruction is at its best on [0, 1]. Where k is held to the normal
+/// range, the instruction takes the rest of the exponent.
+fn exp2_of_product(x: f32, [hi, lo]: [f32; 2]) -> Option<f32> {
+    let k = Integer::nearest(confine(fma(x, hi, -0.5), -126.0, 127.0), 1.0);
+    let f = fma(x, hi, -k.value);
+    Some(ptx::ex2(if lo == 0.0 { f } else { fma(x, lo, f) }) * k.scale_normal(1.0))
+}
+
+pub fn exp(x: f32) -> Option<f32> {
+    exp2_of_product(x, fitted::LOG2_E)
+}
+
+pub fn exp2(x: f32) -> Option<f32> {
+    exp2_of_product(x, [1.0, 0.0])
+}
+
+pub fn exp10(x: f32) -> Option<f32> {
+    exp2_of_product(x, fitted::LOG2_10)
+}
+
+/// Within 4 ULP.
+#[allow(
+    clippy::redundant_closure,
+    reason = "on a device these are C functions, which are not `Fn`"
+)]
+pub fn pow(x: f32, y: f32) -> Option<f32> {
+    tuned::pow_with(x, y, |d| ptx::rcp(d), |f| ptx::ex2(f))
+}
+
+pub fn tanh(x: f32) -> Option<f32> {
+    let growth = ptx::ex2(x.abs() * (2.0 * consts::LOG2_E));
+    let large = fma(ptx::rcp(growth + 1.0), -2.0, 1.0).copysign(x);
+    Some(if x.abs() < 0.625 {
+        fast::odd(x, fitted::small_tanh)
+    } else {
+        large
+    })
+}
+
+pub fn rsqrt(x: f32) -> Option<f32> {
+    let tiny = x.abs() < f32::MIN_POSITIVE;
+    let root = ptx::rsqrt(if tiny { x * (LIFT * LIFT) } else { x });
+    Some(if tiny { root * LIFT } else { root })
+}
+
+pub fn sqrt(x: f32) -> Option<f32> {
+    let tiny = x.abs() < f32::MIN_POSITIVE;
+    let root = ptx::sqrt(if tiny { x * (LIFT * LIFT) } else { x });
+    Some(if tiny { root * (1.0 / LIFT) } else { root })
+}
+
+pub fn fdiv(x: f32, y: f32) -> Option<f32> {
+    let quotient = x * ptx::rcp(y);
+    is_positive_normal(quotient.abs()).then_some(quotient)
+}
