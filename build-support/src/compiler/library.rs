@@ -1,17 +1,87 @@
 //! The math and software routines that back ends link into kernels.
 
 use super::backend::BackendError;
-use crate::llvm::Module;
+use super::link::{self, Archives};
+use super::{Failure, flatten, lower};
+use crate::llvm::{Attribute, Context, Function, Linkage, Llvm, Module, Slot, Value};
+use aptus_core::symbols::{self, Intrinsic};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock};
+
+type Routine = Arc<OnceLock<Result<Vec<u8>, String>>>;
 
 /// The bitcode of `aptus-math`, and of what it calls.
-pub(crate) struct Library {}
+pub(crate) struct Library {
+    archives: Arc<Archives>,
+    /// Each routine is flattened when a kernel first needs it.
+    routines: Mutex<HashMap<String, Routine>>,
+}
 
 impl Library {
+    pub(super) fn new(archives: Arc<Archives>) -> Self {
+        Self {
+            archives,
+            routines: Mutex::default(),
+        }
+    }
+
     /// Defines every `aptus.math.*` and `aptus.soft.*` function that `module` declares, and inlines them.
     ///
-    /// What is inlined is as in a portable kernel, but unoptimised, and may call the
+    /// What is inlined is as in a portable kernel, but only tidied, and may call the
     /// `aptus.target.*` queries and `aptus.approx.*`. It does nothing if no such function is used.
-    pub(crate) fn inline_into(&self, _module: &Module) -> Result<(), BackendError> {
+    pub(crate) fn inline_into(&self, module: &Module) -> Result<(), BackendError> {
+        let used = module
+            .functions()
+            .into_iter()
+            .filter(|function| function.is_declaration() && function.value().is_used());
+        let names: Vec<_> = used
+            .map(Function::name)
+            .filter(|name| symbols::is_routine(name))
+            .collect();
+        for name in &names {
+            let routine = Arc::clone(
+                self.routines
+                    .lock()
+                    .expect("no holder of the lock panics")
+                    .entry(name.clone())
+                    .or_default(),
+            );
+            let context = module.context();
+            let bitcode = routine.get_or_init(|| {
+                self.prepare(context.llvm(), name)
+                    .map_err(Failure::into_message)
+            });
+            let source = context.parse(
+                bitcode
+                    .as_ref()
+                    .map_err(|error| BackendError::Tool(error.clone()))?,
+            )?;
+            source.copy_target(module);
+            module.link(source)?;
+            let function = module
+                .function(name)
+                .expect("the routine has just been linked");
+            function.set_linkage(Linkage::Internal);
+            function.add_attribute(Slot::Function, Attribute::Flag("alwaysinline"));
+        }
+        if !names.is_empty() {
+            module.run_passes("always-inline", None)?;
+        }
         Ok(())
+    }
+
+    fn prepare(&self, llvm: Llvm, name: &str) -> Result<Vec<u8>, Failure> {
+        let context = Context::new(llvm);
+        let module = link::from_archives(&context, &self.archives, &[name.to_owned()])?;
+        module.strip_debug_info();
+        flatten::finish(&module, &self.archives, name)?;
+        // The routines do not panic, whatever checks the profile has put in them.
+        let panics = module
+            .function(&Intrinsic::Panic.symbol())
+            .into_iter()
+            .flat_map(Function::calls);
+        panics.for_each(Value::erase);
+        lower::optimise_routine(&module)?;
+        Ok(module.transplant().to_bitcode())
     }
 }

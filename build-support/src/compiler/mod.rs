@@ -1,9 +1,24 @@
 //! The device compiler: bitcode in, records and images out.
+//!
+//! Kernels are [`link`]ed and begin to be [`flatten`]ed in batches. Then each [`kernel`] goes alone
+//! through [`analyse`], [`lower`] and [`legality`], a [`backend`] makes its [`code`], and the code is
+//! split into [`images`].
 
+mod analyse;
 mod backend;
+mod cache;
+mod code;
+mod diagnostic;
+mod flatten;
+mod images;
+mod kernel;
+mod legality;
 mod library;
+mod link;
+mod lower;
 mod options;
 mod target;
+mod threads;
 mod uniformity;
 
 pub(crate) use crate::Split;
@@ -11,8 +26,25 @@ pub(crate) use options::{AccuracyChoice, Options};
 pub use target::{Target, TargetFileError, TargetTable};
 pub(crate) use target::{all_devices_have, any_device_has};
 
+use crate::llvm::{Context, LlvmError};
+use analyse::MarkedTypes;
 use aptus_core::record::{KernelRecord, Machine};
+use aptus_core::symbols::ENTRY_PREFIX;
+use backend::Backend;
+use cache::Cache;
+use code::Work;
+use diagnostic::{Diagnostic, render};
+use kernel::Kernel;
+use library::Library;
+use link::Archives;
 use std::path::PathBuf;
+use std::sync::Arc;
+
+/// Linking reads the symbols of the whole crate, and taking a kernel out of a batch those of the
+/// batch. Batches of about the square root of the number of kernels keep both costs small.
+fn batch_size(kernels: usize) -> usize {
+    2 * kernels.isqrt().max(4)
+}
 
 /// What the device pass made of one crate.
 pub(crate) struct Input {
@@ -56,11 +88,168 @@ pub(crate) enum CompileError {
     Failed(String),
 }
 
+/// Why a stage stopped.
+enum Failure {
+    /// At least one is an error.
+    Diagnostics(Vec<Diagnostic>),
+    /// A file, a tool or LLVM failed.
+    Failed(String),
+}
+
+impl From<LlvmError> for Failure {
+    fn from(error: LlvmError) -> Self {
+        Self::Failed(format!("LLVM failed: {error}"))
+    }
+}
+
+impl Failure {
+    fn into_error(self, source_roots: &[(String, PathBuf)]) -> CompileError {
+        match self {
+            Self::Diagnostics(all) => {
+                CompileError::Diagnostics(render(all, source_roots).join("\n\n"))
+            }
+            Self::Failed(message) => CompileError::Failed(message),
+        }
+    }
+
+    fn into_message(self) -> String {
+        match self {
+            Self::Diagnostics(all) => render(all, &[]).join("\n\n"),
+            Self::Failed(message) => message,
+        }
+    }
+}
+
+/// Every result, or the diagnostics of every job, so that one build shows them all.
+fn gather<T>(results: Vec<Result<T, Failure>>) -> Result<Vec<T>, Failure> {
+    let (mut values, mut diagnostics) = (Vec::new(), Vec::new());
+    for result in results {
+        match result {
+            Ok(value) => values.push(value),
+            Err(Failure::Diagnostics(more)) => diagnostics.extend(more),
+            Err(failure) => return Err(failure),
+        }
+    }
+    if diagnostics.is_empty() {
+        Ok(values)
+    } else {
+        Err(Failure::Diagnostics(diagnostics))
+    }
+}
+
+/// What the threads of one compilation share.
+struct Session<'a> {
+    options: &'a Options,
+    archives: Arc<Archives>,
+    library: Library,
+    /// One for each target.
+    backends: Vec<Box<dyn Backend>>,
+    cache: Cache,
+}
+
 /// Compiles every kernel of a crate for every target.
-pub(crate) fn compile(_input: &Input, _options: &Options) -> Result<Compiled, CompileError> {
-    Ok(Compiled {
-        kernels: Vec::new(),
-        images: Vec::new(),
-        warnings: Vec::new(),
-    })
+pub(crate) fn compile(input: &Input, options: &Options) -> Result<Compiled, CompileError> {
+    let report = |failure: Failure| failure.into_error(&input.source_roots);
+    let archives = Archives::new(input, options.llvm);
+    let entries = archives.entry_points().map_err(report)?;
+    if entries.is_empty() {
+        return Ok(Compiled {
+            kernels: Vec::new(),
+            images: Vec::new(),
+            warnings: Vec::new(),
+        });
+    }
+    let type_markers = archives.type_markers().map_err(report)?;
+    if !type_markers.is_empty() && !input.has_type_information {
+        return Err(CompileError::NeedsTypeInformation);
+    }
+    let run = || {
+        let session = Session::new(options, archives)?;
+        let mut kernels = session.analyse(&entries, &type_markers)?;
+        session.generate_code(&mut kernels)?;
+        let warnings = kernels
+            .iter_mut()
+            .flat_map(|kernel| kernel.warnings.drain(..));
+        let warnings = render(warnings.collect(), &input.source_roots);
+        let (kernels, images) = images::split(&session, kernels)?;
+        session.cache.prune();
+        Ok(Compiled {
+            kernels,
+            images,
+            warnings,
+        })
+    };
+    run().map_err(report)
+}
+
+impl<'a> Session<'a> {
+    fn new(options: &'a Options, archives: Archives) -> Result<Self, Failure> {
+        let backends = options.targets.iter().map(|target| {
+            let failed =
+                |error| Failure::Failed(format!("cannot compile for `{}`: {error}", target.name));
+            backend::for_machine(target.machine, options).map_err(failed)
+        });
+        let backends = backends.collect::<Result<_, _>>()?;
+        // The build script holds the compiler, so it changes whenever the compiler does.
+        let compiler = std::env::current_exe().ok();
+        let tools = compiler
+            .as_deref()
+            .into_iter()
+            .chain(options.ptxas.as_deref());
+        let settings = (options.llvm.version(), &options.triple);
+        let cache = Cache::open(&options.cache, settings, tools.chain(archives.math_files()))?;
+        let archives = Arc::new(archives);
+        let library = Library::new(Arc::clone(&archives));
+        Ok(Self {
+            options,
+            archives,
+            library,
+            backends,
+            cache,
+        })
+    }
+
+    fn analyse(&self, entries: &[String], type_markers: &[String]) -> Result<Vec<Kernel>, Failure> {
+        let options = self.options;
+        let marked_types = MarkedTypes::read(options.llvm, &self.archives, type_markers)?;
+        let batches: Vec<_> = entries.chunks(batch_size(entries.len())).collect();
+        let bitcode = gather(threads::map(
+            options,
+            &batches,
+            |_| "the kernels".to_owned(),
+            |batch| {
+                let context = Context::new(options.llvm);
+                let module = link::from_archives(&context, &self.archives, batch)?;
+                marked_types.mark_users(&module);
+                flatten::begin(&module)?;
+                Ok(module.to_bitcode())
+            },
+        ))?;
+        let jobs: Vec<_> = (batches.iter().zip(&bitcode))
+            .flat_map(|(batch, bitcode)| batch.iter().map(move |entry| (bitcode, entry)))
+            .collect();
+        let name = |job: &(_, &String)| format!("kernel `{}`", &job.1[ENTRY_PREFIX.len()..]);
+        gather(threads::map(options, &jobs, name, |(bitcode, entry)| {
+            kernel::analyse(self, bitcode, entry)
+        }))
+    }
+
+    fn generate_code(&self, kernels: &mut [Kernel]) -> Result<(), Failure> {
+        let mut jobs = Vec::new();
+        for Kernel { record, plans, .. } in kernels {
+            for plan in plans.iter_mut().flatten() {
+                if let Work::Pending(pending) = &plan.work {
+                    jobs.push((&*record, Arc::clone(pending), plan));
+                }
+            }
+        }
+        let name = |job: &(&KernelRecord, _, _)| format!("kernel `{}`", job.0.path);
+        let built = threads::map(self.options, &jobs, name, |(record, pending, plan)| {
+            code::compile(self, record, pending, plan)
+        });
+        for ((_, _, plan), built) in jobs.into_iter().zip(gather(built)?) {
+            plan.work = Work::Done(built);
+        }
+        Ok(())
+    }
 }

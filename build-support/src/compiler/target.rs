@@ -1,9 +1,12 @@
 //! The table of targets: the built-in entries, and those from a user's TOML file.
 
+use super::lower::MathUse;
 use aptus_core::accuracy::{Accuracy, MathFunction};
 use aptus_core::aspect::{Aspect, Aspects};
-use aptus_core::fitness::Capabilities;
+use aptus_core::condition::Architecture;
+use aptus_core::fitness::{Capabilities, Missing};
 use aptus_core::record::Machine;
+use aptus_core::requirements::{Needed, Requirements};
 use aptus_core::spelling::UnknownName;
 use serde::Deserialize;
 use std::collections::BTreeMap;
@@ -13,6 +16,9 @@ use std::str::FromStr;
 const COMPUTE_CAPABILITIES: &[u16] = &[
     50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 89, 90, 100, 103, 110, 120, 121,
 ];
+
+/// Later GPUs run PTX too. Conditions are answered for all up to this one.
+const LAST_COMPUTE_CAPABILITY: u16 = 250;
 
 /// A kind of device that kernels can be compiled for.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
@@ -50,7 +56,37 @@ impl Target {
         }
     }
 
-    pub(crate) fn supports(&self, function: MathFunction, level: Accuracy) -> bool {
+    /// The architectures of its devices, in a program for the Cargo target `triple`.
+    pub(crate) fn architectures(&self, triple: &str) -> Vec<Architecture> {
+        let host = triple.split('-').next().and_then(|name| name.parse().ok());
+        let gpus = (1..=LAST_COMPUTE_CAPABILITY).map(Architecture::Sm);
+        (host.into_iter().chain(gpus))
+            .filter(|&architecture| self.machine.runs_on(architecture))
+            .collect()
+    }
+
+    /// What a kernel needs and no device of the target has. The kernel is invalid here unless that is nothing.
+    pub(crate) fn unmet(
+        &self,
+        requirements: &Requirements,
+        math: &MathUse,
+    ) -> Vec<Needed<Missing>> {
+        let widest = Capabilities {
+            aspects: self.possible_aspects(),
+            ..self.capabilities.clone()
+        };
+        let unsupported = math
+            .iter()
+            .filter(|&(&(function, level), _)| !self.supports(function, level));
+        let mut unmet = widest.unmet(requirements);
+        unmet.extend(unsupported.map(|(&(function, level), at)| Needed {
+            value: Missing::Accuracy { function, level },
+            at: at.clone(),
+        }));
+        unmet
+    }
+
+    fn supports(&self, function: MathFunction, level: Accuracy) -> bool {
         (self.accuracy.get(&function)).is_none_or(|levels| levels.contains(&level))
     }
 }

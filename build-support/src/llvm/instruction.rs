@@ -139,6 +139,10 @@ impl<'c> Value<'c> {
         Block::wrap(call!(LLVMGetInstructionParent(self.expect(&[]))))
     }
 
+    pub(crate) fn previous_instruction(self) -> Option<Self> {
+        Self::nullable(call!(LLVMGetPreviousInstruction(self.expect(&[]))))
+    }
+
     pub(crate) fn next_instruction(self) -> Option<Self> {
         Self::nullable(call!(LLVMGetNextInstruction(self.expect(&[]))))
     }
@@ -177,7 +181,7 @@ impl<'c> Value<'c> {
     pub(crate) fn add_call_attribute(self, slot: Slot, attribute: Attribute) {
         let attribute = attribute.create(self.raw_context());
         call!(LLVMAddCallSiteAttribute(
-            self.expect(&[Opcode::Call]),
+            self.expect(&[Opcode::Call, Opcode::Invoke]),
             slot.index(),
             attribute
         ));

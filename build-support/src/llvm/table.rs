@@ -151,6 +151,7 @@ table! {
     LLVMGetBasicBlockTerminator(block: Ref) -> Ref;
     LLVMDeleteBasicBlock(block: Ref);
     LLVMGetFirstInstruction(block: Ref) -> Ref;
+    LLVMGetPreviousInstruction(instruction: Ref) -> Ref;
     LLVMGetNextInstruction(instruction: Ref) -> Ref;
 
     LLVMGetInstructionOpcode(instruction: Ref) -> c_int;

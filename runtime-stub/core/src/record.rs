@@ -163,13 +163,21 @@ impl KernelRecord {
     }
 
     /// The variant for a device. There is none if no target is for that device.
+    ///
+    /// A device may have more aspects than its target. It then gets the variant that uses most of them.
     pub fn variant_for(&self, aspects: Aspects, architecture: Architecture) -> Option<&Variant> {
-        self.variants.iter().find(|variant| {
-            let answers = self
-                .conditions
-                .iter()
-                .map(|condition| condition.holds(aspects, architecture));
-            answers.eq(variant.answers.iter().copied())
+        let suits = |variant: &&Variant| {
+            (self.conditions.iter().zip(&variant.answers)).all(|(condition, &answer)| {
+                let is_unused = !answer && matches!(condition, Condition::Has(_));
+                is_unused || answer == condition.holds(aspects, architecture)
+            })
+        };
+        self.variants.iter().filter(suits).max_by_key(|variant| {
+            let is_built = (variant.builds.iter()).any(|build| build.machine.runs_on(architecture));
+            (
+                is_built,
+                variant.answers.iter().filter(|&&answer| answer).count(),
+            )
         })
     }
 }

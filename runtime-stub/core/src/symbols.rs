@@ -30,9 +30,22 @@ pub const DEVICE_HAS: &str = "aptus.device_has";
 /// [`Architecture::ordinal`](crate::condition::Architecture::ordinal)s.
 pub const ARCHITECTURE_IN: &str = "aptus.architecture_in";
 
+/// `extern "C" fn() -> !`: stands for the runtime in the device pass. A kernel must not reach it.
+pub const HOST_ONLY: &str = "aptus.host_only";
+
 /// The implementation of a math function for floats of `bits` bits.
 pub fn math(function: MathFunction, bits: u32, level: Accuracy) -> String {
     format!("aptus.math.{function}.f{bits}.{level}")
+}
+
+/// What device code calls for a math function that Rust lacks. The compiler adds the level.
+pub fn math_at_any_level(function: MathFunction, bits: u32) -> String {
+    format!("aptus.math.{function}.f{bits}")
+}
+
+/// Whether `symbol` is one of [`math`] or [`soft`].
+pub fn is_routine(symbol: &str) -> bool {
+    symbol.starts_with("aptus.math.") || symbol.starts_with("aptus.soft.")
 }
 
 /// The exact software routine `name`, for targets that lack an instruction.

@@ -1,15 +1,16 @@
 //! Back ends: each turns a portable kernel into code for one kind of device.
 
 mod block_moves;
-pub(super) mod cpu;
-pub(super) mod cuda;
+mod cpu;
+mod cuda;
 mod expand;
 mod overflow;
 
+use super::Options;
 use super::library::Library;
 use crate::llvm::{Context, Function, LlvmError, Module};
 use aptus_core::abi::Param;
-use aptus_core::record::Launch;
+use aptus_core::record::{Launch, Machine};
 use aptus_core::requirements::Extents;
 use std::fmt;
 
@@ -60,6 +61,26 @@ pub(crate) trait Backend: Sync {
 
     /// Joins pieces into the files of an image.
     fn link(&self, pieces: &[&Piece]) -> Result<Vec<Vec<u8>>, BackendError>;
+}
+
+/// The back end that makes code for `machine`.
+pub(super) fn for_machine(
+    machine: Machine,
+    options: &Options,
+) -> Result<Box<dyn Backend>, BackendError> {
+    let Options {
+        llvm,
+        triple,
+        ptxas,
+        cache,
+        ..
+    } = options;
+    Ok(match machine {
+        Machine::Cpu => Box::new(cpu::Cpu::new(*llvm, triple)?),
+        Machine::Ptx(_) | Machine::Cubin(_) => {
+            Box::new(cuda::Cuda::new(*llvm, machine, ptxas.as_deref(), cache)?)
+        }
+    })
 }
 
 #[derive(Debug)]

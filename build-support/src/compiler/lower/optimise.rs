@@ -1,0 +1,84 @@
+//! The optimisation that all targets share.
+//!
+//! Everything is inlined by now, so one run of function passes does the work of `default<O2>` in a
+//! fraction of its time. Nothing here vectorises, or unrolls a loop whose count is unknown.
+
+use crate::llvm::{Function, LlvmError, Module, Value};
+use aptus_core::symbols::Intrinsic;
+
+const COMBINE: &str = "instcombine<no-verify-fixpoint>";
+
+/// Calls that survive this many rounds are reported.
+const ROUND_LIMIT: usize = 4;
+
+fn function_passes() -> String {
+    let unroll =
+        "loop-unroll<O3;no-partial;no-peeling;no-profile-peeling;no-runtime;no-upperbound>";
+    format!(
+        "function(sroa,early-cse<memssa>,lower-constant-intrinsics,simplifycfg,{COMBINE},\
+         jump-threading,correlated-propagation,simplifycfg,reassociate,constraint-elimination,\
+         loop-mssa(loop-instsimplify,loop-simplifycfg,licm<no-allowspeculation>,loop-rotate,licm,simple-loop-unswitch),\
+         simplifycfg,{COMBINE},loop(indvars,loop-deletion,loop-unroll-full),{unroll},\
+         sroa,gvn,sccp,bdce,{COMBINE},jump-threading,correlated-propagation,constraint-elimination,\
+         memcpyopt,sroa,dse,loop-mssa(licm),adce,simplifycfg,{COMBINE}),globaldce"
+    )
+}
+
+pub(crate) fn optimise(module: &Module) -> Result<(), LlvmError> {
+    module.run_passes(&function_passes(), None)?;
+    // Recursion may become a loop, and a call through a pointer a direct one.
+    for _ in 0..ROUND_LIMIT {
+        if module
+            .functions()
+            .iter()
+            .filter(|function| !function.is_declaration())
+            .count()
+            == 1
+        {
+            break;
+        }
+        crate::compiler::flatten::inline_again(module)?;
+        let between = "ipsccp<no-func-spec>,cgscc(function-attrs,function(sroa,tailcallelim))";
+        module.run_passes(&format!("{between},{}", function_passes()), None)?;
+    }
+    // They have done their work, and would count as side effects in a back end.
+    let assumptions = module
+        .function("llvm.assume")
+        .into_iter()
+        .flat_map(Function::calls);
+    if assumptions.map(Value::erase).count() > 0 {
+        module.run_passes("function(adce),globaldce", None)?;
+    }
+    Ok(())
+}
+
+/// Tidies a routine of the math library once, to spare each kernel and target that work.
+pub(crate) fn optimise_routine(module: &Module) -> Result<(), LlvmError> {
+    module.run_passes(
+        &format!("function(sroa,early-cse,simplifycfg,{COMBINE},simplifycfg,adce),globaldce"),
+        None,
+    )
+}
+
+/// Numbers the panics that remain from 0, and returns the number that each had before.
+pub(crate) fn number_panics(module: &Module, kernel: Function) -> Vec<u32> {
+    let (panic, mut kept) = (module.function(&Intrinsic::Panic.symbol()), Vec::new());
+    let mut numbers = std::collections::HashMap::new();
+    for call in kernel
+        .blocks()
+        .into_iter()
+        .filter_map(|block| block.last_instruction().previous_instruction())
+    {
+        if panic.is_some()
+            && call.callee() == panic
+            && let Some(site) = call.operand(0).as_u64()
+        {
+            let number = *numbers.entry(site).or_insert_with(|| {
+                kept.push(site as u32);
+                kept.len() as u32 - 1
+            });
+            call.set_operand(0, call.operand(0).ty().constant(number));
+        }
+    }
+    kept
+}
