@@ -49,7 +49,7 @@ pub struct Header {
 #[repr(C)]
 pub struct PanicSlot {
     /// Zero until a work-item panics.
-    pub claimed: u32,
+    pub claimed: u64,
     /// The address of a `u64` in pinned host memory, which receives the report.
     pub report: u64,
 }

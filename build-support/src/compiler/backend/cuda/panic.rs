@@ -37,20 +37,20 @@ fn claim<'c>(builder: &Builder<'_, 'c>, entry: Function<'c>) -> Value<'c> {
 }
 
 fn is_unclaimed<'c>(builder: &Builder<'_, 'c>, claim: Value<'c>) -> Value<'c> {
-    let claimed = builder.load(builder.context().int(32), claim);
+    let claimed = builder.load(builder.context().int(64), claim);
     claimed.set_volatile(true);
     builder.icmp(IntPredicate::Eq, claimed, claimed.ty().zero())
 }
 
 fn report<'c>(builder: &Builder<'_, 'c>, entry: Function<'c>, site: Value<'c>) {
-    let (i32, i64) = (builder.context().int(32), builder.context().int(64));
+    let i64 = builder.context().int(64);
     let [contend, write, exit] = [(); 3].map(|()| builder.new_block());
     let claim = claim(builder, entry);
     // Loads are served in parallel, but atomics on one address are not.
     builder.branch(is_unclaimed(builder, claim), contend, exit);
     builder.move_to_end(contend);
     builder.branch(
-        builder.compare_and_swap(claim, i32.zero(), i32.constant(1)),
+        builder.compare_and_swap(claim, i64.zero(), i64.constant(1)),
         write,
         exit,
     );

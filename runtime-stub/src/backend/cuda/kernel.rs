@@ -1,0 +1,145 @@
+//! Loads images and launches their kernels.
+
+use super::driver::{self, Handle, output};
+use super::grid::Plan;
+use super::{CudaDevice, lock};
+use crate::backend::{Kernel, Launch, LinkedCode};
+use crate::error::{Detail, Result};
+use aptus_core::cuda::{Header, Passing, coarse_entry, passing};
+use aptus_core::record::{self, CudaCode};
+use std::collections::BTreeMap;
+use std::ffi::{CStr, CString, c_void};
+use std::sync::{Arc, Mutex};
+
+/// Launches with more arguments than this allocate.
+const STACK_ARGUMENTS: usize = 48;
+
+/// The module of each image, by the image's address. Each has its own lock, so that compiling
+/// one holds up no other.
+#[derive(Default)]
+pub(super) struct Images(Mutex<BTreeMap<usize, Arc<Mutex<Option<Handle>>>>>);
+
+impl Images {
+    fn module(&self, device: &CudaDevice, code: &LinkedCode) -> Result<Handle> {
+        let slot = Arc::clone(lock(&self.0).entry(code.bytes.start as usize).or_default());
+        let mut slot = lock(&slot);
+        match *slot {
+            Some(module) => Ok(module),
+            None => Ok(*slot.insert(load_image(device, code)?)),
+        }
+    }
+}
+
+fn load_image(device: &CudaDevice, code: &LinkedCode) -> Result<Handle> {
+    const ERROR_LOG_AND_ITS_SIZE: [i32; 2] = [5, 6];
+    let mut log = [0u8; 2048];
+    let mut values = [log.as_mut_ptr() as usize, log.len() - 1];
+    let (image, options) = (code.bytes.start, ERROR_LOG_AND_ITS_SIZE.as_ptr());
+    // SAFETY: the image is a cubin, or PTX with a NUL after it, and `values` matches `options`.
+    let loaded = output(|module| unsafe { device.driver.load_module(module, image, 2, options, values.as_mut_ptr()) });
+    loaded.map_err(|error| {
+        if driver::has_code(&error, driver::OUT_OF_MEMORY) {
+            return error;
+        }
+        let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
+        let problem = format!("{error}\n{log}").trim_end().to_owned();
+        Detail::InvalidImage { kernel: &code.record.path, problem }.into()
+    })
+}
+
+pub(super) struct CudaKernel {
+    plain: Handle,
+    /// The same function, unless the kernel uses its work-group and has a coarse form.
+    coarse: Handle,
+    code: &'static CudaCode,
+    uses_work_group: bool,
+    passing: Vec<Passing>,
+    panic_tag: u64,
+}
+
+impl Kernel for CudaKernel {}
+
+impl CudaKernel {
+    pub(super) fn load(device: &CudaDevice, linked: LinkedCode) -> Result<Self> {
+        let invalid = |problem: &str| Detail::InvalidImage { kernel: &linked.record.path, problem: problem.to_owned() };
+        let record::Launch::Cuda(code) = &linked.code.launch else {
+            return Err(invalid("it is not for CUDA").into());
+        };
+        device.enter()?;
+        let module = device.images.module(device, &linked)?;
+        let find = |name: &str| {
+            let name = CString::new(name).map_err(|_| invalid("its symbol holds a NUL"))?;
+            function(device, module, &name)
+        };
+        let (entry, uses_work_group) = (&linked.code.entry, linked.variant.uses_work_group);
+        let plain = find(entry)?;
+        Ok(Self {
+            plain,
+            coarse: if uses_work_group && code.items_per_thread > 1 { find(&coarse_entry(entry))? } else { plain },
+            code,
+            uses_work_group,
+            passing: linked.record.params.iter().map(passing).collect(),
+            panic_tag: device.panics.tag(linked),
+        })
+    }
+
+    /// # Safety
+    ///
+    /// The device's context is current, and `launch` is for this kernel.
+    #[inline]
+    pub(super) unsafe fn launch(&self, device: &CudaDevice, stream: Handle, panic_slot: u64, launch: &Launch) -> Result<()> {
+        let choose = if self.uses_work_group { Plan::grouped } else { Plan::free };
+        let plan = choose(&launch.shape, self.code, device.info.compute_units as u64);
+        let function = if plan.coarse_blocks > 0 { self.coarse } else { self.plain };
+
+        let (mut stack, mut heap) = ([std::ptr::null::<c_void>(); STACK_ARGUMENTS], Vec::new());
+        let arguments = match 1 + 2 * launch.args.len() {
+            ..=STACK_ARGUMENTS => &mut stack[..],
+            most => {
+                heap.resize(most, std::ptr::null());
+                &mut heap[..]
+            }
+        };
+        let mut next = 1;
+        for (arg, passing) in launch.args.iter().zip(&self.passing) {
+            let pointers: &[*const c_void] = match passing {
+                Passing::Nothing => &[],
+                Passing::Bytes => &[arg.address as *const c_void],
+                Passing::AddressAndLen => &[(&raw const arg.address).cast(), (&raw const arg.len).cast()],
+            };
+            for &pointer in pointers {
+                arguments[next] = pointer;
+                next += 1;
+            }
+        }
+
+        let [width, height, depth] = plan.threads.map(|threads| threads as u32);
+        let shared = launch.shape.local_memory as u32;
+        plan.for_each_grid(|first_block, [x, y, z]| {
+            let header = Header {
+                global: launch.shape.global,
+                blocks: plan.blocks,
+                first_block,
+                coarse_blocks: plan.coarse_blocks,
+                panic_slot,
+                panic_tag: self.panic_tag,
+            };
+            arguments[0] = (&raw const header).cast();
+            let (arguments, extra) = (arguments.as_ptr(), std::ptr::null());
+            // SAFETY: the arguments are those that the entry declares, and the driver copies them now.
+            unsafe { device.driver.launch(function, x, y, z, width, height, depth, shared, stream, arguments, extra) }
+        })
+    }
+}
+
+/// Finds a function, and lets it have all of the device's local memory.
+fn function(device: &CudaDevice, module: Handle, name: &CStr) -> Result<Handle> {
+    const MAX_DYNAMIC_SHARED_BYTES: i32 = 8;
+    let (driver, local_memory) = (device.driver, device.info.capabilities.local_memory);
+    // SAFETY: modules are never unloaded, and the output is writable.
+    unsafe {
+        let function = output(|function| driver.function(function, module, name.as_ptr()))?;
+        driver.set_function_attribute(function, MAX_DYNAMIC_SHARED_BYTES, local_memory as i32)?;
+        Ok(function)
+    }
+}

@@ -1,0 +1,171 @@
+//! A queue is a CUDA stream.
+
+use super::CudaDevice;
+use super::driver::{Handle, output};
+use super::kernel::CudaKernel;
+use super::memory::{Adopted, Allocation};
+use super::panics::Mailbox;
+use super::transfer::Transfer;
+use crate::backend::{Contents, Launch, Memory, Place, Queue, Timestamp, downcast};
+use crate::error::Result;
+use std::mem::MaybeUninit;
+use std::time::Duration;
+
+pub(super) struct CudaQueue {
+    device: &'static CudaDevice,
+    stream: Handle,
+    mailbox: Mailbox,
+}
+
+impl CudaQueue {
+    pub(super) fn new(device: &'static CudaDevice) -> Result<Self> {
+        const NON_BLOCKING: u32 = 1;
+        device.enter()?;
+        // SAFETY: the output is writable.
+        let stream = output(|stream| unsafe { device.driver.create_stream(stream, NON_BLOCKING) })?;
+        let mailbox = device.panics.mailbox(device, stream).inspect_err(|_| {
+            // SAFETY: nothing else has the stream.
+            let _ = unsafe { device.driver.destroy_stream(stream) };
+        })?;
+        Ok(Self { device, stream, mailbox })
+    }
+
+    fn transfer(&self, place: Place) -> Result<Transfer> {
+        self.device.enter()?;
+        Ok(Transfer { device: self.device, stream: self.stream, address: address(place) })
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        self.device.enter()?;
+        // SAFETY: the stream lives as long as the queue.
+        unsafe { self.device.driver.synchronize_stream(self.stream) }
+    }
+
+    fn mark(&self, flags: u32) -> Result<Event> {
+        self.device.enter()?;
+        let event = Event::new(self.device, flags)?;
+        event.record(self.stream).map(|()| event)
+    }
+}
+
+fn address(place: Place) -> u64 {
+    place.memory.address() + place.offset as u64
+}
+
+impl Queue for CudaQueue {
+    fn allocate(&self, bytes: usize, contents: Contents) -> Result<Box<dyn Memory>> {
+        let memory = Allocation::new(self.device, self.stream, bytes)?;
+        if contents == Contents::Zeros {
+            // SAFETY: the memory is new, and that large.
+            unsafe { self.zero(Place { memory: &memory, offset: 0 }, bytes) }?;
+        }
+        Ok(Box::new(memory))
+    }
+
+    unsafe fn adopt(&self, raw: usize) -> Box<dyn Memory> {
+        Box::new(Adopted(raw as u64))
+    }
+
+    unsafe fn write(&self, to: Place, data: &[u8]) -> Result<()> {
+        // SAFETY: a place is in bounds.
+        unsafe { self.transfer(to)?.upload(data) }
+    }
+
+    unsafe fn read(&self, from: Place, data: &mut [MaybeUninit<u8>]) -> Result<()> {
+        // SAFETY: a place is in bounds, and the wait follows.
+        unsafe { self.transfer(from)?.download(data) }?;
+        self.wait()
+    }
+
+    unsafe fn copy(&self, from: Place, to: Place, bytes: usize) -> Result<()> {
+        self.device.enter()?;
+        // SAFETY: places are in bounds.
+        unsafe { self.device.driver.copy(address(to), address(from), bytes, self.stream) }
+    }
+
+    unsafe fn zero(&self, at: Place, bytes: usize) -> Result<()> {
+        self.device.enter()?;
+        // SAFETY: a place is in bounds.
+        unsafe { self.device.driver.fill(address(at), 0, bytes, self.stream) }
+    }
+
+    unsafe fn launch(&self, launch: &Launch) -> Result<()> {
+        self.device.enter()?;
+        let kernel: &CudaKernel = downcast(launch.kernel);
+        // SAFETY: the context is current, and the launch has passed every check.
+        unsafe { kernel.launch(self.device, self.stream, self.mailbox.slot, launch) }
+    }
+
+    fn wait(&self) -> Result<()> {
+        self.synchronize()?;
+        self.mailbox.check(self.device, self.stream)
+    }
+
+    fn follow(&self, other: &dyn Queue) -> Result<()> {
+        let event = downcast::<Self>(other).mark(Event::UNTIMED)?;
+        // SAFETY: both are alive, and the driver lets an event be destroyed while a stream waits for it.
+        unsafe { self.device.driver.wait_for_event(self.stream, event.handle, 0) }
+    }
+
+    fn timestamp(&self) -> Result<Timestamp> {
+        Ok(Box::new(self.mark(Event::TIMED)?))
+    }
+
+    fn elapsed(&self, start: &Timestamp, end: &Timestamp) -> Result<Duration> {
+        let [start, end] = [start, end].map(|event| downcast::<Event>(&**event).handle);
+        self.device.enter()?;
+        // SAFETY: the events are alive, and the output is writable.
+        let milliseconds = output(|time| unsafe { self.device.driver.elapsed(time, start, end) })?;
+        Ok(Duration::from_secs_f64(f64::from(milliseconds.max(0.0)) / 1e3))
+    }
+
+    fn raw(&self) -> Option<usize> {
+        Some(self.stream.0)
+    }
+}
+
+impl Drop for CudaQueue {
+    fn drop(&mut self) {
+        // A panic that nobody waited for is dropped. The second wait is for the emptying of its slot.
+        if self.wait().or_else(|_| self.synchronize()).is_ok() {
+            self.device.panics.recycle(self.mailbox);
+        }
+        // SAFETY: the queue's memory has been dropped, and nothing else has the stream.
+        let _ = unsafe { self.device.driver.destroy_stream(self.stream) };
+    }
+}
+
+/// A point in a stream. Its methods need the device's context to be current.
+pub(super) struct Event {
+    device: &'static CudaDevice,
+    handle: Handle,
+}
+
+impl Event {
+    const TIMED: u32 = 0;
+    pub(super) const UNTIMED: u32 = 2;
+
+    pub(super) fn new(device: &'static CudaDevice, flags: u32) -> Result<Self> {
+        // SAFETY: the output is writable.
+        let handle = output(|event| unsafe { device.driver.create_event(event, flags) })?;
+        Ok(Self { device, handle })
+    }
+
+    pub(super) fn record(&self, stream: Handle) -> Result<()> {
+        // SAFETY: the event is alive, and streams come from live queues.
+        unsafe { self.device.driver.record_event(self.handle, stream) }
+    }
+
+    /// Returns at once if it was never recorded.
+    pub(super) fn wait(&self) -> Result<()> {
+        // SAFETY: the event is alive.
+        unsafe { self.device.driver.synchronize_event(self.handle) }
+    }
+}
+
+impl Drop for Event {
+    fn drop(&mut self) {
+        // SAFETY: the event is destroyed once.
+        let _ = (self.device.enter()).and_then(|_| unsafe { self.device.driver.destroy_event(self.handle) });
+    }
+}
