@@ -37,6 +37,8 @@ pub struct Header {
     pub first_block: [u64; 3],
     /// The blocks that take the coarse form. All of their work-items are in range on that axis.
     pub coarse_blocks: u64,
+    /// Tells this launch from every other. It is never 0.
+    pub serial: u64,
     /// The device address of the queue's [`PanicSlot`].
     pub panic_slot: u64,
     /// What a panic reports, once one more than the index of its site is added.
@@ -50,6 +52,8 @@ pub struct Header {
 pub struct PanicSlot {
     /// Zero until a work-item panics.
     pub claimed: u64,
+    /// The [`Header::serial`] of the latest launch that panicked, whose threads stop waiting for each other.
+    pub stopped: u64,
     /// The address of a `u64` in pinned host memory, which receives the report.
     pub report: u64,
 }

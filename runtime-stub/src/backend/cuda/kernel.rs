@@ -9,10 +9,13 @@ use aptus_core::cuda::{Header, Passing, coarse_entry, passing};
 use aptus_core::record::{self, CudaCode};
 use std::collections::BTreeMap;
 use std::ffi::{CStr, CString, c_void};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 /// Launches with more arguments than this allocate.
 const STACK_ARGUMENTS: usize = 48;
+
+static SERIAL: AtomicU64 = AtomicU64::new(1);
 
 /// The module of each image, by the image's address. Each has its own lock, so that compiling
 /// one holds up no other.
@@ -114,6 +117,7 @@ impl CudaKernel {
         }
 
         let [width, height, depth] = plan.threads.map(|threads| threads as u32);
+        let serial = SERIAL.fetch_add(1, Relaxed);
         let shared = launch.shape.local_memory as u32;
         plan.for_each_grid(|first_block, [x, y, z]| {
             let header = Header {
@@ -121,6 +125,7 @@ impl CudaKernel {
                 blocks: plan.blocks,
                 first_block,
                 coarse_blocks: plan.coarse_blocks,
+                serial,
                 panic_slot,
                 panic_tag: self.panic_tag,
             };

@@ -1,9 +1,10 @@
 //! Builds entries: the functions that CUDA launches. See [`aptus_core::cuda`] for how it calls them.
 
-use super::item::{self, Place};
-use super::{GLOBAL, SHARED};
-use crate::compiler::backend::{BackendError, PortableKernel};
-use crate::llvm::{Attribute, Block, Builder, Function, IntPredicate, Module, Opcode, Slot, Value};
+use super::panic::Panics;
+use super::place::{Place, linear};
+use super::{Kernel, SHARED};
+use crate::compiler::backend::BackendError;
+use crate::llvm::{Attribute, Block, Builder, Function, Module, Opcode, Slot, Value};
 use aptus_core::abi::{LOCAL_ALIGN, Param, ParamKind, place_local_memory};
 use aptus_core::cuda::{FREE_BLOCK, Header, MAX_BLOCK, Passing, WARP, passing};
 use std::mem::offset_of;
@@ -16,8 +17,9 @@ const PARAM_ALIGN: u64 = 16;
 /// An entry whose prologue is built.
 pub(super) struct Entry<'m, 'c> {
     pub(super) builder: Builder<'m, 'c>,
-    pub(super) function: Function<'c>,
-    kernel: &'m PortableKernel,
+    pub(super) kernel: &'m Kernel<'m, 'c>,
+    pub(super) panics: Panics<'c>,
+    function: Function<'c>,
     /// The pointer and the length for each of the kernel's parameters.
     params: Vec<Value<'c>>,
     /// The threads of a block along each axis, if every launch has the same.
@@ -47,15 +49,16 @@ pub(super) fn check_params(params: &[Param], capability: u16) -> Result<(), Back
 impl<'m, 'c> Entry<'m, 'c> {
     pub(super) fn new(
         module: &'m Module<'c>,
-        kernel: &'m PortableKernel,
+        kernel: &'m Kernel<'m, 'c>,
         name: &str,
         threads: Option<[u64; 3]>,
     ) -> Self {
-        let function = declare(module, name, &kernel.params);
+        let function = declare(module, name, &kernel.portable.params);
         let mut entry = Self {
             builder: Builder::at_end(module, function.append_block()),
             function,
             kernel,
+            panics: Panics::default(),
             params: Vec::new(),
             threads,
         };
@@ -69,7 +72,7 @@ impl<'m, 'c> Entry<'m, 'c> {
         let (module, context) = (self.builder.module(), self.builder.context());
         let most = match self.threads {
             Some(threads) => threads.iter().product(),
-            None if self.kernel.uses_work_group => MAX_BLOCK.into(),
+            None if self.kernel.portable.uses_work_group => MAX_BLOCK.into(),
             None => u64::from(FREE_BLOCK),
         };
         if context.llvm().version() <= 20 {
@@ -88,25 +91,21 @@ impl<'m, 'c> Entry<'m, 'c> {
     fn receive_params(&self) -> Vec<Value<'c>> {
         let (builder, context) = (&self.builder, self.builder.context());
         let (byte, i64) = (context.int(8), context.int(64));
-        let mut offsets = vec![0; self.kernel.params.len()];
+        let mut offsets = vec![0; self.kernel.portable.params.len()];
         place_local_memory(
-            &self.kernel.params,
+            &self.kernel.portable.params,
             |_| 0,
             |index, offset| offsets[index] = offset,
         );
         let mut arguments = self.function.params().into_iter().skip(1);
         let mut next = || arguments.next().expect("the entry declares it");
         let local_memory = std::cell::LazyCell::new(|| {
-            let shared = builder
-                .module()
-                .add_global("aptus.local", byte.array(0), SHARED)
-                .value();
+            let shared = builder.module().add_global("aptus.local", byte.array(0), SHARED).value();
             shared.set_alignment(LOCAL_ALIGN as u32);
             builder.cast(Opcode::AddrSpaceCast, shared, context.pointer())
         });
         let pairs = self
-            .kernel
-            .params
+            .kernel.portable.params
             .iter()
             .zip(offsets)
             .map(|(param, offset)| match param.kind {
@@ -140,25 +139,27 @@ impl<'m, 'c> Entry<'m, 'c> {
         self.builder.and(value, value.ty().constant(u32::MAX))
     }
 
-    pub(super) fn header(&self, offset: usize) -> Value<'c> {
-        header_field(&self.builder, self.function, offset)
+    /// Loads the field of the header at `offset`.
+    pub(super) fn header_at(&self, builder: &Builder<'_, 'c>, offset: usize) -> Value<'c> {
+        let field = builder.offset(self.function.params()[0], offset as u64);
+        builder.load(builder.context().int(64), field)
     }
 
     /// An array of the header. Axes beyond the kernel's rank are `unused`.
     fn header_axes(&self, offset: usize, unused: u64) -> [Value<'c>; 3] {
-        self.axes(unused, |axis| self.header(offset + 8 * axis))
+        self.axes(unused, |axis| self.header_at(&self.builder, offset + 8 * axis))
     }
 
     fn axes(&self, unused: u64, value: impl Fn(usize) -> Value<'c>) -> [Value<'c>; 3] {
         let (rank, unused) = (
-            self.kernel.rank.into(),
+            self.kernel.portable.rank.into(),
             self.builder.context().int(64).constant(unused),
         );
         std::array::from_fn(|axis| if axis < rank { value(axis) } else { unused })
     }
 
     /// A special register such as `tid.x`, whose value is below `limit`.
-    pub(super) fn register(&self, name: &str, axis: usize, limit: u64) -> Value<'c> {
+    fn register(&self, name: &str, axis: usize, limit: u64) -> Value<'c> {
         let context = self.builder.context();
         if limit == 1 {
             return context.int(64).zero();
@@ -194,10 +195,10 @@ impl<'m, 'c> Entry<'m, 'c> {
                 )
                 .with_nuw()
         });
-        let thread = item::linear(builder, &local_id, &local_size);
+        let thread = linear(builder, &local_id, &local_size);
         Place {
             global_id: self.axes(0, |axis| {
-                item::linear(
+                linear(
                     builder,
                     &[local_id[axis], group_id[axis]],
                     &[local_size[axis]; 2],
@@ -212,27 +213,20 @@ impl<'m, 'c> Entry<'m, 'c> {
         }
     }
 
-    /// The arguments of the item function for the work-item at `place`.
-    pub(super) fn arguments(&self, place: &Place<'c>) -> Vec<Value<'c>> {
-        [&self.params[..], &place.values()].concat()
+    /// What stands for `value`, if it is a parameter of the portable kernel.
+    pub(super) fn param(&self, value: Value<'c>) -> Option<Value<'c>> {
+        value.is_argument().then(|| self.params[value.argument_index()])
     }
 
-    /// Ends the thread if `place` is outside the launch on one of `axes`.
-    pub(super) fn require_in_range(&self, place: &Place<'c>, axes: impl Iterator<Item = usize>) {
-        let builder = &self.builder;
-        let inside = axes
-            .map(|axis| {
-                builder.icmp(
-                    IntPredicate::Ult,
-                    place.global_id[axis],
-                    place.global_size[axis],
-                )
-            })
-            .reduce(|left, right| builder.and(left, right));
-        if let Some(inside) = inside {
-            let outside = self.continue_if(inside);
-            Builder::at_end(builder.module(), outside).ret(None);
-        }
+    /// A builder for stack memory.
+    pub(super) fn on_stack(&self) -> Builder<'m, 'c> {
+        let first = self.function.entry_block().first_instruction();
+        Builder::before(self.builder.module(), first.expect("the prologue reads the header"))
+    }
+
+    /// Ends the thread unless `condition` holds.
+    pub(super) fn exit_unless(&self, condition: Value<'c>) {
+        Builder::at_end(self.builder.module(), self.continue_if(condition)).ret(None);
     }
 
     /// Goes on where `condition` holds, and returns the empty block where it does not.
@@ -242,34 +236,6 @@ impl<'m, 'c> Entry<'m, 'c> {
         self.builder.move_to_end(then);
         otherwise
     }
-
-    /// Runs the work-item at `place`, and ends the thread.
-    pub(super) fn run(&self, item: Function<'c>, place: &Place<'c>) {
-        if !self.kernel.uses_work_group {
-            self.require_in_range(place, 0..self.kernel.rank.into());
-        }
-        self.builder.call(item, &self.arguments(place));
-        self.builder.ret(None);
-    }
-}
-
-/// Loads the `u64` at `offset` in the header of `entry`.
-pub(super) fn header_field<'c>(
-    builder: &Builder<'_, 'c>,
-    entry: Function<'c>,
-    offset: usize,
-) -> Value<'c> {
-    let field = builder.offset(entry.params()[0], offset as u64);
-    builder.load(builder.context().int(64), field)
-}
-
-/// A pointer to device memory at `address`.
-pub(super) fn global_pointer<'c>(builder: &Builder<'_, 'c>, address: Value<'c>) -> Value<'c> {
-    builder.cast(
-        Opcode::IntToPtr,
-        address,
-        builder.context().pointer_in(GLOBAL),
-    )
 }
 
 fn declare<'c>(module: &Module<'c>, name: &str, params: &[Param]) -> Function<'c> {

@@ -1,18 +1,22 @@
 //! The CUDA back end: PTX from LLVM, and cubins from `ptxas`.
 
+mod body;
+mod coarse;
 mod entry;
+mod forms;
 mod image;
-mod item;
-mod memory;
 mod panic;
+mod place;
+mod step;
 
 use super::expand::{Hardware, expand};
-use super::{Backend, BackendError, Piece, PortableKernel};
+use super::{Backend, BackendError, KERNEL, Piece, PortableKernel};
 use crate::compiler::library::Library;
-use crate::llvm::{Context, FileKind, Llvm, Module, TargetMachine};
+use crate::compiler::uniformity::{CANONICAL_FORM, Flow, Origin, Step, origins};
+use crate::llvm::{Context, Function, FileKind, Llvm, Module, TargetMachine};
 use aptus_core::record::{CudaCode, Launch, Machine};
-use aptus_core::symbols::Intrinsic;
-use entry::Entry;
+use aptus_core::abi::ParamKind;
+use coarse::Coarsening;
 use image::Ptxas;
 use std::path::Path;
 
@@ -29,6 +33,12 @@ const HARDWARE: Hardware = Hardware {
     rounding: true,
     half: true,
 };
+
+/// Unrolls short loops, so that the conditions in them become plain and private arrays become registers.
+const PREPARE: &str = "sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop(loop-rotate),\
+    loop-unroll<O3;no-partial;no-peeling;no-runtime>,sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg";
+
+const OPTIMISE: &str = "default<O3>";
 
 pub(crate) struct Cuda {
     llvm: Llvm,
@@ -84,34 +94,20 @@ impl Backend for Cuda {
         expand(&module, library, HARDWARE)?;
         machine.adopt(&module);
 
-        let item = item::create(&module, kernel.rank.into(), self.capability);
-        memory::freeze_local_loads(&module, item, &kernel.params);
-        memory::fence_ordered_atomics(&module, item);
-        let threads = kernel
-            .work_group_size
-            .filter(|_| kernel.uses_work_group)
-            .map(|size| size.axes());
-        let entry = Entry::new(&module, kernel, symbol, threads);
-        entry.run(item, &entry.place(None));
-        drop(entry);
+        module.run_passes(&format!("function({PREPARE},{CANONICAL_FORM})"), Some(&machine))?;
 
-        if let Some(uniform) = module.function(&Intrinsic::GroupUniform.symbol()) {
-            uniform
-                .calls()
-                .into_iter()
-                .for_each(|call| call.replace(call.operand(0)));
-        }
-        module.run_passes("always-inline", None)?;
-        for function in module.functions() {
-            panic::lower(&module, function);
-        }
-        module.run_passes("default<O3>", Some(&machine))?;
+        let function = module.function(KERNEL).expect("a portable kernel holds its function");
+        let kernel = Kernel::new(&module, function, kernel, self.capability);
+        let coarsening = Coarsening::choose(&module, &kernel);
+        forms::define(&module, &kernel, symbol, coarsening.as_ref());
+        function.erase();
+        module.run_passes(OPTIMISE, Some(&machine))?;
         name_globals(&module, symbol);
         Ok(vec![Piece {
             entry: symbol.to_owned(),
             launch: Launch::Cuda(CudaCode {
-                items_per_thread: 1,
-                axis: 0,
+                items_per_thread: coarsening.as_ref().map_or(1, |coarsening| coarsening.items as u32),
+                axis: coarsening.map_or(0, |coarsening| coarsening.axis as u8),
             }),
             bytes: image::body(&machine.emit(module, FileKind::Assembly)?),
         }])
@@ -123,6 +119,42 @@ impl Backend for Cuda {
             (Some(ptxas), [first, ..]) => ptxas.assemble(&ptx, &first.entry)?,
             _ => ptx,
         }])
+    }
+}
+
+/// A kernel that is ready to be emitted, and what is known about it.
+struct Kernel<'a, 'c> {
+    portable: &'a PortableKernel,
+    capability: u16,
+    flow: Flow<'c>,
+    origins: Vec<Origin>,
+    /// See [`panic::waiting_nodes`].
+    may_wait: Vec<bool>,
+}
+
+impl<'a, 'c> Kernel<'a, 'c> {
+    fn new(module: &Module<'c>, function: Function<'c>, portable: &'a PortableKernel, capability: u16) -> Self {
+        let flow = Flow::new(function);
+        let mut kernel = Self { portable, capability, origins: origins(&flow), flow, may_wait: Vec::new() };
+        kernel.may_wait = panic::waiting_nodes(module, &kernel);
+        kernel
+    }
+
+    /// The memory that `access` reads or writes.
+    fn origin(&self, access: &Step) -> Origin {
+        let address = access.address_index().map(|index| access.operands[index]);
+        address.map_or(Origin::Nowhere, |address| Origin::of(address, &self.origins))
+    }
+
+    fn param_kind(&self, origin: Origin) -> Option<ParamKind> {
+        match origin {
+            Origin::Param(index) => Some(self.portable.params[index].kind),
+            _ => None,
+        }
+    }
+
+    fn is_read_only(&self, origin: Origin) -> bool {
+        origin == Origin::Constant || matches!(self.param_kind(origin), Some(ParamKind::Value | ParamKind::Slice))
     }
 }
 
