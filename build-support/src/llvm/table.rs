@@ -137,6 +137,8 @@ table! {
     LLVMGetFirstBasicBlock(function: Ref) -> Ref;
     LLVMGetNextBasicBlock(block: Ref) -> Ref;
     LLVMAppendBasicBlockInContext(context: Ref, function: Ref, name: Text) -> Ref;
+    LLVMRemoveBasicBlockFromParent(block: Ref);
+    LLVMAppendExistingBasicBlock(function: Ref, block: Ref);
     LLVMCreateTypeAttribute(context: Ref, kind: c_uint, ty: Ref) -> Ref;
     LLVMGetInlineAsm(ty: Ref, text: Text, text_len: usize, constraints: Text, constraints_len: usize, effects: Bool, align_stack: Bool, dialect: c_int, can_throw: Bool) -> Ref;
     LLVMAddNamedMetadataOperand(module: Ref, name: Text, node: Ref);

@@ -6,6 +6,8 @@
 
 #[cfg(not(aptus_device))]
 mod cpu;
+#[cfg(not(aptus_device))]
+mod cuda;
 
 use crate::device::{Backend, Unusable};
 use crate::error::{Detail, Error, KernelPanic, Result};
@@ -26,7 +28,7 @@ pub(crate) type Found = std::result::Result<Box<dyn Device>, Unusable>;
 pub(crate) fn discover(backend: Backend) -> Vec<Found> {
     match backend {
         Backend::Cpu => vec![Ok(Box::new(cpu::CpuDevice::new()))],
-        Backend::Cuda => Vec::new(),
+        Backend::Cuda => cuda::discover(),
         Backend::OpenCl => Vec::new(),
     }
 }

@@ -202,7 +202,7 @@ impl Scope for Thread<'_, '_> {
         varies.then_some(Shape::Varying)
     }
 
-    fn guess(&self, id: StepId, _: &[Shape]) -> Option<Shape> {
+    fn guess(&self, id: StepId, _: &Analysis) -> Option<Shape> {
         self.guessable.contains(&id).then_some(Shape::UNIFORM)
     }
 }

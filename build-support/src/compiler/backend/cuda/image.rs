@@ -1,8 +1,9 @@
 //! Joins the PTX of kernels into one image, and assembles it.
 
 use crate::compiler::backend::{BackendError, Piece};
+use crate::process::Tool;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+
 
 /// The oldest PTX that takes 32 KiB of parameters, and LLVM's name for it. Drivers from 530 read it.
 const PTX_VERSION: &str = "8.1";
@@ -57,7 +58,7 @@ impl Ptxas {
         let failed =
             |path: &Path, error| BackendError::Tool(format!("{}: {error}", path.display()));
         std::fs::write(&input, ptx).map_err(|error| failed(&input, error))?;
-        Command::new(&self.program)
+        Tool::new(&self.program)
             .arg(format!("--gpu-name=sm_{}", self.capability))
             .arg("--output-file")
             .arg(&output)
