@@ -119,10 +119,19 @@ impl Driver {
         // SAFETY: the driver writes null or the address of a static string.
         let text = unsafe {
             (self.describe)(code, &raw mut text);
-            if text.is_null() { c"unknown error" } else { CStr::from_ptr(text) }
+            if text.is_null() {
+                c"unknown error"
+            } else {
+                CStr::from_ptr(text)
+            }
         };
         let message = text.to_string_lossy().into_owned();
-        Detail::Driver { operation, code: code.into(), message }.into()
+        Detail::Driver {
+            operation,
+            code: code.into(),
+            message,
+        }
+        .into()
     }
 }
 

@@ -23,14 +23,19 @@ pub(super) struct Plan {
 
 fn is_worth_coarsening(shape: &LaunchShape, code: &CudaCode, multiprocessors: u64) -> bool {
     let items: u64 = shape.global.iter().product();
-    code.items_per_thread > 1 && items >= u64::from(code.items_per_thread) * multiprocessors * BUSY_THREADS
+    code.items_per_thread > 1
+        && items >= u64::from(code.items_per_thread) * multiprocessors * BUSY_THREADS
 }
 
 impl Plan {
     /// For a kernel that uses its work-group: one block for each.
     pub(super) fn grouped(shape: &LaunchShape, code: &CudaCode, multiprocessors: u64) -> Self {
         let blocks = std::array::from_fn(|axis| shape.global[axis] / shape.local[axis]);
-        let mut plan = Self { threads: shape.local, blocks, coarse_blocks: 0 };
+        let mut plan = Self {
+            threads: shape.local,
+            blocks,
+            coarse_blocks: 0,
+        };
         if is_worth_coarsening(shape, code, multiprocessors) {
             let axis = usize::from(code.axis);
             plan.threads[axis] /= u64::from(code.items_per_thread);
@@ -57,16 +62,26 @@ impl Plan {
             coarse_blocks = global[axis] / span;
             blocks[axis] = coarse_blocks + (global[axis] % span).div_ceil(threads[axis]);
         }
-        Self { threads, blocks, coarse_blocks }
+        Self {
+            threads,
+            blocks,
+            coarse_blocks,
+        }
     }
 
     /// Calls `launch` with the first block and the size of each grid. Nearly always there is one.
-    pub(super) fn for_each_grid<E>(&self, mut launch: impl FnMut([u64; 3], [u32; 3]) -> Result<(), E>) -> Result<(), E> {
+    pub(super) fn for_each_grid<E>(
+        &self,
+        mut launch: impl FnMut([u64; 3], [u32; 3]) -> Result<(), E>,
+    ) -> Result<(), E> {
         let mut first = [0; 3];
         loop {
-            let size = std::array::from_fn(|axis| (self.blocks[axis] - first[axis]).min(MAX_GRID[axis]) as u32);
+            let size = std::array::from_fn(|axis| {
+                (self.blocks[axis] - first[axis]).min(MAX_GRID[axis]) as u32
+            });
             launch(first, size)?;
-            let Some(axis) = (0..3).find(|&axis| self.blocks[axis] - first[axis] > MAX_GRID[axis]) else {
+            let Some(axis) = (0..3).find(|&axis| self.blocks[axis] - first[axis] > MAX_GRID[axis])
+            else {
                 return Ok(());
             };
             first[axis] += MAX_GRID[axis];
@@ -89,13 +104,32 @@ mod tests {
     use super::*;
 
     fn free(global: [u64; 3], items_per_thread: u32, axis: u8) -> Plan {
-        let shape = LaunchShape { global, local: [1; 3], local_memory: 0 };
-        Plan::free(&shape, &CudaCode { items_per_thread, axis }, 132)
+        let shape = LaunchShape {
+            global,
+            local: [1; 3],
+            local_memory: 0,
+        };
+        Plan::free(
+            &shape,
+            &CudaCode {
+                items_per_thread,
+                axis,
+            },
+            132,
+        )
     }
 
     #[test]
     fn coarse_blocks_and_the_rest_cover_a_range_with_no_spare_block() {
-        for items in [1, 255, 257, 1 << 20, (1 << 20) + 1, 10_000_019, (1 << 40) + 1023] {
+        for items in [
+            1,
+            255,
+            257,
+            1 << 20,
+            (1 << 20) + 1,
+            10_000_019,
+            (1 << 40) + 1023,
+        ] {
             let plan = free([items, 1, 1], 4, 0);
             let threads = plan.threads[0];
             let covered = (plan.blocks[0] + 3 * plan.coarse_blocks) * threads;
@@ -117,15 +151,25 @@ mod tests {
     #[test]
     fn grids_tile_a_launch_that_one_cannot_hold() {
         let blocks = [MAX_GRID[0] + 1, 2 * MAX_GRID[1], MAX_GRID[2] + 7];
-        let plan = Plan { threads: [1; 3], blocks, coarse_blocks: 0 };
+        let plan = Plan {
+            threads: [1; 3],
+            blocks,
+            coarse_blocks: 0,
+        };
         let (mut firsts, mut total) = (std::collections::BTreeSet::new(), 0u128);
         let visit = |first: [u64; 3], size: [u32; 3]| {
             assert!((0..3).all(|axis| first[axis] + u64::from(size[axis]) <= blocks[axis]));
-            total += size.iter().map(|&extent| u128::from(extent)).product::<u128>();
+            total += size
+                .iter()
+                .map(|&extent| u128::from(extent))
+                .product::<u128>();
             firsts.insert(first).then_some(()).ok_or(first)
         };
         assert_eq!(plan.for_each_grid(visit), Ok(()));
         assert_eq!(firsts.len(), 8);
-        assert_eq!(total, blocks.iter().map(|&extent| u128::from(extent)).product());
+        assert_eq!(
+            total,
+            blocks.iter().map(|&extent| u128::from(extent)).product()
+        );
     }
 }

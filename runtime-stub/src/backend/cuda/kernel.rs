@@ -39,14 +39,24 @@ fn load_image(device: &CudaDevice, code: &LinkedCode) -> Result<Handle> {
     let mut values = [log.as_mut_ptr() as usize, log.len() - 1];
     let (image, options) = (code.bytes.start, ERROR_LOG_AND_ITS_SIZE.as_ptr());
     // SAFETY: the image is a cubin, or PTX with a NUL after it, and `values` matches `options`.
-    let loaded = output(|module| unsafe { device.driver.load_module(module, image, 2, options, values.as_mut_ptr()) });
+    let loaded = output(|module| unsafe {
+        device
+            .driver
+            .load_module(module, image, 2, options, values.as_mut_ptr())
+    });
     loaded.map_err(|error| {
         if driver::has_code(&error, driver::OUT_OF_MEMORY) {
             return error;
         }
-        let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
+        let log = CStr::from_bytes_until_nul(&log)
+            .unwrap_or_default()
+            .to_string_lossy();
         let problem = format!("{error}\n{log}").trim_end().to_owned();
-        Detail::InvalidImage { kernel: &code.record.path, problem }.into()
+        Detail::InvalidImage {
+            kernel: &code.record.path,
+            problem,
+        }
+        .into()
     })
 }
 
@@ -64,7 +74,10 @@ impl Kernel for CudaKernel {}
 
 impl CudaKernel {
     pub(super) fn load(device: &CudaDevice, linked: LinkedCode) -> Result<Self> {
-        let invalid = |problem: &str| Detail::InvalidImage { kernel: &linked.record.path, problem: problem.to_owned() };
+        let invalid = |problem: &str| Detail::InvalidImage {
+            kernel: &linked.record.path,
+            problem: problem.to_owned(),
+        };
         let record::Launch::Cuda(code) = &linked.code.launch else {
             return Err(invalid("it is not for CUDA").into());
         };
@@ -78,7 +91,11 @@ impl CudaKernel {
         let plain = find(entry)?;
         Ok(Self {
             plain,
-            coarse: if uses_work_group && code.items_per_thread > 1 { find(&coarse_entry(entry))? } else { plain },
+            coarse: if uses_work_group && code.items_per_thread > 1 {
+                find(&coarse_entry(entry))?
+            } else {
+                plain
+            },
             code,
             uses_work_group,
             passing: linked.record.params.iter().map(passing).collect(),
@@ -90,10 +107,24 @@ impl CudaKernel {
     ///
     /// The device's context is current, and `launch` is for this kernel.
     #[inline]
-    pub(super) unsafe fn launch(&self, device: &CudaDevice, stream: Handle, panic_slot: u64, launch: &Launch) -> Result<()> {
-        let choose = if self.uses_work_group { Plan::grouped } else { Plan::free };
+    pub(super) unsafe fn launch(
+        &self,
+        device: &CudaDevice,
+        stream: Handle,
+        panic_slot: u64,
+        launch: &Launch,
+    ) -> Result<()> {
+        let choose = if self.uses_work_group {
+            Plan::grouped
+        } else {
+            Plan::free
+        };
         let plan = choose(&launch.shape, self.code, device.info.compute_units as u64);
-        let function = if plan.coarse_blocks > 0 { self.coarse } else { self.plain };
+        let function = if plan.coarse_blocks > 0 {
+            self.coarse
+        } else {
+            self.plain
+        };
 
         let (mut stack, mut heap) = ([std::ptr::null::<c_void>(); STACK_ARGUMENTS], Vec::new());
         let arguments = match 1 + 2 * launch.args.len() {
@@ -108,7 +139,9 @@ impl CudaKernel {
             let pointers: &[*const c_void] = match passing {
                 Passing::Nothing => &[],
                 Passing::Bytes => &[arg.address as *const c_void],
-                Passing::AddressAndLen => &[(&raw const arg.address).cast(), (&raw const arg.len).cast()],
+                Passing::AddressAndLen => {
+                    &[(&raw const arg.address).cast(), (&raw const arg.len).cast()]
+                }
             };
             for &pointer in pointers {
                 arguments[next] = pointer;
@@ -132,7 +165,11 @@ impl CudaKernel {
             arguments[0] = (&raw const header).cast();
             let (arguments, extra) = (arguments.as_ptr(), std::ptr::null());
             // SAFETY: the arguments are those that the entry declares, and the driver copies them now.
-            unsafe { device.driver.launch(function, x, y, z, width, height, depth, shared, stream, arguments, extra) }
+            unsafe {
+                device.driver.launch(
+                    function, x, y, z, width, height, depth, shared, stream, arguments, extra,
+                )
+            }
         })
     }
 }

@@ -24,7 +24,10 @@ pub(super) fn create_pool(device: &CudaDevice) -> Result<Handle> {
     // SAFETY: the pointers lead to values of the types that the driver expects.
     unsafe {
         let pool = output(|pool| device.driver.create_pool(pool, &properties))?;
-        device.driver.set_pool_attribute(pool, RELEASE_THRESHOLD, &kept).map(|()| pool)
+        device
+            .driver
+            .set_pool_attribute(pool, RELEASE_THRESHOLD, &kept)
+            .map(|()| pool)
     }
 }
 
@@ -38,7 +41,11 @@ pub(super) struct Allocation {
 impl Allocation {
     pub(super) fn new(device: &'static CudaDevice, stream: Handle, bytes: usize) -> Result<Self> {
         let no_room = || Error::out_of_memory(&device.info.name, bytes as u128);
-        if device.info.memory.is_some_and(|memory| bytes as u64 > memory) {
+        if device
+            .info
+            .memory
+            .is_some_and(|memory| bytes as u64 > memory)
+        {
             return Err(no_room());
         }
         let (driver, pool) = (device.driver, device.enter()?.pool);
@@ -57,7 +64,11 @@ impl Allocation {
         };
         let trim = || {
             // SAFETY: the context is current, and the pool is never destroyed.
-            pool.map_or(Ok(()), |pool| unsafe { driver.synchronize_context().and_then(|()| driver.trim_pool(pool, 0)) })
+            pool.map_or(Ok(()), |pool| unsafe {
+                driver
+                    .synchronize_context()
+                    .and_then(|()| driver.trim_pool(pool, 0))
+            })
         };
         let address = match attempt()? {
             Some(address) => Some(address),
@@ -65,7 +76,11 @@ impl Allocation {
             None => trim().and_then(|()| attempt())?,
         };
         match address {
-            Some(address) => Ok(Self { device, stream, address }),
+            Some(address) => Ok(Self {
+                device,
+                stream,
+                address,
+            }),
             // What the attempt took goes back to other programs.
             None => trim().and(Err(no_room())),
         }
@@ -77,7 +92,9 @@ impl Allocation {
         unsafe {
             match self.device.enter()?.pool {
                 Some(_) => driver.free_in_order(self.address, self.stream),
-                None => driver.synchronize_stream(self.stream).and_then(|()| driver.free(self.address)),
+                None => driver
+                    .synchronize_stream(self.stream)
+                    .and_then(|()| driver.free(self.address)),
             }
         }
     }

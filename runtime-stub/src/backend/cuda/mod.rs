@@ -28,18 +28,34 @@ mod attribute {
 }
 
 pub(super) fn discover() -> Vec<Found> {
-    let unusable = |name: &str, reason: String| Unusable { backend: Backend::Cuda, name: name.to_owned(), reason };
+    let unusable = |name: &str, reason: String| Unusable {
+        backend: Backend::Cuda,
+        name: name.to_owned(),
+        reason,
+    };
     let driver: &'static Driver = match Driver::open() {
         None => return Vec::new(),
         Some(Ok(driver)) => Box::leak(Box::new(driver)),
-        Some(Err(error)) => return vec![Err(unusable("the CUDA driver", format!("it is too old: {error}")))],
+        Some(Err(error)) => {
+            return vec![Err(unusable(
+                "the CUDA driver",
+                format!("it is too old: {error}"),
+            ))];
+        }
     };
     // SAFETY: `init` comes first, and `count` is writable.
-    match unsafe { driver.init(0).and_then(|()| output(|count| driver.device_count(count))) } {
+    match unsafe {
+        driver
+            .init(0)
+            .and_then(|()| output(|count| driver.device_count(count)))
+    } {
         Ok(count) => (0..count)
             .map(|ordinal| match CudaDevice::new(driver, ordinal) {
                 Ok(device) => Ok(Box::new(device) as Box<dyn Device>),
-                Err(error) => Err(unusable(&format!("CUDA device {ordinal}"), error.to_string())),
+                Err(error) => Err(unusable(
+                    &format!("CUDA device {ordinal}"),
+                    error.to_string(),
+                )),
             })
             .collect(),
         Err(error) if driver::has_code(&error, driver::NO_DEVICE) => Vec::new(),
@@ -76,10 +92,14 @@ impl CudaDevice {
             (handle, output(|bytes| driver.device_memory(bytes, handle))?)
         };
         // SAFETY: the output is writable.
-        let query = |attribute| output(|value| unsafe { driver.device_attribute(value, attribute, handle) });
-        let capability = (10 * query(attribute::CAPABILITY_MAJOR)? + query(attribute::CAPABILITY_MINOR)?) as u16;
+        let query = |attribute| {
+            output(|value| unsafe { driver.device_attribute(value, attribute, handle) })
+        };
+        let capability =
+            (10 * query(attribute::CAPABILITY_MAJOR)? + query(attribute::CAPABILITY_MINOR)?) as u16;
         let mut capabilities = Machine::Cubin(capability).capabilities();
-        capabilities.local_memory = (query(attribute::SHARED_MEMORY_OPT_IN)? as u64).saturating_sub(GROUP_SCRATCH);
+        capabilities.local_memory =
+            (query(attribute::SHARED_MEMORY_OPT_IN)? as u64).saturating_sub(GROUP_SCRATCH);
         let name = CStr::from_bytes_until_nul(&name).unwrap_or_default();
         Ok(Self {
             driver,
@@ -124,7 +144,10 @@ impl CudaDevice {
             let handle = output(|context| self.driver.retain_context(context, self.handle))?;
             self.driver.set_context(handle).map(|()| handle)?
         };
-        let pool = self.has_pools.then(|| memory::create_pool(self)).transpose()?;
+        let pool = self
+            .has_pools
+            .then(|| memory::create_pool(self))
+            .transpose()?;
         Ok(self.context.get_or_init(|| Context { handle, pool }))
     }
 }

@@ -44,8 +44,21 @@ impl Registry {
             (host as *mut u64).write(0);
             let report = output(|address| driver.map_pinned(address, host, 0))?;
             let slot = output(|address| driver.allocate(address, bytes))?;
-            driver.upload(slot, (&PanicSlot { claimed: 0, stopped: 0, report } as *const PanicSlot).cast(), bytes, stream)?;
-            Ok(Mailbox { slot, report: AtomicU64::from_ptr(host as *mut u64) })
+            driver.upload(
+                slot,
+                (&PanicSlot {
+                    claimed: 0,
+                    stopped: 0,
+                    report,
+                } as *const PanicSlot)
+                    .cast(),
+                bytes,
+                stream,
+            )?;
+            Ok(Mailbox {
+                slot,
+                report: AtomicU64::from_ptr(host as *mut u64),
+            })
         }
     }
 

@@ -27,12 +27,20 @@ impl CudaQueue {
             // SAFETY: nothing else has the stream.
             let _ = unsafe { device.driver.destroy_stream(stream) };
         })?;
-        Ok(Self { device, stream, mailbox })
+        Ok(Self {
+            device,
+            stream,
+            mailbox,
+        })
     }
 
     fn transfer(&self, place: Place) -> Result<Transfer> {
         self.device.enter()?;
-        Ok(Transfer { device: self.device, stream: self.stream, address: address(place) })
+        Ok(Transfer {
+            device: self.device,
+            stream: self.stream,
+            address: address(place),
+        })
     }
 
     fn synchronize(&self) -> Result<()> {
@@ -57,7 +65,15 @@ impl Queue for CudaQueue {
         let memory = Allocation::new(self.device, self.stream, bytes)?;
         if contents == Contents::Zeros {
             // SAFETY: the memory is new, and that large.
-            unsafe { self.zero(Place { memory: &memory, offset: 0 }, bytes) }?;
+            unsafe {
+                self.zero(
+                    Place {
+                        memory: &memory,
+                        offset: 0,
+                    },
+                    bytes,
+                )
+            }?;
         }
         Ok(Box::new(memory))
     }
@@ -80,7 +96,11 @@ impl Queue for CudaQueue {
     unsafe fn copy(&self, from: Place, to: Place, bytes: usize) -> Result<()> {
         self.device.enter()?;
         // SAFETY: places are in bounds.
-        unsafe { self.device.driver.copy(address(to), address(from), bytes, self.stream) }
+        unsafe {
+            self.device
+                .driver
+                .copy(address(to), address(from), bytes, self.stream)
+        }
     }
 
     unsafe fn zero(&self, at: Place, bytes: usize) -> Result<()> {
@@ -104,7 +124,11 @@ impl Queue for CudaQueue {
     fn follow(&self, other: &dyn Queue) -> Result<()> {
         let event = downcast::<Self>(other).mark(Event::UNTIMED)?;
         // SAFETY: both are alive, and the driver lets an event be destroyed while a stream waits for it.
-        unsafe { self.device.driver.wait_for_event(self.stream, event.handle, 0) }
+        unsafe {
+            self.device
+                .driver
+                .wait_for_event(self.stream, event.handle, 0)
+        }
     }
 
     fn timestamp(&self) -> Result<Timestamp> {
@@ -116,7 +140,9 @@ impl Queue for CudaQueue {
         self.device.enter()?;
         // SAFETY: the events are alive, and the output is writable.
         let milliseconds = output(|time| unsafe { self.device.driver.elapsed(time, start, end) })?;
-        Ok(Duration::from_secs_f64(f64::from(milliseconds.max(0.0)) / 1e3))
+        Ok(Duration::from_secs_f64(
+            f64::from(milliseconds.max(0.0)) / 1e3,
+        ))
     }
 
     fn raw(&self) -> Option<usize> {
@@ -166,6 +192,7 @@ impl Event {
 impl Drop for Event {
     fn drop(&mut self) {
         // SAFETY: the event is destroyed once.
-        let _ = (self.device.enter()).and_then(|_| unsafe { self.device.driver.destroy_event(self.handle) });
+        let _ = (self.device.enter())
+            .and_then(|_| unsafe { self.device.driver.destroy_event(self.handle) });
     }
 }

@@ -15,7 +15,8 @@ const CHUNK: usize = 1 << 20;
 /// The least that is worth a thread.
 const SHARE: usize = 4 * CHUNK;
 
-static THREADS: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8)));
+static THREADS: LazyLock<usize> =
+    LazyLock::new(|| std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8)));
 
 /// The lanes that no transfer is using. They are kept, because pinning is slow.
 #[derive(Default)]
@@ -30,15 +31,22 @@ struct Lane {
 
 impl Lane {
     fn new(device: &'static CudaDevice) -> Result<Self> {
-        let done = [Event::new(device, Event::UNTIMED)?, Event::new(device, Event::UNTIMED)?];
+        let done = [
+            Event::new(device, Event::UNTIMED)?,
+            Event::new(device, Event::UNTIMED)?,
+        ];
         // SAFETY: the output is writable.
-        let address = output(|address| unsafe { device.driver.allocate_pinned(address, 2 * CHUNK, 0) })?;
+        let address =
+            output(|address| unsafe { device.driver.allocate_pinned(address, 2 * CHUNK, 0) })?;
         Ok(Self { address, done })
     }
 
     /// The chunk for the `turn`th piece of a share, and its event.
     fn chunk(&self, turn: usize) -> (*mut u8, &Event) {
-        ((self.address + turn % 2 * CHUNK) as *mut u8, &self.done[turn % 2])
+        (
+            (self.address + turn % 2 * CHUNK) as *mut u8,
+            &self.done[turn % 2],
+        )
     }
 }
 
@@ -63,7 +71,11 @@ impl Transfer {
             // SAFETY: the driver reads ordinary memory before it returns, and pinned memory in its turn.
             return unsafe {
                 driver.upload(self.address, data.as_ptr(), data.len(), self.stream)?;
-                if is_pinned { driver.synchronize_stream(self.stream) } else { Ok(()) }
+                if is_pinned {
+                    driver.synchronize_stream(self.stream)
+                } else {
+                    Ok(())
+                }
             };
         };
         self.in_parallel(share, data.chunks(share), |lane, address, data| {
@@ -73,7 +85,12 @@ impl Transfer {
                 // SAFETY: the chunk is this thread's, and the device has finished with it.
                 unsafe {
                     chunk.copy_from_nonoverlapping(piece.as_ptr(), piece.len());
-                    driver.upload(address + (turn * CHUNK) as u64, chunk, piece.len(), self.stream)?;
+                    driver.upload(
+                        address + (turn * CHUNK) as u64,
+                        chunk,
+                        piece.len(),
+                        self.stream,
+                    )?;
                 }
                 done.record(self.stream)?;
             }
@@ -91,7 +108,16 @@ impl Transfer {
         let share = match share(data.len()) {
             Some(share) if !self.is_pinned(data.as_ptr().cast())? => share,
             // SAFETY: the caller vouches for both ends.
-            _ => return unsafe { driver.download(data.as_mut_ptr().cast(), self.address, data.len(), self.stream) },
+            _ => {
+                return unsafe {
+                    driver.download(
+                        data.as_mut_ptr().cast(),
+                        self.address,
+                        data.len(),
+                        self.stream,
+                    )
+                };
+            }
         };
         self.in_parallel(share, data.chunks_mut(share), |lane, address, data| {
             let len = data.len();
@@ -103,7 +129,14 @@ impl Transfer {
                 // An upload on another stream may still be reading the chunk.
                 done.wait()?;
                 // SAFETY: the chunk is this thread's, and the range is part of the caller's.
-                unsafe { driver.download(chunk, address + start as u64, CHUNK.min(len - start), self.stream) }?;
+                unsafe {
+                    driver.download(
+                        chunk,
+                        address + start as u64,
+                        CHUNK.min(len - start),
+                        self.stream,
+                    )
+                }?;
                 done.record(self.stream)
             };
             fetch(0)?;
@@ -122,7 +155,12 @@ impl Transfer {
     fn is_pinned(self, pointer: *const u8) -> Result<bool> {
         const MEMORY_TYPE: i32 = 2;
         // SAFETY: one attribute is asked for, and its output is writable.
-        output(|kind| unsafe { self.device.driver.pointer_attributes(1, &MEMORY_TYPE, &kind, pointer) }).map(|kind| kind != 0)
+        output(|kind| unsafe {
+            self.device
+                .driver
+                .pointer_attributes(1, &MEMORY_TYPE, &kind, pointer)
+        })
+        .map(|kind| kind != 0)
     }
 
     /// Has threads run `copy` on each of `shares`, with a lane and the share's device address.
@@ -138,7 +176,9 @@ impl Transfer {
             self.device.enter()?;
             let spare = lock(&self.device.staging.0).pop();
             let lane = spare.map_or_else(|| Lane::new(self.device), Ok)?;
-            let result = std::iter::from_fn(next).try_for_each(|(index, data)| copy(&lane, self.address + (index * share) as u64, data));
+            let result = std::iter::from_fn(next).try_for_each(|(index, data)| {
+                copy(&lane, self.address + (index * share) as u64, data)
+            });
             lock(&self.device.staging.0).push(lane);
             result
         };
@@ -146,7 +186,9 @@ impl Transfer {
             // If a thread cannot start, the others take its share.
             let spawn = |_| std::thread::Builder::new().spawn_scoped(scope, work).ok();
             let helpers: Vec<_> = (0..helpers).filter_map(spawn).collect();
-            let results = helpers.into_iter().map(|helper| helper.join().expect("a copy does not panic"));
+            let results = helpers
+                .into_iter()
+                .map(|helper| helper.join().expect("a copy does not panic"));
             work().and(results.fold(Ok(()), Result::and))
         })
     }

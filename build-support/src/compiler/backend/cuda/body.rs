@@ -56,22 +56,41 @@ struct Solo<'c> {
 }
 
 impl<'a, 'c> Body<'a, 'c> {
-    fn new(entry: &'a Entry<'a, 'c>, places: &'a [Place<'c>], team: Option<&'a Team<'a, 'c>>) -> Self {
+    fn new(
+        entry: &'a Entry<'a, 'c>,
+        places: &'a [Place<'c>],
+        team: Option<&'a Team<'a, 'c>>,
+    ) -> Self {
         let (builder, kernel) = (&entry.builder, entry.kernel);
         let is_together = |node| team.is_none_or(|team| team.coarsening.is_together(node));
-        let blocks = (0..kernel.flow.nodes.len()).map(|node| is_together(node).then(|| builder.new_block())).collect();
-        Self { entry, builder, kernel, places, team, blocks, values: HashMap::new(), slots: HashMap::new() }
+        let blocks = (0..kernel.flow.nodes.len())
+            .map(|node| is_together(node).then(|| builder.new_block()))
+            .collect();
+        Self {
+            entry,
+            builder,
+            kernel,
+            places,
+            team,
+            blocks,
+            values: HashMap::new(),
+            slots: HashMap::new(),
+        }
     }
 
     fn emit(mut self) {
-        self.builder.jump(self.blocks[0].expect("work-items start together"));
+        self.builder
+            .jump(self.blocks[0].expect("work-items start together"));
         for (id, node) in self.kernel.flow.nodes.iter().enumerate() {
             let Some(block) = self.blocks[id] else {
                 continue;
             };
             self.builder.move_to_end(block);
             node.steps.clone().for_each(|step| self.step_together(step));
-            if self.team.is_some_and(|team| team.coarsening.parts(node.exit)) {
+            if self
+                .team
+                .is_some_and(|team| team.coarsening.parts(node.exit))
+            {
                 self.in_turns(|body, solo| body.leave(id, Some(solo)));
             } else {
                 self.leave(id, None);
@@ -95,18 +114,26 @@ impl<'a, 'c> Body<'a, 'c> {
             values = vec![self.confirm_equal(&values, team.retreat)];
         }
         for item in 0..self.places.len() {
-            self.values.insert((id, item), values[item.min(values.len() - 1)]);
+            self.values
+                .insert((id, item), values[item.min(values.len() - 1)]);
         }
     }
 
     /// Goes on if all `conditions` are equal, and returns that value.
     fn confirm_equal(&self, conditions: &[Value<'c>], otherwise: Block<'c>) -> Value<'c> {
         let builder = self.builder;
-        let conditions: Vec<_> = conditions.iter().map(|&condition| builder.freeze(condition)).collect();
+        let conditions: Vec<_> = conditions
+            .iter()
+            .map(|&condition| builder.freeze(condition))
+            .collect();
         let all = self.fold(Opcode::And, conditions.iter().copied());
         let any = self.fold(Opcode::Or, conditions.iter().copied());
         let confirmed = builder.new_block();
-        builder.branch(builder.icmp(IntPredicate::Eq, all, any), confirmed, otherwise);
+        builder.branch(
+            builder.icmp(IntPredicate::Eq, all, any),
+            confirmed,
+            otherwise,
+        );
         builder.move_to_end(confirmed);
         all
     }
@@ -121,11 +148,21 @@ impl<'a, 'c> Body<'a, 'c> {
         if step.opcode == Opcode::Phi {
             return self.load(id, item);
         }
-        let operands: Vec<_> = step.operands.iter().map(|&operand| self.value(operand, item, step.node)).collect();
+        let operands: Vec<_> = step
+            .operands
+            .iter()
+            .map(|&operand| self.value(operand, item, step.node))
+            .collect();
         if step.opcode == Opcode::Alloca {
             return self.entry.on_stack().copy(step.value, |size| size);
         }
-        step::emit(self.builder, self.kernel, step, &operands, &self.places[item])
+        step::emit(
+            self.builder,
+            self.kernel,
+            step,
+            &operands,
+            &self.places[item],
+        )
     }
 
     /// What `operand` is for a work-item that is in `node`.
@@ -134,27 +171,43 @@ impl<'a, 'c> Body<'a, 'c> {
             return self.entry.param(operand.value).unwrap_or(operand.value);
         };
         let home = self.kernel.flow.steps[id].node;
-        if home == node || self.blocks[home].is_some() { self.values[&(id, item)] } else { self.load(id, item) }
+        if home == node || self.blocks[home].is_some() {
+            self.values[&(id, item)]
+        } else {
+            self.load(id, item)
+        }
     }
 
     fn slot(&mut self, id: StepId, item: usize) -> Value<'c> {
         let ty = self.kernel.flow.steps[id].value.ty();
-        *self.slots.entry((id, item)).or_insert_with(|| self.entry.on_stack().alloca(ty))
+        *self
+            .slots
+            .entry((id, item))
+            .or_insert_with(|| self.entry.on_stack().alloca(ty))
     }
 
     fn load(&mut self, id: StepId, item: usize) -> Value<'c> {
-        self.builder.load(self.kernel.flow.steps[id].value.ty(), self.slot(id, item))
+        self.builder
+            .load(self.kernel.flow.steps[id].value.ty(), self.slot(id, item))
     }
 
     /// Has each work-item in turn do `start`, and then run alone until it meets the others.
     fn in_turns(&mut self, start: impl Fn(&mut Self, &mut Solo<'c>)) {
         for item in 0..self.places.len() {
             let next_turn = (item + 1 < self.places.len()).then(|| self.builder.new_block());
-            let mut solo = Solo { item, blocks: HashMap::new(), pending: Vec::new(), next_turn };
+            let mut solo = Solo {
+                item,
+                blocks: HashMap::new(),
+                pending: Vec::new(),
+                next_turn,
+            };
             start(self, &mut solo);
             while let Some(node) = solo.pending.pop() {
                 self.builder.move_to_end(solo.blocks[&node]);
-                self.kernel.flow.nodes[node].steps.clone().for_each(|id| self.step_alone(id, item));
+                self.kernel.flow.nodes[node]
+                    .steps
+                    .clone()
+                    .for_each(|id| self.step_alone(id, item));
                 self.leave(node, Some(&mut solo));
             }
             if let Some(next_turn) = next_turn {
@@ -179,16 +232,31 @@ impl<'a, 'c> Body<'a, 'c> {
         }
         match self.kernel.flow.nodes[node].exit {
             Exit::Jump(next) | Exit::Barrier(next) => self.go(node, next, solo),
-            Exit::Branch { condition, then, otherwise } => {
+            Exit::Branch {
+                condition,
+                then,
+                otherwise,
+            } => {
                 let arms = [then, otherwise].map(|next| (next, builder.new_block()));
-                builder.branch(self.value(condition, items.start, node), arms[0].1, arms[1].1);
+                builder.branch(
+                    self.value(condition, items.start, node),
+                    arms[0].1,
+                    arms[1].1,
+                );
                 for (next, arm) in arms {
                     builder.move_to_end(arm);
                     self.go(node, next, solo.as_deref_mut());
                 }
             }
-            Exit::Check { condition, expected, site, next } => {
-                let mut each: Vec<_> = items.map(|item| self.value(condition, item, node)).collect();
+            Exit::Check {
+                condition,
+                expected,
+                site,
+                next,
+            } => {
+                let mut each: Vec<_> = items
+                    .map(|item| self.value(condition, item, node))
+                    .collect();
                 each.dedup();
                 let passed = match expected {
                     true => self.fold(Opcode::And, each.into_iter()),
@@ -229,10 +297,17 @@ impl<'a, 'c> Body<'a, 'c> {
         let mut writes = Vec::new();
         for id in self.kernel.flow.phis(to) {
             let phi = &self.kernel.flow.steps[id];
-            let edge = phi.incoming.iter().position(|&node| node == from).expect("a phi has each edge");
+            let edge = phi
+                .incoming
+                .iter()
+                .position(|&node| node == from)
+                .expect("a phi has each edge");
             let end = if self.is_shared(id) { 1 } else { items.end };
             for item in items.start..end {
-                writes.push((self.value(phi.operands[edge], item, from), self.slot(id, item)));
+                writes.push((
+                    self.value(phi.operands[edge], item, from),
+                    self.slot(id, item),
+                ));
             }
         }
         for (value, slot) in writes {
@@ -243,6 +318,9 @@ impl<'a, 'c> Body<'a, 'c> {
 
 /// Whether a step has an effect that each work-item must have, even with equal operands.
 fn acts_for_each_item(step: &Step) -> bool {
-    let is_barrier = matches!(step.callee, Callee::Aptus(Intrinsic::Barrier | Intrinsic::VouchedBarrier));
+    let is_barrier = matches!(
+        step.callee,
+        Callee::Aptus(Intrinsic::Barrier | Intrinsic::VouchedBarrier)
+    );
     step.value.ty().kind() == TypeKind::Void && !is_barrier
 }

@@ -4,7 +4,9 @@
 //! common, and pays for each block and barrier once. It costs registers and code.
 
 use super::Kernel;
-use crate::compiler::uniformity::{Analysis, Callee, Exit, Flow, NodeId, Scope, Shape, Step, StepId};
+use crate::compiler::uniformity::{
+    Analysis, Callee, Exit, Flow, NodeId, Scope, Shape, Step, StepId,
+};
 use crate::llvm::{Module, Opcode, Ordering, TypeKind};
 use aptus_core::abi::{ParamKind, place_local_memory};
 use aptus_core::cuda::{FREE_BLOCK, WARP};
@@ -44,24 +46,54 @@ impl Coarsening {
             Some(group) => group.iter().rposition(|&extent| extent > 1)?,
             None => usize::from(portable.rank > 1),
         };
-        let guessable = if group.is_some() { HashSet::new() } else { guessable(kernel) };
-        let analysis = analyse(module, Thread { kernel, axis, guessable });
-        let mut coarsening = Self { items: 1, axis, stride: 1, analysis };
+        let guessable = if group.is_some() {
+            HashSet::new()
+        } else {
+            guessable(kernel)
+        };
+        let analysis = analyse(
+            module,
+            Thread {
+                kernel,
+                axis,
+                guessable,
+            },
+        );
+        let mut coarsening = Self {
+            items: 1,
+            axis,
+            stride: 1,
+            analysis,
+        };
 
         // Taking turns at a loop gains nothing, and at a barrier it would be wrong.
-        let mut alone = (flow.nodes.iter().enumerate()).filter(|&(id, _)| !coarsening.is_together(id));
-        if alone.any(|(id, node)| node.loop_header == Some(id) || matches!(node.exit, Exit::Barrier(_))) {
+        let mut alone =
+            (flow.nodes.iter().enumerate()).filter(|&(id, _)| !coarsening.is_together(id));
+        if alone
+            .any(|(id, node)| node.loop_header == Some(id) || matches!(node.exit, Exit::Barrier(_)))
+        {
             return None;
         }
-        let (steps, registers) = (coarsening.steps_for_each_item(flow), coarsening.registers_for_each_item(module, flow));
-        let fits = |&items: &u64| items as usize * steps <= MOST_STEPS && items * registers <= MOST_REGISTERS;
+        let (steps, registers) = (
+            coarsening.steps_for_each_item(flow),
+            coarsening.registers_for_each_item(module, flow),
+        );
+        let fits = |&items: &u64| {
+            items as usize * steps <= MOST_STEPS && items * registers <= MOST_REGISTERS
+        };
         (coarsening.items, coarsening.stride) = match group {
             Some(group) => {
-                let items = [8, 4, 2].into_iter().filter(fits).find(|&items| divides_group(kernel, group, axis, items))?;
+                let items = [8, 4, 2]
+                    .into_iter()
+                    .filter(fits)
+                    .find(|&items| divides_group(kernel, group, axis, items))?;
                 (items, group[axis] / items)
             }
             // Neighbouring threads keep neighbouring work-items, so accesses coalesce as before.
-            None => ([4, 2].into_iter().find(fits)?, if axis == 0 { FREE_BLOCK.into() } else { 1 }),
+            None => (
+                [4, 2].into_iter().find(fits)?,
+                if axis == 0 { FREE_BLOCK.into() } else { 1 },
+            ),
         };
         Some(coarsening)
     }
@@ -86,7 +118,13 @@ impl Coarsening {
 
     /// Each way into the nodes that work-items run alone gets its own copy of all that follow.
     fn steps_for_each_item(&self, flow: &Flow) -> usize {
-        let alone_after = |node: NodeId| flow.nodes[node].exit.successors().into_iter().filter(|&next| !self.is_together(next));
+        let alone_after = |node: NodeId| {
+            flow.nodes[node]
+                .exit
+                .successors()
+                .into_iter()
+                .filter(|&next| !self.is_together(next))
+        };
         let copied = |start: NodeId| {
             let (mut pending, mut seen) = (alone_after(start).collect::<Vec<_>>(), HashSet::new());
             while let Some(node) = pending.pop() {
@@ -94,10 +132,21 @@ impl Coarsening {
                     pending.extend(alone_after(node));
                 }
             }
-            seen.into_iter().map(|node| flow.nodes[node].steps.len() + 1).sum::<usize>()
+            seen.into_iter()
+                .map(|node| flow.nodes[node].steps.len() + 1)
+                .sum::<usize>()
         };
         let together = (0..flow.nodes.len()).filter(|&node| self.is_together(node));
-        together.map(|node| flow.nodes[node].steps.clone().filter(|&id| !self.is_uniform(id)).count() + copied(node)).sum()
+        together
+            .map(|node| {
+                flow.nodes[node]
+                    .steps
+                    .clone()
+                    .filter(|&id| !self.is_uniform(id))
+                    .count()
+                    + copied(node)
+            })
+            .sum()
     }
 
     /// The most 32-bit words of varying values that are alive at once. Addresses and indices count
@@ -107,7 +156,10 @@ impl Coarsening {
         let mut holds_data = vec![false; flow.steps.len()];
         for (id, step) in flow.steps.iter().enumerate() {
             holds_data[id] = matches!(step.opcode, Opcode::Load | Opcode::Phi)
-                || matches!(step.value.ty().scalar().kind(), TypeKind::Float(_) | TypeKind::Int(..64));
+                || matches!(
+                    step.value.ty().scalar().kind(),
+                    TypeKind::Float(_) | TypeKind::Int(..64)
+                );
             for operand in step.operands.iter().filter_map(|operand| operand.step) {
                 last_use[operand] = last_use[operand].max(id);
                 holds_data[id] |= holds_data[operand];
@@ -133,7 +185,10 @@ impl Coarsening {
 fn rules_out_coarsening(step: &Step) -> bool {
     match step.opcode {
         Opcode::Alloca | Opcode::CmpXchg | Opcode::Fence => true,
-        Opcode::Load | Opcode::AtomicRmw => !matches!(step.value.ordering(), Ordering::NotAtomic | Ordering::Unordered | Ordering::Relaxed),
+        Opcode::Load | Opcode::AtomicRmw => !matches!(
+            step.value.ordering(),
+            Ordering::NotAtomic | Ordering::Unordered | Ordering::Relaxed
+        ),
         _ => false,
     }
 }
@@ -143,7 +198,9 @@ fn divides_group(kernel: &Kernel, group: [u64; 3], axis: usize, items: u64) -> b
     let threads = group.iter().product::<u64>() / items;
     let local_memory = place_local_memory(&kernel.portable.params, |_| 0, |_, _| ());
     let (available, wanted) = LOCAL_MEMORY_AND_THREADS;
-    group[axis].is_multiple_of(items) && threads.is_multiple_of(WARP.into()) && available / local_memory.max(1) * threads >= wanted
+    group[axis].is_multiple_of(items)
+        && threads.is_multiple_of(WARP.into())
+        && available / local_memory.max(1) * threads >= wanted
 }
 
 /// The branch conditions that depend on nothing but a work-item's place, such as a test for the
@@ -151,16 +208,21 @@ fn divides_group(kernel: &Kernel, group: [u64; 3], axis: usize, items: u64) -> b
 /// do not, the thread starts again and runs them one by one.
 fn guessable(kernel: &Kernel) -> HashSet<StepId> {
     let flow = &kernel.flow;
-    let (mut is_geometric, mut is_clean) = (vec![false; flow.steps.len()], vec![false; flow.nodes.len()]);
+    let (mut is_geometric, mut is_clean) =
+        (vec![false; flow.steps.len()], vec![false; flow.nodes.len()]);
     for (id, node) in flow.nodes.iter().enumerate() {
         is_clean[id] = node.predecessors.iter().all(|&before| is_clean[before]);
         for step_id in node.steps.clone() {
             let step = &flow.steps[step_id];
             let writes = step.opcode != Opcode::Load && step.address_index().is_some();
             is_clean[id] &= !writes && step.value.ty().kind() != TypeKind::Void;
-            let reads_data = step.opcode == Opcode::Load && kernel.param_kind(kernel.origin(step)) != Some(ParamKind::Value);
+            let reads_data = step.opcode == Opcode::Load
+                && kernel.param_kind(kernel.origin(step)) != Some(ParamKind::Value);
             let mut operands = step.operands.iter().filter_map(|operand| operand.step);
-            is_geometric[step_id] = is_clean[id] && !reads_data && step.opcode != Opcode::Phi && operands.all(|id| is_geometric[id]);
+            is_geometric[step_id] = is_clean[id]
+                && !reads_data
+                && step.opcode != Opcode::Phi
+                && operands.all(|id| is_geometric[id]);
         }
     }
     let conditions = flow.nodes.iter().filter_map(|node| match node.exit {
@@ -175,7 +237,9 @@ fn analyse<'c>(module: &Module<'c>, mut thread: Thread<'_, 'c>) -> Analysis {
     loop {
         let flow = &thread.kernel.flow;
         let (analysis, before) = (Analysis::new(module, flow, &thread), thread.guessable.len());
-        thread.guessable.retain(|&id| analysis.waiting(flow.steps[id].node).is_empty());
+        thread
+            .guessable
+            .retain(|&id| analysis.waiting(flow.steps[id].node).is_empty());
         if thread.guessable.len() == before {
             return analysis;
         }
@@ -191,10 +255,18 @@ struct Thread<'a, 'c> {
 
 impl Scope for Thread<'_, '_> {
     fn shape_of(&self, step: &Step, _: &[Shape]) -> Option<Shape> {
-        use Intrinsic::{AtomicAddF32, AtomicAddF64, Ballot, LinearId, LocalLinearId, Shuffle, SubGroupId};
+        use Intrinsic::{
+            AtomicAddF32, AtomicAddF64, Ballot, LinearId, LocalLinearId, Shuffle, SubGroupId,
+        };
         let varies = match step.callee {
-            Callee::Aptus(Intrinsic::Coordinate(Coordinate::GlobalId | Coordinate::LocalId, axis)) => axis == self.axis,
-            Callee::Aptus(LinearId | LocalLinearId | SubGroupId | Shuffle | Ballot | AtomicAddF32 | AtomicAddF64) => true,
+            Callee::Aptus(Intrinsic::Coordinate(
+                Coordinate::GlobalId | Coordinate::LocalId,
+                axis,
+            )) => axis == self.axis,
+            Callee::Aptus(
+                LinearId | LocalLinearId | SubGroupId | Shuffle | Ballot | AtomicAddF32
+                | AtomicAddF64,
+            ) => true,
             Callee::Aptus(Intrinsic::GroupUniform) => return Some(Shape::UNIFORM),
             // LLVM merges those that are sure to read the same.
             _ => step.opcode == Opcode::Load && !self.kernel.is_read_only(self.kernel.origin(step)),

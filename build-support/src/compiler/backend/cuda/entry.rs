@@ -100,12 +100,17 @@ impl<'m, 'c> Entry<'m, 'c> {
         let mut arguments = self.function.params().into_iter().skip(1);
         let mut next = || arguments.next().expect("the entry declares it");
         let local_memory = std::cell::LazyCell::new(|| {
-            let shared = builder.module().add_global("aptus.local", byte.array(0), SHARED).value();
+            let shared = builder
+                .module()
+                .add_global("aptus.local", byte.array(0), SHARED)
+                .value();
             shared.set_alignment(LOCAL_ALIGN as u32);
             builder.cast(Opcode::AddrSpaceCast, shared, context.pointer())
         });
         let pairs = self
-            .kernel.portable.params
+            .kernel
+            .portable
+            .params
             .iter()
             .zip(offsets)
             .map(|(param, offset)| match param.kind {
@@ -147,7 +152,9 @@ impl<'m, 'c> Entry<'m, 'c> {
 
     /// An array of the header. Axes beyond the kernel's rank are `unused`.
     fn header_axes(&self, offset: usize, unused: u64) -> [Value<'c>; 3] {
-        self.axes(unused, |axis| self.header_at(&self.builder, offset + 8 * axis))
+        self.axes(unused, |axis| {
+            self.header_at(&self.builder, offset + 8 * axis)
+        })
     }
 
     fn axes(&self, unused: u64, value: impl Fn(usize) -> Value<'c>) -> [Value<'c>; 3] {
@@ -215,13 +222,18 @@ impl<'m, 'c> Entry<'m, 'c> {
 
     /// What stands for `value`, if it is a parameter of the portable kernel.
     pub(super) fn param(&self, value: Value<'c>) -> Option<Value<'c>> {
-        value.is_argument().then(|| self.params[value.argument_index()])
+        value
+            .is_argument()
+            .then(|| self.params[value.argument_index()])
     }
 
     /// A builder for stack memory.
     pub(super) fn on_stack(&self) -> Builder<'m, 'c> {
         let first = self.function.entry_block().first_instruction();
-        Builder::before(self.builder.module(), first.expect("the prologue reads the header"))
+        Builder::before(
+            self.builder.module(),
+            first.expect("the prologue reads the header"),
+        )
     }
 
     /// Ends the thread unless `condition` holds.

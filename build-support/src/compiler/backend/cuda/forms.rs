@@ -10,7 +10,12 @@ use aptus_core::cuda::{Header, coarse_entry};
 use std::mem::offset_of;
 
 /// Defines the entries of `kernel`.
-pub(super) fn define<'c>(module: &Module<'c>, kernel: &Kernel<'_, 'c>, symbol: &str, coarsening: Option<&Coarsening>) {
+pub(super) fn define<'c>(
+    module: &Module<'c>,
+    kernel: &Kernel<'_, 'c>,
+    symbol: &str,
+    coarsening: Option<&Coarsening>,
+) {
     if !kernel.portable.uses_work_group {
         return define_free(&Entry::new(module, kernel, symbol, None), coarsening);
     }
@@ -30,13 +35,25 @@ pub(super) fn define<'c>(module: &Module<'c>, kernel: &Kernel<'_, 'c>, symbol: &
     }
 }
 
-fn team<'a, 'c>(entry: &Entry<'_, 'c>, coarsening: &'a Coarsening, first: Place<'c>) -> Team<'a, 'c> {
+fn team<'a, 'c>(
+    entry: &Entry<'_, 'c>,
+    coarsening: &'a Coarsening,
+    first: Place<'c>,
+) -> Team<'a, 'c> {
     let place = |item| first.shifted(&entry.builder, coarsening.axis, item * coarsening.stride);
-    Team { coarsening, places: (0..coarsening.items).map(place).collect(), retreat: entry.builder.new_block() }
+    Team {
+        coarsening,
+        places: (0..coarsening.items).map(place).collect(),
+        retreat: entry.builder.new_block(),
+    }
 }
 
 fn exit_if_outside<'c>(entry: &Entry<'_, 'c>, place: &Place<'c>, axis: usize) {
-    entry.exit_unless(entry.builder.icmp(IntPredicate::Ult, place.global_id[axis], place.global_size[axis]));
+    entry.exit_unless(entry.builder.icmp(
+        IntPredicate::Ult,
+        place.global_id[axis],
+        place.global_size[axis],
+    ));
 }
 
 fn define_free<'c>(entry: &Entry<'_, 'c>, coarsening: Option<&Coarsening>) {
@@ -57,8 +74,14 @@ fn define_free<'c>(entry: &Entry<'_, 'c>, coarsening: Option<&Coarsening>) {
 
     let mut first = place;
     first.global_id[axis] = match coarsening.stride {
-        1 => builder.mul(place.global_id[axis], i64.constant(coarsening.items)).with_nuw(),
-        threads => linear(builder, &[thread, block], &[i64.constant(threads * coarsening.items); 2]),
+        1 => builder
+            .mul(place.global_id[axis], i64.constant(coarsening.items))
+            .with_nuw(),
+        threads => linear(
+            builder,
+            &[thread, block],
+            &[i64.constant(threads * coarsening.items); 2],
+        ),
     };
     let team = team(entry, coarsening, first);
     run_team(entry, &team);
@@ -66,7 +89,11 @@ fn define_free<'c>(entry: &Entry<'_, 'c>, coarsening: Option<&Coarsening>) {
 
     builder.move_to_end(plain);
     let skipped = builder.mul(coarse_blocks, i64.constant(coarsening.items - 1));
-    place.global_id[axis] = linear(builder, &[thread, builder.add(block, skipped)], &[place.local_size[axis]; 2]);
+    place.global_id[axis] = linear(
+        builder,
+        &[thread, builder.add(block, skipped)],
+        &[place.local_size[axis]; 2],
+    );
     exit_if_outside(entry, &place, axis);
     if team.retreat.value().is_used() {
         run_in_turn(entry, place, &team);

@@ -4,7 +4,6 @@ use crate::compiler::backend::{BackendError, Piece};
 use crate::process::Tool;
 use std::path::{Path, PathBuf};
 
-
 /// The oldest PTX that takes 32 KiB of parameters, and LLVM's name for it. Drivers from 530 read it.
 const PTX_VERSION: &str = "8.1";
 pub(super) const PTX_FEATURE: &str = "+ptx81";

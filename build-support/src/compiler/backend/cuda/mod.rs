@@ -13,9 +13,9 @@ use super::expand::{Hardware, expand};
 use super::{Backend, BackendError, KERNEL, Piece, PortableKernel};
 use crate::compiler::library::Library;
 use crate::compiler::uniformity::{CANONICAL_FORM, Flow, Origin, Step, origins};
-use crate::llvm::{Context, Function, FileKind, Llvm, Module, TargetMachine};
-use aptus_core::record::{CudaCode, Launch, Machine};
+use crate::llvm::{Context, FileKind, Function, Llvm, Module, TargetMachine};
 use aptus_core::abi::ParamKind;
+use aptus_core::record::{CudaCode, Launch, Machine};
 use coarse::Coarsening;
 use image::Ptxas;
 use std::path::Path;
@@ -94,9 +94,14 @@ impl Backend for Cuda {
         expand(&module, library, HARDWARE)?;
         machine.adopt(&module);
 
-        module.run_passes(&format!("function({PREPARE},{CANONICAL_FORM})"), Some(&machine))?;
+        module.run_passes(
+            &format!("function({PREPARE},{CANONICAL_FORM})"),
+            Some(&machine),
+        )?;
 
-        let function = module.function(KERNEL).expect("a portable kernel holds its function");
+        let function = module
+            .function(KERNEL)
+            .expect("a portable kernel holds its function");
         let kernel = Kernel::new(&module, function, kernel, self.capability);
         let coarsening = Coarsening::choose(&module, &kernel);
         forms::define(&module, &kernel, symbol, coarsening.as_ref());
@@ -106,7 +111,9 @@ impl Backend for Cuda {
         Ok(vec![Piece {
             entry: symbol.to_owned(),
             launch: Launch::Cuda(CudaCode {
-                items_per_thread: coarsening.as_ref().map_or(1, |coarsening| coarsening.items as u32),
+                items_per_thread: coarsening
+                    .as_ref()
+                    .map_or(1, |coarsening| coarsening.items as u32),
                 axis: coarsening.map_or(0, |coarsening| coarsening.axis as u8),
             }),
             bytes: image::body(&machine.emit(module, FileKind::Assembly)?),
@@ -133,9 +140,20 @@ struct Kernel<'a, 'c> {
 }
 
 impl<'a, 'c> Kernel<'a, 'c> {
-    fn new(module: &Module<'c>, function: Function<'c>, portable: &'a PortableKernel, capability: u16) -> Self {
+    fn new(
+        module: &Module<'c>,
+        function: Function<'c>,
+        portable: &'a PortableKernel,
+        capability: u16,
+    ) -> Self {
         let flow = Flow::new(function);
-        let mut kernel = Self { portable, capability, origins: origins(&flow), flow, may_wait: Vec::new() };
+        let mut kernel = Self {
+            portable,
+            capability,
+            origins: origins(&flow),
+            flow,
+            may_wait: Vec::new(),
+        };
         kernel.may_wait = panic::waiting_nodes(module, &kernel);
         kernel
     }
@@ -143,7 +161,9 @@ impl<'a, 'c> Kernel<'a, 'c> {
     /// The memory that `access` reads or writes.
     fn origin(&self, access: &Step) -> Origin {
         let address = access.address_index().map(|index| access.operands[index]);
-        address.map_or(Origin::Nowhere, |address| Origin::of(address, &self.origins))
+        address.map_or(Origin::Nowhere, |address| {
+            Origin::of(address, &self.origins)
+        })
     }
 
     fn param_kind(&self, origin: Origin) -> Option<ParamKind> {
@@ -154,7 +174,11 @@ impl<'a, 'c> Kernel<'a, 'c> {
     }
 
     fn is_read_only(&self, origin: Origin) -> bool {
-        origin == Origin::Constant || matches!(self.param_kind(origin), Some(ParamKind::Value | ParamKind::Slice))
+        origin == Origin::Constant
+            || matches!(
+                self.param_kind(origin),
+                Some(ParamKind::Value | ParamKind::Slice)
+            )
     }
 }
 

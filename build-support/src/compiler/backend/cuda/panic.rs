@@ -68,13 +68,24 @@ fn field<'c>(builder: &Builder<'_, 'c>, entry: &Entry<'_, 'c>, offset: usize) ->
 }
 
 fn global_pointer<'c>(builder: &Builder<'_, 'c>, address: Value<'c>) -> Value<'c> {
-    builder.cast(Opcode::IntToPtr, address, builder.context().pointer_in(GLOBAL))
+    builder.cast(
+        Opcode::IntToPtr,
+        address,
+        builder.context().pointer_in(GLOBAL),
+    )
 }
 
 fn is_running<'c>(builder: &Builder<'_, 'c>, entry: &Entry<'_, 'c>) -> Value<'c> {
-    let stopped = builder.load(builder.context().int(64), field(builder, entry, offset_of!(PanicSlot, stopped)));
+    let stopped = builder.load(
+        builder.context().int(64),
+        field(builder, entry, offset_of!(PanicSlot, stopped)),
+    );
     stopped.set_volatile(true);
-    builder.icmp(IntPredicate::Ne, stopped, entry.header_at(builder, offset_of!(Header, serial)))
+    builder.icmp(
+        IntPredicate::Ne,
+        stopped,
+        entry.header_at(builder, offset_of!(Header, serial)),
+    )
 }
 
 /// Builds the blocks that report a panic, and returns the phi that takes its site.
@@ -91,14 +102,21 @@ fn report<'c>(entry: &Entry<'_, 'c>) -> Value<'c> {
     let won = builder.compare_and_swap(claimed, i64.zero(), i64.constant(1));
     // Only now, so that a panic which follows from this one cannot win.
     let serial = entry.header_at(builder, offset_of!(Header, serial));
-    builder.store(serial, field(builder, entry, offset_of!(PanicSlot, stopped))).set_volatile(true);
+    builder
+        .store(
+            serial,
+            field(builder, entry, offset_of!(PanicSlot, stopped)),
+        )
+        .set_volatile(true);
     builder.branch(won, write, exit);
 
     builder.move_to_end(write);
     let address = builder.load(i64, field(builder, entry, offset_of!(PanicSlot, report)));
     let tag = entry.header_at(builder, offset_of!(Header, panic_tag));
     let number = builder.add(builder.resize(site, i64), i64.constant(1));
-    builder.store(builder.add(tag, number), global_pointer(builder, address)).set_volatile(true);
+    builder
+        .store(builder.add(tag, number), global_pointer(builder, address))
+        .set_volatile(true);
     builder.jump(exit);
 
     builder.move_to_end(exit);
@@ -110,24 +128,40 @@ fn report<'c>(entry: &Entry<'_, 'c>) -> Value<'c> {
 /// may have panicked, was to provide.
 pub(super) fn waiting_nodes<'c>(module: &Module<'c>, kernel: &Kernel<'_, 'c>) -> Vec<bool> {
     let nodes = &kernel.flow.nodes;
-    let can_panic = nodes.iter().any(|node| matches!(node.exit, Exit::Check { .. } | Exit::Panic(_)));
-    if !can_panic || !kernel.flow.has_loops() || !kernel.flow.steps.iter().any(|step| hears_others(kernel, step)) {
+    let can_panic = nodes
+        .iter()
+        .any(|node| matches!(node.exit, Exit::Check { .. } | Exit::Panic(_)));
+    if !can_panic
+        || !kernel.flow.has_loops()
+        || !kernel
+            .flow
+            .steps
+            .iter()
+            .any(|step| hears_others(kernel, step))
+    {
         return vec![false; nodes.len()];
     }
     let analysis = Analysis::new(module, &kernel.flow, &Hearsay(kernel));
     let waits = nodes.iter().map(|node| {
         let leaves = |next: usize| nodes[next].loop_header != node.loop_header;
-        node.loop_header.is_some() && analysis.parts(node.exit) && node.exit.successors().into_iter().any(leaves)
+        node.loop_header.is_some()
+            && analysis.parts(node.exit)
+            && node.exit.successors().into_iter().any(leaves)
     });
     waits.collect()
 }
 
 fn hears_others(kernel: &Kernel, step: &Step) -> bool {
     if step.opcode == Opcode::Store || step.address_index().is_none() {
-        return matches!(step.callee, Callee::Aptus(Intrinsic::Shuffle | Intrinsic::Ballot));
+        return matches!(
+            step.callee,
+            Callee::Aptus(Intrinsic::Shuffle | Intrinsic::Ballot)
+        );
     }
     let origin = kernel.origin(step);
-    !(kernel.is_read_only(origin) || matches!(origin, Origin::Private(_)) || kernel.param_kind(origin) == Some(ParamKind::Element))
+    !(kernel.is_read_only(origin)
+        || matches!(origin, Origin::Private(_))
+        || kernel.param_kind(origin) == Some(ParamKind::Element))
 }
 
 /// Makes "varying" stand for "may come from another work-item".
@@ -136,7 +170,8 @@ struct Hearsay<'a, 'c>(&'a Kernel<'a, 'c>);
 impl Scope for Hearsay<'_, '_> {
     fn shape_of(&self, step: &Step, _: &[Shape]) -> Option<Shape> {
         // A work-item's own memory may pass on what it has heard.
-        let recalls = step.opcode == Opcode::Load && matches!(self.0.origin(step), Origin::Private(_));
+        let recalls =
+            step.opcode == Opcode::Load && matches!(self.0.origin(step), Origin::Private(_));
         (recalls || hears_others(self.0, step)).then_some(Shape::Varying)
     }
 }

@@ -9,7 +9,13 @@ use aptus_core::cuda::{GROUP_SCRATCH, WARP};
 use aptus_core::symbols::Intrinsic;
 
 /// `operands` stand for those of `step`.
-pub(super) fn emit<'c>(builder: &Builder<'_, 'c>, kernel: &Kernel<'_, 'c>, step: &Step<'c>, operands: &[Value<'c>], place: &Place<'c>) -> Value<'c> {
+pub(super) fn emit<'c>(
+    builder: &Builder<'_, 'c>,
+    kernel: &Kernel<'_, 'c>,
+    step: &Step<'c>,
+    operands: &[Value<'c>],
+    place: &Place<'c>,
+) -> Value<'c> {
     if let Callee::Aptus(intrinsic) = step.callee {
         return aptus_intrinsic(builder, kernel, intrinsic, operands, place);
     }
@@ -29,7 +35,10 @@ pub(super) fn emit<'c>(builder: &Builder<'_, 'c>, kernel: &Kernel<'_, 'c>, step:
 
 fn may_be_local(kernel: &Kernel, origin: Origin) -> bool {
     matches!(origin, Origin::GroupScratch | Origin::Unknown)
-        || matches!(kernel.param_kind(origin), Some(ParamKind::Local | ParamKind::LocalSlice))
+        || matches!(
+            kernel.param_kind(origin),
+            Some(ParamKind::Local | ParamKind::LocalSlice)
+        )
 }
 
 fn fence<'c>(builder: &Builder<'_, 'c>) -> Value<'c> {
@@ -61,7 +70,13 @@ fn fence_if_ordered<'c>(builder: &Builder<'_, 'c>, access: Value<'c>) {
     }
 }
 
-fn aptus_intrinsic<'c>(builder: &Builder<'_, 'c>, kernel: &Kernel, intrinsic: Intrinsic, operands: &[Value<'c>], place: &Place<'c>) -> Value<'c> {
+fn aptus_intrinsic<'c>(
+    builder: &Builder<'_, 'c>,
+    kernel: &Kernel,
+    intrinsic: Intrinsic,
+    operands: &[Value<'c>],
+    place: &Place<'c>,
+) -> Value<'c> {
     let (context, rank) = (builder.context(), usize::from(kernel.portable.rank));
     let (i32, i64) = (context.int(32), context.int(64));
     // Lanes that have exited, or that a partial warp lacks, are not waited for.
@@ -72,7 +87,9 @@ fn aptus_intrinsic<'c>(builder: &Builder<'_, 'c>, kernel: &Kernel, intrinsic: In
         Intrinsic::LinearId => linear(builder, &place.global_id[..rank], &place.global_size),
         Intrinsic::LocalLinearId => local_linear_id(),
         Intrinsic::SubGroupSize => i64.constant(WARP),
-        Intrinsic::SubGroupId => builder.binary(Opcode::UDiv, local_linear_id(), i64.constant(WARP)),
+        Intrinsic::SubGroupId => {
+            builder.binary(Opcode::UDiv, local_linear_id(), i64.constant(WARP))
+        }
         Intrinsic::SubGroupLane => place.lane,
         Intrinsic::Barrier | Intrinsic::VouchedBarrier => match context.llvm().version() {
             ..=20 => builder.intrinsic("llvm.nvvm.barrier0", &[], &[]),
@@ -85,7 +102,11 @@ fn aptus_intrinsic<'c>(builder: &Builder<'_, 'c>, kernel: &Kernel, intrinsic: In
             builder.intrinsic("llvm.nvvm.shfl.sync.idx.i32", &[], &operands)
         }
         Intrinsic::Ballot => {
-            let votes = builder.intrinsic("llvm.nvvm.vote.ballot.sync", &[], &[whole_warp, operands[0]]);
+            let votes = builder.intrinsic(
+                "llvm.nvvm.vote.ballot.sync",
+                &[],
+                &[whole_warp, operands[0]],
+            );
             builder.resize(votes, i64)
         }
         Intrinsic::AtomicAddF32 | Intrinsic::AtomicAddF64 => {
@@ -102,7 +123,11 @@ fn aptus_intrinsic<'c>(builder: &Builder<'_, 'c>, kernel: &Kernel, intrinsic: In
             builder.pure_assembly("tanh.approx.f32 $0, $1;", "=f,f", context.f32(), operands)
         }
         Intrinsic::ApproxTanh => tanh_from_exp2(builder, operands[0]),
-        Intrinsic::Panic | Intrinsic::IsCuda | Intrinsic::HasFma | Intrinsic::F16ToF32 | Intrinsic::F32ToF16 => {
+        Intrinsic::Panic
+        | Intrinsic::IsCuda
+        | Intrinsic::HasFma
+        | Intrinsic::F16ToF32
+        | Intrinsic::F32ToF16 => {
             unreachable!("{intrinsic:?} is no step of an expanded kernel")
         }
     }
@@ -145,10 +170,6 @@ fn tanh_from_exp2<'c>(builder: &Builder<'_, 'c>, x: Value<'c>) -> Value<'c> {
     let operands = [approximate(builder, "rcp", sum), real(-2.0), real(1.0)];
     let far = builder.intrinsic("llvm.fma", &[ty], &operands);
     let magnitude = builder.intrinsic("llvm.fabs", &[ty], &[x]);
-    let is_near = builder.fcmp(
-        FloatPredicate::Olt,
-        magnitude,
-        real(1.0 / 128.0),
-    );
+    let is_near = builder.fcmp(FloatPredicate::Olt, magnitude, real(1.0 / 128.0));
     builder.select(is_near, x, far)
 }
