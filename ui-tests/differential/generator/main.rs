@@ -1,0 +1,32 @@
+//! Writes a random program for each seed, and compiles them as kernels.
+//!
+//! `APTUS_SEEDS=100..300` chooses the seeds.
+
+mod expression;
+mod program;
+mod statement;
+
+use std::ops::Range;
+use std::path::Path;
+
+const QUICK_BATCH: Range<u64> = 0..30;
+
+fn main() {
+    println!("cargo::rerun-if-env-changed=APTUS_SEEDS");
+    let seeds = std::env::var("APTUS_SEEDS").map_or(QUICK_BATCH, |text| {
+        let parse =
+            |(first, end): (&str, &str)| Some(first.trim().parse().ok()?..end.trim().parse().ok()?);
+        text.split_once("..")
+            .and_then(parse)
+            .expect("APTUS_SEEDS is a range such as 100..300")
+    });
+    let mut source: String = seeds.clone().map(program::generate).collect();
+    let list: Vec<_> = seeds.map(|seed| format!("seed_{seed}::PROGRAM")).collect();
+    source += &format!("pub const RANDOM: &[Program] = &[{}];\n", list.join(", "));
+    let path = Path::new(&std::env::var_os("OUT_DIR").expect("Cargo sets it")).join("programs.rs");
+    // Writing the same text again would rebuild the kernels.
+    if std::fs::read_to_string(&path).ok().as_ref() != Some(&source) {
+        std::fs::write(path, source).expect("the build folder is writable");
+    }
+    aptus_build::compile();
+}
