@@ -1,0 +1,91 @@
+//! Compiles a peer's source once, and keeps the result in `peers/` beside the running program.
+
+use crate::Result;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::PathBuf;
+use std::process::Command;
+
+/// The declarations that every peer library includes as `peer.h`.
+const HEADER: &str = include_str!("peer.h");
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Product {
+    /// For [`Peer::load`](crate::Peer::load).
+    Library,
+    Program,
+}
+
+/// A peer's compiler, with the flags that its users would give it.
+#[derive(Clone, Debug)]
+pub struct Compiler {
+    /// It is looked for on `PATH`, unless the variable of its name in capitals holds a path.
+    pub program: &'static str,
+    /// That of a source file.
+    pub extension: &'static str,
+    pub flags: Vec<String>,
+    /// The further flags for a shared library.
+    pub library_flags: &'static [&'static str],
+}
+
+impl Compiler {
+    /// DPC++, ahead of time for the CPU.
+    pub fn dpcpp() -> Self {
+        Self {
+            program: "icpx",
+            extension: "cpp",
+            flags: ["-fsycl", "-O2", "-fsycl-targets=spir64_x86_64"].map(String::from).into(),
+            library_flags: &["-shared", "-fPIC"],
+        }
+    }
+
+    /// nvcc, for a compute capability such as 90.
+    pub fn nvcc(capability: u16) -> Self {
+        Self {
+            program: "nvcc",
+            extension: "cu",
+            flags: vec!["-O3".to_owned(), format!("-arch=sm_{capability}")],
+            library_flags: &["-shared", "-Xcompiler=-fPIC"],
+        }
+    }
+
+    fn locate(&self) -> Option<PathBuf> {
+        std::env::var_os(self.program.to_uppercase()).map(PathBuf::from).or_else(|| {
+            let path = std::env::var_os("PATH")?;
+            std::env::split_paths(&path).map(|folder| folder.join(self.program)).find(|file| file.is_file())
+        })
+    }
+
+    /// The file that `source` compiles to, or `None` if that needs the compiler and it is not installed.
+    pub fn build(&self, source: &str, product: Product) -> Result<Option<PathBuf>> {
+        let mut hasher = DefaultHasher::new();
+        (HEADER, source, &self.flags, product).hash(&mut hasher);
+        let folder = std::env::current_exe()?.with_file_name("peers");
+        let output = folder.join(format!("{}-{:016x}", self.program, hasher.finish()));
+        if output.is_file() {
+            return Ok(Some(output));
+        }
+        let Some(program) = self.locate() else {
+            return Ok(None);
+        };
+        eprintln!("compiling a peer with {}", program.display());
+        let (input, partial) = (output.with_extension(self.extension), output.with_extension("partial"));
+        std::fs::create_dir_all(&folder)?;
+        std::fs::write(folder.join("peer.h"), HEADER)?;
+        std::fs::write(&input, source)?;
+
+        let mut command = Command::new(&program);
+        command.args(&self.flags).arg(&input).arg("-o").arg(&partial);
+        if product == Product::Library {
+            command.args(self.library_flags);
+        }
+        // The peer's run-time libraries lie beside its compiler.
+        let libraries = program.with_file_name("../lib");
+        command.arg("-L").arg(&libraries).args(["-Xlinker", "-rpath", "-Xlinker"]).arg(&libraries);
+        let run = command.output().map_err(|error| format!("cannot start {}: {error}", program.display()))?;
+        if !run.status.success() {
+            return Err(format!("{command:?} failed:\n{}", String::from_utf8_lossy(&run.stderr)).into());
+        }
+        std::fs::rename(partial, &output)?;
+        Ok(Some(output))
+    }
+}

@@ -1,0 +1,99 @@
+//! Which peers run beside a device.
+
+use aptus::{Architecture, Backend, Device};
+use aptus_harness::{Compiler, Peer, Product, Result};
+use std::path::PathBuf;
+
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+pub enum PeerName {
+    Dpcpp,
+    Rayon,
+    Nvcc,
+    None,
+}
+
+/// A vendor's compiler, and the sources for it.
+struct Vendor {
+    name: PeerName,
+    label: &'static str,
+    compiler: Compiler,
+    kernels: &'static str,
+    first_result: &'static str,
+}
+
+impl Vendor {
+    fn dpcpp() -> Self {
+        Self {
+            name: PeerName::Dpcpp,
+            label: "DPC++",
+            compiler: Compiler::dpcpp(),
+            kernels: include_str!("../../../peers/sycl.cpp"),
+            first_result: include_str!("../../../peers/first_result.cpp"),
+        }
+    }
+
+    fn nvcc(capability: u16) -> Self {
+        Self {
+            name: PeerName::Nvcc,
+            label: "nvcc",
+            compiler: Compiler::nvcc(capability),
+            kernels: include_str!("../../../peers/cuda.cu"),
+            first_result: include_str!("../../../peers/first_result.cu"),
+        }
+    }
+
+    fn missing(&self) -> String {
+        let program = self.compiler.program;
+        format!("`{program}` is neither on PATH nor named by {}", program.to_uppercase())
+    }
+}
+
+/// Columns come in this order: aptus, the vendor, rayon.
+pub struct Peers {
+    vendor: Option<(Vendor, Peer)>,
+    pub rayon: bool,
+}
+
+impl Peers {
+    /// With none `wanted`, all that are installed.
+    pub fn for_device(device: &Device, wanted: &[PeerName]) -> Result<Self> {
+        let wants = |name| wanted.is_empty() || wanted.contains(&name);
+        let is_cpu = device.backend() == Backend::Cpu;
+        let vendor = match device.architecture() {
+            Architecture::Sm(capability) => Some(Vendor::nvcc(capability)),
+            _ => is_cpu.then(Vendor::dpcpp),
+        };
+        let mut peers = Self { vendor: None, rayon: is_cpu && wants(PeerName::Rayon) };
+        if let Some(vendor) = vendor.filter(|vendor| wants(vendor.name)) {
+            match vendor.compiler.build(vendor.kernels, Product::Library)? {
+                Some(library) => peers.vendor = Some((vendor, Peer::load(&library)?)),
+                None if wanted.is_empty() => eprintln!("skipping {}: {}", vendor.label, vendor.missing()),
+                None => return Err(vendor.missing().into()),
+            }
+        }
+        Ok(peers)
+    }
+
+    pub fn names(&self) -> Vec<&'static str> {
+        let vendor = self.vendor.iter().map(|(vendor, _)| vendor.label);
+        vendor.chain(self.rayon.then_some("rayon")).collect()
+    }
+
+    pub fn vendor(&self) -> Option<&Peer> {
+        self.vendor.as_ref().map(|(_, peer)| peer)
+    }
+
+    /// The vendor's program that prints the result of one kernel.
+    pub fn first_result_program(&self) -> Result<Option<PathBuf>> {
+        (self.vendor.as_ref()).map_or(Ok(None), |(vendor, _)| vendor.compiler.build(vendor.first_result, Product::Program))
+    }
+}
+
+pub fn prepare_nvcc(capability: u16) -> Result<()> {
+    let vendor = Vendor::nvcc(capability);
+    for (source, product) in [(vendor.kernels, Product::Library), (vendor.first_result, Product::Program)] {
+        let file = vendor.compiler.build(source, product)?.ok_or_else(|| vendor.missing())?;
+        println!("{}", file.display());
+    }
+    Ok(())
+}
