@@ -28,7 +28,9 @@ pub fn random_words(seed: u64, len: usize) -> Words {
 
 pub fn random_floats(seed: u64, len: usize, low: f32, high: f32) -> Words {
     let scale = (high - low) / (1 << 24) as f32;
-    tabulate(len, |index| (low + (random(seed, index) >> 8) as f32 * scale).to_bits())
+    tabulate(len, |index| {
+        (low + (random(seed, index) >> 8) as f32 * scale).to_bits()
+    })
 }
 
 /// An output that shows which elements were never written: as a float, each is a NaN.
@@ -71,13 +73,18 @@ impl Tolerance {
             _ => word.to_string(),
         };
         let (got, wanted) = (show(actual[first]), show(expected[first]));
-        Err(format!("{count} of {} elements are wrong; element {first} is {got}, not {wanted}", expected.len()))
+        Err(format!(
+            "{count} of {} elements are wrong; element {first} is {got}, not {wanted}",
+            expected.len()
+        ))
     }
 }
 
 /// The mean magnitude of the floats that are finite.
 fn typical_size(words: &[u32]) -> f32 {
-    let sizes = words.par_iter().map(|&word| f64::from(f32::from_bits(word).abs()));
+    let sizes = words
+        .par_iter()
+        .map(|&word| f64::from(f32::from_bits(word).abs()));
     (sizes.filter(|size| size.is_finite()).sum::<f64>() / words.len() as f64) as f32
 }
 
@@ -87,15 +94,28 @@ mod tests {
 
     #[test]
     fn a_check_forgives_rounding_but_no_unwritten_or_wrong_element() {
-        let check = |actual: [f32; 2]| Tolerance::Relative(1e-4).check(&actual.map(f32::to_bits), &[1f32, 0.0].map(f32::to_bits));
+        let check = |actual: [f32; 2]| {
+            Tolerance::Relative(1e-4)
+                .check(&actual.map(f32::to_bits), &[1f32, 0.0].map(f32::to_bits))
+        };
         assert_eq!(check([1.00001, 1e-6]), Ok(()));
         assert!(check([1.0, f32::NAN]).is_err());
-        assert_eq!(check([1.01, 0.0]).unwrap_err(), "1 of 2 elements are wrong; element 0 is 1.01, not 1");
+        assert_eq!(
+            check([1.01, 0.0]).unwrap_err(),
+            "1 of 2 elements are wrong; element 0 is 1.01, not 1"
+        );
     }
 
     #[test]
     fn only_so_many_outliers_pass() {
-        assert_eq!(Tolerance::Outliers(0.25).check(&[1, 2, 3, 9], &[1, 2, 3, 4]), Ok(()));
-        assert!(Tolerance::Outliers(0.25).check(&[1, 2, 9, 9], &[1, 2, 3, 4]).is_err());
+        assert_eq!(
+            Tolerance::Outliers(0.25).check(&[1, 2, 3, 9], &[1, 2, 3, 4]),
+            Ok(())
+        );
+        assert!(
+            Tolerance::Outliers(0.25)
+                .check(&[1, 2, 9, 9], &[1, 2, 3, 4])
+                .is_err()
+        );
     }
 }

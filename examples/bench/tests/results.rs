@@ -5,16 +5,29 @@ use std::process::{Command, Output};
 
 fn bench(arguments: &[&str]) -> Output {
     let mut command = Command::new(env!("CARGO_BIN_EXE_aptus-bench"));
-    command.args(["--peer", "none", "--budget", "0"]).args(arguments).output().unwrap()
+    command
+        .args(["--peer", "none", "--budget", "0"])
+        .args(arguments)
+        .output()
+        .unwrap()
 }
 
 #[test]
 fn every_workload_is_right_at_the_small_size() {
     let output = bench(&["--size", "small"]);
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     let table = String::from_utf8(output.stdout).unwrap();
     for workload in workloads::TUNED {
-        assert!(table.lines().any(|row| row.contains(workload.name) && row.contains("right")), "{table}");
+        assert!(
+            table
+                .lines()
+                .any(|row| row.contains(workload.name) && row.contains("right")),
+            "{table}"
+        );
     }
 }
 

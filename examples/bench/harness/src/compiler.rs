@@ -33,7 +33,9 @@ impl Compiler {
         Self {
             program: "icpx",
             extension: "cpp",
-            flags: ["-fsycl", "-O2", "-fsycl-targets=spir64_x86_64"].map(String::from).into(),
+            flags: ["-fsycl", "-O2", "-fsycl-targets=spir64_x86_64"]
+                .map(String::from)
+                .into(),
             library_flags: &["-shared", "-fPIC"],
         }
     }
@@ -49,10 +51,14 @@ impl Compiler {
     }
 
     fn locate(&self) -> Option<PathBuf> {
-        std::env::var_os(self.program.to_uppercase()).map(PathBuf::from).or_else(|| {
-            let path = std::env::var_os("PATH")?;
-            std::env::split_paths(&path).map(|folder| folder.join(self.program)).find(|file| file.is_file())
-        })
+        std::env::var_os(self.program.to_uppercase())
+            .map(PathBuf::from)
+            .or_else(|| {
+                let path = std::env::var_os("PATH")?;
+                std::env::split_paths(&path)
+                    .map(|folder| folder.join(self.program))
+                    .find(|file| file.is_file())
+            })
     }
 
     /// The file that `source` compiles to, or `None` if that needs the compiler and it is not installed.
@@ -68,22 +74,39 @@ impl Compiler {
             return Ok(None);
         };
         eprintln!("compiling a peer with {}", program.display());
-        let (input, partial) = (output.with_extension(self.extension), output.with_extension("partial"));
+        let (input, partial) = (
+            output.with_extension(self.extension),
+            output.with_extension("partial"),
+        );
         std::fs::create_dir_all(&folder)?;
         std::fs::write(folder.join("peer.h"), HEADER)?;
         std::fs::write(&input, source)?;
 
         let mut command = Command::new(&program);
-        command.args(&self.flags).arg(&input).arg("-o").arg(&partial);
+        command
+            .args(&self.flags)
+            .arg(&input)
+            .arg("-o")
+            .arg(&partial);
         if product == Product::Library {
             command.args(self.library_flags);
         }
         // The peer's run-time libraries lie beside its compiler.
         let libraries = program.with_file_name("../lib");
-        command.arg("-L").arg(&libraries).args(["-Xlinker", "-rpath", "-Xlinker"]).arg(&libraries);
-        let run = command.output().map_err(|error| format!("cannot start {}: {error}", program.display()))?;
+        command
+            .arg("-L")
+            .arg(&libraries)
+            .args(["-Xlinker", "-rpath", "-Xlinker"])
+            .arg(&libraries);
+        let run = command
+            .output()
+            .map_err(|error| format!("cannot start {}: {error}", program.display()))?;
         if !run.status.success() {
-            return Err(format!("{command:?} failed:\n{}", String::from_utf8_lossy(&run.stderr)).into());
+            return Err(format!(
+                "{command:?} failed:\n{}",
+                String::from_utf8_lossy(&run.stderr)
+            )
+            .into());
         }
         std::fs::rename(partial, &output)?;
         Ok(Some(output))

@@ -37,7 +37,11 @@ impl Peer {
     /// Device memory for this many 32-bit words, with no defined contents.
     pub fn allocate(&self, words: usize) -> PeerBuffer<'_> {
         // SAFETY: any size may be asked for.
-        PeerBuffer { peer: self, memory: unsafe { (self.allocate)(4 * words) }, words }
+        PeerBuffer {
+            peer: self,
+            memory: unsafe { (self.allocate)(4 * words) },
+            words,
+        }
     }
 
     pub fn buffer(&self, words: &[u32]) -> PeerBuffer<'_> {
@@ -51,10 +55,19 @@ impl Peer {
     /// # Safety
     ///
     /// The kernel stays within `arrays` when it is given `dims`.
-    pub unsafe fn kernel<'a>(&'a self, name: &str, dims: &'a [usize], arrays: &'a [PeerBuffer]) -> Result<PeerKernel<'a>> {
+    pub unsafe fn kernel<'a>(
+        &'a self,
+        name: &str,
+        dims: &'a [usize],
+        arrays: &'a [PeerBuffer],
+    ) -> Result<PeerKernel<'a>> {
         // SAFETY: the signature is that of `peer.h`.
         let function = *unsafe { self.library.get(format!("peer_run_{name}").as_bytes()) }?;
-        Ok(PeerKernel { function, dims, arrays: arrays.iter().map(|array| array.memory).collect() })
+        Ok(PeerKernel {
+            function,
+            dims,
+            arrays: arrays.iter().map(|array| array.memory).collect(),
+        })
     }
 
     pub fn wait(&self) {

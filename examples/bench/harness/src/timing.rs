@@ -25,7 +25,10 @@ impl fmt::Display for Time {
     /// Shows three significant digits.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let units = [(1.0, "s"), (1e-3, "ms"), (1e-6, "µs")];
-        let (scale, unit) = units.into_iter().find(|unit| self.seconds >= unit.0).unwrap_or((1e-9, "ns"));
+        let (scale, unit) = units
+            .into_iter()
+            .find(|unit| self.seconds >= unit.0)
+            .unwrap_or((1e-9, "ns"));
         let value = self.seconds / scale;
         let decimals = usize::from(value < 100.0) + usize::from(value < 10.0);
         f.pad(&format!("{value:.decimals$} {unit}"))
@@ -52,7 +55,9 @@ pub fn race(contenders: &mut [Contender], budget: Duration) -> Result<Vec<Time>>
         entrants.push((contender, repeats, rounds, Vec::new()));
     }
     for round in 0..ROUNDS {
-        for (contender, repeats, _, samples) in entrants.iter_mut().filter(|entrant| round < entrant.2) {
+        for (contender, repeats, _, samples) in
+            entrants.iter_mut().filter(|entrant| round < entrant.2)
+        {
             std::thread::sleep(REST);
             let start = Instant::now();
             loop {
@@ -65,7 +70,9 @@ pub fn race(contenders: &mut [Contender], budget: Duration) -> Result<Vec<Time>>
     }
     let medians = entrants.into_iter().map(|(_, repeats, _, mut samples)| {
         samples.sort();
-        Time { seconds: samples[samples.len() / 2].as_secs_f64() / f64::from(repeats) }
+        Time {
+            seconds: samples[samples.len() / 2].as_secs_f64() / f64::from(repeats),
+        }
     });
     Ok(medians.collect())
 }

@@ -32,7 +32,14 @@ fn price_like_dpcpp(spot: f32, strike: f32, years: f32) -> (f32, f32) {
 
 #[kernel]
 #[fp_relax(contract)]
-fn black_scholes(item: Item, spot: &[f32], strike: &[f32], years: &[f32], call: &mut f32, put: &mut f32) {
+fn black_scholes(
+    item: Item,
+    spot: &[f32],
+    strike: &[f32],
+    years: &[f32],
+    call: &mut f32,
+    put: &mut f32,
+) {
     let i = item.index();
     (*call, *put) = if_device_has!(gpu {
         price_like_nvcc(spot[i], strike[i], years[i])
@@ -56,13 +63,31 @@ pub const WORKLOAD: Workload = Workload {
     launch: |queue, dims, inputs, outputs| {
         let [spot, strike, years] = [0, 1, 2].map(|index| inputs[index].cast());
         let (call, put) = outputs.split_at_mut(1);
-        black_scholes::launch(queue, dims[0], &spot, &strike, &years, &mut call[0].cast_mut(), &mut put[0].cast_mut())
+        black_scholes::launch(
+            queue,
+            dims[0],
+            &spot,
+            &strike,
+            &years,
+            &mut call[0].cast_mut(),
+            &mut put[0].cast_mut(),
+        )
     },
     rayon: |_, inputs, outputs| {
         let [spot, strike, years] = [0, 1, 2].map(|index| floats(&inputs[index]));
         let (call, put) = outputs.split_at_mut(1);
-        let options = (spot, strike, years, floats_mut(&mut call[0]), floats_mut(&mut put[0]));
-        options.into_par_iter().for_each(|(&spot, &strike, &years, call, put)| (*call, *put) = price(spot, strike, years));
+        let options = (
+            spot,
+            strike,
+            years,
+            floats_mut(&mut call[0]),
+            floats_mut(&mut put[0]),
+        );
+        options
+            .into_par_iter()
+            .for_each(|(&spot, &strike, &years, call, put)| {
+                (*call, *put) = price(spot, strike, years)
+            });
     },
     tolerance: Tolerance::Relative(1e-4),
     streams: Some(20),

@@ -11,7 +11,10 @@ pub const WORKLOAD: Workload = Workload {
     name: "empty",
     cpu: [&[1]; 3],
     gpu: [&[1]; 3],
-    problem: |_| Problem { inputs: vec![], outputs: vec![unwritten(1)] },
+    problem: |_| Problem {
+        inputs: vec![],
+        outputs: vec![unwritten(1)],
+    },
     launch: |queue, _, _, outputs| empty::launch(queue, 1, &mut outputs[0]),
     rayon: |_, _, outputs| outputs[0].par_iter_mut().for_each(|flag| *flag = 1),
     tolerance: Tolerance::Exact,

@@ -15,7 +15,9 @@ fn threefry(key: u32, index: u32, [first, second]: [u32; 2]) -> u32 {
             b = b.rotate_left(rotation) ^ a;
         }
         a = a.wrapping_add(schedule[(block + 1) % 3]);
-        b = b.wrapping_add(schedule[(block + 2) % 3]).wrapping_add(block as u32 + 1);
+        b = b
+            .wrapping_add(schedule[(block + 2) % 3])
+            .wrapping_add(block as u32 + 1);
     }
     a ^ b
 }
@@ -29,8 +31,13 @@ pub const WORKLOAD: Workload = Workload {
     name: "hash",
     cpu: [&[1000], &[1 << 24], &[1_000_003]],
     gpu: [&[1 << 16], &[1 << 26], &[30_000_001]],
-    problem: |dims| Problem { inputs: vec![random_words(1, dims[0])], outputs: vec![unwritten(dims[0])] },
-    launch: |queue, dims, inputs, outputs| hash::launch(queue, dims[0], SECRET, &inputs[0], &mut outputs[0]),
+    problem: |dims| Problem {
+        inputs: vec![random_words(1, dims[0])],
+        outputs: vec![unwritten(dims[0])],
+    },
+    launch: |queue, dims, inputs, outputs| {
+        hash::launch(queue, dims[0], SECRET, &inputs[0], &mut outputs[0])
+    },
     rayon: |_, inputs, outputs| {
         let pairs = outputs[0].par_iter_mut().zip(&inputs[0]).enumerate();
         pairs.for_each(|(index, (digest, &key))| *digest = threefry(key, index as u32, SECRET));

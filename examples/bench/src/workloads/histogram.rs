@@ -28,9 +28,17 @@ pub const WORKLOAD: Workload = Workload {
     name: "histogram",
     cpu: [&[1 << 14], &[1 << 24], &[1_000_003]],
     gpu: [&[1 << 18], &[1 << 27], &[30_000_001]],
-    problem: |dims| Problem { inputs: vec![random_words(1, dims[0])], outputs: vec![vec![0; BINS]] },
+    problem: |dims| Problem {
+        inputs: vec![random_words(1, dims[0])],
+        outputs: vec![vec![0; BINS]],
+    },
     launch: |queue, dims, inputs, outputs| {
-        histogram::launch(queue, NdRange::covering(dims[0].div_ceil(SHARE), BINS), &inputs[0], &mut outputs[0])
+        histogram::launch(
+            queue,
+            NdRange::covering(dims[0].div_ceil(SHARE), BINS),
+            &inputs[0],
+            &mut outputs[0],
+        )
     },
     rayon: |_, inputs, outputs| {
         let count = |mut counts: [u32; BINS], samples: &[u32]| {
@@ -38,8 +46,14 @@ pub const WORKLOAD: Workload = Workload {
             counts
         };
         let parts = inputs[0].par_chunks(SHARE * BINS).fold(|| [0; BINS], count);
-        let counts = parts.reduce(|| [0; BINS], |a, b| std::array::from_fn(|bin| a[bin] + b[bin]));
-        outputs[0].iter_mut().zip(counts).for_each(|(total, count)| *total = total.wrapping_add(count));
+        let counts = parts.reduce(
+            || [0; BINS],
+            |a, b| std::array::from_fn(|bin| a[bin] + b[bin]),
+        );
+        outputs[0]
+            .iter_mut()
+            .zip(counts)
+            .for_each(|(total, count)| *total = total.wrapping_add(count));
     },
     tolerance: Tolerance::Exact,
     streams: None,

@@ -25,14 +25,27 @@ pub const WORKLOAD: Workload = Workload {
     name: "mandelbrot",
     cpu: [&[64, 64], &[2048, 2048], &[601, 777]],
     gpu: [&[256, 256], &[8192, 8192], &[3001, 2777]],
-    problem: |dims| Problem { inputs: vec![], outputs: vec![unwritten(dims[0] * dims[1])] },
-    launch: |queue, dims, _, outputs| mandelbrot::launch(queue, [dims[0], dims[1]], 3.0 / dims[1] as f32, &mut outputs[0]),
+    problem: |dims| Problem {
+        inputs: vec![],
+        outputs: vec![unwritten(dims[0] * dims[1])],
+    },
+    launch: |queue, dims, _, outputs| {
+        mandelbrot::launch(
+            queue,
+            [dims[0], dims[1]],
+            3.0 / dims[1] as f32,
+            &mut outputs[0],
+        )
+    },
     rayon: |dims, _, outputs| {
-        outputs[0].par_chunks_mut(dims[1]).enumerate().for_each(|(row, counts)| {
-            for (column, count) in counts.iter_mut().enumerate() {
-                *count = escape_time([row, column], 3.0 / dims[1] as f32);
-            }
-        });
+        outputs[0]
+            .par_chunks_mut(dims[1])
+            .enumerate()
+            .for_each(|(row, counts)| {
+                for (column, count) in counts.iter_mut().enumerate() {
+                    *count = escape_time([row, column], 3.0 / dims[1] as f32);
+                }
+            });
     },
     tolerance: Tolerance::Outliers(0.005),
     streams: None,

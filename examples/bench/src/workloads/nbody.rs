@@ -11,7 +11,11 @@ const SOFTENING: f32 = 0.01;
 struct Body([f32; 4]);
 
 #[inline]
-fn pull([x, y, z, _]: [f32; 4], bodies: impl Iterator<Item = [f32; 4]>, rsqrt: impl Fn(f32) -> f32) -> [f32; 4] {
+fn pull(
+    [x, y, z, _]: [f32; 4],
+    bodies: impl Iterator<Item = [f32; 4]>,
+    rsqrt: impl Fn(f32) -> f32,
+) -> [f32; 4] {
     let [mut ax, mut ay, mut az] = [0.0; 3];
     for [other_x, other_y, other_z, mass] in bodies {
         let [dx, dy, dz] = [other_x - x, other_y - y, other_z - z];
@@ -28,7 +32,11 @@ fn pull([x, y, z, _]: [f32; 4], bodies: impl Iterator<Item = [f32; 4]>, rsqrt: i
 #[fp_relax(contract)]
 #[fp_accuracy(cuda(rsqrt))]
 fn nbody(item: Item, bodies: &[Body], acceleration: &mut Body) {
-    acceleration.0 = pull(bodies[item.index()].0, bodies.iter().map(|body| body.0), f32::rsqrt);
+    acceleration.0 = pull(
+        bodies[item.index()].0,
+        bodies.iter().map(|body| body.0),
+        f32::rsqrt,
+    );
 }
 
 pub const WORKLOAD: Workload = Workload {
@@ -39,11 +47,22 @@ pub const WORKLOAD: Workload = Workload {
         inputs: vec![random_floats(1, 4 * dims[0], 0.0, 10.0)],
         outputs: vec![unwritten(4 * dims[0])],
     },
-    launch: |queue, dims, inputs, outputs| nbody::launch(queue, dims[0], &inputs[0].cast(), &mut outputs[0].cast_mut()),
+    launch: |queue, dims, inputs, outputs| {
+        nbody::launch(
+            queue,
+            dims[0],
+            &inputs[0].cast(),
+            &mut outputs[0].cast_mut(),
+        )
+    },
     rayon: |_, inputs, outputs| {
         let bodies: &[[f32; 4]] = cast_slice(&inputs[0]);
-        let pairs = cast_slice_mut::<_, [f32; 4]>(&mut outputs[0]).par_iter_mut().zip(bodies);
-        pairs.for_each(|(acceleration, &body)| *acceleration = pull(body, bodies.iter().copied(), |x| 1.0 / x.sqrt()));
+        let pairs = cast_slice_mut::<_, [f32; 4]>(&mut outputs[0])
+            .par_iter_mut()
+            .zip(bodies);
+        pairs.for_each(|(acceleration, &body)| {
+            *acceleration = pull(body, bodies.iter().copied(), |x| 1.0 / x.sqrt())
+        });
     },
     tolerance: Tolerance::Relative(1e-3),
     streams: None,

@@ -31,16 +31,25 @@ pub const WORKLOAD: Workload = Workload {
         outputs: vec![unwritten(dims[0].div_ceil(GROUP))],
     },
     launch: |queue, dims, inputs, outputs| {
-        reduce::launch(queue, NdRange::covering(dims[0], GROUP), &inputs[0].cast(), &mut outputs[0].cast_mut())
+        reduce::launch(
+            queue,
+            NdRange::covering(dims[0], GROUP),
+            &inputs[0].cast(),
+            &mut outputs[0].cast_mut(),
+        )
     },
     rayon: |_, inputs, outputs| {
-        let groups = floats(&inputs[0]).par_chunks(GROUP).zip(floats_mut(&mut outputs[0]));
+        let groups = floats(&inputs[0])
+            .par_chunks(GROUP)
+            .zip(floats_mut(&mut outputs[0]));
         groups.for_each(|(x, sum)| {
             let mut tree = [0.0; GROUP];
             tree[..x.len()].copy_from_slice(x);
             for stride in (0..GROUP.ilog2()).rev().map(|level| 1 << level) {
                 let (low, high) = tree.split_at_mut(stride);
-                low.iter_mut().zip(high).for_each(|(low, high)| *low += *high);
+                low.iter_mut()
+                    .zip(high)
+                    .for_each(|(low, high)| *low += *high);
             }
             *sum = tree[0];
         });

@@ -18,9 +18,19 @@ pub const WORKLOAD: Workload = Workload {
         inputs: vec![random_floats(1, dims[0], -1.0, 1.0)],
         outputs: vec![random_floats(2, dims[0], -1.0, 1.0)],
     },
-    launch: |queue, dims, inputs, outputs| saxpy::launch(queue, dims[0], A, &inputs[0].cast(), &mut outputs[0].cast_mut()),
+    launch: |queue, dims, inputs, outputs| {
+        saxpy::launch(
+            queue,
+            dims[0],
+            A,
+            &inputs[0].cast(),
+            &mut outputs[0].cast_mut(),
+        )
+    },
     rayon: |_, inputs, outputs| {
-        let pairs = floats_mut(&mut outputs[0]).par_iter_mut().zip(floats(&inputs[0]));
+        let pairs = floats_mut(&mut outputs[0])
+            .par_iter_mut()
+            .zip(floats(&inputs[0]));
         pairs.for_each(|(y, x)| *y += A * x);
     },
     tolerance: Tolerance::Relative(1e-6),

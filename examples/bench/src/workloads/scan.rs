@@ -30,17 +30,27 @@ pub const WORKLOAD: Workload = Workload {
         inputs: vec![random_words(1, dims[0])],
         outputs: vec![unwritten(dims[0].next_multiple_of(GROUP))],
     },
-    launch: |queue, dims, inputs, outputs| scan::launch(queue, NdRange::covering(dims[0], GROUP), &inputs[0], &mut outputs[0]),
+    launch: |queue, dims, inputs, outputs| {
+        scan::launch(
+            queue,
+            NdRange::covering(dims[0], GROUP),
+            &inputs[0],
+            &mut outputs[0],
+        )
+    },
     // One pass for each group: a thread gains nothing by doubling.
     rayon: |_, inputs, outputs| {
-        outputs[0].par_chunks_mut(GROUP).zip(inputs[0].par_chunks(GROUP)).for_each(|(sums, x)| {
-            let mut sum = 0u32;
-            for (result, &x) in sums.iter_mut().zip(x) {
-                sum = sum.wrapping_add(x);
-                *result = sum;
-            }
-            sums[x.len()..].fill(sum);
-        });
+        outputs[0]
+            .par_chunks_mut(GROUP)
+            .zip(inputs[0].par_chunks(GROUP))
+            .for_each(|(sums, x)| {
+                let mut sum = 0u32;
+                for (result, &x) in sums.iter_mut().zip(x) {
+                    sum = sum.wrapping_add(x);
+                    *result = sum;
+                }
+                sums[x.len()..].fill(sum);
+            });
     },
     tolerance: Tolerance::Exact,
     streams: None,

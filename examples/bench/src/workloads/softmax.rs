@@ -10,7 +10,11 @@ const GROUP: usize = 256;
 #[fp_accuracy(cuda(exp))]
 fn softmax(item: Item, columns: usize, x: &[f32], y: &mut f32) {
     let (row, column) = (item.group_index(), item.local_index());
-    let value = if column < columns { x[row * columns + column] } else { f32::MIN };
+    let value = if column < columns {
+        x[row * columns + column]
+    } else {
+        f32::MIN
+    };
     let weight = (value - item.group().reduce(value, f32::max)).exp();
     *y = weight / item.group().reduce(weight, |a, b| a + b);
 }
@@ -24,10 +28,18 @@ pub const WORKLOAD: Workload = Workload {
         outputs: vec![unwritten(dims[0] * GROUP)],
     },
     launch: |queue, dims, inputs, outputs| {
-        softmax::launch(queue, dims[0] * GROUP, dims[1], &inputs[0].cast(), &mut outputs[0].cast_mut())
+        softmax::launch(
+            queue,
+            dims[0] * GROUP,
+            dims[1],
+            &inputs[0].cast(),
+            &mut outputs[0].cast_mut(),
+        )
     },
     rayon: |dims, inputs, outputs| {
-        let rows = floats_mut(&mut outputs[0]).par_chunks_mut(GROUP).zip(floats(&inputs[0]).par_chunks(dims[1]));
+        let rows = floats_mut(&mut outputs[0])
+            .par_chunks_mut(GROUP)
+            .zip(floats(&inputs[0]).par_chunks(dims[1]));
         rows.for_each(|(y, x)| {
             let (y, padding) = y.split_at_mut(x.len());
             let max = x.iter().copied().fold(f32::MIN, f32::max);

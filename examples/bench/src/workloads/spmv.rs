@@ -9,7 +9,9 @@ const BAND: usize = 4096;
 fn row_product(row: usize, starts: &[u32], columns: &[u32], values: &[f32], x: &[f32]) -> f32 {
     let entries = starts[row] as usize..starts[row + 1] as usize;
     let entries = columns[entries.clone()].iter().zip(&values[entries]);
-    entries.fold(0.0, |sum, (&column, value)| sum + value * x[column as usize])
+    entries.fold(0.0, |sum, (&column, value)| {
+        sum + value * x[column as usize]
+    })
 }
 
 #[kernel]
@@ -25,9 +27,15 @@ fn problem(rows: usize) -> Problem {
         starts.push(starts[row] + 4 + random(1, row) % 16);
     }
     let entries = starts[rows] as usize;
-    let columns = tabulate(entries, |entry| ((entry * rows / entries + random(2, entry) as usize % BAND) % rows) as u32);
-    let [values, x] = [(3, entries), (4, rows)].map(|(seed, len)| random_floats(seed, len, -1.0, 1.0));
-    Problem { inputs: vec![starts, columns, values, x], outputs: vec![unwritten(rows)] }
+    let columns = tabulate(entries, |entry| {
+        ((entry * rows / entries + random(2, entry) as usize % BAND) % rows) as u32
+    });
+    let [values, x] =
+        [(3, entries), (4, rows)].map(|(seed, len)| random_floats(seed, len, -1.0, 1.0));
+    Problem {
+        inputs: vec![starts, columns, values, x],
+        outputs: vec![unwritten(rows)],
+    }
 }
 
 pub const WORKLOAD: Workload = Workload {
@@ -36,11 +44,27 @@ pub const WORKLOAD: Workload = Workload {
     gpu: [&[1 << 14], &[1 << 22], &[1_000_003]],
     problem: |dims| problem(dims[0]),
     launch: |queue, dims, inputs, outputs| {
-        spmv::launch(queue, dims[0], &inputs[0], &inputs[1], &inputs[2].cast(), &inputs[3].cast(), &mut outputs[0].cast_mut())
+        spmv::launch(
+            queue,
+            dims[0],
+            &inputs[0],
+            &inputs[1],
+            &inputs[2].cast(),
+            &inputs[3].cast(),
+            &mut outputs[0].cast_mut(),
+        )
     },
     rayon: |_, inputs, outputs| {
         let rows = floats_mut(&mut outputs[0]).par_iter_mut().enumerate();
-        rows.for_each(|(row, y)| *y = row_product(row, &inputs[0], &inputs[1], floats(&inputs[2]), floats(&inputs[3])));
+        rows.for_each(|(row, y)| {
+            *y = row_product(
+                row,
+                &inputs[0],
+                &inputs[1],
+                floats(&inputs[2]),
+                floats(&inputs[3]),
+            )
+        });
     },
     tolerance: Tolerance::Relative(1e-5),
     streams: None,

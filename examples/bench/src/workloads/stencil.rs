@@ -8,7 +8,11 @@ fn smoothed(grid: &[f32], [row, column]: [usize; 2], [rows, columns]: [usize; 2]
     if row == 0 || row == rows - 1 || column == 0 || column == columns - 1 {
         at(row, column)
     } else {
-        0.2 * (at(row, column) + at(row - 1, column) + at(row + 1, column) + at(row, column - 1) + at(row, column + 1))
+        0.2 * (at(row, column)
+            + at(row - 1, column)
+            + at(row + 1, column)
+            + at(row, column - 1)
+            + at(row, column + 1))
     }
 }
 
@@ -25,14 +29,24 @@ pub const WORKLOAD: Workload = Workload {
         inputs: vec![random_floats(1, dims[0] * dims[1], 0.0, 1.0)],
         outputs: vec![unwritten(dims[0] * dims[1])],
     },
-    launch: |queue, dims, inputs, outputs| stencil::launch(queue, [dims[0], dims[1]], &inputs[0].cast(), &mut outputs[0].cast_mut()),
+    launch: |queue, dims, inputs, outputs| {
+        stencil::launch(
+            queue,
+            [dims[0], dims[1]],
+            &inputs[0].cast(),
+            &mut outputs[0].cast_mut(),
+        )
+    },
     rayon: |dims, inputs, outputs| {
         let (grid, range) = (floats(&inputs[0]), [dims[0], dims[1]]);
-        floats_mut(&mut outputs[0]).par_chunks_mut(dims[1]).enumerate().for_each(|(row, next)| {
-            for (column, next) in next.iter_mut().enumerate() {
-                *next = smoothed(grid, [row, column], range);
-            }
-        });
+        floats_mut(&mut outputs[0])
+            .par_chunks_mut(dims[1])
+            .enumerate()
+            .for_each(|(row, next)| {
+                for (column, next) in next.iter_mut().enumerate() {
+                    *next = smoothed(grid, [row, column], range);
+                }
+            });
     },
     tolerance: Tolerance::Relative(1e-6),
     streams: Some(8),

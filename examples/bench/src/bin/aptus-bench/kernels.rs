@@ -11,19 +11,36 @@ pub fn measure(bench: &Bench, workload: &Workload, size: Size) -> Result<Row> {
     let (queue, name) = (&bench.queue, workload.name);
     let is_gpu = queue.device().backend() == Backend::Cuda;
     let dims = if is_gpu { workload.gpu } else { workload.cpu }[size as usize];
-    let extents = dims.iter().map(usize::to_string).collect::<Vec<_>>().join(" x ");
-    let Problem { inputs, mut outputs } = (workload.problem)(dims);
+    let extents = dims
+        .iter()
+        .map(usize::to_string)
+        .collect::<Vec<_>>()
+        .join(" x ");
+    let Problem {
+        inputs,
+        mut outputs,
+    } = (workload.problem)(dims);
 
-    let upload = |arrays: &[Words]| arrays.iter().map(|words| queue.buffer(words)).collect::<aptus::Result<Vec<_>>>();
+    let upload = |arrays: &[Words]| {
+        arrays
+            .iter()
+            .map(|words| queue.buffer(words))
+            .collect::<aptus::Result<Vec<_>>>()
+    };
     let (own_inputs, mut own_outputs) = (upload(&inputs)?, upload(&outputs)?);
     let vendor = bench.peers.vendor().map(|peer| {
-        let arrays: Vec<_> = inputs.iter().chain(&outputs).map(|words| peer.buffer(words)).collect();
+        let arrays: Vec<_> = inputs
+            .iter()
+            .chain(&outputs)
+            .map(|words| peer.buffer(words))
+            .collect();
         (peer, arrays)
     });
 
     (workload.rayon)(dims, &inputs, &mut outputs);
     let check = |who: &str, actual: &[u32], expected: &[u32]| {
-        (workload.tolerance.check(actual, expected)).map_err(|problem| format!("{name} at {extents} by {who}: {problem}"))
+        (workload.tolerance.check(actual, expected))
+            .map_err(|problem| format!("{name} at {extents} by {who}: {problem}"))
     };
     (workload.launch)(queue, dims, &own_inputs, &mut own_outputs)?;
     for (actual, expected) in own_outputs.iter().zip(&outputs) {
@@ -31,7 +48,14 @@ pub fn measure(bench: &Bench, workload: &Workload, size: Size) -> Result<Row> {
     }
     let mut contenders = vec![repeat(
         is_gpu,
-        || Ok((workload.launch)(queue, dims, &own_inputs, &mut own_outputs)?),
+        || {
+            Ok((workload.launch)(
+                queue,
+                dims,
+                &own_inputs,
+                &mut own_outputs,
+            )?)
+        },
         || Ok(queue.wait()?),
     )];
 
@@ -62,13 +86,23 @@ pub fn measure(bench: &Bench, workload: &Workload, size: Size) -> Result<Row> {
         name,
         size: Some(size),
         extents,
-        times: if bench.budget.is_zero() { Vec::new() } else { race(&mut contenders, bench.budget)? },
-        bytes: workload.streams.map(|bytes| bytes * dims.iter().product::<usize>()),
+        times: if bench.budget.is_zero() {
+            Vec::new()
+        } else {
+            race(&mut contenders, bench.budget)?
+        },
+        bytes: workload
+            .streams
+            .map(|bytes| bytes * dims.iter().product::<usize>()),
     })
 }
 
 /// A GPU is kept fed, and waited for once. On the CPU, each launch is waited for.
-fn repeat<'a>(is_gpu: bool, mut launch: impl FnMut() -> Result<()> + 'a, wait: impl Fn() -> Result<()> + 'a) -> Contender<'a> {
+fn repeat<'a>(
+    is_gpu: bool,
+    mut launch: impl FnMut() -> Result<()> + 'a,
+    wait: impl Fn() -> Result<()> + 'a,
+) -> Contender<'a> {
     Box::new(move |repeats| {
         for left in (0..repeats).rev() {
             launch()?;

@@ -57,14 +57,28 @@ struct Bench {
 
 impl Options {
     fn wants(&self, name: &str) -> bool {
-        self.names.is_empty() || self.names.iter().any(|wanted| wanted.eq_ignore_ascii_case(name))
+        self.names.is_empty()
+            || self
+                .names
+                .iter()
+                .any(|wanted| wanted.eq_ignore_ascii_case(name))
     }
 
     fn check_names(&self) -> Result<()> {
         let workloads = workloads::TUNED.iter().map(|workload| workload.name);
-        let known: Vec<_> = workloads.chain(overheads::ALL.iter().map(|overhead| overhead.0)).collect();
-        match self.names.iter().find(|name| !known.iter().any(|known| known.eq_ignore_ascii_case(name))) {
-            Some(name) => Err(format!("nothing is called `{name}`; the names are {}", known.join(", ")).into()),
+        let known: Vec<_> = workloads
+            .chain(overheads::ALL.iter().map(|overhead| overhead.0))
+            .collect();
+        match self
+            .names
+            .iter()
+            .find(|name| !known.iter().any(|known| known.eq_ignore_ascii_case(name)))
+        {
+            Some(name) => Err(format!(
+                "nothing is called `{name}`; the names are {}",
+                known.join(", ")
+            )
+            .into()),
             None => Ok(()),
         }
     }
@@ -79,24 +93,35 @@ fn run(options: &Options) -> Result<()> {
     let bench = Bench {
         queue: Queue::new(&device)?,
         peers: Peers::for_device(&device, &options.peer)?,
-        sizes: if options.size.is_empty() { Size::value_variants().to_vec() } else { options.size.clone() },
+        sizes: if options.size.is_empty() {
+            Size::value_variants().to_vec()
+        } else {
+            options.size.clone()
+        },
         budget: Duration::from_millis(options.budget),
     };
     println!("{device}, {} compute units", device.compute_units());
 
     let mut table = Table::new("workload", bench.peers.names());
-    for workload in workloads::TUNED.iter().filter(|workload| options.wants(workload.name)) {
+    for workload in workloads::TUNED
+        .iter()
+        .filter(|workload| options.wants(workload.name))
+    {
         for &size in &bench.sizes {
             table.add(kernels::measure(&bench, workload, size)?);
         }
     }
     table.summarise();
     if let Some(path) = &options.chart {
-        std::fs::write(path, chart::draw(&table, device.name())?).map_err(|error| format!("{}: {error}", path.display()))?;
+        std::fs::write(path, chart::draw(&table, device.name())?)
+            .map_err(|error| format!("{}: {error}", path.display()))?;
     }
 
     let mut table = Table::new("overhead", bench.peers.names());
-    for (_, measure) in overheads::ALL.iter().filter(|overhead| options.wants(overhead.0)) {
+    for (_, measure) in overheads::ALL
+        .iter()
+        .filter(|overhead| options.wants(overhead.0))
+    {
         measure(&bench)?.into_iter().for_each(|row| table.add(row));
     }
     Ok(())

@@ -12,7 +12,11 @@ use std::time::Instant;
 
 type Measure = fn(&Bench) -> Result<Vec<Row>>;
 
-pub const ALL: &[(&str, Measure)] = &[("startup", startup), ("launch", launch), ("transfers", transfers)];
+pub const ALL: &[(&str, Measure)] = &[
+    ("startup", startup),
+    ("launch", launch),
+    ("transfers", transfers),
+];
 
 /// The argument with which this program only runs [`print_first_result`].
 pub const FIRST_RESULT: &str = "--first-result";
@@ -26,15 +30,27 @@ pub fn print_first_result() -> Result<()> {
 }
 
 fn row(name: &'static str, extents: &str, times: Vec<Time>, bytes: Option<usize>) -> Row {
-    Row { name, size: None, extents: extents.to_owned(), times, bytes }
+    Row {
+        name,
+        size: None,
+        extents: extents.to_owned(),
+        times,
+        bytes,
+    }
 }
 
 /// From the start of a process until it prints a kernel's result.
 fn startup(bench: &Bench) -> Result<Vec<Row>> {
     let device = bench.queue.device();
     let mut own = Command::new(std::env::current_exe()?);
-    own.arg(FIRST_RESULT).env("APTUS_DEVICE", format!("{}:{}", device.backend(), device.index()));
-    let mut commands: Vec<_> = [own].into_iter().chain(bench.peers.first_result_program()?.map(Command::new)).collect();
+    own.arg(FIRST_RESULT).env(
+        "APTUS_DEVICE",
+        format!("{}:{}", device.backend(), device.index()),
+    );
+    let mut commands: Vec<_> = [own]
+        .into_iter()
+        .chain(bench.peers.first_result_program()?.map(Command::new))
+        .collect();
     let mut samples = vec![Vec::new(); commands.len()];
     let start = Instant::now();
     while samples[0].len() < 3 || start.elapsed() < 2 * bench.budget {
@@ -44,7 +60,9 @@ fn startup(bench: &Bench) -> Result<Vec<Row>> {
     }
     let medians = samples.into_iter().map(|mut samples| {
         samples.sort_by(f64::total_cmp);
-        Time { seconds: samples[samples.len() / 2] }
+        Time {
+            seconds: samples[samples.len() / 2],
+        }
     });
     Ok(vec![row("first result", "1000", medians.collect(), None)])
 }
@@ -83,14 +101,21 @@ fn each_of_peer<'a>(mut step: impl FnMut() + 'a) -> Contender<'a> {
 
 fn transfers(bench: &Bench) -> Result<Vec<Row>> {
     let (queue, peer, mut rows) = (&bench.queue, bench.peers.vendor(), Vec::new());
-    for (size, label, bytes) in [(Size::Small, "4 KiB", 4 << 10), (Size::Awkward, "10 MB", 10_000_000), (Size::Large, "256 MiB", 256 << 20)] {
+    for (size, label, bytes) in [
+        (Size::Small, "4 KiB", 4 << 10),
+        (Size::Awkward, "10 MB", 10_000_000),
+        (Size::Large, "256 MiB", 256 << 20),
+    ] {
         if !bench.sizes.contains(&size) {
             continue;
         }
         let mut add = |name, own: Contender, other: Option<Contender>, bytes| {
             let mut contenders: Vec<_> = [own].into_iter().chain(other).collect();
-            contenders.iter_mut().try_for_each(|contender| contender(1))?;
-            race(&mut contenders, bench.budget).map(|times| rows.push(row(name, label, times, bytes)))
+            contenders
+                .iter_mut()
+                .try_for_each(|contender| contender(1))?;
+            race(&mut contenders, bench.budget)
+                .map(|times| rows.push(row(name, label, times, bytes)))
         };
         let (data, words) = (random_words(1, bytes / 4), bytes / 4);
         let (mut own, mut copy) = (queue.zeroed::<u32>(words)?, queue.zeroed(words)?);
@@ -106,18 +131,34 @@ fn transfers(bench: &Bench) -> Result<Vec<Row>> {
         });
         add("upload", upload, peer_upload, Some(bytes))?;
 
-        let on_device: Contender = Box::new(|repeats| Ok((0..repeats).try_for_each(|_| copy.copy_from(&own)).and_then(|()| queue.wait())?));
+        let on_device: Contender = Box::new(|repeats| {
+            Ok((0..repeats)
+                .try_for_each(|_| copy.copy_from(&own))
+                .and_then(|()| queue.wait())?)
+        });
         add("copy on the device", on_device, None, Some(2 * bytes))?;
 
-        let peer_download = other.as_mut().map(|(_, buffer, back)| each_of_peer(|| buffer.download(back)));
-        add("download", each(|| Ok(copy.copy_to_slice(&mut back)?)), peer_download, Some(bytes))?;
+        let peer_download = other
+            .as_mut()
+            .map(|(_, buffer, back)| each_of_peer(|| buffer.download(back)));
+        add(
+            "download",
+            each(|| Ok(copy.copy_to_slice(&mut back)?)),
+            peer_download,
+            Some(bytes),
+        )?;
         if back != data {
             return Err(format!("{label} came back from the device changed").into());
         }
 
         // SAFETY: the buffer is never read.
         let allocate = each(|| Ok(unsafe { queue.uninit::<u32>(words) }.map(drop)?));
-        add("allocate and free", allocate, peer.map(|peer| each_of_peer(move || drop(peer.allocate(words)))), None)?;
+        add(
+            "allocate and free",
+            allocate,
+            peer.map(|peer| each_of_peer(move || drop(peer.allocate(words)))),
+            None,
+        )?;
     }
     Ok(rows)
 }

@@ -44,7 +44,10 @@ impl Vendor {
 
     fn missing(&self) -> String {
         let program = self.compiler.program;
-        format!("`{program}` is neither on PATH nor named by {}", program.to_uppercase())
+        format!(
+            "`{program}` is neither on PATH nor named by {}",
+            program.to_uppercase()
+        )
     }
 }
 
@@ -63,11 +66,16 @@ impl Peers {
             Architecture::Sm(capability) => Some(Vendor::nvcc(capability)),
             _ => is_cpu.then(Vendor::dpcpp),
         };
-        let mut peers = Self { vendor: None, rayon: is_cpu && wants(PeerName::Rayon) };
+        let mut peers = Self {
+            vendor: None,
+            rayon: is_cpu && wants(PeerName::Rayon),
+        };
         if let Some(vendor) = vendor.filter(|vendor| wants(vendor.name)) {
             match vendor.compiler.build(vendor.kernels, Product::Library)? {
                 Some(library) => peers.vendor = Some((vendor, Peer::load(&library)?)),
-                None if wanted.is_empty() => eprintln!("skipping {}: {}", vendor.label, vendor.missing()),
+                None if wanted.is_empty() => {
+                    eprintln!("skipping {}: {}", vendor.label, vendor.missing())
+                }
                 None => return Err(vendor.missing().into()),
             }
         }
@@ -85,14 +93,22 @@ impl Peers {
 
     /// The vendor's program that prints the result of one kernel.
     pub fn first_result_program(&self) -> Result<Option<PathBuf>> {
-        (self.vendor.as_ref()).map_or(Ok(None), |(vendor, _)| vendor.compiler.build(vendor.first_result, Product::Program))
+        (self.vendor.as_ref()).map_or(Ok(None), |(vendor, _)| {
+            vendor.compiler.build(vendor.first_result, Product::Program)
+        })
     }
 }
 
 pub fn prepare_nvcc(capability: u16) -> Result<()> {
     let vendor = Vendor::nvcc(capability);
-    for (source, product) in [(vendor.kernels, Product::Library), (vendor.first_result, Product::Program)] {
-        let file = vendor.compiler.build(source, product)?.ok_or_else(|| vendor.missing())?;
+    for (source, product) in [
+        (vendor.kernels, Product::Library),
+        (vendor.first_result, Product::Program),
+    ] {
+        let file = vendor
+            .compiler
+            .build(source, product)?
+            .ok_or_else(|| vendor.missing())?;
         println!("{}", file.display());
     }
     Ok(())

@@ -29,22 +29,43 @@ pub struct Table {
 
 impl Table {
     pub fn new(subject: &'static str, peers: Vec<&'static str>) -> Self {
-        Self { subject, peers, rows: Vec::new() }
+        Self {
+            subject,
+            peers,
+            rows: Vec::new(),
+        }
     }
 
     pub fn add(&mut self, row: Row) {
         if self.rows.is_empty() {
-            let peers = self.peers.iter().flat_map(|peer| [peer.to_string(), "speed-up".to_owned()]);
+            let peers = self
+                .peers
+                .iter()
+                .flat_map(|peer| [peer.to_string(), "speed-up".to_owned()]);
             println!();
-            print_line(self.subject, "size", ["aptus", "GB/s"].map(String::from).into_iter().chain(peers));
+            print_line(
+                self.subject,
+                "size",
+                ["aptus", "GB/s"].map(String::from).into_iter().chain(peers),
+            );
             println!("|---|---|{}", "--:|".repeat(2 + 2 * self.peers.len()));
         }
         let own = row.times.first();
-        let bandwidth = own.zip(row.bytes).map(|(time, bytes)| format!("{:.1}", bytes as f64 / time.seconds / 1e9));
+        let bandwidth = own
+            .zip(row.bytes)
+            .map(|(time, bytes)| format!("{:.1}", bytes as f64 / time.seconds / 1e9));
         let peers = (0..self.peers.len()).flat_map(|peer| {
-            [row.times.get(1 + peer).map(Time::to_string), row.speed_up(peer).map(|ratio| format!("{ratio:.2}x"))]
+            [
+                row.times.get(1 + peer).map(Time::to_string),
+                row.speed_up(peer).map(|ratio| format!("{ratio:.2}x")),
+            ]
         });
-        let cells = [Some(own.map_or("right".to_owned(), Time::to_string)), bandwidth].into_iter().chain(peers);
+        let cells = [
+            Some(own.map_or("right".to_owned(), Time::to_string)),
+            bandwidth,
+        ]
+        .into_iter()
+        .chain(peers);
         print_line(row.name, &row.extents, cells.map(Option::unwrap_or_default));
         self.rows.push(row);
     }
@@ -52,16 +73,27 @@ impl Table {
     /// Prints the geometric means, and the worst row, against each peer.
     pub fn summarise(&self) {
         for (peer, name) in self.peers.iter().enumerate() {
-            let rated: Vec<_> = self.rows.iter().filter_map(|row| Some((row, row.speed_up(peer)?))).collect();
+            let rated: Vec<_> = self
+                .rows
+                .iter()
+                .filter_map(|row| Some((row, row.speed_up(peer)?)))
+                .collect();
             let Some((worst, least)) = rated.iter().min_by(|a, b| a.1.total_cmp(&b.1)) else {
                 continue;
             };
             let mean = |size: Option<Size>| {
-                let chosen = rated.iter().filter(|(row, _)| size.is_none() || row.size == size);
+                let chosen = rated
+                    .iter()
+                    .filter(|(row, _)| size.is_none() || row.size == size);
                 geometric_mean(&chosen.map(|&(_, ratio)| ratio).collect::<Vec<_>>())
             };
-            let sizes = Size::value_variants().iter().map(|&size| (size, mean(Some(size))));
-            let sizes: Vec<_> = sizes.filter(|(_, mean)| !mean.is_nan()).map(|(size, mean)| format!("{size:?} {mean:.2}x").to_lowercase()).collect();
+            let sizes = Size::value_variants()
+                .iter()
+                .map(|&size| (size, mean(Some(size))));
+            let sizes: Vec<_> = sizes
+                .filter(|(_, mean)| !mean.is_nan())
+                .map(|(size, mean)| format!("{size:?} {mean:.2}x").to_lowercase())
+                .collect();
             println!(
                 "\nOver {name}: geometric mean {:.2}x ({}); least {least:.2}x, {} at {}.",
                 mean(None),
