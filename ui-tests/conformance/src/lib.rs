@@ -1,0 +1,98 @@
+//! The cases that every device must pass. `tests/conformance.rs` runs them.
+//!
+//! Each kernel costs build time on every target, so cases share kernels where they can.
+
+use aptus::prelude::*;
+use aptus::{Aspects, Result};
+use rand_xoshiro::SplitMix64;
+use rand_xoshiro::rand_core::{RngCore, SeedableRng};
+use std::fmt::Debug;
+
+/// Lists a module's cases, each with the aspects that a device needs for it.
+macro_rules! cases {
+    ($($name:ident $(($($aspect:ident),*))?,)*) => {
+        pub(crate) const CASES: &[crate::Case] = &[$(crate::Case {
+            path: concat!(module_path!(), "::", stringify!($name)),
+            needs: aptus::Aspects::of(&[$($(Aspect::$aspect),*)?]),
+            run: $name,
+        }),*];
+    };
+}
+
+mod allocations;
+mod buffers;
+mod collectives;
+mod groups;
+mod language;
+mod panics;
+mod parameters;
+mod queues;
+mod refusals;
+
+pub use allocations::Counting;
+
+pub struct Case {
+    path: &'static str,
+    pub needs: Aspects,
+    pub run: fn(&Queue) -> Result<()>,
+}
+
+impl Case {
+    pub fn name(&self) -> &'static str {
+        self.path.trim_start_matches(concat!(module_path!(), "::"))
+    }
+}
+
+pub fn cases() -> impl Iterator<Item = &'static Case> {
+    let modules = [
+        parameters::CASES,
+        language::CASES,
+        groups::CASES,
+        collectives::CASES,
+        panics::CASES,
+        refusals::CASES,
+        buffers::CASES,
+        queues::CASES,
+        allocations::CASES,
+    ];
+    modules.into_iter().flatten()
+}
+
+/// Whether the suite was built for a target that serves `device`.
+pub fn has_code_for(device: &Device) -> Result<()> {
+    parameters::saxpy::id().check(device)
+}
+
+/// Seeded random bits.
+fn random<T: Pod>(len: usize) -> Vec<T> {
+    let mut values = vec![T::zeroed(); len];
+    SplitMix64::seed_from_u64(len as u64).fill_bytes(aptus::bytemuck::cast_slice_mut(&mut values));
+    values
+}
+
+/// Small whole numbers, whose sums are exact in any order.
+fn whole_floats(len: usize) -> Vec<f32> {
+    random::<u8>(len).into_iter().map(|byte| f32::from(byte % 16)).collect()
+}
+
+/// Like `assert_eq!`, but shows only the first difference.
+#[track_caller]
+fn assert_elements<T: PartialEq + Debug>(actual: &BufferSlice<T>, expected: impl IntoIterator<Item = T>) -> Result<()>
+where
+    T: Pod,
+{
+    let (actual, expected) = (actual.to_vec()?, Vec::from_iter(expected));
+    assert_eq!(actual.len(), expected.len());
+    for (index, (actual, expected)) in actual.iter().zip(&expected).enumerate() {
+        assert_eq!(actual, expected, "the device (left) differs at element {index}");
+    }
+    Ok(())
+}
+
+/// The error of a call that must fail with `kind`.
+#[track_caller]
+fn expect_error<T: Debug>(result: Result<T>, kind: ErrorKind) -> aptus::Error {
+    let error = result.expect_err("the call must fail");
+    assert_eq!(error.kind(), kind, "{error}");
+    error
+}

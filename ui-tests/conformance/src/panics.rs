@@ -1,0 +1,114 @@
+//! A panic comes back as an error, writes nothing out of bounds, and leaves everything usable.
+
+use crate::groups::tree_sum;
+use crate::parameters::{reverse, saxpy};
+use crate::{assert_elements, expect_error};
+use aptus::{KernelPanic, Result, prelude::*};
+
+cases! {
+    each_kind_names_its_line,
+    overflow_checks_follow_the_host,
+    a_write_past_the_end_spares_its_neighbour,
+    one_work_item_before_a_barrier,
+    local_memory_is_bounds_checked,
+    a_read_on_another_queue_reports_it,
+}
+
+/// The panic of a launch, from the launch itself or from the wait after it.
+#[track_caller]
+fn panic_of(queue: &Queue, launched: Result<()>) -> KernelPanic {
+    let error = expect_error(launched.and_then(|()| queue.wait()), ErrorKind::KernelPanicked);
+    queue.wait().expect("a panic is reported once");
+    *error.kernel_panic().unwrap()
+}
+
+const FIRST_LINE: u32 = line!() + 6;
+
+#[kernel]
+fn faulty(item: Item, fault: u32, x: &[u8], out: &mut u8) {
+    let byte = x[item.index()];
+    match fault {
+        0 => *out = x[usize::from(byte) * 1000],
+        1 => assert!(byte == 0, "the byte is set"),
+        2 => *out = 0u8.checked_sub(byte).unwrap(),
+        3 => *out = 10 / (1 - byte),
+        4 => *out = byte + 255,
+        _ => *out = 7,
+    }
+}
+
+/// Only one work-item of many has a byte that is not 0.
+fn one_bad_byte(queue: &Queue) -> Result<(Buffer<u8>, Buffer<u8>)> {
+    let mut host = [0; 1000];
+    host[777] = 1;
+    Ok((queue.buffer(&host)?, queue.zeroed(1000)?))
+}
+
+fn each_kind_names_its_line(queue: &Queue) -> Result<()> {
+    let (x, mut out) = one_bad_byte(queue)?;
+    for (fault, message) in (0..).zip(["index out of bounds", "the byte is set", "`None`", "divide by zero"]) {
+        let panic = panic_of(queue, faulty::launch(queue, 1000, fault, &x, &mut out));
+        assert_eq!(panic.kernel, "aptus_conformance::panics::faulty");
+        assert!(panic.location.file.ends_with("src/panics.rs"), "{panic}");
+        assert_eq!(panic.location.line, FIRST_LINE + fault, "{panic}");
+        assert!(panic.message.contains(message), "{panic}");
+
+        faulty::launch(queue, 777, fault, &x, &mut out)?;
+        faulty::launch(queue, 1000, 9, &x, &mut out)?;
+        assert_elements(&out, [7; 1000])?;
+    }
+    Ok(())
+}
+
+fn overflow_checks_follow_the_host(queue: &Queue) -> Result<()> {
+    let (x, mut out) = one_bad_byte(queue)?;
+    let launched = faulty::launch(queue, 1000, 4, &x, &mut out);
+    // The workspace's profiles keep overflow checks and debug assertions together.
+    if cfg!(debug_assertions) {
+        assert!(panic_of(queue, launched).message.contains("overflow"));
+        return Ok(());
+    }
+    launched?;
+    assert_elements(&out.slice(776..779), [255, 0, 255])
+}
+
+fn a_write_past_the_end_spares_its_neighbour(queue: &Queue) -> Result<()> {
+    let (x, mut memory) = (queue.buffer(&[1; 101])?, queue.zeroed(200)?);
+    let (mut out, guard) = memory.split_at_mut(100);
+    let panic = panic_of(queue, reverse::launch(queue, 101, &x, &mut out));
+    assert!(panic.location.file.ends_with("src/parameters.rs"), "{panic}");
+    assert_elements(&guard, [0; 100])
+}
+
+#[kernel]
+fn stumble(item: Item, culprit: usize, out: &mut u32) {
+    for _ in 0..3 {
+        assert!(item.index() != culprit);
+        *out = item.group().reduce(*out + 1, u32::max);
+    }
+}
+
+fn one_work_item_before_a_barrier(queue: &Queue) -> Result<()> {
+    let (range, mut out) = (NdRange::new(1 << 14, 256), queue.zeroed(1 << 14)?);
+    for culprit in [0, 300, (1 << 14) - 1] {
+        panic_of(queue, stumble::launch(queue, range, culprit, &mut out));
+    }
+    out.fill_zero()?;
+    stumble::launch(queue, range, usize::MAX, &mut out)?;
+    assert_elements(&out, [3; 1 << 14])
+}
+
+fn local_memory_is_bounds_checked(queue: &Queue) -> Result<()> {
+    let (x, mut total) = (queue.zeroed(64)?, queue.zeroed(1)?);
+    let panic = panic_of(queue, tree_sum::launch(queue, NdRange::new(64, 64), &x, 1, 63, &mut total));
+    assert!(panic.location.file.ends_with("src/groups.rs"), "{panic}");
+    Ok(())
+}
+
+fn a_read_on_another_queue_reports_it(queue: &Queue) -> Result<()> {
+    let (x, mut y) = (queue.zeroed(10)?, queue.zeroed(11)?);
+    let other = Queue::new(queue.device())?;
+    let read = saxpy::launch(&other, 11, 1.0, &x, &mut y).and_then(|()| y.to_vec());
+    expect_error(read, ErrorKind::KernelPanicked);
+    assert_elements(&y, [0.0; 11])
+}
