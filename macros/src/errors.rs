@@ -17,11 +17,6 @@ impl Errors {
         result.map_err(|error| self.0.push(error)).ok()
     }
 
-    /// Takes the last error, as a macro call that can stand for an item or a type.
-    pub(crate) fn pop(&mut self) -> Option<TokenStream> {
-        self.0.pop().map(syn::Error::into_compile_error)
-    }
-
     pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

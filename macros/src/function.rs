@@ -71,6 +71,17 @@ impl Item {
 }
 
 impl Function {
+    pub(crate) fn is_generic(&self) -> bool {
+        let mut from_keyword = self
+            .head
+            .clone()
+            .into_iter()
+            .skip_while(|token| token.to_string() != "fn");
+        from_keyword
+            .nth(2)
+            .is_some_and(|token| token.to_string() == "<")
+    }
+
     /// The function with `statements` at the top of its body.
     pub(crate) fn with_prologue(&self, statements: TokenStream) -> TokenStream {
         let body: Vec<_> = self.body.stream().into_iter().collect();

@@ -39,9 +39,11 @@ impl Attribute {
 
     pub(crate) fn expand(self, arguments: TokenStream, item: TokenStream) -> TokenStream {
         let mut errors = Errors::default();
-        let calls = self.calls(arguments, &mut errors);
+        let parsed = Item::parse(item.clone());
+        let is_generic = matches!(&parsed, Item::Function(function) if function.is_generic());
+        let calls = self.calls(arguments, is_generic, &mut errors);
         let name = self.name();
-        match Item::parse(item.clone()) {
+        match parsed {
             Item::Function(function) if errors.is_empty() => return function.with_prologue(calls),
             Item::Function(_) => {}
             Item::Type(ty) if self == Self::UsesAspects => {
@@ -64,7 +66,7 @@ impl Attribute {
         quote!(#item #errors)
     }
 
-    fn calls(self, arguments: TokenStream, errors: &mut Errors) -> TokenStream {
+    fn calls(self, arguments: TokenStream, is_generic: bool, errors: &mut Errors) -> TokenStream {
         let aptus = runtime();
         let private = quote!(#aptus::__private);
         let mark_constant = |marker| mark(&marker, Span::call_site());
@@ -79,7 +81,7 @@ impl Attribute {
                 mark_constant(quote!(#private::Marker::#variant(#aspects)))
             }
             Self::WorkGroupSize | Self::WorkGroupSizeHint => {
-                let (checks, extents) = self.sizes(arguments, 3, errors);
+                let (checks, extents) = self.sizes(arguments, is_generic, errors);
                 let variant = if self == Self::WorkGroupSize {
                     quote!(WorkGroupSize)
                 } else {
@@ -91,7 +93,7 @@ impl Attribute {
                 quote!(#checks #call)
             }
             Self::SubGroupSize => {
-                let (checks, size) = self.sizes(arguments, 1, errors);
+                let (checks, size) = self.sizes(arguments, is_generic, errors);
                 let call = mark_constant(
                     quote!(#private::Marker::SubGroupSize(#private::extents(&[#(#size)*])[0] as u32)),
                 );
@@ -133,17 +135,17 @@ impl Attribute {
         calls.collect()
     }
 
-    /// One to `most` sizes, and statements that check those whose values only rustc knows.
+    /// The sizes, and statements that check those whose values only rustc knows.
     fn sizes(
         self,
         arguments: TokenStream,
-        most: usize,
+        is_generic: bool,
         errors: &mut Errors,
     ) -> (TokenStream, Vec<Expr>) {
         let name = self.name();
-        let (count, max) = match self {
-            Self::SubGroupSize => ("one size", u64::from(u32::MAX)),
-            _ => ("one to three extents", u64::MAX),
+        let (most, count, max) = match self {
+            Self::SubGroupSize => (1, "one size", u64::from(u32::MAX)),
+            _ => (3, "one to three extents", u64::MAX),
         };
         if arguments.is_empty() {
             errors.at(&arguments, format!("`#[{name}]` takes {count}"));
@@ -155,6 +157,8 @@ impl Attribute {
         let aptus = runtime();
         let positive = format!("a size in `#[{name}]` must be a positive integer");
         let too_large = format!("a size in `#[{name}]` must be at most {max}");
+        // `cargo check` evaluates only items, and only a block can see generic parameters.
+        let item = (!is_generic).then(|| quote!(const _: () =));
         let mut checks = TokenStream::new();
         for size in &sizes {
             match size {
@@ -167,8 +171,9 @@ impl Attribute {
                     _ => errors.at(size, &positive),
                 },
                 Expr::Unary(unary) if matches!(unary.op, UnOp::Neg(_)) => errors.at(size, &positive),
-                _ => checks.extend(quote_spanned! {Span::call_site().located_at(size.span())=>
-                    const {
+                _ => checks.extend(quote_spanned! {size.span()=>
+                    #[allow(clippy::absurd_extreme_comparisons)]
+                    #item const {
                         ::core::assert!(#aptus::__private::extents(&[#size])[0] > 0, #positive);
                         ::core::assert!(#aptus::__private::extents(&[#size])[0] <= #max, #too_large);
                     };

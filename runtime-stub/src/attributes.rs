@@ -25,7 +25,7 @@
 /// A generic kernel lists its instances, each of which has its own requirements. To launch it from
 /// generic code, see [`Kernel`](crate::Kernel).
 ///
-/// ```ignore
+/// ```no_run
 /// use aptus::prelude::*;
 ///
 /// #[kernel(instances(<f32>, <f64>))]

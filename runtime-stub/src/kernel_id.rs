@@ -5,7 +5,7 @@ use crate::device::Device;
 use crate::error::{Detail, Error, Refusal, RefusalReason, Result};
 use crate::signature::Signature;
 use aptus_core::abi::LinkedKernel;
-use aptus_core::record::{KernelRecord, Outcome, TargetBuild};
+use aptus_core::record::{KernelRecord, Machine, Outcome, TargetBuild};
 use aptus_core::requirements::{Location, Requirements};
 use std::sync::OnceLock;
 use std::{fmt, hash, ptr};
@@ -15,7 +15,7 @@ use std::{fmt, hash, ptr};
 ///
 /// As a bound, it lets generic code launch a generic kernel:
 ///
-/// ```ignore
+/// ```no_run
 /// use aptus::prelude::*;
 ///
 /// #[kernel(instances(<f32>, <u32>))]
@@ -48,6 +48,7 @@ pub struct KernelId(&'static KernelCell);
 
 /// The static of one instance. Nothing in it is read or loaded before it is needed.
 pub struct KernelCell {
+    module: &'static str,
     signature: Signature,
     linked: fn() -> &'static LinkedKernel,
     record: OnceLock<Box<KernelRecord>>,
@@ -66,8 +67,13 @@ pub(crate) struct Plan {
 
 #[doc(hidden)]
 impl KernelCell {
-    pub const fn new(signature: Signature, linked: fn() -> &'static LinkedKernel) -> Self {
+    pub const fn new(
+        module: &'static str,
+        signature: Signature,
+        linked: fn() -> &'static LinkedKernel,
+    ) -> Self {
         Self {
+            module,
             signature,
             linked,
             record: OnceLock::new(),
@@ -81,7 +87,19 @@ impl KernelCell {
     }
 }
 
+#[cfg(not(aptus_device))]
+inventory::collect!(KernelId);
+
 impl KernelId {
+    /// Every kernel instance in the program, in no fixed order.
+    pub fn all() -> impl Iterator<Item = Self> {
+        #[cfg(not(aptus_device))]
+        let all = inventory::iter::<Self>.into_iter().copied();
+        #[cfg(aptus_device)]
+        let all = std::iter::empty();
+        all
+    }
+
     /// The Rust path, with generic arguments, as in `demo::scale::<f32>`.
     pub fn path(self) -> &'static str {
         &self.record().path
@@ -112,6 +130,19 @@ impl KernelId {
         self.planned(device)
             .as_ref()
             .is_ok_and(|plan| plan.loaded.get().is_some())
+    }
+
+    pub(crate) fn crate_name(self) -> &'static str {
+        let module = self.0.module;
+        module.split_once("::").map_or(module, |(name, _)| name)
+    }
+
+    /// The kinds of code that its crate was built for.
+    pub(crate) fn machines(self) -> impl Iterator<Item = Machine> {
+        let variants = self.record().variants.iter();
+        variants
+            .flat_map(|variant| &variant.builds)
+            .map(|build| build.machine)
     }
 
     pub(crate) fn signature(self) -> &'static Signature {

@@ -5,7 +5,7 @@ use crate::buffer::{Access, BufferSlice, Region, Rows};
 use crate::error::{Detail, Result, ShapeFault};
 use crate::kernel_id::KernelId;
 use crate::queue::Queue;
-use crate::range::{self, Grouping, LaunchRange, Request};
+use crate::range::{self, Grouping, Request};
 use aptus_core::abi::{ParamKind, RawArg, place_local_memory};
 
 /// One argument, with its type erased.
@@ -65,14 +65,22 @@ impl<'a> Argument<'a> {
     }
 }
 
+/// Spares the device pass the code of each launch.
+#[cfg(aptus_device)]
+#[allow(clippy::missing_safety_doc)]
+pub unsafe fn launch<R, A>(_: KernelId, _: &Queue, _: R, _: A) -> Result<()> {
+    crate::device_side::intrinsics::host_only()
+}
+
 /// # Safety
 ///
 /// The arguments have the types of the kernel's parameters, and `I` is the type of its item.
+#[cfg(not(aptus_device))]
 #[inline]
 pub unsafe fn launch<I, const N: usize>(
     kernel: KernelId,
     queue: &Queue,
-    range: impl LaunchRange<I>,
+    range: impl range::LaunchRange<I>,
     arguments: [Argument; N],
 ) -> Result<()> {
     let (mut args, mut places) = ([RawArg::default(); N], [None; N]);

@@ -3,7 +3,7 @@
 //! A crate with kernels calls `aptus_build::compile()` from its `build.rs`. The build works out
 //! what each kernel needs from a device, and a launch on a device that lacks it is refused.
 //!
-//! ```ignore
+//! ```no_run
 //! use aptus::prelude::*;
 //!
 //! #[kernel]
@@ -99,4 +99,6 @@ pub mod __private {
     pub use aptus_core as core;
     pub use aptus_core::abi::LinkedKernel;
     pub use aptus_core::marker::Marker;
+    #[cfg(not(aptus_device))]
+    pub use inventory;
 }

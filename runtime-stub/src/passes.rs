@@ -41,7 +41,8 @@ only_in! {$
 macro_rules! __link_kernel {
     ($instance:ty, $signature:expr, $linked:expr) => {
         static __APTUS_CELL: $crate::__private::KernelCell =
-            $crate::__private::KernelCell::new($signature, || $linked);
+            $crate::__private::KernelCell::new(::core::module_path!(), $signature, || $linked);
+        $crate::__private::inventory::submit!(__APTUS_CELL.id());
 
         impl $crate::Kernel for $instance {
             #[inline]

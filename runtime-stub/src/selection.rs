@@ -1,5 +1,6 @@
 //! Choosing a device.
 
+use crate::backend;
 use crate::device::{Backend, Device};
 use crate::error::{Detail, Result};
 use crate::kernel_id::KernelId;
@@ -7,20 +8,19 @@ use crate::settings;
 use aptus_core::aspect::Aspect;
 
 impl Device {
-    /// A GPU if there is one, and otherwise the CPU.
+    /// A GPU if there is one that the program's kernels were built for, and otherwise the CPU.
     ///
     /// `APTUS_DEVICE=cpu|cuda|opencl[:N]` makes the choice instead. If that device is absent, the
     /// result is an error, not a fallback.
     pub fn best() -> Result<Self> {
-        Self::best_for(&[])
+        select("at all", |_| None)
     }
 
     /// Like [`best`](Self::best), among the devices that can run all of `kernels`.
     pub fn best_for(kernels: &[KernelId]) -> Result<Self> {
-        let objection =
-            |device: &Self| kernels.iter().find_map(|kernel| kernel.check(device).err());
+        let refusal = |device: &Self| kernels.iter().find_map(|kernel| kernel.check(device).err());
         select("that runs the kernels", |device| {
-            objection(device).map(|error| error.to_string())
+            refusal(device).map(|error| error.to_string())
         })
     }
 
@@ -40,43 +40,59 @@ impl Device {
     }
 }
 
-/// The first device, in order of likely speed, to which there is no objection.
+/// The best device to which there is no objection.
 fn select(condition: &str, objection: impl Fn(&Device) -> Option<String>) -> Result<Device> {
     let steered = settings::device()?;
-    // A driver is loaded only when the devices before it will not do.
-    let tiers = [
-        (Backend::Cuda, Some(true)),
-        (Backend::OpenCl, Some(true)),
-        (Backend::Cpu, None),
-        (Backend::OpenCl, Some(false)),
-    ];
-    let mut found = Vec::new();
-    for (backend, gpu) in tiers {
-        if steered.is_some_and(|(only, _)| only != backend) {
-            continue;
-        }
-        let discovered = backend.discovered();
-        let devices = discovered.devices.iter();
-        for device in devices.filter(|device| gpu.is_none_or(|gpu| gpu == device.has(Aspect::Gpu)))
-        {
-            match steered {
-                Some((_, Some(index))) if index != device.index() => {
-                    found.push(format!("there is {device}"))
-                }
-                _ => match objection(device) {
-                    Some(objection) => found.push(objection),
-                    None => return Ok(device.clone()),
-                },
-            }
-        }
-        if gpu != Some(false) {
-            found.extend(discovered.unusable.iter().map(ToString::to_string));
-        }
+    let backend_allowed = |backend| steered.is_none_or(|(only, _)| only == backend);
+    let objection = |device: &Device| match steered {
+        Some((_, Some(index))) if index != device.index() => Some(format!("there is {device}")),
+        _ => objection(device),
+    };
+
+    // The kernels of a crate share its targets, so one speaks for all.
+    let mut crates: Vec<_> = KernelId::all().collect();
+    crates.dedup_by_key(|kernel| kernel.crate_name());
+    let all_built =
+        |serves: &dyn Fn(_) -> bool| crates.iter().all(|kernel| kernel.machines().any(serves));
+    let with_code = ranked(|backend| {
+        backend_allowed(backend) && all_built(&|machine| backend::of(machine) == backend)
+    })
+    .filter(|device| all_built(&|machine| device.driver().runs(machine)));
+    if let Some(device) = with_code
+        .chain(ranked(backend_allowed))
+        .find(|device| objection(device).is_none())
+    {
+        return Ok(device.clone());
     }
+
+    let backends = Backend::ALL
+        .iter()
+        .filter(|&&backend| backend_allowed(backend));
+    let unusable = backends.flat_map(|backend| &backend.discovered().unusable);
+    let found = ranked(backend_allowed)
+        .filter_map(objection)
+        .chain(unusable.map(ToString::to_string))
+        .collect();
     let wanted = match steered {
         None => condition.to_owned(),
-        Some((backend, None)) => format!("for APTUS_DEVICE={backend} {condition}"),
-        Some((backend, Some(index))) => format!("for APTUS_DEVICE={backend}:{index} {condition}"),
+        Some((backend, None)) => format!("{condition} with APTUS_DEVICE={backend}"),
+        Some((backend, Some(index))) => format!("{condition} with APTUS_DEVICE={backend}:{index}"),
     };
     Err(Detail::DeviceNotFound { wanted, found }.into())
+}
+
+/// The devices of some back ends, in order of likely speed. A driver is loaded only when its turn comes.
+fn ranked(included: impl Fn(Backend) -> bool) -> impl Iterator<Item = &'static Device> {
+    let drivers = Backend::ALL
+        .iter()
+        .copied()
+        .filter(|&backend| backend != Backend::Cpu);
+    let gpus = drivers.map(|backend| (backend, true));
+    let others = Backend::ALL.iter().map(|&backend| (backend, false));
+    gpus.chain(others)
+        .filter(move |&(backend, _)| included(backend))
+        .flat_map(|(backend, gpu)| {
+            let devices = backend.discovered().devices.iter();
+            devices.filter(move |device| device.has(Aspect::Gpu) == gpu)
+        })
 }

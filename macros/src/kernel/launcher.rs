@@ -126,15 +126,32 @@ pub(super) fn link(
     }
 }
 
-/// Stands for the launcher of a faulty kernel. rustc says nothing about the members of a type that
-/// is itself an error, so each launch does not add an error of its own.
-pub(super) fn stand_in(kernel: &Kernel, error: TokenStream) -> TokenStream {
+/// Stands for the launcher of a faulty kernel, so that its uses add no errors of their own.
+pub(super) fn stand_in(kernel: &Kernel) -> TokenStream {
+    let aptus = runtime();
     let Kernel {
-        visibility, name, ..
+        visibility,
+        name,
+        generics,
+        parameters,
+        ..
     } = kernel;
+    let (declared, _, _) = generics.split_for_impl();
+    let inputs = parameters
+        .iter()
+        .filter_map(input)
+        .map(|_| quote!(_: impl ::core::marker::Sized));
     quote! {
         #[allow(non_camel_case_types, dead_code)]
-        #visibility type #name = #error;
+        #visibility struct #name {}
+
+        #[allow(dead_code)]
+        impl #name {
+            pub fn launch #declared (_: &#aptus::Queue, _: impl ::core::marker::Sized, #(#inputs),*) -> #aptus::Result<()> { loop {} }
+            pub fn id #declared () -> #aptus::KernelId { loop {} }
+            pub fn requirements #declared () -> &'static #aptus::Requirements { loop {} }
+            pub fn is_compatible #declared (_: &#aptus::Device) -> bool { loop {} }
+        }
     }
 }
 

@@ -31,8 +31,8 @@ pub(crate) fn expand(arguments: TokenStream, item: TokenStream) -> TokenStream {
     let Some(kernel) = parse::kernel(arguments, item.clone(), &mut errors) else {
         return quote!(#item #errors);
     };
-    if let Some(last) = errors.pop() {
-        let stand_in = launcher::stand_in(&kernel, last);
+    if !errors.is_empty() {
+        let stand_in = launcher::stand_in(&kernel);
         return quote!(#[allow(dead_code)] #item #errors #stand_in);
     }
     let aptus = runtime();

@@ -38,6 +38,14 @@ pub(crate) fn discover(_: Backend) -> Vec<Found> {
     crate::device_side::intrinsics::host_only()
 }
 
+/// The back end that runs code of this kind.
+pub(crate) fn of(machine: Machine) -> Backend {
+    match machine {
+        Machine::Cpu => Backend::Cpu,
+        Machine::Ptx(_) | Machine::Cubin(_) => Backend::Cuda,
+    }
+}
+
 /// What a device says about itself.
 #[derive(Debug)]
 pub(crate) struct DeviceInfo {

@@ -12,7 +12,8 @@ use std::sync::atomic::{
 /// need [`Aspect::Atomic64`](crate::Aspect::Atomic64).
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an atomic that kernels can share",
-    label = "expected an atomic integer or float of 32 or 64 bits"
+    label = "expected an atomic integer or float of 32 or 64 bits",
+    note = "other elements of a `Local` are read with `get` and written with `set`"
 )]
 pub trait Atomic: Zeroable + sealed::Sealed {
     /// The plain type with the same bytes.

@@ -11,7 +11,7 @@ use std::marker::PhantomData;
 /// Each holds a [`barrier`](crate::Item::barrier), so the whole group must reach it, and the build checks
 /// that. Values are at most 16 bytes. An `op` must be associative, and need not be commutative.
 ///
-/// ```ignore
+/// ```no_run
 /// use aptus::prelude::*;
 ///
 /// #[kernel]

@@ -12,7 +12,7 @@ use std::ops::Index;
 /// [`barrier`](crate::Item::barrier). Without one it gets some value of `T`, never undefined behaviour.
 /// An index out of bounds panics. Elements that are [`Atomic`] are reached with `[]`.
 ///
-/// ```ignore
+/// ```no_run
 /// use aptus::prelude::*;
 ///
 /// #[kernel]

@@ -6,7 +6,7 @@ use bytemuck::Pod;
 ///
 /// Indices are checked. That no two work-items race for an element is the caller's promise.
 ///
-/// ```ignore
+/// ```no_run
 /// use aptus::prelude::*;
 ///
 /// #[kernel]

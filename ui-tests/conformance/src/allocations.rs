@@ -37,7 +37,10 @@ unsafe impl GlobalAlloc for Counting {
 fn a_launch_allocates_nothing(queue: &Queue) -> Result<()> {
     let start = ALLOCATIONS.get();
     let (x, mut y) = (queue.zeroed(1 << 20)?, queue.zeroed(1 << 20)?);
-    assert!(ALLOCATIONS.get() > start, "the counting allocator is installed");
+    assert!(
+        ALLOCATIONS.get() > start,
+        "the counting allocator is installed"
+    );
     let mut launches = || {
         for len in [1, 1000, 1 << 20] {
             saxpy::launch(queue, len, 1.0, &x, &mut y)?;

@@ -54,7 +54,10 @@ fn copies_between_parts(queue: &Queue) -> Result<()> {
 
 fn copies_between_devices(queue: &Queue) -> Result<()> {
     let host = random::<u32>(1000);
-    for device in Device::all().into_iter().chain([queue.device().with_local_memory(0)]) {
+    for device in Device::all()
+        .into_iter()
+        .chain([queue.device().with_local_memory(0)])
+    {
         let (mut there, mut back) = (Queue::new(&device)?.zeroed(1000)?, queue.zeroed(1000)?);
         there.copy_from(&queue.buffer(&host)?)?;
         back.copy_from(&there)?;
@@ -82,7 +85,13 @@ fn host_memory_is_shared(queue: &Queue) -> Result<()> {
 
 fn adopted_memory_is_not_freed(queue: &Queue) -> Result<()> {
     let has_driver = queue.device().backend() != Backend::Cpu;
-    assert_eq!((queue.raw().is_some(), queue.device().raw_context()?.is_some()), (has_driver, has_driver));
+    assert_eq!(
+        (
+            queue.raw().is_some(),
+            queue.device().raw_context()?.is_some()
+        ),
+        (has_driver, has_driver)
+    );
     let owner = queue.buffer(&[1.0f32; 4])?;
     assert_eq!(owner.slice(1..).raw(), (owner.raw().0, 4));
     // SAFETY: `owner` outlives it, and is not used until it is dropped.

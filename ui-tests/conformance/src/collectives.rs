@@ -20,13 +20,20 @@ const START: u64 = 3 << 32 | 5;
 
 /// Maps that lose nothing, so that every work-item's value shows in the result.
 fn maps(len: usize) -> Vec<u64> {
-    random::<u64>(len).into_iter().map(|map| map | 1 << 32).collect()
+    random::<u64>(len)
+        .into_iter()
+        .map(|map| map | 1 << 32)
+        .collect()
 }
 
 /// The reduction, the inclusive scan and the exclusive scan at `index`.
 fn combined(values: &[u64], index: usize) -> [u64; 3] {
     let all = |values: &[u64]| values.iter().copied().reduce(compose).unwrap();
-    [all(values), all(&values[..=index]), values[..index].iter().copied().fold(START, compose)]
+    [
+        all(values),
+        all(&values[..=index]),
+        values[..index].iter().copied().fold(START, compose),
+    ]
 }
 
 #[kernel(instances(<8>, <32>, <64>))]
@@ -43,7 +50,19 @@ fn exchange<const SIZE: usize>(item: Item, x: &[u64], out: &mut [u64; 10]) {
         sub.shuffle_down(x, 2),
         sub.ballot(x % 2 == 1),
         u64::from(sub.any(x % 16 == 0)) * 2 + u64::from(sub.all(x % 16 != 1)),
-        u64::from_le_bytes([sub.size(), sub.lanes(), sub.lane(), sub.index(), sub.count(), 0, 0, 0].map(|n| n as u8)),
+        u64::from_le_bytes(
+            [
+                sub.size(),
+                sub.lanes(),
+                sub.lane(),
+                sub.index(),
+                sub.count(),
+                0,
+                0,
+                0,
+            ]
+            .map(|n| n as u8),
+        ),
     ];
 }
 
@@ -54,14 +73,23 @@ where
     for group in [1, 5, 64, 100, 192] {
         let host = maps(3 * group);
         let mut out = queue.zeroed::<[u64; 10]>(host.len())?;
-        let launched = exchange::launch::<SIZE>(queue, NdRange::new(host.len(), group), &queue.buffer(&host)?, &mut out);
+        let launched = exchange::launch::<SIZE>(
+            queue,
+            NdRange::new(host.len(), group),
+            &queue.buffer(&host)?,
+            &mut out,
+        );
         if !queue.device().sub_group_sizes().contains(&(SIZE as u32)) {
             let error = expect_error(launched, ErrorKind::KernelNotSupported);
-            assert!(matches!(error.refusal().unwrap().missing[0].value, Missing::SubGroupSize { size, .. } if size == SIZE as u32));
+            assert!(
+                matches!(error.refusal().unwrap().missing[0].value, Missing::SubGroupSize { size, .. } if size == SIZE as u32)
+            );
             return Ok(());
         }
         launched?;
-        let subs = host.chunks(group).flat_map(|group| group.chunks(SIZE).enumerate());
+        let subs = host
+            .chunks(group)
+            .flat_map(|group| group.chunks(SIZE).enumerate());
         let expected = subs.flat_map(|(index, sub)| {
             sub.iter().enumerate().map(move |(lane, &x)| {
                 let [total, inclusive, exclusive] = combined(sub, lane);
@@ -74,8 +102,12 @@ where
                     sub[lane.saturating_sub(1)] >> 32,
                     *sub.get(lane + 2).unwrap_or(&x),
                     sub.iter().rev().fold(0, |bits, x| bits << 1 | (x % 2)),
-                    u64::from(sub.iter().any(|x| x % 16 == 0)) * 2 + u64::from(sub.iter().all(|x| x % 16 != 1)),
-                    u64::from_le_bytes([SIZE, sub.len(), lane, index, group.div_ceil(SIZE), 0, 0, 0].map(|n| n as u8)),
+                    u64::from(sub.iter().any(|x| x % 16 == 0)) * 2
+                        + u64::from(sub.iter().all(|x| x % 16 != 1)),
+                    u64::from_le_bytes(
+                        [SIZE, sub.len(), lane, index, group.div_ceil(SIZE), 0, 0, 0]
+                            .map(|n| n as u8),
+                    ),
                 ]
             })
         });
@@ -105,7 +137,12 @@ fn group_reductions_and_scans(queue: &Queue) -> Result<()> {
     for group in [1, 3, 32, 33, 250, 512] {
         let host = maps(3 * group);
         let mut out = queue.zeroed::<[u64; 4]>(host.len())?;
-        across_group::launch(queue, NdRange::new(host.len(), group), &queue.buffer(&host)?, &mut out)?;
+        across_group::launch(
+            queue,
+            NdRange::new(host.len(), group),
+            &queue.buffer(&host)?,
+            &mut out,
+        )?;
         let expected = host.chunks(group).flat_map(|values| {
             (0..group).map(move |index| {
                 let [total, inclusive, exclusive] = combined(values, index);
@@ -130,10 +167,16 @@ fn a_float_sum_has_one_order(queue: &Queue) -> Result<()> {
             (left, right) => pairwise(left) + pairwise(right),
         }
     }
-    let host: Vec<_> = random::<i32>(900).into_iter().map(|x| x as f32 / 7.0).collect();
+    let host: Vec<_> = random::<i32>(900)
+        .into_iter()
+        .map(|x| x as f32 / 7.0)
+        .collect();
     let mut x = queue.buffer(&host)?;
     group_sum::launch(queue, 900, &mut x)?;
-    assert_elements(&x, host.chunks(300).flat_map(|group| [pairwise(group); 300]))
+    assert_elements(
+        &x,
+        host.chunks(300).flat_map(|group| [pairwise(group); 300]),
+    )
 }
 
 #[kernel]
@@ -150,5 +193,9 @@ fn a_loop_of_barriers_ends_by_vote(queue: &Queue) -> Result<()> {
     let host: Vec<u32> = (0..480).map(|i| i * i).collect();
     let mut x = queue.buffer(&host)?;
     halve_until_zero::launch(queue, NdRange::new(480, 48), &mut x)?;
-    assert_elements(&x, host.chunks(48).flat_map(|group| [group[47].ilog2() + 1; 48]))
+    assert_elements(
+        &x,
+        host.chunks(48)
+            .flat_map(|group| [group[47].ilog2() + 1; 48]),
+    )
 }

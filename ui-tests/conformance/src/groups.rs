@@ -16,24 +16,53 @@ cases! {
 
 #[kernel]
 pub(crate) fn places(item: Item<3>, out: &mut [[usize; 3]; 5]) {
-    let indices = [item.local_index(), item.group_index(), item.local_count() * item.group_count()];
-    *out = [item.local_id(), item.local_range(), item.group_id(), item.group_range(), indices];
+    let indices = [
+        item.local_index(),
+        item.group_index(),
+        item.local_count() * item.group_count(),
+    ];
+    *out = [
+        item.local_id(),
+        item.local_range(),
+        item.group_id(),
+        item.group_range(),
+        indices,
+    ];
 }
 
 fn expected_places(global: [usize; 3], local: [usize; 3]) -> impl Iterator<Item = [[usize; 3]; 5]> {
     let count = global.iter().product();
-    let linear = |[z, y, x]: [usize; 3], [_, rows, columns]: [usize; 3]| (z * rows + y) * columns + x;
+    let linear =
+        |[z, y, x]: [usize; 3], [_, rows, columns]: [usize; 3]| (z * rows + y) * columns + x;
     (0..count).map(move |i| {
-        let id = [i / global[2] / global[1], i / global[2] % global[1], i % global[2]];
+        let id = [
+            i / global[2] / global[1],
+            i / global[2] % global[1],
+            i % global[2],
+        ];
         let per_axis = |value: &dyn Fn(usize) -> usize| [0, 1, 2].map(value);
-        let (inner, outer) = (per_axis(&|d| id[d] % local[d]), per_axis(&|d| id[d] / local[d]));
+        let (inner, outer) = (
+            per_axis(&|d| id[d] % local[d]),
+            per_axis(&|d| id[d] / local[d]),
+        );
         let groups = per_axis(&|d| global[d] / local[d]);
-        [inner, local, outer, groups, [linear(inner, local), linear(outer, groups), count]]
+        [
+            inner,
+            local,
+            outer,
+            groups,
+            [linear(inner, local), linear(outer, groups), count],
+        ]
     })
 }
 
 fn ids_within_groups(queue: &Queue) -> Result<()> {
-    for (global, local) in [([4, 9, 10], [2, 3, 5]), ([2, 4, 128], [1, 2, 64]), ([70_000, 1, 1], [1; 3]), ([1, 70_000, 2], [1, 1, 2])] {
+    for (global, local) in [
+        ([4, 9, 10], [2, 3, 5]),
+        ([2, 4, 128], [1, 2, 64]),
+        ([70_000, 1, 1], [1; 3]),
+        ([1, 70_000, 2], [1, 1, 2]),
+    ] {
         let mut out = queue.zeroed::<[[usize; 3]; 5]>(global.iter().product())?;
         places::launch(queue, NdRange::new(global, local), &mut out)?;
         assert_elements(&out, expected_places(global, local))?;
@@ -56,7 +85,15 @@ type Tile = [[f32; TILE]; TILE];
 
 #[reqd_work_group_size(TILE, TILE)]
 #[kernel]
-pub(crate) fn product(item: Item<2>, inner: usize, a: &[f32], b: &[f32], tile_a: Local<Tile>, tile_b: Local<Tile>, c: &mut f32) {
+pub(crate) fn product(
+    item: Item<2>,
+    inner: usize,
+    a: &[f32],
+    b: &[f32],
+    tile_a: Local<Tile>,
+    tile_b: Local<Tile>,
+    c: &mut f32,
+) {
     let ([row, column], [y, x]) = (item.id(), item.local_id());
     let [_, columns] = item.range();
     let mut sum = 0.0;
@@ -76,16 +113,35 @@ fn tiled_matrix_product(queue: &Queue) -> Result<()> {
     let (rows, inner, columns) = (32, 80, 48);
     let (a, b) = (whole_floats(rows * inner), whole_floats(inner * columns));
     let mut c = queue.zeroed(rows * columns)?;
-    product::launch(queue, [rows, columns], inner, &queue.buffer(&a)?, &queue.buffer(&b)?, &mut c)?;
-    let dot = |i: usize| (0..inner).map(|k| a[i / columns * inner + k] * b[k * columns + i % columns]).sum();
+    product::launch(
+        queue,
+        [rows, columns],
+        inner,
+        &queue.buffer(&a)?,
+        &queue.buffer(&b)?,
+        &mut c,
+    )?;
+    let dot = |i: usize| {
+        (0..inner)
+            .map(|k| a[i / columns * inner + k] * b[k * columns + i % columns])
+            .sum()
+    };
     assert_elements(&c, (0..rows * columns).map(dot))
 }
 
 /// It adds to `sums` without clearing it, and so also checks that local memory starts as zeros.
 #[kernel]
-pub(crate) fn tree_sum(item: Item, x: &[f32], padding: Local<[u8]>, sums: Local<[f32]>, total: &[AtomicF32]) {
+pub(crate) fn tree_sum(
+    item: Item,
+    x: &[f32],
+    padding: Local<[u8]>,
+    sums: Local<[f32]>,
+    total: &[AtomicF32],
+) {
     let me = item.local_index();
-    sums.update(me, |zero| zero + x.get(item.index()).unwrap_or(&0.0) + f32::from(padding.get(padding.len() - 1)));
+    sums.update(me, |zero| {
+        zero + x.get(item.index()).unwrap_or(&0.0) + f32::from(padding.get(padding.len() - 1))
+    });
     let mut width = item.local_count();
     while width > 1 {
         let half = width.div_ceil(2);
@@ -105,7 +161,14 @@ fn tree_reduction_sized_at_launch(queue: &Queue) -> Result<()> {
     let x = queue.buffer(&host)?;
     for (group, padding) in [(1, 1), (7, 3), (64, 129), (100, 1000), (256, 20_001)] {
         let mut total = queue.zeroed(1)?;
-        tree_sum::launch(queue, NdRange::covering(x.len(), group), &x, padding, group, &mut total)?;
+        tree_sum::launch(
+            queue,
+            NdRange::covering(x.len(), group),
+            &x,
+            padding,
+            group,
+            &mut total,
+        )?;
         assert_elements(&total, [host.iter().sum()])?;
     }
     Ok(())
@@ -114,16 +177,26 @@ fn tree_reduction_sized_at_launch(queue: &Queue) -> Result<()> {
 fn too_much_local_memory(queue: &Queue) -> Result<()> {
     let (x, mut total) = (queue.buffer(&[1.0; 32])?, queue.zeroed(1)?);
     let limit = queue.device().local_memory();
-    let mut launch = |padding, sums| tree_sum::launch(queue, NdRange::new(32, 32), &x, padding, sums, &mut total);
+    let mut launch = |padding, sums| {
+        tree_sum::launch(queue, NdRange::new(32, 32), &x, padding, sums, &mut total)
+    };
     let error = expect_error(launch(limit, 32), ErrorKind::LocalMemory);
-    assert!(matches!(*error.detail(), Detail::LocalMemory { bytes, max, .. } if bytes > max && max == limit as u64));
+    assert!(
+        matches!(*error.detail(), Detail::LocalMemory { bytes, max, .. } if bytes > max && max == limit as u64)
+    );
     expect_error(launch(1, usize::MAX), ErrorKind::LocalMemory);
     launch(limit - 128, 32)?;
     assert_elements(&total, [32.0])
 }
 
 #[kernel]
-fn histogram(item: Item, x: &[u8], counts: Local<[AtomicU32; 256]>, sum: Local<[AtomicF32; 1]>, bins: &[AtomicU32]) {
+fn histogram(
+    item: Item,
+    x: &[u8],
+    counts: Local<[AtomicU32; 256]>,
+    sum: Local<[AtomicF32; 1]>,
+    bins: &[AtomicU32],
+) {
     for &byte in x.iter().skip(item.index()).step_by(item.count()) {
         counts[usize::from(byte)].fetch_add(1, Relaxed);
         sum[0].fetch_add(f32::from(byte), Relaxed);
@@ -145,7 +218,12 @@ fn histogram_in_local_atomics(queue: &Queue) -> Result<()> {
         expected[256] += u32::from(byte);
     }
     let mut bins = queue.zeroed(257)?;
-    histogram::launch(queue, NdRange::new(960, 96), &queue.buffer(&host)?, &mut bins)?;
+    histogram::launch(
+        queue,
+        NdRange::new(960, 96),
+        &queue.buffer(&host)?,
+        &mut bins,
+    )?;
     assert_elements(&bins, expected)
 }
 
@@ -176,7 +254,12 @@ fn rotate(item: Item, x: &[u32], shared: Local<[u32; 512]>, out: &mut u32) {
 fn a_barrier_between_equal_guards(queue: &Queue) -> Result<()> {
     let host = random::<u32>(1000);
     let mut out = queue.zeroed(1024)?;
-    rotate::launch(queue, NdRange::covering(1000, 512), &queue.buffer(&host)?, &mut out)?;
+    rotate::launch(
+        queue,
+        NdRange::covering(1000, 512),
+        &queue.buffer(&host)?,
+        &mut out,
+    )?;
     let next = |i: usize| host.get(i / 512 * 512 + (i + 1) % 512).filter(|_| i < 1000);
     assert_elements(&out, (0..1024).map(|i| *next(i).unwrap_or(&0)))
 }
@@ -199,6 +282,16 @@ fn relay(item: Item, rounds: &[u32], shared: Local<[u32; 1]>, seen: &mut u32) {
 fn reads_stay_between_their_barriers(queue: &Queue) -> Result<()> {
     let rounds: Vec<u32> = (0..512).map(|i| i / 128).collect();
     let mut seen = queue.zeroed(512)?;
-    relay::launch(queue, NdRange::new(512, 128), &queue.buffer(&rounds)?, &mut seen)?;
-    assert_elements(&seen, rounds.iter().map(|&rounds| [0, 1, 12, 123][rounds as usize]))
+    relay::launch(
+        queue,
+        NdRange::new(512, 128),
+        &queue.buffer(&rounds)?,
+        &mut seen,
+    )?;
+    assert_elements(
+        &seen,
+        rounds
+            .iter()
+            .map(|&rounds| [0, 1, 12, 123][rounds as usize]),
+    )
 }

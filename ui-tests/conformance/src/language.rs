@@ -65,14 +65,23 @@ fn decode(code: u32) -> Option<Shape> {
         [0..40, ..] => None,
         [40..80, ..] => Some(Shape::Point),
         [tag, side, ..] if tag % 2 == 0 => Some(Shape::Square(side)),
-        [_, height, low, high] => Some(Shape::Rectangle { width: u16::from_le_bytes([low, high]), height }),
+        [_, height, low, high] => Some(Shape::Rectangle {
+            width: u16::from_le_bytes([low, high]),
+            height,
+        }),
     }
 }
 
 fn collatz(mut n: u32) -> Result<u32, u32> {
     let mut steps = 0;
     while n > 1 {
-        n = if n.is_multiple_of(2) { n / 2 } else { n.checked_mul(3).and_then(|n| n.checked_add(1)).ok_or(steps)? };
+        n = if n.is_multiple_of(2) {
+            n / 2
+        } else {
+            n.checked_mul(3)
+                .and_then(|n| n.checked_add(1))
+                .ok_or(steps)?
+        };
         steps += 1;
     }
     Ok(steps)
@@ -89,9 +98,20 @@ fn twice(mut f: impl FnMut(u32) -> u32, x: u32) -> u32 {
 pub(crate) fn shapes(item: Item, x: &[u32], out: &mut [u32; 4]) {
     let x = x[item.index()];
     let mut calls = 0;
-    let mixed = twice(|y| { calls += 1; y.rotate_left(calls) ^ x }, x.swap_bytes());
+    let mixed = twice(
+        |y| {
+            calls += 1;
+            y.rotate_left(calls) ^ x
+        },
+        x.swap_bytes(),
+    );
     let steps = collatz(x >> (x % 32)).unwrap_or_else(|steps| !steps);
-    *out = [decode(x).area(), mixed ^ calls, steps, x.checked_div(x % 5).unwrap_or(7)];
+    *out = [
+        decode(x).area(),
+        mixed ^ calls,
+        steps,
+        x.checked_div(x % 5).unwrap_or(7),
+    ];
 }
 
 fn traits_closures_and_enums(queue: &Queue) -> Result<()> {
@@ -104,13 +124,29 @@ static NAMES: [&str; 3] = ["one", "three", "eleven"];
 #[kernel]
 fn collections(item: Item, x: &[[u8; 6]], out: &mut [u32; 5]) {
     let mut bytes = x[item.index()];
-    let weighted = bytes.iter().zip(&PRIMES).map(|(&byte, &prime)| u32::from(byte) * u32::from(prime)).sum();
+    let weighted = bytes
+        .iter()
+        .zip(&PRIMES)
+        .map(|(&byte, &prime)| u32::from(byte) * u32::from(prime))
+        .sum();
     let neighbours = x.iter().skip(item.index()).take(bytes[0] as usize % 5);
     let odd = neighbours.flatten().filter(|byte| *byte % 2 == 1).count();
-    let rise = bytes.windows(2).position(|pair| pair[0] < pair[1]).unwrap_or(9);
-    let name = NAMES[bytes[1] as usize % 3].bytes().rev().fold(0u32, |hash, byte| hash.wrapping_mul(31) ^ u32::from(byte));
+    let rise = bytes
+        .windows(2)
+        .position(|pair| pair[0] < pair[1])
+        .unwrap_or(9);
+    let name = NAMES[bytes[1] as usize % 3]
+        .bytes()
+        .rev()
+        .fold(0u32, |hash, byte| hash.wrapping_mul(31) ^ u32::from(byte));
     bytes.sort_unstable();
-    *out = [weighted, odd as u32, rise as u32, name, u32::from_le_bytes([bytes[0], bytes[2], bytes[3], bytes[5]])];
+    *out = [
+        weighted,
+        odd as u32,
+        rise as u32,
+        name,
+        u32::from_le_bytes([bytes[0], bytes[2], bytes[3], bytes[5]]),
+    ];
 }
 
 fn iterators_arrays_and_statics(queue: &Queue) -> Result<()> {
@@ -165,9 +201,22 @@ macro_rules! exact_floats {
         }
 
         fn $case(queue: &Queue) -> Result<()> {
-            let special = [0.0, -0.0, 0.5, -2.5, $float::MIN_POSITIVE / 8.0, $float::MAX, $float::INFINITY, $float::NAN];
+            let special = [
+                0.0,
+                -0.0,
+                0.5,
+                -2.5,
+                $float::MIN_POSITIVE / 8.0,
+                $float::MAX,
+                $float::INFINITY,
+                $float::NAN,
+            ];
             let mut inputs = random::<[$float; 3]>(500);
-            inputs.extend(random::<[i16; 3]>(500).iter().map(|x| x.map(|x| $float::from(x) / 37.0)));
+            inputs.extend(
+                random::<[i16; 3]>(500)
+                    .iter()
+                    .map(|x| x.map(|x| $float::from(x) / 37.0)),
+            );
             inputs.extend(special.iter().flat_map(|&a| special.map(|b| [a, b, -a])));
             assert_like_host!(queue, $kernel, inputs)
         }
@@ -181,7 +230,13 @@ exact_floats!(doubles, double_precision_is_exact, f64, u64, i64);
 pub(crate) fn halves(item: Item, x: &[[f16; 2]], out: &mut [u16; 5]) {
     let [a, b] = x[item.index()];
     let bits = |x: f16| if x.is_nan() { 1 } else { x.to_bits() };
-    *out = [bits(a + b), bits(a * b), bits(a / b), bits(a.sqrt()), u16::from(a < b)];
+    *out = [
+        bits(a + b),
+        bits(a * b),
+        bits(a / b),
+        bits(a.sqrt()),
+        u16::from(a < b),
+    ];
 }
 
 fn half_precision(queue: &Queue) -> Result<()> {
@@ -197,7 +252,15 @@ fn half_precision(queue: &Queue) -> Result<()> {
 #[device_has()]
 fn functions(item: Item, x: &[f32], out: &mut [f32; 7]) {
     let x = x[item.index()];
-    *out = [x.sin(), x.exp(), x.ln(), x.powf(1.7), x.tanh(), x.atan2(2.0), x.erf()];
+    *out = [
+        x.sin(),
+        x.exp(),
+        x.ln(),
+        x.powf(1.7),
+        x.tanh(),
+        x.atan2(2.0),
+        FloatExt::erf(x),
+    ];
 }
 
 fn math_functions_are_close(queue: &Queue) -> Result<()> {
@@ -205,9 +268,20 @@ fn math_functions_are_close(queue: &Queue) -> Result<()> {
     let mut out = queue.zeroed::<[f32; 7]>(inputs.len())?;
     functions::launch(queue, inputs.len(), &queue.buffer(&inputs)?, &mut out)?;
     for (x, results) in inputs.into_iter().map(f64::from).zip(out.to_vec()?) {
-        let exact = [x.sin(), x.exp(), x.ln(), x.powf(1.7f32.into()), x.tanh(), x.atan2(2.0), libm::erf(x)];
+        let exact = [
+            x.sin(),
+            x.exp(),
+            x.ln(),
+            x.powf(1.7f32.into()),
+            x.tanh(),
+            x.atan2(2.0),
+            libm::erf(x),
+        ];
         for (result, exact) in results.into_iter().zip(exact) {
-            assert!(result.to_bits().abs_diff((exact as f32).to_bits()) <= 1, "{result} for {exact} at {x}");
+            assert!(
+                result.to_bits().abs_diff((exact as f32).to_bits()) <= 1,
+                "{result} for {exact} at {x}"
+            );
         }
     }
     Ok(())
@@ -217,13 +291,23 @@ fn math_functions_are_close(queue: &Queue) -> Result<()> {
 fn crates(item: Item, seeds: &[u64], out: &mut [f32; 6]) {
     let mut generator = Xoshiro128PlusPlus::seed_from_u64(seeds[item.index()]);
     let mut next = || (generator.next_u32() >> 8) as f32 / (1 << 24) as f32 + 0.25;
-    let axis = glam::vec3(next(), next(), next()).cross(glam::Vec3::X).normalize();
-    let matrix = glam::Mat4::from_translation(axis) * glam::Mat4::from_scale(glam::Vec3::splat(next()));
+    let axis = glam::vec3(next(), next(), next())
+        .cross(glam::Vec3::X)
+        .normalize();
+    let matrix =
+        glam::Mat4::from_translation(axis) * glam::Mat4::from_scale(glam::Vec3::splat(next()));
     let point = matrix.inverse().transform_point3(glam::Vec3::ONE);
     let c = num_complex::Complex32::new(next() - 1.0, next());
     let orbit = std::iter::successors(Some(c), |z| Some(z * z + c)).take(30);
     let escape = orbit.take_while(|z| z.norm_sqr() < 4.0).count();
-    *out = [point.x, point.y, point.z, (c / c.conj()).re, escape as f32, next()];
+    *out = [
+        point.x,
+        point.y,
+        point.z,
+        (c / c.conj()).re,
+        escape as f32,
+        next(),
+    ];
 }
 
 fn glam_complex_and_xoshiro(queue: &Queue) -> Result<()> {

@@ -72,19 +72,25 @@ fn random<T: Pod>(len: usize) -> Vec<T> {
 
 /// Small whole numbers, whose sums are exact in any order.
 fn whole_floats(len: usize) -> Vec<f32> {
-    random::<u8>(len).into_iter().map(|byte| f32::from(byte % 16)).collect()
+    random::<u8>(len)
+        .into_iter()
+        .map(|byte| f32::from(byte % 16))
+        .collect()
 }
 
 /// Like `assert_eq!`, but shows only the first difference.
 #[track_caller]
-fn assert_elements<T: PartialEq + Debug>(actual: &BufferSlice<T>, expected: impl IntoIterator<Item = T>) -> Result<()>
-where
-    T: Pod,
-{
+fn assert_elements<T: Pod + PartialEq + Debug>(
+    actual: &BufferSlice<T>,
+    expected: impl IntoIterator<Item = T>,
+) -> Result<()> {
     let (actual, expected) = (actual.to_vec()?, Vec::from_iter(expected));
     assert_eq!(actual.len(), expected.len());
     for (index, (actual, expected)) in actual.iter().zip(&expected).enumerate() {
-        assert_eq!(actual, expected, "the device (left) differs at element {index}");
+        assert_eq!(
+            actual, expected,
+            "the device (left) differs at element {index}"
+        );
     }
     Ok(())
 }

@@ -17,7 +17,10 @@ cases! {
 /// The panic of a launch, from the launch itself or from the wait after it.
 #[track_caller]
 fn panic_of(queue: &Queue, launched: Result<()>) -> KernelPanic {
-    let error = expect_error(launched.and_then(|()| queue.wait()), ErrorKind::KernelPanicked);
+    let error = expect_error(
+        launched.and_then(|()| queue.wait()),
+        ErrorKind::KernelPanicked,
+    );
     queue.wait().expect("a panic is reported once");
     *error.kernel_panic().unwrap()
 }
@@ -46,7 +49,12 @@ fn one_bad_byte(queue: &Queue) -> Result<(Buffer<u8>, Buffer<u8>)> {
 
 fn each_kind_names_its_line(queue: &Queue) -> Result<()> {
     let (x, mut out) = one_bad_byte(queue)?;
-    for (fault, message) in (0..).zip(["index out of bounds", "the byte is set", "`None`", "divide by zero"]) {
+    for (fault, message) in (0..).zip([
+        "index out of bounds",
+        "the byte is set",
+        "`None`",
+        "divide by zero",
+    ]) {
         let panic = panic_of(queue, faulty::launch(queue, 1000, fault, &x, &mut out));
         assert_eq!(panic.kernel, "aptus_conformance::panics::faulty");
         assert!(panic.location.file.ends_with("src/panics.rs"), "{panic}");
@@ -76,7 +84,10 @@ fn a_write_past_the_end_spares_its_neighbour(queue: &Queue) -> Result<()> {
     let (x, mut memory) = (queue.buffer(&[1; 101])?, queue.zeroed(200)?);
     let (mut out, guard) = memory.split_at_mut(100);
     let panic = panic_of(queue, reverse::launch(queue, 101, &x, &mut out));
-    assert!(panic.location.file.ends_with("src/parameters.rs"), "{panic}");
+    assert!(
+        panic.location.file.ends_with("src/parameters.rs"),
+        "{panic}"
+    );
     assert_elements(&guard, [0; 100])
 }
 
@@ -100,7 +111,10 @@ fn one_work_item_before_a_barrier(queue: &Queue) -> Result<()> {
 
 fn local_memory_is_bounds_checked(queue: &Queue) -> Result<()> {
     let (x, mut total) = (queue.zeroed(64)?, queue.zeroed(1)?);
-    let panic = panic_of(queue, tree_sum::launch(queue, NdRange::new(64, 64), &x, 1, 63, &mut total));
+    let panic = panic_of(
+        queue,
+        tree_sum::launch(queue, NdRange::new(64, 64), &x, 1, 63, &mut total),
+    );
     assert!(panic.location.file.ends_with("src/groups.rs"), "{panic}");
     Ok(())
 }

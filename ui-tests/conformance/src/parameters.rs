@@ -23,12 +23,35 @@ pub(crate) fn saxpy(item: Item, a: f32, x: &[f32], y: &mut f32) {
 }
 
 fn any_length_at_any_offset(queue: &Queue) -> Result<()> {
-    for (len, offset) in [(0, 0), (1, 0), (3, 1), (63, 2), (64, 0), (65, 3), (1000, 4), (100_003, 1), (1 << 20, 0)] {
+    for (len, offset) in [
+        (0, 0),
+        (1, 0),
+        (3, 1),
+        (63, 2),
+        (64, 0),
+        (65, 3),
+        (1000, 4),
+        (100_003, 1),
+        (1 << 20, 0),
+    ] {
         let host = whole_floats(len + 80);
         let (x, mut y) = (queue.buffer(&host)?, queue.buffer(&host)?);
-        saxpy::launch(queue, len, 3.0, &x.slice(2 * offset..), &mut y.slice_mut(offset..))?;
+        saxpy::launch(
+            queue,
+            len,
+            3.0,
+            &x.slice(2 * offset..),
+            &mut y.slice_mut(offset..),
+        )?;
         let touched = offset..offset + len;
-        let expected = (0..host.len()).map(|i| host[i] + if touched.contains(&i) { 3.0 * host[i + offset] } else { 0.0 });
+        let expected = (0..host.len()).map(|i| {
+            host[i]
+                + if touched.contains(&i) {
+                    3.0 * host[i + offset]
+                } else {
+                    0.0
+                }
+        });
         assert_elements(&y, expected)?;
     }
     Ok(())
@@ -47,7 +70,10 @@ fn ids_in_two_dimensions(queue: &Queue) -> Result<()> {
         let mut out = queue.zeroed::<[[usize; 2]; 3]>(rows * columns)?;
         ids::launch::<2>(queue, range, &mut out)?;
         let count = out.len();
-        assert_elements(&out, (0..count).map(|i| [[i / columns, i % columns], range, [count, i]]))?;
+        assert_elements(
+            &out,
+            (0..count).map(|i| [[i / columns, i % columns], range, [count, i]]),
+        )?;
     }
     Ok(())
 }
@@ -72,7 +98,10 @@ fn rows_of_flat_and_nested_buffers(queue: &Queue) -> Result<()> {
     let mut flat = queue.buffer(&[2u8; 302])?;
     scale::launch::<u8, 3>(queue, 100, 5, &mut flat)?;
     assert_elements(&flat, [10; 300].into_iter().chain([2, 2]))?;
-    expect_error(scale::launch::<u8, 3>(queue, 101, 5, &mut flat), ErrorKind::BufferSize);
+    expect_error(
+        scale::launch::<u8, 3>(queue, 101, 5, &mut flat),
+        ErrorKind::BufferSize,
+    );
 
     let mut nested = queue.buffer(&[[1.0f32, 2.0, 3.0, 4.0]; 77])?;
     scale::launch::<f32, 4>(queue, 77, 0.5, &mut nested)?;
@@ -123,7 +152,11 @@ fn echo(
     short: i16,
     aligned: Aligned,
     packed: Packed,
-    Reordered { first, second, third }: Reordered,
+    Reordered {
+        first,
+        second,
+        third,
+    }: Reordered,
     packed_buffer: &[Packed],
     out: &mut [u128; 12],
 ) {
@@ -148,12 +181,40 @@ fn values_keep_their_layout(queue: &Queue) -> Result<()> {
     let (wides, aligned, packed) = (random::<[Wide; 2]>(2), random(1)[0], random::<Packed>(9));
     let (wide, wides, reordered) = (wides[0][0], wides[1], random(1)[0]);
     let mut out = queue.zeroed::<[u128; 12]>(9)?;
-    echo::launch(queue, 9, 201, wide, (), wides, -7, aligned, packed[0], reordered, &queue.buffer(&packed)?, &mut out)?;
-    assert_elements(&out, (0..9).map(|i| {
-        let mut row = [0; 12];
-        echo(Item::new([i], [9]), 201, wide, (), wides, -7, aligned, packed[0], reordered, &packed, &mut row);
-        row
-    }))
+    echo::launch(
+        queue,
+        9,
+        201,
+        wide,
+        (),
+        wides,
+        -7,
+        aligned,
+        packed[0],
+        reordered,
+        &queue.buffer(&packed)?,
+        &mut out,
+    )?;
+    assert_elements(
+        &out,
+        (0..9).map(|i| {
+            let mut row = [0; 12];
+            echo(
+                Item::new([i], [9]),
+                201,
+                wide,
+                (),
+                wides,
+                -7,
+                aligned,
+                packed[0],
+                reordered,
+                &packed,
+                &mut row,
+            );
+            row
+        }),
+    )
 }
 
 #[kernel]
@@ -171,12 +232,21 @@ fn scattered_writes(queue: &Queue) -> Result<()> {
 }
 
 #[kernel]
-fn tally(item: Item, x: &[u32], unsigned: &[AtomicU32], signed: &[AtomicI32], floats: &[AtomicF32], ticket: &mut u32) {
+fn tally(
+    item: Item,
+    x: &[u32],
+    unsigned: &[AtomicU32],
+    signed: &[AtomicI32],
+    floats: &[AtomicF32],
+    ticket: &mut u32,
+) {
     let x = x[item.index()];
     *ticket = unsigned[0].fetch_add(1, Relaxed);
     unsigned[1].fetch_max(x, Relaxed);
     unsigned[2].fetch_xor(x, Relaxed);
-    let _ = unsigned[3].fetch_update(Relaxed, Relaxed, |product| Some(product.wrapping_mul(x | 1)));
+    let _ = unsigned[3].fetch_update(Relaxed, Relaxed, |product| {
+        Some(product.wrapping_mul(x | 1))
+    });
     signed[x as usize % 2].fetch_min(x as i32, Relaxed);
     floats[0].fetch_add((x % 16) as f32, Relaxed);
     floats[1].fetch_max(x as f32, Relaxed);
@@ -185,16 +255,45 @@ fn tally(item: Item, x: &[u32], unsigned: &[AtomicU32], signed: &[AtomicI32], fl
 fn atomics_of_32_bits(queue: &Queue) -> Result<()> {
     let host = random::<u32>(3001);
     let all = || host.iter().copied();
-    let (mut unsigned, mut signed, mut floats) = (queue.buffer(&[0, 0, 0, 1])?, queue.zeroed(2)?, queue.zeroed(2)?);
+    let (mut unsigned, mut signed, mut floats) = (
+        queue.buffer(&[0, 0, 0, 1])?,
+        queue.zeroed(2)?,
+        queue.zeroed(2)?,
+    );
     let mut tickets = queue.zeroed(host.len())?;
-    tally::launch(queue, host.len(), &queue.buffer(&host)?, &mut unsigned, &mut signed, &mut floats, &mut tickets)?;
+    tally::launch(
+        queue,
+        host.len(),
+        &queue.buffer(&host)?,
+        &mut unsigned,
+        &mut signed,
+        &mut floats,
+        &mut tickets,
+    )?;
 
     let mut tickets = tickets.to_vec()?;
     tickets.sort_unstable();
     assert!(tickets.into_iter().eq(0..3001));
     let max = all().max().unwrap();
-    assert_elements(&unsigned, [3001, max, all().fold(0, |a, x| a ^ x), all().fold(1, |a: u32, x| a.wrapping_mul(x | 1))])?;
-    assert_elements(&signed, [0, 1].map(|parity| all().filter(|x| x % 2 == parity).map(|x| x as i32).min().unwrap()))?;
+    assert_elements(
+        &unsigned,
+        [
+            3001,
+            max,
+            all().fold(0, |a, x| a ^ x),
+            all().fold(1, |a: u32, x| a.wrapping_mul(x | 1)),
+        ],
+    )?;
+    assert_elements(
+        &signed,
+        [0, 1].map(|parity| {
+            all()
+                .filter(|x| x % 2 == parity)
+                .map(|x| x as i32)
+                .min()
+                .unwrap()
+        }),
+    )?;
     assert_elements(&floats, [all().map(|x| (x % 16) as f32).sum(), max as f32])
 }
 
@@ -210,8 +309,17 @@ fn atomics_of_64_bits(queue: &Queue) -> Result<()> {
     let host = random::<u64>(3001);
     let all = || host.iter().copied();
     let (mut unsigned, mut floats) = (queue.zeroed(2)?, queue.zeroed(1)?);
-    tally_wide::launch(queue, host.len(), &queue.buffer(&host)?, &mut unsigned, &mut floats)?;
-    assert_elements(&unsigned, [all().fold(0, u64::wrapping_add), all().max().unwrap()])?;
+    tally_wide::launch(
+        queue,
+        host.len(),
+        &queue.buffer(&host)?,
+        &mut unsigned,
+        &mut floats,
+    )?;
+    assert_elements(
+        &unsigned,
+        [all().fold(0, u64::wrapping_add), all().max().unwrap()],
+    )?;
     assert_elements(&floats, [all().map(|x| (x >> 32) as f64).sum()])
 }
 

@@ -26,7 +26,11 @@ fn main() -> ExitCode {
     let mut trials = Vec::new();
     for &backend in Backend::ALL {
         trials.push(presence(backend, required.contains(&backend)));
-        for device in backend.devices().iter().filter(|device| has_code_for(device).is_ok()) {
+        for device in backend
+            .devices()
+            .iter()
+            .filter(|device| has_code_for(device).is_ok())
+        {
             trials.extend(cases().map(|case| trial(case, device.clone())));
         }
     }
@@ -36,16 +40,28 @@ fn main() -> ExitCode {
 fn presence(backend: Backend, required: bool) -> Trial {
     Trial::ignorable_test(format!("{backend}::is_present"), move || {
         let devices = backend.devices();
-        let unusable = Device::unusable().into_iter().filter(|found| found.backend == backend);
-        let reasons: Vec<_> = (devices.iter().filter_map(|device| has_code_for(device).err()))
-            .map(|error| error.to_string())
-            .chain(unusable.map(|found| found.to_string()))
-            .collect();
+        let unusable = Device::unusable()
+            .into_iter()
+            .filter(|found| found.backend == backend);
+        let reasons: Vec<_> = (devices
+            .iter()
+            .filter_map(|device| has_code_for(device).err()))
+        .map(|error| error.to_string())
+        .chain(unusable.map(|found| found.to_string()))
+        .collect();
         if devices.iter().any(|device| has_code_for(device).is_ok()) {
             return Ok(Completion::Completed);
         }
-        let reason = if reasons.is_empty() { "no device".to_owned() } else { reasons.join("; ") };
-        if required { Err(reason.into()) } else { Ok(Completion::ignored_with(reason)) }
+        let reason = if reasons.is_empty() {
+            "no device".to_owned()
+        } else {
+            reasons.join("; ")
+        };
+        if required {
+            Err(reason.into())
+        } else {
+            Ok(Completion::ignored_with(reason))
+        }
     })
 }
 
@@ -54,7 +70,9 @@ fn trial(case: &'static Case, device: Device) -> Trial {
     Trial::ignorable_test(name, move || {
         let lacking = case.needs.difference(device.aspects());
         if !lacking.is_empty() {
-            return Ok(Completion::ignored_with(format!("the device lacks {lacking}")));
+            return Ok(Completion::ignored_with(format!(
+                "the device lacks {lacking}"
+            )));
         }
         (case.run)(&Queue::new(&device)?)?;
         Ok(Completion::Completed)

@@ -1,0 +1,6 @@
+use aptus::prelude::*;
+
+#[kernel]
+fn four(_: Item<4>) {}
+
+fn main() {}
