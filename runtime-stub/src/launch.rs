@@ -68,7 +68,12 @@ impl<'a> Argument<'a> {
 /// Spares the device pass the code of each launch.
 #[cfg(aptus_device)]
 #[allow(clippy::missing_safety_doc)]
-pub unsafe fn launch<R, A>(_: KernelId, _: &Queue, _: R, _: A) -> Result<()> {
+pub unsafe fn launch<R, const N: usize>(
+    _: KernelId,
+    _: &Queue,
+    _: R,
+    _: [Argument; N],
+) -> Result<()> {
     crate::device_side::intrinsics::host_only()
 }
 

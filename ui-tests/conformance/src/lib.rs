@@ -20,6 +20,7 @@ macro_rules! cases {
 }
 
 mod allocations;
+mod attributes;
 mod buffers;
 mod collectives;
 mod groups;
@@ -47,6 +48,7 @@ pub fn cases() -> impl Iterator<Item = &'static Case> {
     let modules = [
         parameters::CASES,
         language::CASES,
+        attributes::CASES,
         groups::CASES,
         collectives::CASES,
         panics::CASES,
