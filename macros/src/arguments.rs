@@ -4,7 +4,7 @@ use crate::errors::Errors;
 use crate::images::runtime;
 use aptus_core::aspect::Aspect;
 use aptus_core::spelling::UnknownName;
-use proc_macro2::{Ident, TokenStream};
+use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
 use quote::quote;
 use std::str::FromStr;
 use syn::parse::Parser;
@@ -13,11 +13,41 @@ use syn::{Expr, Token};
 
 /// The expressions of a list with commas, out of the invisible groups that `macro_rules!` adds.
 pub(crate) fn list(tokens: TokenStream, errors: &mut Errors) -> Vec<Expr> {
-    let parsed = errors.keep(Punctuated::<Expr, Token![,]>::parse_terminated.parse2(tokens));
+    let parsed = errors
+        .keep(Punctuated::<Expr, Token![,]>::parse_terminated.parse2(keep_precedence(tokens)));
     parsed.into_iter().flatten().map(ungroup).collect()
 }
 
-pub(crate) fn ungroup(expression: Expr) -> Expr {
+/// Puts parentheses around each `$expression` of `macro_rules!` that needs them. rustc ignores its
+/// invisible group once a macro has looked at it, which would turn `$a * 2` into `1 + 1 * 2`.
+pub(crate) fn keep_precedence(tokens: TokenStream) -> TokenStream {
+    let regroup = |token| {
+        let TokenTree::Group(old) = token else {
+            return token;
+        };
+        let is_operation = || {
+            matches!(
+                syn::parse2(old.stream()),
+                Ok(Expr::Binary(_) | Expr::Cast(_) | Expr::Unary(_))
+            )
+        };
+        let delimiter = match old.delimiter() {
+            Delimiter::None if is_operation() => Delimiter::Parenthesis,
+            other => other,
+        };
+        let mut new = Group::new(delimiter, keep_precedence(old.stream()));
+        // Lints leave alone the parentheses that a macro wrote.
+        new.set_span(if delimiter == old.delimiter() {
+            old.span()
+        } else {
+            Span::call_site().located_at(old.span())
+        });
+        new.into()
+    };
+    tokens.into_iter().map(regroup).collect()
+}
+
+fn ungroup(expression: Expr) -> Expr {
     match expression {
         Expr::Group(group) => ungroup(*group.expr),
         other => other,

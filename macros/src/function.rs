@@ -1,6 +1,7 @@
 //! The item under an attribute. A body stays tokens, so it costs no parsing and an editor keeps
 //! working while it is half written.
 
+use crate::arguments::keep_precedence;
 use proc_macro2::{Delimiter, Group, Ident, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::parse::{ParseStream, Parser};
@@ -84,17 +85,27 @@ impl Function {
 
     /// The function with `statements` at the top of its body.
     pub(crate) fn with_prologue(&self, statements: TokenStream) -> TokenStream {
-        let body: Vec<_> = self.body.stream().into_iter().collect();
-        let is_inner_attribute = |tokens: &&[TokenTree]| {
-            matches!(tokens, [TokenTree::Punct(hash), TokenTree::Punct(bang), _]
-                if hash.as_char() == '#' && bang.as_char() == '!')
+        let body = self.body.stream();
+        let inner_attributes = |input: ParseStream| {
+            Ok((
+                input.call(Attribute::parse_inner)?,
+                input.parse::<TokenStream>()?,
+            ))
         };
-        let (attributes, rest) =
-            body.split_at(3 * body.chunks(3).take_while(is_inner_attribute).count());
-        let mut body = Group::new(
-            Delimiter::Brace,
-            quote!(#(#attributes)* #statements #(#rest)*),
-        );
+        let starts_with_hash =
+            body.clone().into_iter().next().is_some_and(
+                |first| matches!(first, TokenTree::Punct(hash) if hash.as_char() == '#'),
+            );
+        // A body that is not taken apart keeps its exact meaning.
+        let contents = match starts_with_hash
+            .then(|| inner_attributes.parse2(keep_precedence(body.clone())))
+        {
+            Some(Ok((attributes, rest))) if !attributes.is_empty() => {
+                quote!(#(#attributes)* #statements #rest)
+            }
+            _ => quote!(#statements #body),
+        };
+        let mut body = Group::new(Delimiter::Brace, contents);
         body.set_span(self.body.span());
         let head = &self.head;
         quote!(#head #body)

@@ -2,6 +2,7 @@
 
 use super::Kernel;
 use super::parameter::{self, Parameter};
+use crate::arguments::keep_precedence;
 use crate::errors::Errors;
 use crate::function::Item;
 use aptus_core::spelling::UnknownName;
@@ -20,10 +21,11 @@ pub(super) fn kernel(
     item: TokenStream,
     errors: &mut Errors,
 ) -> Option<Kernel> {
-    let instances = errors.keep(instances.parse2(arguments));
+    let instances = errors.keep(instances.parse2(keep_precedence(arguments)));
     let blamed = match Item::parse(item) {
         Item::Function(function) => {
-            let parsed = (|input: ParseStream| signature(input, errors)).parse2(function.head);
+            let parsed = (|input: ParseStream| signature(input, errors))
+                .parse2(keep_precedence(function.head));
             let mut kernel = errors.keep(parsed)?;
             kernel.instances = check_instances(&kernel, instances?, errors);
             return Some(kernel);

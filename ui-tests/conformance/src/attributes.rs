@@ -32,8 +32,8 @@ fn renamed_and_inside_macros_and_functions(queue: &Queue) -> Result<()> {
             $(#[$attribute])*
             #[compute]
             #[groups_of($size * 2)]
-            fn $name(_: Work, mut queue: u32, range: u32, $out: $ty) {
-                queue += range;
+            fn $name(_: Work, mut queue: u32, range: u32, $out: $ty, _: [u8; $size * 2]) {
+                queue += range + ($size * 2 - 10) as u32;
                 *$out = queue;
                 $body
             }
@@ -47,7 +47,7 @@ fn renamed_and_inside_macros_and_functions(queue: &Queue) -> Result<()> {
     );
     assert_eq!(r#loop::requirements().aspects(), Aspects::of(&[NEEDED]));
     let mut out = queue.zeroed(3)?;
-    r#loop::launch(queue, 3, 20, 1, &mut out)?;
+    r#loop::launch(queue, 3, 20, 1, &mut out, [0; 10])?;
     assert_elements(&out, [42; 3])
 }
 

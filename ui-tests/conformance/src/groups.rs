@@ -15,6 +15,7 @@ cases! {
 }
 
 #[kernel]
+#[work_group_size_hint(1, 2, 3)]
 pub(crate) fn places(item: Item<3>, out: &mut [[usize; 3]; 5]) {
     let indices = [
         item.local_index(),
@@ -75,6 +76,11 @@ fn a_plain_range_gets_groups_that_tile_it(queue: &Queue) -> Result<()> {
         let mut out = queue.zeroed::<[[usize; 3]; 5]>(global.iter().product())?;
         places::launch(queue, global, &mut out)?;
         let [_, local, ..] = out.slice(..1).to_vec()?[0];
+        assert_eq!(
+            local == [1, 2, 3],
+            global == [6, 10, 12],
+            "the hint is taken where it fits"
+        );
         assert_elements(&out, expected_places(global, local))?;
     }
     Ok(())

@@ -58,7 +58,6 @@ fn any_length_at_any_offset(queue: &Queue) -> Result<()> {
 }
 
 #[kernel(instances(<2>, <3>))]
-#[work_group_size_hint(4, 8)]
 fn ids<const D: usize>(item: Item<D>, out: &mut [[usize; D]; 3]) {
     let mut totals = [item.index(); D];
     totals[0] = item.count();

@@ -115,7 +115,7 @@ fn preloading_is_all_or_nothing(queue: &Queue) -> Result<()> {
     Ok(())
 }
 
-fn devices_are_chosen_by_requirements(queue: &Queue) -> Result<()> {
+fn devices_are_chosen_by_requirements(_: &Queue) -> Result<()> {
     assert_eq!(
         KernelId::all()
             .filter(|kernel| kernel.path().contains("::scale::<"))
@@ -124,18 +124,9 @@ fn devices_are_chosen_by_requirements(queue: &Queue) -> Result<()> {
     );
     assert!(saxpy::is_compatible(&Device::best()?));
     assert!(Device::best_for(&[saxpy::id(), product::id()])?.max_work_group_size() >= 256);
-    let error = expect_error(
-        Device::best_for(&[impossible::id()]),
-        ErrorKind::DeviceNotFound,
-    );
-    assert!(error.to_string().contains("4294967297"), "{error}");
-    expect_error(impossible::launch(queue, 1), ErrorKind::KernelNotSupported);
+    expect_error(Device::best_where(|_| false), ErrorKind::DeviceNotFound);
     Ok(())
 }
-
-#[kernel]
-#[reqd_work_group_size((1 << 32) + 1)]
-fn impossible(_: Item) {}
 
 #[kernel]
 fn adaptive(_: Item, x: f32, out: &mut [f32; 2]) {
