@@ -47,7 +47,7 @@ impl Attribute {
             Item::Function(function) if errors.is_empty() => return function.with_prologue(calls),
             Item::Function(_) => {}
             Item::Type(ty) if self == Self::UsesAspects => {
-                let marker = errors.is_empty().then(|| type_marker(&ty, calls));
+                let marker = errors.is_empty().then(|| type_marker(&ty, &item, calls));
                 return quote!(#item #marker #errors);
             }
             Item::Declaration(function) => errors.at(
@@ -211,19 +211,24 @@ fn private_function(name: &str, span: Span) -> TokenStream {
 }
 
 /// Expands to a string literal that tells the item `name` from others of that path, which can be
-/// in other function bodies.
-pub(crate) fn unique_id(path: &TokenStream, name: &Ident) -> TokenStream {
+/// in other function bodies. One repetition of a macro puts several in one place, so `item` counts too.
+pub(crate) fn unique_id(path: &TokenStream, name: &Ident, item: &TokenStream) -> TokenStream {
     let span = name.span().unwrap();
-    let place = format!(".{}.{}.", span.line(), span.column());
+    // Spacing differs between compilers, and an archive outlives its compiler.
+    let text = item.to_string();
+    let digest = (text.bytes().filter(u8::is_ascii_graphic)).fold(0u32, |digest, byte| {
+        digest.wrapping_mul(131).wrapping_add(byte.into())
+    });
+    let place = format!(".{}.{}.{digest:x}.", span.line(), span.column());
     let name = format!("/{}", name.unraw());
     quote!(::core::concat!(#path, #place, ::core::line!(), #name))
 }
 
-fn type_marker(ty: &Ident, calls: TokenStream) -> TokenStream {
+fn type_marker(ty: &Ident, item: &TokenStream, calls: TokenStream) -> TokenStream {
     let aptus = runtime();
     let name = ty.unraw().to_string();
     let path = quote!(::core::concat!(::core::module_path!(), "::", #name));
-    let (id, describe) = (unique_id(&path, ty), describe(&path, ty.span()));
+    let (id, describe) = (unique_id(&path, ty, item), describe(&path, ty.span()));
     quote! {
         const _: () = {
             #aptus::host_only! { const _: () = { #calls }; }

@@ -38,7 +38,7 @@ pub(crate) fn expand(arguments: TokenStream, item: TokenStream) -> TokenStream {
     let aptus = runtime();
     let launcher = launcher::launcher(&kernel);
     let instances = kernel.instances.iter().map(|arguments| {
-        let instance = kernel.instance(arguments);
+        let instance = kernel.instance(arguments, &item);
         let link = launcher::link(&kernel, arguments, &instance);
         let entry = entry::entry_point(&kernel, arguments, &instance);
         quote!(const _: () = { #link #aptus::device_only! { #entry } };)
@@ -48,7 +48,7 @@ pub(crate) fn expand(arguments: TokenStream, item: TokenStream) -> TokenStream {
 }
 
 impl Kernel {
-    fn instance(&self, arguments: &[GenericArgument]) -> images::Instance {
+    fn instance(&self, arguments: &[GenericArgument], item: &TokenStream) -> images::Instance {
         let name = &self.name;
         let text = name.unraw().to_string();
         let suffix = arguments.split_first().map(|(first, rest)| {
@@ -56,7 +56,7 @@ impl Kernel {
         });
         let path = quote!(::core::concat!(::core::module_path!(), "::", #text, #suffix));
         images::Instance {
-            id: unique_id(&path, name),
+            id: unique_id(&path, name, item),
             name: text,
             signature: quote!(<#name<#(#arguments),*>>::__SIGNATURE),
             path,

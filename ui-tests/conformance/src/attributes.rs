@@ -7,6 +7,7 @@ use aptus::{Aspects, Result, prelude::*};
 
 cases! {
     renamed_and_inside_macros_and_functions(Fp64),
+    one_name_in_several_blocks,
     the_constants_agree_with_the_device,
 }
 
@@ -49,6 +50,21 @@ fn renamed_and_inside_macros_and_functions(queue: &Queue) -> Result<()> {
     let mut out = queue.zeroed(3)?;
     r#loop::launch(queue, 3, 20, 1, &mut out, [0; 10])?;
     assert_elements(&out, [42; 3])
+}
+
+fn one_name_in_several_blocks(queue: &Queue) -> Result<()> {
+    let mut out = queue.zeroed(1)?;
+    macro_rules! append {
+        ($($digit:literal)*) => {$({
+            #[kernel]
+            fn append(_: Item, out: &mut u32) {
+                *out = *out * 10 + $digit;
+            }
+            append::launch(queue, 1, &mut out)?;
+        })*};
+    }
+    append!(4 2);
+    assert_elements(&out, [42])
 }
 
 const fn constants() -> [u8; 4] {
