@@ -41,23 +41,26 @@ impl Group {
             slots.set(SUB.index(), value);
         }
         barrier();
-        // Each round puts a sub-group's result in the slot that its first lane read, so rounds do not race.
-        let (mut count, mut stride) = (SUB.count(), 1usize);
-        while count > 1 {
-            let results = SUB.needed_for(count);
-            if SUB.index() < results {
-                let index = intrinsics::local_linear_id();
-                if index < count {
-                    value = slots.get(index.wrapping_mul(stride));
-                }
-                value = SUB.reduce_to_first(value, SUB.share_of(count), &op);
-                if SUB.lane() == 0 {
-                    slots.set(index.wrapping_mul(stride), value);
-                }
+        if SUB.index() == 0 {
+            // Each lane takes a block of slots. It is one slot, unless sub-groups outnumber lanes.
+            let count = SUB.count();
+            let doublings =
+                usize::BITS.wrapping_sub(SUB.needed_for(count).wrapping_sub(1).leading_zeros());
+            let first = SUB.lane().wrapping_shl(doublings);
+            slots.reduce_block(first, 1usize.wrapping_shl(doublings), count, &op);
+            if first < count {
+                value = slots.get(first);
             }
-            barrier();
-            (count, stride) = (results, stride.wrapping_mul(SUB.size()));
+            let blocks = count
+                .wrapping_sub(1)
+                .wrapping_shr(doublings)
+                .wrapping_add(1);
+            value = SUB.reduce_to_first(value, blocks, &op);
+            if SUB.lane() == 0 {
+                slots.set(0, value);
+            }
         }
+        barrier();
         slots.take_first()
     }
 
@@ -183,6 +186,24 @@ impl<T: Pod> Slots<T> {
     fn set(self, slot: usize, value: T) {
         // SAFETY: this module's slots are below the number of sub-groups.
         unsafe { *(intrinsics::group_scratch() as *mut T).add(slot) = value }
+    }
+
+    /// Combines in pairs those of the `len` slots from `first` that are below `count`, into the first.
+    #[inline(always)]
+    fn reduce_block(self, first: usize, len: usize, count: usize, op: &impl Fn(T, T) -> T) {
+        let mut distance = 1;
+        while distance < len {
+            let mut offset = 0;
+            while offset < len {
+                let left = first.wrapping_add(offset);
+                let right = left.wrapping_add(distance);
+                if right < count {
+                    self.set(left, op(self.get(left), self.get(right)));
+                }
+                offset = offset.wrapping_add(distance << 1);
+            }
+            distance <<= 1;
+        }
     }
 
     /// Ends an operation whose result is in the first slot, after a barrier.

@@ -24,11 +24,12 @@ impl SubGroup {
     #[inline(always)]
     pub fn lanes(self) -> usize {
         let items = intrinsics::group_size();
-        // With a required work-group size, this test leaves a constant.
-        if items & self.size().wrapping_sub(1) == 0 {
+        let rest = items.wrapping_sub(self.index().wrapping_mul(self.size()));
+        // With a required work-group size, the first test leaves a constant.
+        if items & self.size().wrapping_sub(1) == 0 || rest >= self.size() {
             self.size()
         } else {
-            self.share_of(items)
+            rest
         }
     }
 
@@ -184,17 +185,6 @@ impl SubGroup {
     #[inline(always)]
     pub(super) fn needed_for(self, items: usize) -> usize {
         items.wrapping_add(self.size().wrapping_sub(1)) >> self.size().trailing_zeros()
-    }
-
-    /// How many of the group's first `items` work-items are in this sub-group, which has some of them.
-    #[inline(always)]
-    pub(super) fn share_of(self, items: usize) -> usize {
-        let rest = items.wrapping_sub(self.index().wrapping_mul(self.size()));
-        if rest < self.size() {
-            rest
-        } else {
-            self.size()
-        }
     }
 }
 

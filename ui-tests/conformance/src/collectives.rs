@@ -134,7 +134,7 @@ fn across_group(item: Item, x: &[u64], out: &mut [u64; 4]) {
 }
 
 fn group_reductions_and_scans(queue: &Queue) -> Result<()> {
-    for group in [1, 3, 32, 33, 250, 512] {
+    for group in [1, 3, 32, 33, 250, 1000] {
         let host = maps(3 * group);
         let mut out = queue.zeroed::<[u64; 4]>(host.len())?;
         across_group::launch(
