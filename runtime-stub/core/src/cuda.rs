@@ -3,7 +3,8 @@
 //! An entry takes a [`Header`], and then for each [`Param`] what [`passing`] says. Local memory is
 //! the launch's dynamic shared memory.
 //!
-//! A kernel may also have a *coarse form*, in which a thread runs several work-items:
+//! A kernel may also have a *coarse form*, in which a thread runs several work-items. It is only
+//! for launches that are one grid.
 //!
 //! - If it uses its work-group, that form is the entry [`coarse_entry`]. A block is still one
 //!   work-group, but has fewer threads along [`CudaCode::axis`](crate::record::CudaCode::axis).
@@ -21,6 +22,12 @@ pub const MAX_BLOCK: u32 = 1024;
 /// The most threads in a block of a kernel that does not use its work-group. In rank 1, a block
 /// of the coarse form has exactly this many.
 pub const FREE_BLOCK: u32 = 256;
+
+/// The most blocks that a grid has along each axis.
+pub const MAX_GRID: [u64; 3] = [i32::MAX as u64, 65535, 65535];
+
+/// The largest extent of a launch that takes a coarse form along an axis other than 0.
+pub const MAX_COARSE_EXTENT: u64 = i32::MAX as u64;
 
 /// The static shared memory of a kernel with group collectives.
 pub const GROUP_SCRATCH: u64 = crate::abi::GROUP_SCRATCH_PER_SUB_GROUP * (MAX_BLOCK / WARP) as u64;

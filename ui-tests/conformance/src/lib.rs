@@ -25,6 +25,7 @@ mod buffers;
 mod collectives;
 mod groups;
 mod language;
+mod large;
 mod panics;
 mod parameters;
 mod queues;
@@ -52,6 +53,7 @@ pub fn cases() -> impl Iterator<Item = &'static Case> {
         groups::CASES,
         collectives::CASES,
         panics::CASES,
+        large::CASES,
         refusals::CASES,
         buffers::CASES,
         queues::CASES,

@@ -1,11 +1,8 @@
 //! Chooses the blocks and grids that cover a launch.
 
 use aptus_core::abi::LaunchShape;
-use aptus_core::cuda::FREE_BLOCK;
+use aptus_core::cuda::{FREE_BLOCK, MAX_COARSE_EXTENT, MAX_GRID};
 use aptus_core::record::CudaCode;
-
-/// The most blocks that a grid has along each axis.
-const MAX_GRID: [u64; 3] = [i32::MAX as u64, 65535, 65535];
 
 const MAX_BLOCK_DEPTH: u64 = 64;
 
@@ -21,51 +18,73 @@ pub(super) struct Plan {
     pub(super) coarse_blocks: u64,
 }
 
-fn is_worth_coarsening(shape: &LaunchShape, code: &CudaCode, multiprocessors: u64) -> bool {
-    let items: u64 = shape.global.iter().product();
-    code.items_per_thread > 1
-        && items >= u64::from(code.items_per_thread) * multiprocessors * BUSY_THREADS
-}
-
 impl Plan {
     /// For a kernel that uses its work-group: one block for each.
     pub(super) fn grouped(shape: &LaunchShape, code: &CudaCode, multiprocessors: u64) -> Self {
         let blocks = std::array::from_fn(|axis| shape.global[axis] / shape.local[axis]);
-        let mut plan = Self {
+        let plain = Self {
             threads: shape.local,
             blocks,
             coarse_blocks: 0,
         };
-        if is_worth_coarsening(shape, code, multiprocessors) {
-            let axis = usize::from(code.axis);
-            plan.threads[axis] /= u64::from(code.items_per_thread);
+        plain.or_coarse(shape, code, multiprocessors, |plan, axis, items| {
+            plan.threads[axis] /= items;
             plan.coarse_blocks = blocks[axis];
-        }
-        plan
+        })
     }
 
     /// For a kernel that cannot tell how its work-items are grouped.
     pub(super) fn free(shape: &LaunchShape, code: &CudaCode, multiprocessors: u64) -> Self {
-        let global = shape.global;
-        let coarse = is_worth_coarsening(shape, code, multiprocessors);
         // Smaller blocks spread a small launch over more multiprocessors.
-        let (items, mut size) = (global.iter().product::<u64>(), u64::from(FREE_BLOCK));
-        while size > 64 && items < size * multiprocessors {
+        let (global, mut size) = (shape.global, u64::from(FREE_BLOCK));
+        while size > 64 && global.iter().product::<u64>() < size * multiprocessors {
             size /= 2;
         }
-        let threads = block_shape(global, size);
-        let mut blocks = std::array::from_fn(|axis| global[axis].div_ceil(threads[axis]));
-        let mut coarse_blocks = 0;
-        if coarse {
-            let axis = usize::from(code.axis);
-            let span = threads[axis] * u64::from(code.items_per_thread);
-            coarse_blocks = global[axis] / span;
-            blocks[axis] = coarse_blocks + (global[axis] % span).div_ceil(threads[axis]);
-        }
+        Self::covering(global, size).or_coarse(shape, code, multiprocessors, |plan, axis, items| {
+            *plan = Self::covering(global, FREE_BLOCK.into());
+            plan.coarse_blocks = global[axis] / (plan.threads[axis] * items);
+            plan.blocks[axis] -= plan.coarse_blocks * (items - 1);
+        })
+    }
+
+    fn covering(global: [u64; 3], block_size: u64) -> Self {
+        let threads = block_shape(global, block_size);
+        let blocks = std::array::from_fn(|axis| global[axis].div_ceil(threads[axis]));
         Self {
             threads,
             blocks,
-            coarse_blocks,
+            coarse_blocks: 0,
+        }
+    }
+
+    /// What `coarsen` makes of this plan, given the axis and the work-items of a thread, if that
+    /// is allowed and likely to pay.
+    fn or_coarse(
+        self,
+        shape: &LaunchShape,
+        code: &CudaCode,
+        multiprocessors: u64,
+        coarsen: impl FnOnce(&mut Self, usize, u64),
+    ) -> Self {
+        let (items, per_thread) = (
+            shape.global.iter().product::<u64>(),
+            code.items_per_thread.into(),
+        );
+        if per_thread == 1 || items < per_thread * multiprocessors * BUSY_THREADS {
+            return self;
+        }
+        let mut coarse = self;
+        coarsen(&mut coarse, code.axis.into(), per_thread);
+        let is_narrow = code.axis == 0
+            || shape
+                .global
+                .iter()
+                .all(|&extent| extent <= MAX_COARSE_EXTENT);
+        let is_one_grid = (0..3).all(|axis| coarse.blocks[axis] <= MAX_GRID[axis]);
+        if is_narrow && is_one_grid && coarse.coarse_blocks > 0 {
+            coarse
+        } else {
+            self
         }
     }
 
@@ -128,7 +147,7 @@ mod tests {
             1 << 20,
             (1 << 20) + 1,
             10_000_019,
-            (1 << 40) + 1023,
+            (1 << 39) + 1023,
         ] {
             let plan = free([items, 1, 1], 4, 0);
             let threads = plan.threads[0];
@@ -138,6 +157,13 @@ mod tests {
             assert_eq!(plan.coarse_blocks > 0, items >= 1 << 20);
             assert!(plan.coarse_blocks == 0 || threads == FREE_BLOCK.into());
         }
+    }
+
+    #[test]
+    fn a_launch_beyond_one_grid_or_32_bit_extents_is_plain() {
+        assert_eq!(free([1 << 42, 1, 1], 4, 0).coarse_blocks, 0);
+        assert_eq!(free([1 << 32, 64, 1], 4, 1).coarse_blocks, 0);
+        assert_eq!(free([1 << 30, 64, 1], 4, 1).coarse_blocks, 2);
     }
 
     #[test]

@@ -6,14 +6,15 @@
 //!
 //! Phis, and values that leave such a copy, go through stack slots, which LLVM then removes.
 
-use super::coarse::Coarsening;
+use super::coarse::{Coarsening, opening_loads};
 use super::entry::Entry;
 use super::place::Place;
 use super::{Kernel, step};
 use crate::compiler::uniformity::{Callee, Exit, NodeId, Operand, Step, StepId};
 use crate::llvm::{Block, Builder, IntPredicate, Opcode, TypeKind, Value};
 use aptus_core::symbols::Intrinsic;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 
 /// The work-items of a thread in the coarse form.
 pub(super) struct Team<'a, 'c> {
@@ -44,6 +45,9 @@ struct Body<'a, 'c> {
     /// The latest value of a step for a work-item.
     values: HashMap<(StepId, usize), Value<'c>>,
     slots: HashMap<(StepId, usize), Value<'c>>,
+    /// The steps that [`Self::start_loads`] has emitted, and the nodes whose checks it has made.
+    started: Vec<Range<StepId>>,
+    checked: HashSet<NodeId>,
 }
 
 /// One work-item's copy of the nodes that it runs alone.
@@ -75,6 +79,8 @@ impl<'a, 'c> Body<'a, 'c> {
             blocks,
             values: HashMap::new(),
             slots: HashMap::new(),
+            started: Vec::new(),
+            checked: HashSet::new(),
         }
     }
 
@@ -91,6 +97,7 @@ impl<'a, 'c> Body<'a, 'c> {
                 .team
                 .is_some_and(|team| team.coarsening.parts(node.exit))
             {
+                self.start_loads(id);
                 self.in_turns(|body, solo| body.leave(id, Some(solo)));
             } else {
                 self.leave(id, None);
@@ -145,7 +152,7 @@ impl<'a, 'c> Body<'a, 'c> {
 
     fn step(&mut self, id: StepId, item: usize) -> Value<'c> {
         let step = &self.kernel.flow.steps[id];
-        if step.opcode == Opcode::Phi {
+        if step.opcode == Opcode::Phi || self.is_started(id) {
             return self.load(id, item);
         }
         let operands: Vec<_> = step
@@ -191,6 +198,45 @@ impl<'a, 'c> Body<'a, 'c> {
             .load(self.kernel.flow.steps[id].value.ty(), self.slot(id, item))
     }
 
+    /// Has every work-item start the loads that open an arm of the branch at `node`, before the
+    /// first waits for its own.
+    fn start_loads(&mut self, node: NodeId) {
+        let (builder, flow) = (self.builder, &self.kernel.flow);
+        let Exit::Branch {
+            condition,
+            then,
+            otherwise,
+        } = flow.nodes[node].exit
+        else {
+            return;
+        };
+        for (arm, taken_if) in [(then, true), (otherwise, false)] {
+            let Some(steps) = opening_loads(self.kernel, arm) else {
+                continue;
+            };
+            for item in 0..self.places.len() {
+                let condition = self.value(condition, item, node);
+                let skip = self.entry.continue_if(if taken_if {
+                    condition
+                } else {
+                    builder.not(condition)
+                });
+                let mut at = arm;
+                for id in steps.clone() {
+                    while at < flow.steps[id].node {
+                        self.check(at, item..item + 1);
+                        at += 1;
+                    }
+                    self.step_alone(id, item);
+                }
+                builder.jump(skip);
+                builder.move_to_end(skip);
+            }
+            self.checked.extend(arm..flow.steps[steps.end - 1].node);
+            self.started.push(steps);
+        }
+    }
+
     /// Has each work-item in turn do `start`, and then run alone until it meets the others.
     fn in_turns(&mut self, start: impl Fn(&mut Self, &mut Solo<'c>)) {
         for item in 0..self.places.len() {
@@ -214,6 +260,10 @@ impl<'a, 'c> Body<'a, 'c> {
                 self.builder.move_to_end(next_turn);
             }
         }
+    }
+
+    fn is_started(&self, id: StepId) -> bool {
+        self.started.iter().any(|steps| steps.contains(&id))
     }
 
     fn step_alone(&mut self, id: StepId, item: usize) {
@@ -248,21 +298,11 @@ impl<'a, 'c> Body<'a, 'c> {
                     self.go(node, next, solo.as_deref_mut());
                 }
             }
-            Exit::Check {
-                condition,
-                expected,
-                site,
-                next,
-            } => {
-                let mut each: Vec<_> = items
-                    .map(|item| self.value(condition, item, node))
-                    .collect();
-                each.dedup();
-                let passed = match expected {
-                    true => self.fold(Opcode::And, each.into_iter()),
-                    false => builder.not(self.fold(Opcode::Or, each.into_iter())),
-                };
-                self.entry.panics.unless(self.entry, passed, site);
+            Exit::Check { next, .. } => {
+                // The check was made on the way to the loads, if they lie beyond it.
+                if !self.checked.contains(&node) {
+                    self.check(node, items);
+                }
                 self.go(node, next, solo);
             }
             Exit::Panic(site) => self.entry.panics.raise(self.entry, site),
@@ -271,7 +311,29 @@ impl<'a, 'c> Body<'a, 'c> {
         }
     }
 
-    fn items(&self, solo: Option<&Solo>) -> std::ops::Range<usize> {
+    /// Makes the check that ends `node`, if one does.
+    fn check(&mut self, node: NodeId, items: Range<usize>) {
+        let Exit::Check {
+            condition,
+            expected,
+            site,
+            ..
+        } = self.kernel.flow.nodes[node].exit
+        else {
+            return;
+        };
+        let mut each: Vec<_> = items
+            .map(|item| self.value(condition, item, node))
+            .collect();
+        each.dedup();
+        let passed = match expected {
+            true => self.fold(Opcode::And, each.into_iter()),
+            false => self.builder.not(self.fold(Opcode::Or, each.into_iter())),
+        };
+        self.entry.panics.unless(self.entry, passed, site);
+    }
+
+    fn items(&self, solo: Option<&Solo>) -> Range<usize> {
         solo.map_or(0..self.places.len(), |solo| solo.item..solo.item + 1)
     }
 
@@ -292,7 +354,7 @@ impl<'a, 'c> Body<'a, 'c> {
         self.builder.jump(block);
     }
 
-    fn set_phis(&mut self, from: NodeId, to: NodeId, items: std::ops::Range<usize>) {
+    fn set_phis(&mut self, from: NodeId, to: NodeId, items: Range<usize>) {
         // One phi may read another, so all are read before any is written.
         let mut writes = Vec::new();
         for id in self.kernel.flow.phis(to) {

@@ -12,6 +12,7 @@ use aptus_core::abi::{ParamKind, place_local_memory};
 use aptus_core::cuda::{FREE_BLOCK, WARP};
 use aptus_core::symbols::{Coordinate, Intrinsic};
 use std::collections::HashSet;
+use std::ops::Range;
 
 /// The most steps that the coarse form may have.
 const MOST_STEPS: usize = 3000;
@@ -214,8 +215,7 @@ fn guessable(kernel: &Kernel) -> HashSet<StepId> {
         is_clean[id] = node.predecessors.iter().all(|&before| is_clean[before]);
         for step_id in node.steps.clone() {
             let step = &flow.steps[step_id];
-            let writes = step.opcode != Opcode::Load && step.address_index().is_some();
-            is_clean[id] &= !writes && step.value.ty().kind() != TypeKind::Void;
+            is_clean[id] &= !has_effect(step);
             let reads_data = step.opcode == Opcode::Load
                 && kernel.param_kind(kernel.origin(step)) != Some(ParamKind::Value);
             let mut operands = step.operands.iter().filter_map(|operand| operand.step);
@@ -230,6 +230,39 @@ fn guessable(kernel: &Kernel) -> HashSet<StepId> {
         _ => None,
     });
     conditions.filter(|&id| is_geometric[id]).collect()
+}
+
+/// The steps from the start of `arm` to the last load from a slice before anything waits for such
+/// a load or has an effect. `None` if nothing in the arm's straight line of nodes would wait.
+pub(super) fn opening_loads(kernel: &Kernel, arm: NodeId) -> Option<Range<StepId>> {
+    let (flow, mut loads) = (&kernel.flow, Vec::new());
+    let follows = |node: NodeId| matches!(flow.nodes[node - 1].exit, Exit::Jump(next) | Exit::Check { next, .. } if next == node);
+    let line = (arm..flow.nodes.len()).take_while(|&node| {
+        flow.nodes[node].predecessors.len() == 1 && (node == arm || follows(node))
+    });
+    for id in line.flat_map(|node| flow.nodes[node].steps.clone()) {
+        let step = &flow.steps[id];
+        if step
+            .operands
+            .iter()
+            .any(|operand| operand.step.is_some_and(|id| loads.contains(&id)))
+        {
+            return Some(flow.nodes[arm].steps.start..loads.last()? + 1);
+        }
+        if step.opcode == Opcode::Load
+            && kernel.param_kind(kernel.origin(step)) == Some(ParamKind::Slice)
+        {
+            loads.push(id);
+        } else if step.opcode == Opcode::Phi || has_effect(step) {
+            return None;
+        }
+    }
+    None
+}
+
+fn has_effect(step: &Step) -> bool {
+    step.value.ty().kind() == TypeKind::Void
+        || step.opcode != Opcode::Load && step.address_index().is_some()
 }
 
 /// A guess can be confirmed only where the work-items are together.

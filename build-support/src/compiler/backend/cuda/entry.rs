@@ -6,13 +6,22 @@ use super::{Kernel, SHARED};
 use crate::compiler::backend::BackendError;
 use crate::llvm::{Attribute, Block, Builder, Function, Module, Opcode, Slot, Value};
 use aptus_core::abi::{LOCAL_ALIGN, Param, ParamKind, place_local_memory};
-use aptus_core::cuda::{FREE_BLOCK, Header, MAX_BLOCK, Passing, WARP, passing};
+use aptus_core::cuda::{FREE_BLOCK, Header, MAX_BLOCK, MAX_GRID, Passing, WARP, passing};
 use std::mem::offset_of;
 
 const PTX_KERNEL: u32 = 71;
 
 /// The alignment that a parameter can count on.
 const PARAM_ALIGN: u64 = 16;
+
+#[derive(Clone, Copy)]
+pub(super) enum Form {
+    Plain,
+    /// The launch is one grid, and unless `axis` is 0 its extents are at most [`MAX_COARSE_EXTENT`](aptus_core::cuda::MAX_COARSE_EXTENT).
+    Coarse {
+        axis: usize,
+    },
+}
 
 /// An entry whose prologue is built.
 pub(super) struct Entry<'m, 'c> {
@@ -140,7 +149,7 @@ impl<'m, 'c> Entry<'m, 'c> {
     }
 
     /// `value`, which is known to fit in 32 bits.
-    fn narrow(&self, value: Value<'c>) -> Value<'c> {
+    pub(super) fn narrow(&self, value: Value<'c>) -> Value<'c> {
         self.builder.and(value, value.ty().constant(u32::MAX))
     }
 
@@ -166,7 +175,7 @@ impl<'m, 'c> Entry<'m, 'c> {
     }
 
     /// A special register such as `tid.x`, whose value is below `limit`.
-    fn register(&self, name: &str, axis: usize, limit: u64) -> Value<'c> {
+    pub(super) fn register(&self, name: &str, axis: usize, limit: u64) -> Value<'c> {
         let context = self.builder.context();
         if limit == 1 {
             return context.int(64).zero();
@@ -179,7 +188,7 @@ impl<'m, 'c> Entry<'m, 'c> {
     }
 
     /// The place of a thread that runs one work-item, in work-groups of `size`; by default, its block's.
-    pub(super) fn place(&self, size: Option<[u64; 3]>) -> Place<'c> {
+    pub(super) fn place(&self, size: Option<[u64; 3]>, form: Form) -> Place<'c> {
         let (builder, i64) = (&self.builder, self.builder.context().int(64));
         let local_size = self.axes(1, |axis| match size.or(self.threads) {
             Some(size) => i64.constant(size[axis]),
@@ -193,27 +202,34 @@ impl<'m, 'c> Entry<'m, 'c> {
                     .map_or(MAX_BLOCK.into(), |threads| threads[axis]),
             )
         });
-        let first_block = self.header_axes(offset_of!(Header, first_block), 0);
-        let group_id = self.axes(0, |axis| {
-            builder
-                .add(
-                    first_block[axis],
-                    self.register("ctaid", axis, i32::MAX as u64),
-                )
-                .with_nuw()
+        let mut group_id = self.axes(0, |axis| self.register("ctaid", axis, MAX_GRID[axis]));
+        let mut global_size = self.header_axes(offset_of!(Header, global), 1);
+        if let Form::Plain = form {
+            let first_block = self.header_axes(offset_of!(Header, first_block), 0);
+            group_id = self.axes(0, |axis| {
+                builder.add(first_block[axis], group_id[axis]).with_nuw()
+            });
+        }
+        let mut global_id = self.axes(0, |axis| {
+            linear(
+                builder,
+                &[local_id[axis], group_id[axis]],
+                &[local_size[axis]; 2],
+            )
         });
-        let thread = linear(builder, &local_id, &local_size);
+        if let Form::Coarse { axis: 1.. } = form {
+            for value in global_id.iter_mut().chain(&mut global_size) {
+                *value = self.narrow(*value);
+            }
+        }
         Place {
-            global_id: self.axes(0, |axis| {
-                linear(
-                    builder,
-                    &[local_id[axis], group_id[axis]],
-                    &[local_size[axis]; 2],
-                )
-            }),
-            global_size: self.header_axes(offset_of!(Header, global), 1),
             group_count: self.header_axes(offset_of!(Header, blocks), 1),
-            lane: builder.and(thread, i64.constant(WARP - 1)),
+            lane: builder.and(
+                linear(builder, &local_id, &local_size),
+                i64.constant(WARP - 1),
+            ),
+            global_id,
+            global_size,
             local_id,
             local_size,
             group_id,

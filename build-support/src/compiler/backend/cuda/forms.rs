@@ -3,10 +3,10 @@
 use super::Kernel;
 use super::body::{Team, run_one, run_team};
 use super::coarse::Coarsening;
-use super::entry::Entry;
+use super::entry::{Entry, Form};
 use super::place::{Place, linear};
 use crate::llvm::{Block, IntPredicate, Module, Value};
-use aptus_core::cuda::{Header, coarse_entry};
+use aptus_core::cuda::{Header, MAX_GRID, coarse_entry};
 use std::mem::offset_of;
 
 /// Defines the entries of `kernel`.
@@ -21,13 +21,22 @@ pub(super) fn define<'c>(
     }
     let group = kernel.portable.work_group_size.map(|size| size.axes());
     let entry = Entry::new(module, kernel, symbol, group);
-    run_one(&entry, entry.place(group));
+    run_one(&entry, entry.place(group, Form::Plain));
     entry.builder.ret(None);
 
     if let Some((coarsening, mut threads)) = coarsening.zip(group) {
         threads[coarsening.axis] /= coarsening.items;
         let entry = Entry::new(module, kernel, &coarse_entry(symbol), Some(threads));
-        let team = team(&entry, coarsening, entry.place(group));
+        let team = team(
+            &entry,
+            coarsening,
+            entry.place(
+                group,
+                Form::Coarse {
+                    axis: coarsening.axis,
+                },
+            ),
+        );
         run_team(&entry, &team);
         entry.builder.ret(None);
         // Nothing is guessed in a work-group.
@@ -48,38 +57,41 @@ fn team<'a, 'c>(
     }
 }
 
-fn exit_if_outside<'c>(entry: &Entry<'_, 'c>, place: &Place<'c>, axis: usize) {
-    entry.exit_unless(entry.builder.icmp(
-        IntPredicate::Ult,
-        place.global_id[axis],
-        place.global_size[axis],
-    ));
+/// Ends the thread if `place` is beyond the range on one of `axes`.
+fn exit_if_outside<'c>(
+    entry: &Entry<'_, 'c>,
+    place: &Place<'c>,
+    axes: impl Iterator<Item = usize>,
+) {
+    for axis in axes {
+        entry.exit_unless(entry.builder.icmp(
+            IntPredicate::Ult,
+            place.global_id[axis],
+            place.global_size[axis],
+        ));
+    }
 }
 
 fn define_free<'c>(entry: &Entry<'_, 'c>, coarsening: Option<&Coarsening>) {
-    let (builder, mut place) = (&entry.builder, entry.place(None));
-    for axis in 0..usize::from(entry.kernel.portable.rank) {
-        if coarsening.is_none_or(|coarsening| coarsening.axis != axis) {
-            exit_if_outside(entry, &place, axis);
-        }
-    }
+    let (builder, axes) = (&entry.builder, 0..usize::from(entry.kernel.portable.rank));
     let Some(coarsening) = coarsening else {
+        let place = entry.place(None, Form::Plain);
+        exit_if_outside(entry, &place, axes);
         run_one(entry, place);
         return builder.ret(None);
     };
     let (axis, i64) = (coarsening.axis, builder.context().int(64));
-    let (block, thread) = (place.group_id[axis], place.local_id[axis]);
     let coarse_blocks = entry.header_at(builder, offset_of!(Header, coarse_blocks));
+    let block = entry.register("ctaid", axis, MAX_GRID[axis]);
     let plain = entry.continue_if(builder.icmp(IntPredicate::Ult, block, coarse_blocks));
 
-    let mut first = place;
+    let mut first = entry.place(None, Form::Coarse { axis });
+    exit_if_outside(entry, &first, axes.clone().filter(|&other| other != axis));
     first.global_id[axis] = match coarsening.stride {
-        1 => builder
-            .mul(place.global_id[axis], i64.constant(coarsening.items))
-            .with_nuw(),
+        1 => entry.narrow(builder.mul(first.global_id[axis], i64.constant(coarsening.items))),
         threads => linear(
             builder,
-            &[thread, block],
+            &[first.local_id[axis], block],
             &[i64.constant(threads * coarsening.items); 2],
         ),
     };
@@ -88,15 +100,16 @@ fn define_free<'c>(entry: &Entry<'_, 'c>, coarsening: Option<&Coarsening>) {
     builder.ret(None);
 
     builder.move_to_end(plain);
+    let mut place = entry.place(None, Form::Plain);
     let skipped = builder.mul(coarse_blocks, i64.constant(coarsening.items - 1));
-    place.global_id[axis] = linear(
-        builder,
-        &[thread, builder.add(block, skipped)],
-        &[place.local_size[axis]; 2],
-    );
-    exit_if_outside(entry, &place, axis);
+    let id = [
+        place.local_id[axis],
+        builder.add(place.group_id[axis], skipped),
+    ];
+    place.global_id[axis] = linear(builder, &id, &[place.local_size[axis]; 2]);
+    exit_if_outside(entry, &place, axes);
     if team.retreat.value().is_used() {
-        run_in_turn(entry, place, &team);
+        run_in_turn(entry, place.global_id[axis], &team);
     } else {
         team.retreat.erase();
         run_one(entry, place);
@@ -104,8 +117,8 @@ fn define_free<'c>(entry: &Entry<'_, 'c>, coarsening: Option<&Coarsening>) {
     builder.ret(None);
 }
 
-/// One copy of the kernel serves the thread that runs `place`, and the one whose team retreats.
-fn run_in_turn<'c>(entry: &Entry<'_, 'c>, mut place: Place<'c>, team: &Team<'_, 'c>) {
+/// One copy of the kernel serves the thread that runs only the work-item `single`, and the one whose team retreats.
+fn run_in_turn<'c>(entry: &Entry<'_, 'c>, single: Value<'c>, team: &Team<'_, 'c>) {
     let (builder, i64) = (&entry.builder, entry.builder.context().int(64));
     let Coarsening { axis, stride, .. } = *team.coarsening;
     let (plain, turn) = (builder.block(), builder.new_block());
@@ -120,8 +133,9 @@ fn run_in_turn<'c>(entry: &Entry<'_, 'c>, mut place: Place<'c>, team: &Team<'_, 
         last.add_incoming(end, from);
     };
     let ends = [0, team.places.len() - 1].map(|item| team.places[item].global_id[axis]);
-    enter(plain, place.global_id[axis], place.global_id[axis]);
+    enter(plain, single, single);
     enter(team.retreat, ends[0], ends[1]);
+    let mut place = entry.place(None, Form::Plain);
     place.global_id[axis] = id;
     run_one(entry, place);
     let done = entry.continue_if(builder.icmp(IntPredicate::Ne, id, last));

@@ -13,9 +13,11 @@ use super::expand::{Hardware, expand};
 use super::{Backend, BackendError, KERNEL, Piece, PortableKernel};
 use crate::compiler::library::Library;
 use crate::compiler::uniformity::{CANONICAL_FORM, Flow, Origin, Step, origins};
-use crate::llvm::{Context, FileKind, Function, Llvm, Module, TargetMachine};
+use crate::llvm::{Context, FileKind, Function, Llvm, Module, TargetMachine, Value};
 use aptus_core::abi::ParamKind;
+use aptus_core::cuda::WARP;
 use aptus_core::record::{CudaCode, Launch, Machine};
+use aptus_core::symbols::Intrinsic;
 use coarse::Coarsening;
 use image::Ptxas;
 use std::path::Path;
@@ -93,12 +95,20 @@ impl Backend for Cuda {
         let (module, _) = kernel.load(context)?;
         expand(&module, library, HARDWARE)?;
         machine.adopt(&module);
+        for call in calls(&module, Intrinsic::SubGroupSize) {
+            call.replace(call.ty().constant(WARP));
+        }
 
         module.run_passes(
             &format!("function({PREPARE},{CANONICAL_FORM})"),
             Some(&machine),
         )?;
 
+        // LLVM keeps a shuffle that has no use, since it cannot know that no lane has one.
+        calls(&module, Intrinsic::Shuffle)
+            .into_iter()
+            .filter(|call| !call.is_used())
+            .for_each(Value::erase);
         let function = module
             .function(KERNEL)
             .expect("a portable kernel holds its function");
@@ -180,6 +190,13 @@ impl<'a, 'c> Kernel<'a, 'c> {
                 Some(ParamKind::Value | ParamKind::Slice)
             )
     }
+}
+
+fn calls<'c>(module: &Module<'c>, intrinsic: Intrinsic) -> Vec<Value<'c>> {
+    module
+        .function(&intrinsic.symbol())
+        .map(Function::calls)
+        .unwrap_or_default()
 }
 
 /// Keeps the globals of one kernel apart from those of the others in its image.

@@ -86,7 +86,6 @@ fn aptus_intrinsic<'c>(
         Intrinsic::Coordinate(coordinate, axis) => place.coordinate(coordinate)[axis],
         Intrinsic::LinearId => linear(builder, &place.global_id[..rank], &place.global_size),
         Intrinsic::LocalLinearId => local_linear_id(),
-        Intrinsic::SubGroupSize => i64.constant(WARP),
         Intrinsic::SubGroupId => {
             builder.binary(Opcode::UDiv, local_linear_id(), i64.constant(WARP))
         }
@@ -124,6 +123,7 @@ fn aptus_intrinsic<'c>(
         }
         Intrinsic::ApproxTanh => tanh_from_exp2(builder, operands[0]),
         Intrinsic::Panic
+        | Intrinsic::SubGroupSize
         | Intrinsic::IsCuda
         | Intrinsic::HasFma
         | Intrinsic::F16ToF32
