@@ -6,6 +6,7 @@ use super::code::{Built, Pending, Plan, Work};
 use super::diagnostic::Diagnostic;
 use super::flatten::{self, Flattened, SIZE_LIMIT};
 use super::images::SplitKey;
+use super::lower::Recursion;
 use super::{Failure, Session, legality, link, lower};
 use crate::digest::Digest;
 use crate::llvm::{Context, Function, Module};
@@ -256,12 +257,12 @@ fn optimise_and_check(
     located: &Module,
     header: &Header,
 ) -> Result<Vec<Diagnostic>, Failure> {
-    lower::optimise(bare)?;
+    lower::optimise(bare, Recursion::Unroll)?;
     let unlocated = legality::check(bare, function(bare), header)?;
     if unlocated.is_empty() {
         return Ok(unlocated);
     }
-    lower::optimise(located)?;
+    lower::optimise(located, Recursion::Keep)?;
     let errors = legality::check(located, function(located), header)?;
     Ok(if errors.is_empty() { unlocated } else { errors })
 }

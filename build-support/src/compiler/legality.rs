@@ -29,7 +29,6 @@ enum Fault {
     /// Input, output, threads, clocks and all else that needs an operating system.
     System,
     HostApi,
-    Formatting,
     Foreign(String),
     Assembly,
     HostIntrinsic(String),
@@ -55,10 +54,6 @@ impl Fault {
             Self::HostApi => (
                 "uses the host's side of aptus".into(),
                 "devices, queues, buffers and launches exist only on the host",
-            ),
-            Self::Formatting => (
-                "formats text".into(),
-                "only a panic can have a message; write values to a buffer and format them on the host",
             ),
             Self::Foreign(name) => (
                 format!("calls the foreign function `{name}`"),
@@ -134,12 +129,15 @@ impl Fault {
         }
     }
 
-    /// Whether it may only be a consequence of another: `println!`, say, keeps the address of `fmt`.
-    fn is_secondary(&self) -> bool {
-        matches!(
-            self,
-            Self::FunctionAddress(_) | Self::IndirectCall | Self::Formatting
-        )
+    /// Only the faults nearest to the cause are reported. The host's API explains all that lies
+    /// behind it, `println!` the calls through pointers, and such a call the addresses in a vtable.
+    fn remoteness(&self) -> u8 {
+        match self {
+            Self::HostApi => 0,
+            Self::IndirectCall => 2,
+            Self::FunctionAddress(_) => 3,
+            _ => 1,
+        }
     }
 }
 
@@ -150,7 +148,7 @@ pub(super) fn check<'c>(
     header: &Header,
 ) -> Result<Vec<Diagnostic>, LlvmError> {
     let tracer = Tracer::new(module);
-    let faults = faults(module, kernel, &tracer);
+    let faults = faults(module, kernel);
     if !faults.is_empty() {
         return Ok(faults
             .iter()
@@ -165,11 +163,7 @@ pub(super) fn check<'c>(
 }
 
 /// The first instruction with each fault.
-fn faults<'c>(
-    module: &Module<'c>,
-    kernel: Function<'c>,
-    tracer: &Tracer<'c>,
-) -> Vec<(Fault, Value<'c>)> {
+fn faults<'c>(module: &Module<'c>, kernel: Function<'c>) -> Vec<(Fault, Value<'c>)> {
     let functions = module.functions();
     let has_bad_symbol = module
         .globals()
@@ -205,33 +199,15 @@ fn faults<'c>(
             found.extend(fault.map(|fault| (fault, instruction)));
         }
     }
-    let formats = |at| {
-        tracer
-            .trace(at)
-            .any(|frame| frame.is_library() && frame.function().contains("core::fmt::"))
-    };
-    for (fault, at) in &mut found {
-        if matches!(
-            fault,
-            Fault::IndirectCall | Fault::FunctionAddress(_) | Fault::Recursion(_)
-        ) && formats(*at)
-        {
-            *fault = Fault::Formatting;
-        }
-    }
-    // Keep to causes: a vtable explains the addresses in it, and the host's API all that lies behind it.
-    for cause in [
-        |fault: &Fault| *fault == Fault::HostApi,
-        |fault: &Fault| !fault.is_secondary(),
-        |fault: &Fault| *fault == Fault::Formatting,
-        |fault: &Fault| *fault == Fault::IndirectCall,
-    ] {
-        if found.iter().any(|(fault, _)| cause(fault)) {
-            found.retain(|(fault, _)| cause(fault));
-        }
-    }
+    let cause = found.iter().map(|(fault, _)| fault.remoteness()).min();
+    found.retain(|(fault, _)| Some(fault.remoteness()) == cause);
+    // A function's call to itself shows recursion best, and one is enough.
+    found.sort_by_key(|(_, at)| at.callee() != Some(at.block().function()));
     let mut seen = HashSet::new();
-    found.retain(|(fault, _)| seen.insert(fault.clone()));
+    found.retain(|(fault, _)| match fault {
+        Fault::Recursion(_) => seen.insert(Fault::Recursion(String::new())),
+        _ => seen.insert(fault.clone()),
+    });
     found
 }
 
@@ -257,7 +233,7 @@ fn outermost_first(trace: impl Iterator<Item = Frame>) -> Vec<Frame> {
 fn error_in(frames: &[Frame], title: String, does: &str, header: &Header) -> Diagnostic {
     let own = frames
         .iter()
-        .rposition(|frame| frame.crate_name() == frames[0].crate_name());
+        .rposition(|frame| !frame.is_library() && frame.crate_name() == frames[0].crate_name());
     let at = own
         .map(|own| frames[own].location())
         .filter(|at| at.line != 0);
@@ -290,7 +266,7 @@ fn report_divergence<'c>(
         Intrinsic::Barrier => (
             "a barrier",
             "work-group",
-            "move it out of the branch; if the whole work-group does go one way, vouch for that with the `unsafe` form of the barrier",
+            "move it out of the branch; if the whole work-group does go one way, vouch for that with `barrier_unchecked`",
         ),
         _ => (
             "a sub-group operation",

@@ -229,9 +229,18 @@ impl<'a> Session<'a> {
             .flat_map(|(batch, bitcode)| batch.iter().map(move |entry| (bitcode, entry)))
             .collect();
         let name = |job: &(_, &String)| format!("kernel `{}`", &job.1[ENTRY_PREFIX.len()..]);
-        gather(threads::map(options, &jobs, name, |(bitcode, entry)| {
+        let mut results = threads::map(options, &jobs, name, |(bitcode, entry)| {
             kernel::analyse(self, bitcode, entry)
-        }))
+        });
+        if results.iter().any(Result::is_err) {
+            let warnings = results
+                .iter_mut()
+                .flatten()
+                .flat_map(|kernel| kernel.warnings.drain(..))
+                .collect();
+            results.push(Err(Failure::Diagnostics(warnings)));
+        }
+        gather(results)
     }
 
     fn generate_code(&self, kernels: &mut [Kernel]) -> Result<(), Failure> {

@@ -43,17 +43,20 @@ impl<'c> Value<'c> {
 
     /// Attaches `node` to an instruction as `!kind`.
     pub(crate) fn set_metadata(self, kind: &str, node: Metadata<'c>) {
-        let context = self.raw_context();
+        self.attach(kind, call!(LLVMMetadataAsValue(self.raw_context(), node.0)));
+    }
+
+    pub(crate) fn remove_metadata(self, kind: &str) {
+        self.attach(kind, std::ptr::null_mut());
+    }
+
+    fn attach(self, kind: &str, node: super::api::Ref) {
         let kind = call!(LLVMGetMDKindIDInContext(
-            context,
+            self.raw_context(),
             kind.as_ptr().cast(),
             kind.len() as u32
         ));
-        call!(LLVMSetMetadata(
-            self.expect(&[]),
-            kind,
-            call!(LLVMMetadataAsValue(context, node.0))
-        ));
+        call!(LLVMSetMetadata(self.expect(&[]), kind, node));
     }
 
     pub(crate) fn debug_location(self) -> Option<DebugLocation<'c>> {

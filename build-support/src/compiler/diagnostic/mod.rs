@@ -4,7 +4,7 @@ mod render;
 mod trace;
 
 pub(super) use render::render;
-pub(super) use trace::{Frame, Tracer, rust_path, symbols_in};
+pub(super) use trace::{Frame, Tracer, is_standard, rust_path, symbols_in};
 
 use aptus_core::requirements::Location;
 

@@ -24,6 +24,11 @@ pub(crate) fn rust_path(symbol: &str) -> String {
     format!("{:#}", rustc_demangle::demangle(symbol))
 }
 
+/// Whether a source path is the standard library's.
+pub(crate) fn is_standard(path: &str) -> bool {
+    path.starts_with("/rustc/") || path.contains("/lib/rustlib/src/")
+}
+
 /// A place in a function.
 #[derive(Clone)]
 pub(crate) struct Frame {
@@ -37,6 +42,7 @@ struct Scope {
     symbol: String,
     crate_name: String,
     file: String,
+    is_library: bool,
 }
 
 impl Frame {
@@ -49,7 +55,7 @@ impl Frame {
     }
 
     pub(crate) fn is_library(&self) -> bool {
-        LIBRARIES.contains(&self.crate_name())
+        self.scope.is_library
     }
 
     pub(crate) fn location(&self) -> Location {
@@ -119,6 +125,11 @@ impl<'c> Tracer<'c> {
                 .rfind(|node| node.kind() == DebugKind::Namespace);
             let name = |function: &DebugNode| function.symbol().or_else(|| function.name());
             let (folder, file) = node.file().unwrap_or_default();
+            let crate_name = root.and_then(|root| root.name()).unwrap_or_default();
+            // A macro of the standard library can put its own lines into the user's crate.
+            let is_library = LIBRARIES.contains(&crate_name.as_str())
+                || is_standard(&folder)
+                || is_standard(&file);
             // The folder is where rustc ran, unless that was given another name.
             let folder = if Path::new(&folder).is_absolute() || folder == "." {
                 ""
@@ -127,7 +138,8 @@ impl<'c> Tracer<'c> {
             };
             Rc::new(Scope {
                 symbol: function.and_then(name).unwrap_or_default(),
-                crate_name: root.and_then(|root| root.name()).unwrap_or_default(),
+                crate_name,
+                is_library,
                 file: Path::new(folder).join(file).to_string_lossy().into_owned(),
             })
         });

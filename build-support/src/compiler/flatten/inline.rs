@@ -62,6 +62,11 @@ impl<'c> Plan<'c> {
         (function.and_then(|function| self.0.get(&function))).map_or(0, |node| node.size)
     }
 
+    /// The functions that close a cycle of calls.
+    pub(super) fn recursive(&self) -> impl Iterator<Item = Function<'c>> {
+        (self.0.iter()).filter_map(|(&function, node)| node.is_recursive.then_some(function))
+    }
+
     /// Marks the functions to inline, and returns whether there are any.
     pub(super) fn choose(&self, size_limit: u64) -> bool {
         let mut any = false;

@@ -12,7 +12,7 @@ pub(super) use panics::is_panic;
 
 use super::Failure;
 use super::link::{self, Archives};
-use crate::llvm::{LlvmError, Module};
+use crate::llvm::{Attribute, Function, Linkage, LlvmError, Module, Slot};
 use aptus_core::record::PanicSite;
 use inline::Plan;
 
@@ -21,6 +21,9 @@ pub(super) const SIZE_LIMIT: u64 = 1_000_000;
 
 /// A function larger than this is left until a kernel is known to fit [`SIZE_LIMIT`].
 const SHARED_SIZE_LIMIT: u64 = 50_000;
+
+/// Recursion is not unrolled beyond this many instructions.
+const PEELED_SIZE_LIMIT: usize = 10_000;
 
 /// Calls through pointers can reveal further calls for ever. What is left is reported as recursion.
 const ROUND_LIMIT: usize = 32;
@@ -59,6 +62,8 @@ pub(super) fn finish<'c>(
         } else if is_cut {
             break;
         } else {
+            // Constants reach the messages through pairs, which only this pass sees into.
+            module.run_passes("function(sccp)", None)?;
             panics::cut(module, &mut sites);
             fold(module)?;
             is_cut = !link::add_builtins(module, archives, root)?;
@@ -82,13 +87,60 @@ fn inline_chosen(module: &Module) -> Result<(), LlvmError> {
     )
 }
 
-/// Inlines the calls that optimisation has made direct, or no longer recursive.
-pub(super) fn inline_again(module: &Module) -> Result<(), LlvmError> {
-    for _ in 0..ROUND_LIMIT {
-        if !Plan::new(module).choose(SIZE_LIMIT) {
-            break;
-        }
+/// Inlines the calls that optimisation has made direct, or no longer recursive. Returns whether there were any.
+pub(super) fn inline_again(module: &Module) -> Result<bool, LlvmError> {
+    let mut rounds = 0;
+    while rounds < ROUND_LIMIT && Plan::new(module).choose(SIZE_LIMIT) {
         inline_chosen(module)?;
+        rounds += 1;
     }
-    Ok(())
+    Ok(rounds > 0)
+}
+
+/// Inlines one level of recursion into `root`, where constant arguments may then end it.
+/// Returns whether there was any, and room for it.
+pub(super) fn peel_recursion<'c>(
+    module: &Module<'c>,
+    root: Function<'c>,
+) -> Result<bool, LlvmError> {
+    let recursive: Vec<_> = Plan::new(module)
+        .recursive()
+        .filter(|&function| function != root)
+        .collect();
+    let calls_from_root = |function: &Function<'c>| {
+        let calls = function
+            .calls()
+            .into_iter()
+            .filter(|call| call.block().function() == root);
+        calls.count() * function.instructions().len()
+    };
+    let growth: usize = recursive.iter().map(calls_from_root).sum();
+    if growth == 0 || root.instructions().len() + growth > PEELED_SIZE_LIMIT {
+        return Ok(false);
+    }
+    // LLVM inlines no function that it can see calling itself, so a stand-in takes the inner calls.
+    let mut pairs = Vec::new();
+    for function in recursive {
+        let stand_in = module.add_function("", function.signature());
+        stand_in.add_attribute(Slot::Function, Attribute::Flag("convergent"));
+        for call in function
+            .calls()
+            .into_iter()
+            .filter(|call| call.block().function() != root)
+        {
+            call.set_operand(call.operands().len() - 1, stand_in.value());
+        }
+        function.set_linkage(Linkage::External);
+        function.add_attribute(Slot::Function, Attribute::Flag("alwaysinline"));
+        pairs.push((function, stand_in));
+    }
+    // This pass keeps external functions and declarations, so their handles stay good.
+    module.run_passes("always-inline", None)?;
+    for (function, stand_in) in pairs {
+        stand_in.value().replace_uses(function.value());
+        stand_in.erase();
+        function.set_linkage(Linkage::Internal);
+        function.remove_attribute(Slot::Function, "alwaysinline");
+    }
+    Ok(true)
 }

@@ -1,7 +1,7 @@
 //! Replaces Rust's panics with calls to `aptus.panic`, and notes where each was and what it said.
 
 use super::message::{message, pointee, text};
-use crate::compiler::diagnostic::{Tracer, rust_path};
+use crate::compiler::diagnostic::{Tracer, is_standard, rust_path};
 use crate::compiler::link::declare_facts;
 use crate::llvm::{Builder, Function, Module, Slot, Value};
 use aptus_core::record::PanicSite;
@@ -17,12 +17,12 @@ pub(crate) fn is_panic(function: Function) -> bool {
         return false;
     }
     let path = rust_path(&function.name());
-    let is_standard = ["core::", "std::", "alloc::"]
+    let is_in_std = ["core::", "std::", "alloc::"]
         .iter()
         .any(|root| path.trim_start_matches('<').starts_with(root));
     // A method of a primitive type, as in `<f32>::clamp::do_panic`, has no crate in its path.
     let is_primitive = path.starts_with('<') && function.name().contains("4core");
-    (is_standard || is_primitive || path == "llvm.trap") && path != "std::process::exit"
+    (is_in_std || is_primitive || path == "llvm.trap") && path != "std::process::exit"
 }
 
 pub(super) fn cut(module: &Module, sites: &mut Vec<PanicSite>) {
@@ -74,7 +74,7 @@ fn location<'c>(call: Value<'c>, tracer: &Tracer<'c>) -> Location {
             .map(|frame| frame.location())
             .any(|frame| frame.line == reported.line && file_name(&frame) == file_name(reported))
     };
-    (reported.filter(|reported| !in_library(reported)))
+    (reported.filter(|reported| !is_standard(&reported.file) && !in_library(reported)))
         .unwrap_or_else(|| tracer.user_location(call))
 }
 

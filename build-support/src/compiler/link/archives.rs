@@ -3,6 +3,7 @@
 //! A crate may have hundreds of dependencies, of which kernels reach a few. A mangled symbol names
 //! the crate that holds it, so the index of an rlib is read only when a symbol points there.
 
+use crate::compiler::diagnostic::rust_path;
 use crate::compiler::{Failure, Input};
 use crate::llvm::{Context, Linkage, Llvm};
 use aptus_core::symbols::{self, ENTRY_PREFIX, TYPE_PREFIX};
@@ -23,8 +24,8 @@ pub(crate) struct Archives {
     llvm: Llvm,
     own: Vec<Archive>,
     dependencies: Vec<Archive>,
-    /// The rest of the standard library needs an operating system or a heap.
-    core: Option<Archive>,
+    /// `core` comes first.
+    sysroot: Vec<Archive>,
 }
 
 /// Where to look for a symbol.
@@ -32,7 +33,7 @@ pub(crate) struct Archives {
 pub(crate) enum Search {
     /// The crate and its dependencies.
     Crates,
-    /// `core` and the software routines.
+    /// `core`, and the software routines. The rest of the standard library needs a heap or an operating system.
     Builtins,
 }
 
@@ -55,14 +56,18 @@ struct Index {
 impl Archives {
     pub(crate) fn new(input: &Input, llvm: Llvm) -> Self {
         let sysroot = fs::read_dir(&input.sysroot_libraries).into_iter().flatten();
-        let core = (sysroot.flatten().map(|entry| Archive::new(&entry.path())))
-            .find(|archive| archive.name == "core" && archive.is_rlib());
+        let mut sysroot: Vec<_> = sysroot
+            .flatten()
+            .map(|entry| Archive::new(&entry.path()))
+            .filter(Archive::is_rlib)
+            .collect();
+        sysroot.sort_by_key(|archive| (archive.name != "core", archive.path.clone()));
         let open = |paths: &[PathBuf]| paths.iter().map(|path| Archive::new(path)).collect();
         Self {
             llvm,
             own: open(&input.own),
             dependencies: open(&input.dependencies),
-            core,
+            sysroot,
         }
     }
 
@@ -111,11 +116,13 @@ impl Archives {
         let is_mangled = symbol.starts_with("_R") || symbol.starts_with("_ZN");
         let candidates: Vec<_> = match search {
             _ if symbols::is_routine(symbol) => self.math().collect(),
-            Search::Builtins => self
-                .core
-                .iter()
-                .filter(|_| is_mangled && symbol.contains("core"))
-                .collect(),
+            // Any of the sysroot's crates may hold an instance of a generic function of `core`.
+            Search::Builtins if is_mangled && !is_beyond_core(symbol) => {
+                let may_hold =
+                    |archive: &&Archive| symbol.starts_with("_ZN") || archive.is_named_in(symbol);
+                self.sysroot.iter().filter(may_hold).collect()
+            }
+            Search::Builtins => Vec::new(),
             Search::Crates => {
                 let named = |archive: &&Archive| !is_mangled || archive.is_named_in(symbol);
                 self.own
@@ -140,6 +147,12 @@ impl Archives {
         }
         Ok(None)
     }
+}
+
+fn is_beyond_core(symbol: &str) -> bool {
+    let path = rust_path(symbol);
+    let path = path.trim_start_matches(['<', '&']);
+    !symbol.contains("core") || path.starts_with("std::") || path.starts_with("alloc::")
 }
 
 impl Archive {

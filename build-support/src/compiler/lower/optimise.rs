@@ -3,13 +3,15 @@
 //! Everything is inlined by now, so one run of function passes does the work of `default<O2>` in a
 //! fraction of its time. Nothing here vectorises, or unrolls a loop whose count is unknown.
 
+use crate::compiler::backend::KERNEL;
+use crate::compiler::flatten;
 use crate::llvm::{Function, LlvmError, Module, Value};
 use aptus_core::symbols::Intrinsic;
 
 const COMBINE: &str = "instcombine<no-verify-fixpoint>";
 
 /// Calls that survive this many rounds are reported.
-const ROUND_LIMIT: usize = 4;
+const ROUND_LIMIT: usize = 16;
 
 fn function_passes() -> String {
     let unroll =
@@ -24,32 +26,62 @@ fn function_passes() -> String {
     )
 }
 
-pub(crate) fn optimise(module: &Module) -> Result<(), LlvmError> {
+/// What becomes of recursion that does not turn into a loop.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Recursion {
+    /// It is inlined for as long as constants may yet end it.
+    Unroll,
+    /// It stays as the user wrote it, for an error to point at.
+    Keep,
+}
+
+pub(crate) fn optimise(module: &Module, recursion: Recursion) -> Result<(), LlvmError> {
     module.run_passes(&function_passes(), None)?;
     // Recursion may become a loop, and a call through a pointer a direct one.
-    for _ in 0..ROUND_LIMIT {
-        if module
+    for round in 0..ROUND_LIMIT {
+        let defined = module
             .functions()
-            .iter()
-            .filter(|function| !function.is_declaration())
-            .count()
-            == 1
-        {
+            .into_iter()
+            .filter(|function| !function.is_declaration());
+        if defined.count() == 1 {
             break;
         }
-        crate::compiler::flatten::inline_again(module)?;
+        let kernel = || module.function(KERNEL).expect("no pass removes the kernel");
+        let goes_on = flatten::inline_again(module)?
+            || round == 0
+            || recursion == Recursion::Unroll && flatten::peel_recursion(module, kernel())?;
+        if !goes_on {
+            break;
+        }
         let between = "ipsccp<no-func-spec>,cgscc(function-attrs,function(sroa,tailcallelim))";
         module.run_passes(&format!("{between},{}", function_passes()), None)?;
     }
-    // They have done their work, and would count as side effects in a back end.
-    let assumptions = module
-        .function("llvm.assume")
+    drop_hints(module)
+}
+
+/// Hints have done their work by now, and would count as side effects in a back end.
+fn drop_hints(module: &Module) -> Result<(), LlvmError> {
+    let hints: Vec<_> = ["llvm.assume", "llvm.experimental.noalias.scope.decl"]
         .into_iter()
-        .flat_map(Function::calls);
-    if assumptions.map(Value::erase).count() > 0 {
-        module.run_passes("function(adce),globaldce", None)?;
+        .filter_map(|name| module.function(name))
+        .collect();
+    if hints.is_empty() {
+        return Ok(());
     }
-    Ok(())
+    hints
+        .into_iter()
+        .flat_map(Function::calls)
+        .for_each(Value::erase);
+    // Without their declarations, alias scopes would turn false when a loop is unrolled.
+    for instruction in module
+        .functions()
+        .into_iter()
+        .flat_map(Function::instructions)
+    {
+        instruction.remove_metadata("noalias");
+        instruction.remove_metadata("alias.scope");
+    }
+    module.run_passes("function(adce),globaldce", None)
 }
 
 /// Tidies a routine of the math library once, to spare each kernel and target that work.
