@@ -54,6 +54,7 @@ pub use aptus_core::accuracy::{Accuracy, MathFunction};
 pub use aptus_core::aspect::{Aspect, Aspects};
 pub use aptus_core::condition::Architecture;
 pub use aptus_core::fitness::{Capabilities, Missing};
+pub use aptus_core::opencl::IntelGpu;
 pub use aptus_core::requirements::{Extents, Location, Needed, Requirements};
 pub use aptus_math::FloatExt;
 pub use attributes::*;

@@ -4,6 +4,7 @@ use crate::device::Backend;
 use crate::error::{Detail, Result};
 use aptus_core::record::CpuIsa;
 use std::fmt::Display;
+use std::path::PathBuf;
 
 const MAX_CPU_THREADS: usize = 1024;
 
@@ -56,6 +57,21 @@ pub(crate) fn cpu_threads() -> Result<Option<usize>> {
             "expected a number from 1 to {MAX_CPU_THREADS}, not `{text}`"
         )),
     })
+}
+
+fn path(variable: &str) -> Option<PathBuf> {
+    (std::env::var_os(variable).filter(|value| !value.is_empty())).map(PathBuf::from)
+}
+
+/// `APTUS_CACHE_DIR`: where code that a driver compiled is kept. By default it is the user's cache.
+pub(crate) fn cache_folder() -> Option<PathBuf> {
+    let users = || path("XDG_CACHE_HOME").or_else(|| Some(path("HOME")?.join(".cache")));
+    path("APTUS_CACHE_DIR").or_else(|| Some(users()?.join("aptus")))
+}
+
+/// The folder in which the OpenCL loader looks for drivers.
+pub(crate) fn opencl_vendors() -> PathBuf {
+    path("OCL_ICD_VENDORS").unwrap_or_else(|| "/etc/OpenCL/vendors".into())
 }
 
 #[cfg(test)]

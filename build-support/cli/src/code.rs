@@ -22,7 +22,7 @@ pub(crate) fn extract<'a>(
             Machine::Cpu => "o",
             Machine::Ptx(_) => "ptx",
             Machine::Cubin(_) => "cubin",
-            #[allow(unreachable_patterns, reason = "a new back end needs no change here")]
+            Machine::Spirv => "spv",
             _ => "bin",
         };
         for (index, bytes) in image.files.iter().enumerate() {
@@ -86,6 +86,7 @@ fn listing(file: &Path, image: &Image, symbols: &BTreeSet<&str>) -> Result<Strin
                 .collect()
         }
         Machine::Cubin(_) => output(program("CUOBJDUMP", "cuobjdump").arg("-sass").args(files)),
+        Machine::Spirv => output(program("SPIRV_DIS", "spirv-dis").args(files)),
         _ => bail!("it has no text form; `--extract` writes it to a file"),
     }
 }

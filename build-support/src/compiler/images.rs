@@ -35,8 +35,8 @@ impl SplitKey {
     }
 }
 
-/// The pieces of each symbol in an image. Two variants with the same code have one symbol.
-type Members<'a> = BTreeMap<&'a str, &'a [Piece]>;
+/// The pieces in an image, by symbol and place. Two variants with the same code have one symbol.
+type Members<'a> = BTreeMap<(&'a str, usize), &'a Piece>;
 
 pub(super) fn split(
     session: &Session,
@@ -46,11 +46,15 @@ pub(super) fn split(
     let mut groups = BTreeMap::<_, Members>::new();
     for plan in kernels.iter().flat_map(|kernel| &kernel.plans).flatten() {
         if let Work::Done(built) = &plan.work {
-            let alone = (options.split == Split::PerKernel).then_some(&plan.symbol);
-            groups
-                .entry((plan.target, &plan.split_key, alone))
-                .or_default()
-                .insert(&plan.symbol, &built.pieces);
+            let joins = session.backends[plan.target].joins_pieces();
+            let kernel = (options.split == Split::PerKernel || !joins).then_some(&plan.symbol);
+            for (place, piece) in built.pieces.iter().enumerate() {
+                let alone = (!joins).then_some(place);
+                groups
+                    .entry((plan.target, &plan.split_key, kernel, alone))
+                    .or_default()
+                    .insert((&plan.symbol, place), piece);
+            }
         }
     }
     let groups: Vec<_> = groups
@@ -67,7 +71,7 @@ pub(super) fn split(
         image_of.extend(
             members
                 .keys()
-                .map(|&symbol| (symbol.to_owned(), image.name.as_str())),
+                .map(|&(symbol, place)| ((symbol.to_owned(), place), image.name.as_str())),
         );
     }
     let complete = |Kernel {
@@ -90,12 +94,12 @@ pub(super) fn split(
                             .iter()
                             .map(|&site| all_sites[site as usize].clone())
                             .collect();
-                        let code = |Piece { entry, launch, .. }| Code {
-                            image: image_of[&symbol].to_owned(),
+                        let code = |(place, Piece { entry, launch, .. })| Code {
+                            image: image_of[&(symbol.clone(), place)].to_owned(),
                             entry,
                             launch,
                         };
-                        Outcome::Compiled(built.pieces.into_iter().map(code).collect())
+                        Outcome::Compiled(built.pieces.into_iter().enumerate().map(code).collect())
                     }
                     Work::Pending(_) => unreachable!("code is compiled before it is split"),
                 };
@@ -118,7 +122,7 @@ fn link(session: &Session, target: usize, members: &Members) -> Result<Image, Fa
     let (name, files) = match session.cache.get(&key) {
         Some(known) => known,
         None => {
-            let pieces: Vec<_> = members.values().copied().flatten().collect();
+            let pieces: Vec<_> = members.values().copied().collect();
             let failed = |error| {
                 Failure::Failed(format!(
                     "cannot make an image for `{}`: {error}",

@@ -189,13 +189,14 @@ impl<'a> Session<'a> {
                 |error| Failure::Failed(format!("cannot compile for `{}`: {error}", target.name));
             backend::for_machine(target.machine, options).map_err(failed)
         });
-        let backends = backends.collect::<Result<_, _>>()?;
+        let backends = backends.collect::<Result<Vec<_>, _>>()?;
         // The build script holds the compiler, so it changes whenever the compiler does.
         let compiler = std::env::current_exe().ok();
         let tools = compiler
             .as_deref()
             .into_iter()
-            .chain(options.ptxas.as_deref());
+            .chain(options.ptxas.as_deref())
+            .chain(backends.iter().flat_map(|backend| backend.tools()));
         let settings = (options.llvm.version(), &options.triple);
         let cache = Cache::open(&options.cache, settings, tools.chain(archives.math_files()))?;
         let archives = Arc::new(archives);

@@ -5,6 +5,7 @@ use aptus_core::accuracy::{Accuracy, MathFunction};
 use aptus_core::aspect::{Aspect, Aspects};
 use aptus_core::condition::Architecture;
 use aptus_core::fitness::{Capabilities, Missing};
+use aptus_core::opencl::IntelGpu;
 use aptus_core::record::Machine;
 use aptus_core::requirements::{Needed, Requirements};
 use aptus_core::spelling::UnknownName;
@@ -61,6 +62,7 @@ impl Target {
         let host = triple.split('-').next().and_then(|name| name.parse().ok());
         let gpus = (1..=LAST_COMPUTE_CAPABILITY).map(Architecture::Sm);
         (host.into_iter().chain(gpus))
+            .chain(Architecture::of_opencl())
             .filter(|&architecture| self.machine.runs_on(architecture))
             .collect()
     }
@@ -116,7 +118,14 @@ impl Default for TargetTable {
             ]
         });
         let cpu = Target::built_in("cpu".to_owned(), Machine::Cpu);
-        Self(std::iter::once(cpu).chain(gpus).collect())
+        let spirv = Target {
+            may_support_other_aspects: true,
+            ..Target::built_in("spirv".to_owned(), Machine::Spirv)
+        };
+        let intel = (IntelGpu::ALL.iter())
+            .map(|&model| Target::built_in(model.to_string(), Machine::IntelGpu(model)));
+        let all = [cpu].into_iter().chain(gpus).chain([spirv]).chain(intel);
+        Self(all.collect())
     }
 }
 

@@ -51,12 +51,26 @@ impl<'c> Value<'c> {
     }
 
     fn attach(self, kind: &str, node: super::api::Ref) {
-        let kind = call!(LLVMGetMDKindIDInContext(
-            self.raw_context(),
-            kind.as_ptr().cast(),
-            kind.len() as u32
-        ));
+        let kind = self.metadata_kind(kind);
         call!(LLVMSetMetadata(self.expect(&[]), kind, node));
+    }
+
+    /// Attaches `node` to a function as `!kind`.
+    pub(crate) fn set_function_metadata(self, kind: &str, node: Metadata<'c>) {
+        let function = self.as_function().expect("only a function takes this");
+        call!(LLVMGlobalSetMetadata(
+            function.0,
+            self.metadata_kind(kind),
+            node.0
+        ));
+    }
+
+    fn metadata_kind(self, name: &str) -> u32 {
+        call!(LLVMGetMDKindIDInContext(
+            self.raw_context(),
+            name.as_ptr().cast(),
+            name.len() as u32
+        ))
     }
 
     pub(crate) fn debug_location(self) -> Option<DebugLocation<'c>> {

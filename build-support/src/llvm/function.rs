@@ -155,6 +155,18 @@ impl<'c> Function<'c> {
         call!(LLVMAddAttributeAtIndex(self.0, slot, attribute));
     }
 
+    /// Moves the blocks of `other` to the end of this function, whose first parameters replace its own.
+    pub(crate) fn absorb(self, other: Self) {
+        for block in other.blocks() {
+            call!(LLVMRemoveBasicBlockFromParent(block.0));
+            call!(LLVMAppendExistingBasicBlock(self.0, block.0));
+        }
+        for (old, new) in other.params().into_iter().zip(self.params()) {
+            old.replace_uses(new);
+        }
+        other.erase();
+    }
+
     pub(crate) fn has_attribute(self, slot: Slot, name: &str) -> bool {
         !call!(LLVMGetEnumAttributeAtIndex(
             self.0,
@@ -229,6 +241,16 @@ impl<'c> Block<'c> {
         })
         .map(Value::wrap)
         .collect()
+    }
+
+    /// A new, empty block that comes before this one.
+    pub(crate) fn insert_before(self) -> Self {
+        let context = self.value().raw_context();
+        Self::wrap(call!(LLVMInsertBasicBlockInContext(
+            context,
+            self.0,
+            c"".as_ptr()
+        )))
     }
 
     /// The block as an operand of a branch.

@@ -76,6 +76,10 @@ impl FastMath {
     pub(crate) const REASSOCIATE: Self = Self(1 | 1 << 3);
     pub(crate) const RECIPROCAL: Self = Self(1 << 4);
     pub(crate) const CONTRACT: Self = Self(1 << 5);
+
+    pub(crate) fn contains(self, other: Self) -> bool {
+        self.0 & other.0 == other.0
+    }
 }
 
 /// How a block ends.
@@ -117,6 +121,21 @@ impl<'c> Value<'c> {
     pub(crate) fn opcode(self) -> Option<Opcode> {
         (self.kind() == kind::INSTRUCTION)
             .then(|| Opcode::from_raw(call!(LLVMGetInstructionOpcode(self.0))))
+    }
+
+    /// The opcode of an instruction or of a constant expression.
+    pub(crate) fn operation(self) -> Option<Opcode> {
+        self.opcode().or_else(|| {
+            (!call!(LLVMIsAConstantExpr(self.0)).is_null())
+                .then(|| Opcode::from_raw(call!(LLVMGetConstOpcode(self.0))))
+        })
+    }
+
+    pub(crate) fn set_call_convention(self, convention: u32) {
+        call!(LLVMSetInstructionCallConv(
+            self.expect(&[Opcode::Call]),
+            convention
+        ));
     }
 
     pub(crate) fn is(self, opcode: Opcode) -> bool {
@@ -244,9 +263,8 @@ impl<'c> Value<'c> {
 
     /// The type that a `getelementptr` steps over.
     pub(crate) fn gep_type(self) -> Type<'c> {
-        Type::wrap(call!(LLVMGetGEPSourceElementType(
-            self.expect(&[Opcode::Gep])
-        )))
+        assert_eq!(self.operation(), Some(Opcode::Gep));
+        Type::wrap(call!(LLVMGetGEPSourceElementType(self.0)))
     }
 
     /// The path of an `extractvalue` or `insertvalue`.
@@ -300,6 +318,14 @@ impl<'c> Value<'c> {
         call!(LLVMSetCmpXchgSuccessOrdering(raw, relaxed));
         call!(LLVMSetCmpXchgFailureOrdering(raw, relaxed));
         before != [relaxed; 2]
+    }
+
+    /// Sets the ordering of a `cmpxchg` that succeeds.
+    pub(crate) fn set_exchange_ordering(self, ordering: Ordering) {
+        call!(LLVMSetCmpXchgSuccessOrdering(
+            self.expect(&[Opcode::CmpXchg]),
+            ordering as i32
+        ));
     }
 
     pub(crate) fn atomic_op(self) -> AtomicOp {

@@ -65,6 +65,10 @@ impl<'c> Module<'c> {
         copy_c_string(call!(LLVMGetTarget(self.raw)))
     }
 
+    pub(crate) fn set_triple(&self, triple: &str) {
+        call!(LLVMSetTarget(self.raw, c_string(triple).as_ptr()));
+    }
+
     /// Takes the triple and the data layout of `other`.
     pub(crate) fn copy_target(&self, other: &Module) {
         call!(LLVMSetTarget(self.raw, call!(LLVMGetTarget(other.raw))));

@@ -92,6 +92,14 @@ table! {
     LLVMGetPoison(ty: Ref) -> Ref;
     LLVMConstIntOfArbitraryPrecision(ty: Ref, count: c_uint, words: *const u64) -> Ref;
     LLVMConstReal(ty: Ref, value: f64) -> Ref;
+    LLVMConstArray2(element: Ref, elements: Refs, count: u64) -> Ref;
+    LLVMIsAConstantExpr(value: Ref) -> Ref;
+    LLVMGetConstOpcode(expression: Ref) -> c_int;
+    LLVMIsUndef(value: Ref) -> Bool;
+    LLVMIsNull(value: Ref) -> Bool;
+    LLVMGlobalSetMetadata(global: Ref, kind: c_uint, node: Ref);
+    LLVMSetInstructionCallConv(call: Ref, convention: c_uint);
+    LLVMGetUndef(ty: Ref) -> Ref;
     LLVMConstVector(elements: Refs, count: c_uint) -> Ref;
     LLVMConstIntGetZExtValue(value: Ref) -> u64;
     LLVMConstIntGetSExtValue(value: Ref) -> i64;
@@ -137,6 +145,7 @@ table! {
     LLVMGetFirstBasicBlock(function: Ref) -> Ref;
     LLVMGetNextBasicBlock(block: Ref) -> Ref;
     LLVMAppendBasicBlockInContext(context: Ref, function: Ref, name: Text) -> Ref;
+    LLVMInsertBasicBlockInContext(context: Ref, before: Ref, name: Text) -> Ref;
     LLVMRemoveBasicBlockFromParent(block: Ref);
     LLVMAppendExistingBasicBlock(function: Ref, block: Ref);
     LLVMCreateTypeAttribute(context: Ref, kind: c_uint, ty: Ref) -> Ref;

@@ -83,6 +83,10 @@ impl<'c> Type<'c> {
         Value::wrap(call!(LLVMConstAllOnes(self.0)))
     }
 
+    pub(crate) fn undefined(self) -> Value<'c> {
+        Value::wrap(call!(LLVMGetUndef(self.0)))
+    }
+
     pub(crate) fn poison(self) -> Value<'c> {
         Value::wrap(call!(LLVMGetPoison(self.0)))
     }

@@ -23,6 +23,22 @@ impl<'c> Value<'c> {
         Self::wrap(call!(LLVMConstVector(elements, count)))
     }
 
+    /// A constant array, which is not empty.
+    pub(crate) fn array(elements: &[Self]) -> Self {
+        let (element, (elements, count)) = (elements[0].ty(), refs(elements));
+        Self::wrap(call!(LLVMConstArray2(element.0, elements, count.into())))
+    }
+
+    /// True for poison too.
+    pub(crate) fn is_undefined(self) -> bool {
+        call!(LLVMIsUndef(self.0)) != 0
+    }
+
+    /// Whether it is a constant of which every bit is zero.
+    pub(crate) fn is_zero(self) -> bool {
+        call!(LLVMIsNull(self.0)) != 0
+    }
+
     pub(super) fn kind(self) -> i32 {
         call!(LLVMGetValueKind(self.0))
     }

@@ -1,6 +1,7 @@
 //! The questions that conditional device code asks about its device.
 
 use crate::aspect::Aspects;
+use crate::opencl::IntelGpu;
 use crate::spelling::UnknownName;
 use std::{fmt, str::FromStr};
 
@@ -19,10 +20,20 @@ pub enum Architecture {
     Aarch64,
     /// `sm_NN`: an NVIDIA GPU of that compute capability, as in `Sm(90)`.
     Sm(u16),
+    /// `opencl`: an OpenCL device that is none of the models below.
+    OpenCl,
+    /// `intel_gpu_pvc` and so on.
+    IntelGpu(IntelGpu),
 }
 
 impl Architecture {
     const FIRST_SM: u64 = 2;
+    const OPENCL: u64 = Self::OpenCl.ordinal();
+
+    /// Every architecture that an OpenCL device can have.
+    pub fn of_opencl() -> impl Iterator<Item = Self> {
+        (Self::OPENCL..).map_while(Self::from_ordinal)
+    }
 
     /// The architecture's place on one line, on which each family is an interval.
     pub const fn ordinal(self) -> u64 {
@@ -30,6 +41,8 @@ impl Architecture {
             Self::X86_64 => 0,
             Self::Aarch64 => 1,
             Self::Sm(capability) => Self::FIRST_SM + capability as u64,
+            Self::OpenCl => Self::FIRST_SM + (1 << u16::BITS),
+            Self::IntelGpu(model) => Self::OpenCl.ordinal() + 1 + model as u64,
         }
     }
 
@@ -37,6 +50,10 @@ impl Architecture {
     pub const fn family(self) -> std::ops::RangeInclusive<Self> {
         match self {
             Self::Sm(_) => Self::Sm(0)..=Self::Sm(u16::MAX),
+            Self::IntelGpu(_) => {
+                let all = IntelGpu::ALL;
+                Self::IntelGpu(all[0])..=Self::IntelGpu(all[all.len() - 1])
+            }
             _ => self..=self,
         }
     }
@@ -46,7 +63,9 @@ impl Architecture {
         match ordinal {
             0 => Some(Self::X86_64),
             1 => Some(Self::Aarch64),
-            _ => u16::try_from(ordinal - Self::FIRST_SM).ok().map(Self::Sm),
+            ..Self::OPENCL => Some(Self::Sm((ordinal - Self::FIRST_SM) as u16)),
+            Self::OPENCL => Some(Self::OpenCl),
+            _ => IntelGpu::from_index(ordinal - Self::OPENCL - 1).map(Self::IntelGpu),
         }
     }
 }
@@ -57,6 +76,8 @@ impl fmt::Display for Architecture {
             Self::X86_64 => f.pad("x86_64"),
             Self::Aarch64 => f.pad("aarch64"),
             Self::Sm(capability) => f.pad(&format!("sm_{capability}")),
+            Self::OpenCl => f.pad("opencl"),
+            Self::IntelGpu(model) => model.fmt(f),
         }
     }
 }
@@ -70,14 +91,15 @@ impl FromStr for Architecture {
             ("x86_64", _) => Ok(Self::X86_64),
             ("aarch64", _) => Ok(Self::Aarch64),
             (_, Some(Ok(capability))) => Ok(Self::Sm(capability)),
-            _ => Err(UnknownName::new(
-                "architecture",
-                text,
-                [
+            ("opencl", _) => Ok(Self::OpenCl),
+            _ => name.parse().map(Self::IntelGpu).map_err(|_| {
+                let usual = [
                     "x86_64", "aarch64", "sm_75", "sm_80", "sm_86", "sm_89", "sm_90", "sm_100",
-                    "sm_120",
-                ],
-            )),
+                    "sm_120", "opencl",
+                ];
+                let models = IntelGpu::ALL.iter().map(|model| model.name());
+                UnknownName::new("architecture", text, usual.into_iter().chain(models))
+            }),
         }
     }
 }

@@ -162,6 +162,14 @@ impl Machine {
                 sub_group_sizes: vec![32],
                 local_memory: 227 << 10,
             },
+            Self::Spirv => Capabilities {
+                aspects: Aspects::NONE,
+                max_work_group_size: 8192,
+                max_work_item_sizes: [8192; 3],
+                sub_group_sizes: crate::opencl::SUB_GROUP_SIZES.to_vec(),
+                local_memory: 1 << 20,
+            },
+            Self::IntelGpu(model) => model.capabilities(),
         }
     }
 }

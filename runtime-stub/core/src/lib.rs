@@ -11,6 +11,7 @@ pub mod fitness;
 pub mod host;
 pub mod index;
 pub mod marker;
+pub mod opencl;
 pub mod record;
 pub mod requirements;
 pub mod spelling;

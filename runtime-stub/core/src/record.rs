@@ -5,6 +5,7 @@ use crate::accuracy::Accuracy;
 use crate::aspect::Aspects;
 use crate::condition::{Architecture, Condition};
 use crate::fitness::Missing;
+use crate::opencl::{Argument, IntelGpu};
 use crate::requirements::{Extents, Location, Needed, Requirements};
 use crate::spelling::named_enum;
 
@@ -101,6 +102,10 @@ recorded! {
         Ptx(u16),
         /// A cubin for this compute capability and later ones of the same major version.
         Cubin(u16),
+        /// SPIR-V, for any OpenCL device.
+        Spirv,
+        /// A native binary for this model.
+        IntelGpu(IntelGpu),
     }
 
     /// Code, or the reason for its absence.
@@ -127,6 +132,8 @@ recorded! {
         Cpu(CpuCode),
         /// For CUDA.
         Cuda(CudaCode),
+        /// For OpenCL.
+        OpenCl(OpenClCode),
     }
 
     /// How to call a [`CpuEntry`](crate::abi::CpuEntry).
@@ -141,6 +148,17 @@ recorded! {
         pub cost: Option<u32>,
         /// Why it runs one work-item at a time, if it does.
         pub not_vectorised: Option<String>,
+    }
+
+    /// How to launch an OpenCL kernel.
+    pub struct OpenClCode {
+        /// What the entry takes, in order.
+        pub arguments: Vec<Argument>,
+        /// The size of the sub-groups that it sees.
+        pub sub_group_size: u32,
+        /// Whether those are the driver's own, as Intel's drivers lay them out. The driver then gets
+        /// each work-group as one row, so that sub-groups span the rows of the real one.
+        pub native_sub_groups: bool,
     }
 
     /// How to launch a CUDA kernel.
@@ -201,6 +219,8 @@ impl Machine {
             (Self::Cubin(built), Architecture::Sm(device)) => {
                 built <= device && built / 10 == device / 10
             }
+            (Self::Spirv, Architecture::OpenCl | Architecture::IntelGpu(_)) => true,
+            (Self::IntelGpu(built), Architecture::IntelGpu(device)) => built == device,
             _ => false,
         }
     }

@@ -8,6 +8,8 @@
 mod cpu;
 #[cfg(not(aptus_device))]
 mod cuda;
+#[cfg(not(aptus_device))]
+mod opencl;
 
 use crate::device::{Backend, Unusable};
 use crate::error::{Detail, Error, KernelPanic, Result};
@@ -29,7 +31,7 @@ pub(crate) fn discover(backend: Backend) -> Vec<Found> {
     match backend {
         Backend::Cpu => vec![Ok(Box::new(cpu::CpuDevice::new()))],
         Backend::Cuda => cuda::discover(),
-        Backend::OpenCl => Vec::new(),
+        Backend::OpenCl => opencl::discover(),
     }
 }
 
@@ -43,6 +45,7 @@ pub(crate) fn of(machine: Machine) -> Backend {
     match machine {
         Machine::Cpu => Backend::Cpu,
         Machine::Ptx(_) | Machine::Cubin(_) => Backend::Cuda,
+        Machine::Spirv | Machine::IntelGpu(_) => Backend::OpenCl,
     }
 }
 
@@ -204,4 +207,12 @@ pub(crate) fn downcast<T: Any>(object: &dyn Any) -> &T {
     object
         .downcast_ref()
         .expect("a back end gets only its own objects")
+}
+
+/// No lock of a back end guards anything that a panic could leave half changed.
+#[cfg(not(aptus_device))]
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex
+        .lock()
+        .unwrap_or_else(std::sync::PoisonError::into_inner)
 }

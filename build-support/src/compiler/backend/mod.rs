@@ -4,7 +4,10 @@ mod block_moves;
 mod cpu;
 mod cuda;
 mod expand;
+mod index;
 mod overflow;
+mod scalars;
+mod spirv;
 
 use super::Options;
 use super::library::Library;
@@ -13,6 +16,7 @@ use aptus_core::abi::Param;
 use aptus_core::record::{Launch, Machine};
 use aptus_core::requirements::Extents;
 use std::fmt;
+use std::path::Path;
 
 /// The name of the one function in a portable kernel's module.
 pub(crate) const KERNEL: &str = "aptus.kernel";
@@ -61,6 +65,16 @@ pub(crate) trait Backend: Sync {
 
     /// Joins pieces into the files of an image.
     fn link(&self, pieces: &[&Piece]) -> Result<Vec<Vec<u8>>, BackendError>;
+
+    /// Whether an image can hold several pieces. If not, each is an image, whatever the split mode.
+    fn joins_pieces(&self) -> bool {
+        true
+    }
+
+    /// The outside programs that shape the code.
+    fn tools(&self) -> Vec<&Path> {
+        Vec::new()
+    }
 }
 
 /// The back end that makes code for `machine`.
@@ -80,6 +94,8 @@ pub(super) fn for_machine(
         Machine::Ptx(_) | Machine::Cubin(_) => {
             Box::new(cuda::Cuda::new(*llvm, machine, ptxas.as_deref(), cache)?)
         }
+        Machine::Spirv => Box::new(spirv::Spirv::new(None, cache)?),
+        Machine::IntelGpu(model) => Box::new(spirv::Spirv::new(Some(model), cache)?),
     })
 }
 

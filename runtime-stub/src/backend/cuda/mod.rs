@@ -8,7 +8,7 @@ mod panics;
 mod queue;
 mod transfer;
 
-use super::{Device, DeviceInfo, Found, Kernel, LinkedCode, Queue};
+use super::{Device, DeviceInfo, Found, Kernel, LinkedCode, Queue, lock};
 use crate::device::{Backend, Unusable};
 use crate::error::Result;
 use aptus_core::condition::Architecture;
@@ -16,7 +16,7 @@ use aptus_core::cuda::GROUP_SCRATCH;
 use aptus_core::record::{Code, Machine};
 use driver::{Driver, Handle, output};
 use std::ffi::{CStr, c_int};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 
 /// Members of `CUdevice_attribute`.
 mod attribute {
@@ -181,9 +181,4 @@ impl Device for CudaDevice {
     fn raw_context(&self) -> Result<Option<usize>> {
         Ok(Some(self.enter()?.handle.0))
     }
-}
-
-/// No lock here guards anything that a panic could leave half changed.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,5 +1,6 @@
 //! A work-item's place in a launch.
 
+pub(super) use crate::compiler::backend::index::linear;
 use crate::llvm::{Builder, Value};
 use aptus_core::symbols::Coordinate;
 
@@ -34,19 +35,4 @@ impl<'c> Place<'c> {
         }
         self
     }
-}
-
-/// The row-major index of `id` among `size`.
-pub(super) fn linear<'c>(
-    builder: &Builder<'_, 'c>,
-    id: &[Value<'c>],
-    size: &[Value<'c>],
-) -> Value<'c> {
-    let mut axes = id.iter().zip(size).rev();
-    let (&slowest, _) = axes.next().expect("a launch has an axis");
-    axes.fold(slowest, |outer, (&id, &size)| {
-        builder
-            .add(builder.mul(outer, size).with_nuw(), id)
-            .with_nuw()
-    })
 }

@@ -2,14 +2,13 @@
 
 mod coordinates;
 mod private;
-mod scalars;
 
 pub(super) use coordinates::Tiling;
 pub(super) use private::{LANE, LANES};
 
 use crate::compiler::backend::block_moves::expand_block_moves;
 use crate::compiler::backend::expand::{Hardware, expand};
-use crate::compiler::backend::{BackendError, PortableKernel};
+use crate::compiler::backend::{BackendError, PortableKernel, scalars};
 use crate::compiler::library::Library;
 use crate::compiler::uniformity::CANONICAL_FORM;
 use crate::llvm::{Context, Module};

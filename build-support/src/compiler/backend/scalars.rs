@@ -1,4 +1,4 @@
-//! Splits the user's vectors and structs into scalars, each of which then gets a vector of lanes.
+//! Splits the user's vectors and structs into scalars.
 
 use crate::compiler::backend::BackendError;
 use crate::compiler::backend::overflow::expand_overflow_checks;

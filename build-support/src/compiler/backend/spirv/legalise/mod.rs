@@ -1,0 +1,51 @@
+//! Replaces the types and operations that SPIR-V, `llc` or some driver lacks.
+
+mod atomics;
+mod bits;
+mod floats;
+mod integers;
+
+pub(super) use floats::computes_in_f64;
+
+use super::{kernel_of, unsupported};
+use crate::compiler::backend::BackendError;
+use crate::compiler::backend::scalars::split_composites;
+use crate::llvm::{Builder, Module};
+
+/// Calls that only inform the optimiser.
+const HINTS: [&str; 7] = [
+    "assume",
+    "lifetime.",
+    "invariant.",
+    "experimental.noalias.scope.decl",
+    "sideeffect",
+    "donothing",
+    "prefetch",
+];
+
+/// Leaves only scalars of the widths that OpenCL has, two-way branches, and no intrinsic of LLVM.
+pub(super) fn legalise(module: &Module) -> Result<(), BackendError> {
+    split_composites(module, kernel_of(module))?;
+    module.run_passes("function(lower-expect,lower-switch)", None)?;
+    for function in module.functions() {
+        let name = function.intrinsic_name().unwrap_or_default();
+        let Some(name) = name.strip_prefix("llvm.") else {
+            continue;
+        };
+        for call in function.calls() {
+            if HINTS.iter().any(|hint| name.starts_with(hint)) && !call.is_used() {
+                call.erase();
+                continue;
+            }
+            let (builder, arguments) = (Builder::before(module, call), call.arguments());
+            let result = bits::expand(&builder, name, call.ty(), &arguments)
+                .or_else(|| floats::expand(&builder, name, call.ty(), &arguments));
+            call.replace(result.ok_or_else(|| unsupported(call))?);
+        }
+    }
+    floats::contract(module, kernel_of(module));
+    floats::avoid_needless_f64(module, kernel_of(module));
+    integers::split(module, kernel_of(module))?;
+    atomics::expand(module);
+    Ok(module.run_passes("function(adce,instsimplify,early-cse,adce)", None)?)
+}

@@ -1,0 +1,155 @@
+//! The SPIR-V back end: OpenCL modules from `llc`, and binaries for Intel GPUs from `ocloc`.
+//!
+//! A kernel gets an [`entry`], is [`legalise`]d, has its [`panics`] lowered, and is then
+//! [`rewrite`]n in the small part of LLVM's language that `llc` and the drivers get right.
+
+mod blocks;
+mod builtins;
+mod entry;
+mod legalise;
+mod panics;
+mod rewrite;
+mod sub_groups;
+mod tools;
+
+use super::block_moves::expand_block_moves;
+use super::expand::{Hardware, expand};
+use super::{Backend, BackendError, KERNEL, Piece, PortableKernel};
+use crate::compiler::library::Library;
+use crate::llvm::{Context, Function, Module, Value};
+use aptus_core::opencl::{IntelGpu, SUB_GROUP_SIZE};
+use aptus_core::record::{Launch, OpenClCode};
+use aptus_core::symbols::Intrinsic;
+use std::path::Path;
+use sub_groups::SubGroups;
+use tools::Tools;
+
+/// Drivers may flush subnormal halves, so those are converted in software.
+const HARDWARE: Hardware = Hardware {
+    cuda: false,
+    fma: true,
+    rounding: true,
+    half: false,
+};
+
+/// Enough to fold the entry and the math into the kernel. The driver optimises again.
+const TIDY: &str = "function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,simplifycfg,adce),globaldce";
+
+pub(crate) struct Spirv {
+    tools: Tools,
+    is_for_intel: bool,
+}
+
+impl Spirv {
+    /// Without a `model` the code is SPIR-V. The tools work in the folder `scratch`.
+    pub(crate) fn new(model: Option<IntelGpu>, scratch: &Path) -> Result<Self, BackendError> {
+        Ok(Self {
+            tools: Tools::find(model, scratch)?,
+            is_for_intel: model.is_some(),
+        })
+    }
+
+    fn piece(
+        &self,
+        module: Module,
+        kernel: &PortableKernel,
+        symbol: String,
+        sub_groups: SubGroups,
+    ) -> Result<Piece, BackendError> {
+        let sub_group_size = kernel.sub_group_size.unwrap_or(SUB_GROUP_SIZE);
+        let native_sub_groups = sub_groups == SubGroups::Native;
+        let slots = entry::create(&module, kernel, sub_groups, sub_group_size);
+        module.run_passes(TIDY, None)?;
+        legalise::legalise(&module)?;
+        panics::lower(&module, sub_groups)?;
+
+        let (rewritten, arguments) = rewrite::rewrite(&module, kernel, &slots, &symbol)?;
+        let function = rewritten.function(&symbol).expect("it has just been made");
+        let require = |kind, numbers: &[u64]| {
+            let context = module.context();
+            let numbers = numbers
+                .iter()
+                .map(|&number| context.int(32).constant(number));
+            let numbers: Vec<_> = numbers.map(Value::as_metadata).collect();
+            (function.value()).set_function_metadata(kind, context.metadata_node(&numbers));
+        };
+        if let Some(size) = kernel.work_group_size.filter(|_| kernel.uses_work_group) {
+            let row = [size.axes().iter().product(), 1, 1];
+            let size = if native_sub_groups { row } else { size.axes() };
+            require("reqd_work_group_size", &size);
+        }
+        if native_sub_groups {
+            require("intel_reqd_sub_group_size", &[sub_group_size.into()]);
+        }
+        // Every driver that takes SPIR-V takes 1.2. Shuffles and ballots came with 1.3.
+        let version = if native_sub_groups { "1.3" } else { "1.2" };
+        rewritten.set_triple(&format!("spirv64v{version}-unknown-unknown"));
+        rewritten.verify()?;
+        Ok(Piece {
+            bytes: self.tools.compile(&rewritten.to_string(), &symbol)?,
+            entry: symbol,
+            launch: Launch::OpenCl(OpenClCode {
+                arguments,
+                sub_group_size,
+                native_sub_groups,
+            }),
+        })
+    }
+}
+
+impl Backend for Spirv {
+    fn compile(
+        &self,
+        context: &Context,
+        kernel: &PortableKernel,
+        symbol: &str,
+        library: &Library,
+    ) -> Result<Vec<Piece>, BackendError> {
+        let (module, _) = kernel.load(context)?;
+        expand(&module, library, HARDWARE)?;
+        expand_block_moves(&module)?;
+        let exchanges = [Intrinsic::Shuffle, Intrinsic::Ballot];
+        let forms: &[_] = match calls(&module, &exchanges).is_empty() {
+            true => &[(SubGroups::Unused, "")],
+            false if self.is_for_intel => &[(SubGroups::Native, "")],
+            false => &[(SubGroups::Native, ""), (SubGroups::Emulated, "_emulated")],
+        };
+        let piece = |&(sub_groups, suffix)| {
+            self.piece(
+                module.clone(),
+                kernel,
+                format!("{symbol}{suffix}"),
+                sub_groups,
+            )
+        };
+        forms.iter().map(piece).collect()
+    }
+
+    fn link(&self, pieces: &[&Piece]) -> Result<Vec<Vec<u8>>, BackendError> {
+        Ok(pieces.iter().map(|piece| piece.bytes.clone()).collect())
+    }
+
+    /// A driver compiles a whole module before it runs any of it, and refuses all for one capability.
+    fn joins_pieces(&self) -> bool {
+        false
+    }
+
+    fn tools(&self) -> Vec<&Path> {
+        self.tools.programs()
+    }
+}
+
+/// The one function of `module`.
+fn kernel_of<'c>(module: &Module<'c>) -> Function<'c> {
+    module.function(KERNEL).expect("no pass removes the kernel")
+}
+
+/// The calls to any of `intrinsics`.
+fn calls<'c>(module: &Module<'c>, intrinsics: &[Intrinsic]) -> Vec<Value<'c>> {
+    let declared = (intrinsics.iter()).filter_map(|intrinsic| module.function(&intrinsic.symbol()));
+    declared.flat_map(Function::calls).collect()
+}
+
+fn unsupported(value: Value) -> BackendError {
+    BackendError::Unsupported(format!("has an operation that SPIR-V lacks: `{value:?}`"))
+}

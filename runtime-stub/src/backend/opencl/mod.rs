@@ -1,0 +1,103 @@
+//! The devices of the installed OpenCL drivers.
+
+mod cache;
+mod discover;
+mod driver;
+mod kernel;
+mod memory;
+mod panics;
+mod program;
+mod queue;
+mod range;
+
+pub(super) use discover::discover;
+
+use super::{Device, DeviceInfo, Kernel, LinkedCode, Queue, lock};
+use crate::error::Result;
+use aptus_core::record::{Code, Launch, Machine};
+use discover::Traits;
+use driver::{Driver, Handle};
+use std::ptr::null;
+use std::sync::Mutex;
+
+struct OpenClDevice {
+    driver: &'static Driver,
+    platform: Handle,
+    handle: Handle,
+    info: DeviceInfo,
+    traits: Traits,
+    /// Made on first use, and never released.
+    context: Mutex<Option<Handle>>,
+    panics: panics::Registry,
+}
+
+impl OpenClDevice {
+    fn new(
+        driver: &'static Driver,
+        platform: Handle,
+        handle: Handle,
+        info: DeviceInfo,
+        traits: Traits,
+    ) -> Self {
+        Self {
+            driver,
+            platform,
+            handle,
+            info,
+            traits,
+            context: Mutex::default(),
+            panics: Default::default(),
+        }
+    }
+
+    fn context(&self) -> Result<Handle> {
+        const PLATFORM: usize = 0x1084;
+        let mut known = lock(&self.context);
+        if let Some(context) = *known {
+            return Ok(context);
+        }
+        let properties = [PLATFORM, self.platform.0, 0];
+        // SAFETY: the list of properties ends with 0, and the device is of that platform.
+        let context = unsafe {
+            self.driver
+                .create_context(properties.as_ptr(), 1, &self.handle, null(), null())
+        }?;
+        Ok(*known.insert(context))
+    }
+}
+
+impl Device for OpenClDevice {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn runs(&self, machine: Machine) -> bool {
+        machine.runs_on(self.info.architecture)
+    }
+
+    /// A native binary needs no compiling. After that, the driver's own sub-groups are faster.
+    fn preference(&self, machine: Machine, code: &Code) -> Option<u32> {
+        match &code.launch {
+            Launch::OpenCl(_) if machine != Machine::Spirv => Some(2),
+            Launch::OpenCl(code) if code.native_sub_groups => (self
+                .traits
+                .native_sub_group_sizes
+                .contains(&code.sub_group_size))
+            .then_some(1),
+            Launch::OpenCl(_) => Some(0),
+            _ => None,
+        }
+    }
+
+    fn load(&'static self, code: LinkedCode) -> Result<Box<dyn Kernel>> {
+        Ok(Box::new(kernel::OpenClKernel::load(self, code)?))
+    }
+
+    fn queue(&'static self) -> Result<Box<dyn Queue>> {
+        Ok(Box::new(queue::OpenClQueue::new(self)?))
+    }
+
+    fn raw_context(&self) -> Result<Option<usize>> {
+        Ok(Some(self.context()?.0))
+    }
+}

@@ -1,0 +1,253 @@
+//! A queue is an in-order command queue.
+
+use super::OpenClDevice;
+use super::driver::{Handle, query_one};
+use super::kernel::OpenClKernel;
+use super::memory::{Buffer, READ_WRITE, lack_of_memory};
+use super::panics::Slot;
+use crate::backend::{Contents, Launch, Memory, Place, Queue, Timestamp, downcast};
+use crate::error::Result;
+use std::mem::MaybeUninit;
+use std::ptr::{null, null_mut};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+pub(super) struct OpenClQueue {
+    device: &'static OpenClDevice,
+    handle: Handle,
+    slot: &'static Slot,
+    /// Whether it has ever had a kernel that can panic.
+    may_panic: AtomicBool,
+}
+
+impl OpenClQueue {
+    pub(super) fn new(device: &'static OpenClDevice) -> Result<Self> {
+        const PROFILING: [u64; 3] = [0x1093, 1 << 1, 0];
+        let (context, slot) = (device.context()?, device.panics.slot(device)?);
+        // SAFETY: the list of properties ends with 0.
+        let handle = unsafe {
+            device
+                .driver
+                .create_queue(context, device.handle, PROFILING.as_ptr())
+        };
+        let handle = handle.inspect_err(|_| device.panics.recycle(slot))?;
+        Ok(Self {
+            device,
+            handle,
+            slot,
+            may_panic: AtomicBool::new(false),
+        })
+    }
+
+    fn mark(&self) -> Result<Event> {
+        let mut handle = Handle::default();
+        // SAFETY: the queue is alive, and the output is writable.
+        unsafe {
+            self.device
+                .driver
+                .mark(self.handle, 0, null(), &raw mut handle)
+        }?;
+        Ok(Event {
+            device: self.device,
+            handle,
+        })
+    }
+
+    /// A driver may hold work back until it is told to start.
+    fn flush(&self) -> Result<()> {
+        // SAFETY: the queue is alive.
+        unsafe { self.device.driver.flush(self.handle) }
+    }
+
+    #[inline]
+    fn report_panic(&self) -> Result<()> {
+        match self.may_panic.load(Relaxed) {
+            true => self.slot.check(self.device, self.handle),
+            false => Ok(()),
+        }
+    }
+}
+
+fn handle(place: Place) -> Handle {
+    Handle(place.memory.raw())
+}
+
+impl Queue for OpenClQueue {
+    fn allocate(&self, bytes: usize, contents: Contents) -> Result<Box<dyn Memory>> {
+        // SAFETY: no host memory is given.
+        let memory = unsafe { Buffer::new(self.device, READ_WRITE, bytes, null()) }?;
+        if contents == Contents::Zeros {
+            // SAFETY: the memory is new, and that large.
+            unsafe {
+                self.zero(
+                    Place {
+                        memory: &memory,
+                        offset: 0,
+                    },
+                    bytes,
+                )
+            }?;
+        }
+        Ok(Box::new(memory))
+    }
+
+    unsafe fn adopt(&self, raw: usize) -> Box<dyn Memory> {
+        Box::new(Buffer::adopt(Handle(raw)))
+    }
+
+    unsafe fn write(&self, to: Place, data: &[u8]) -> Result<()> {
+        let (driver, bytes) = (self.device.driver, data.len());
+        // SAFETY: a place is in bounds, and the call waits until it has read `data`.
+        unsafe {
+            driver.write(
+                self.handle,
+                handle(to),
+                1,
+                to.offset,
+                bytes,
+                data.as_ptr(),
+                0,
+                null(),
+                null_mut(),
+            )
+        }
+        .map_err(|error| lack_of_memory(self.device, error, bytes))
+    }
+
+    unsafe fn read(&self, from: Place, data: &mut [MaybeUninit<u8>]) -> Result<()> {
+        let (driver, bytes, to) = (self.device.driver, data.len(), data.as_mut_ptr().cast());
+        // SAFETY: a place is in bounds, and the call waits.
+        unsafe {
+            driver.read(
+                self.handle,
+                handle(from),
+                1,
+                from.offset,
+                bytes,
+                to,
+                0,
+                null(),
+                null_mut(),
+            )
+        }?;
+        self.report_panic()
+    }
+
+    unsafe fn copy(&self, from: Place, to: Place, bytes: usize) -> Result<()> {
+        let driver = self.device.driver;
+        // SAFETY: places are in bounds.
+        unsafe {
+            driver.copy(
+                self.handle,
+                handle(from),
+                handle(to),
+                from.offset,
+                to.offset,
+                bytes,
+                0,
+                null(),
+                null_mut(),
+            )
+        }
+        .map_err(|error| lack_of_memory(self.device, error, bytes))
+    }
+
+    unsafe fn zero(&self, at: Place, bytes: usize) -> Result<()> {
+        static ZEROS: [u8; 128] = [0; 128];
+        // A driver stores one pattern at a time.
+        let pattern = 1 << (at.offset | bytes | ZEROS.len()).trailing_zeros();
+        let driver = self.device.driver;
+        // SAFETY: a place is in bounds, and the pattern divides its offset and its size.
+        unsafe {
+            driver.fill(
+                self.handle,
+                handle(at),
+                ZEROS.as_ptr(),
+                pattern,
+                at.offset,
+                bytes,
+                0,
+                null(),
+                null_mut(),
+            )
+        }
+        .map_err(|error| lack_of_memory(self.device, error, bytes))
+    }
+
+    unsafe fn launch(&self, launch: &Launch) -> Result<()> {
+        let kernel: &OpenClKernel = downcast(launch.kernel);
+        if kernel.can_panic() {
+            self.may_panic.store(true, Relaxed);
+        }
+        // SAFETY: the launch has passed every check.
+        unsafe { kernel.launch(self.handle, &self.slot.buffer, launch) }
+    }
+
+    fn wait(&self) -> Result<()> {
+        // SAFETY: the queue is alive.
+        unsafe { self.device.driver.finish(self.handle) }?;
+        self.report_panic()
+    }
+
+    fn follow(&self, other: &dyn Queue) -> Result<()> {
+        let other: &Self = downcast(other);
+        let event = other.mark()?;
+        other.flush()?;
+        // SAFETY: both are alive, and the driver keeps the event while a queue waits for it.
+        unsafe {
+            self.device
+                .driver
+                .mark(self.handle, 1, &event.handle, null_mut())
+        }
+    }
+
+    fn timestamp(&self) -> Result<Timestamp> {
+        Ok(Box::new(self.mark()?))
+    }
+
+    fn elapsed(&self, start: &Timestamp, end: &Timestamp) -> Result<Duration> {
+        let [start, end] = [start, end].map(|event| downcast::<Event>(&**event).nanoseconds());
+        Ok(Duration::from_nanos(end?.saturating_sub(start?)))
+    }
+
+    fn raw(&self) -> Option<usize> {
+        Some(self.handle.0)
+    }
+}
+
+impl Drop for OpenClQueue {
+    fn drop(&mut self) {
+        // A panic that nobody waited for is dropped. The second wait shows that the slot is empty.
+        if self.wait().or_else(|_| self.wait()).is_ok() {
+            self.device.panics.recycle(self.slot);
+        }
+        // SAFETY: the queue is released once.
+        let _ = unsafe { self.device.driver.release_queue(self.handle) };
+    }
+}
+
+/// A point in a queue.
+struct Event {
+    device: &'static OpenClDevice,
+    handle: Handle,
+}
+
+impl Event {
+    /// The device's time when it was passed.
+    fn nanoseconds(&self) -> Result<u64> {
+        const END: u32 = 0x1283;
+        // SAFETY: the event is alive, and `query_one` passes room for what it asks.
+        query_one(|room, value, size| unsafe {
+            self.device
+                .driver
+                .event_time(self.handle, END, room, value, size)
+        })
+    }
+}
+
+impl Drop for Event {
+    fn drop(&mut self) {
+        // SAFETY: the event is released once.
+        let _ = unsafe { self.device.driver.release_event(self.handle) };
+    }
+}
