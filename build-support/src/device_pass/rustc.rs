@@ -30,10 +30,12 @@ impl DevicePass<'_> {
     }
 
     pub(super) fn dep_info_of(&self, krate: &Crate, flavour: Flavour) -> Result<DepInfo> {
-        DepInfo::read(
-            &self.folder_of(krate, flavour).join("sources.d"),
-            self.base().0,
-        )
+        DepInfo::read(&self.dep_info_file(krate, flavour), self.base().0)
+    }
+
+    fn dep_info_file(&self, krate: &Crate, flavour: Flavour) -> PathBuf {
+        self.folder_of(krate, flavour)
+            .join(krate.crate_name() + ".d")
     }
 
     /// `library` is the package's library, with its rlib.
@@ -54,22 +56,20 @@ impl DevicePass<'_> {
         );
         inputs::remember(&folder.join("state.json"), &key, || {
             files::create_folder(&folder)?;
-            let dep_info = folder.join("sources.d");
-            files::remove(&dep_info)?;
+            files::remove(&self.dep_info_file(krate, flavour))?;
             // Only `--test` keeps the functions under `#[test]`, and it makes a program, which has no rlib.
-            let (kind, emit, file) = match krate.is_test() && krate.harness {
-                true => ("--test", "llvm-bc", folder.join("tests.bc")),
+            let name = krate.crate_name();
+            let (options, file) = match krate.is_test() && krate.harness {
+                true => (["--test", "--emit=dep-info,llvm-bc"], format!("{name}.bc")),
                 false => (
-                    "--crate-type=rlib",
-                    "link",
-                    folder.join(format!("lib{}.rlib", krate.crate_name())),
+                    ["--crate-type=rlib", "--emit=dep-info,link"],
+                    format!("lib{name}.rlib"),
                 ),
             };
+            let file = folder.join(file);
             let mut rustc = self.rustc(krate);
             rustc
-                .arg(kind)
-                .arg(format!("--emit={emit}={}", file.display()))
-                .arg(format!("--emit=dep-info={}", dep_info.display()))
+                .args(options)
                 .arg("--out-dir")
                 .arg(&folder)
                 .args(&dependencies.rustc_arguments)

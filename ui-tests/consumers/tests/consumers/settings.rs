@@ -1,0 +1,72 @@
+//! The settings of a `Build`.
+
+use crate::project::Project;
+
+const KERNELS: &str = "#[kernel] fn wide(_: Item, x: &mut f64) { *x *= 3.0; }
+    #[kernel] fn narrows(item: Item, x: &[f64], y: &mut f32) { *y = x[item.index()] as f32; }
+    #[kernel] fn wave(_: Item, x: &mut f32) { *x = x.sin(); }
+    #[kernel] fn clear(_: Item, x: &mut u32) { *x = 0; }";
+
+#[test]
+fn each_setting_reaches_the_compiler() {
+    let project = Project::new("configured", "");
+    project
+        .main(KERNELS, "all_devices_have!(fp64) as u32")
+        .write(
+            "small.toml",
+            "[targets.small]\nbase = 'compute_75'\naspects = []",
+        );
+    let build = |calls: &str| {
+        project
+            .build(&format!(
+                ".target_file(\"small.toml\").targets([\"cpu\", \"small\"]){calls}"
+            ))
+            .cargo("run")
+    };
+    let inspect = |options: &str| {
+        project
+            .aptus(&format!("inspect --targets small {options}"))
+            .arg(project.executable())
+            .succeeds()
+    };
+    let images = || {
+        inspect("--json").json()["bundles"][0]["images"]
+            .as_array()
+            .unwrap()
+            .len()
+    };
+
+    build("").prints("0");
+    inspect("").says_times(2, "invalid: lacks").says("high");
+    assert_eq!(images(), 2);
+    build(".emulate_fp64_conversions(true).fp_accuracy(\"low:sin\").split(aptus_build::Split::PerKernel)").prints("0");
+    inspect("").says_times(1, "invalid: lacks").says("low");
+    assert_eq!(images(), 4);
+    build(".strict(true)").fails().says("wide").says("small");
+    project
+        .edit("small.toml", "[]", "['fp64']")
+        .cargo("run")
+        .prints("1");
+}
+
+#[test]
+fn a_wrong_setting_names_the_nearest_right_one() {
+    let project = Project::new("misconfigured", "");
+    project.main("", "1");
+    let with_targets = |names| project.cargo("build").env("APTUS_TARGETS", names).fails();
+    with_targets("cpu,sm90")
+        .says("in `APTUS_TARGETS`: unknown target `sm90`; did you mean `sm_90`?")
+        .never_says("cargo::");
+    with_targets(",").says("the list is empty");
+    project
+        .build(".fp_accuracy(\"meduim\")")
+        .cargo("build")
+        .fails()
+        .says("did you mean `medium`?");
+    project
+        .build(".target_file(\"absent.toml\")")
+        .cargo("build")
+        .fails()
+        .says("cannot read")
+        .says("absent.toml");
+}

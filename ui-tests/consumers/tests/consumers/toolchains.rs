@@ -1,0 +1,67 @@
+//! Other Rust releases, and another architecture.
+
+use crate::project::{Project, shared_target};
+use crate::run::{Run, skip};
+use std::path::Path;
+
+/// Math, a work-group, an atomic and a panic, each checked against the host.
+const PROGRAM: &str = r#"use aptus::prelude::*;
+#[kernel]
+fn wave(item: Item, x: &[f32], y: &mut f32) { *y = x[item.index()].sin() + (0..item.index() % 7).sum::<usize>() as f32; }
+#[kernel]
+#[reqd_work_group_size(64)]
+fn total(item: Item, sum: &[AtomicU32]) {
+    let group = item.group().reduce(item.index() as u32, |a, b| a + b);
+    if item.local_index() == 0 { sum[0].fetch_add(group, Relaxed); }
+}
+fn main() -> aptus::Result<()> {
+    let queue = Queue::new(&Device::cpu())?;
+    let input: Vec<f32> = (0..1000).map(|i| i as f32 / 9.0).collect();
+    let (x, mut y, mut sum) = (queue.buffer(&input)?, queue.zeroed(1001)?, queue.zeroed(1)?);
+    wave::launch(&queue, 1000, &x, &mut y)?;
+    for (i, (x, y)) in input.iter().zip(y.to_vec()?).enumerate() {
+        assert!((x.sin() + (0..i % 7).sum::<usize>() as f32 - y).abs() < 1e-5);
+    }
+    total::launch(&queue, 256, &mut sum)?;
+    let panic = wave::launch(&queue, 1001, &x, &mut y).and_then(|()| queue.wait()).unwrap_err();
+    println!("{} {:?} {}", sum.to_vec()?[0], panic.kind(), std::env::consts::ARCH);
+    Ok(())
+}"#;
+
+fn run_with(sysroot: &Path, project: &Project, arguments: &str) -> Run {
+    let target = shared_target()
+        .join("toolchains")
+        .join(sysroot.file_name().unwrap());
+    project.write("src/main.rs", PROGRAM);
+    (project.run(sysroot.join("bin/cargo"), arguments))
+        .env("RUSTC", sysroot.join("bin/rustc"))
+        .env("CARGO_TARGET_DIR", target)
+}
+
+#[test]
+fn other_rust_releases() {
+    let Some(sysroots) = std::env::var_os("APTUS_TEST_TOOLCHAINS") else {
+        return skip("`APTUS_TEST_TOOLCHAINS` is not set");
+    };
+    for sysroot in std::env::split_paths(&sysroots) {
+        let project = Project::new("released", "");
+        run_with(&sysroot, &project, "run")
+            .prints(&format!("32640 KernelPanicked {}", std::env::consts::ARCH));
+    }
+}
+
+#[test]
+fn cross_compiling_to_aarch64() {
+    let Some(sysroot) = std::env::var_os("APTUS_TEST_AARCH64") else {
+        return skip("`APTUS_TEST_AARCH64` is not set");
+    };
+    let project = Project::new("crossed", "");
+    let configuration = "[target.aarch64-unknown-linux-gnu]\nlinker = 'aarch64-linux-gnu-gcc'\nrunner = 'qemu-aarch64 -L /usr/aarch64-linux-gnu'";
+    project.write(".cargo/config.toml", configuration);
+    run_with(
+        sysroot.as_ref(),
+        &project,
+        "run --target aarch64-unknown-linux-gnu",
+    )
+    .prints("32640 KernelPanicked aarch64");
+}
