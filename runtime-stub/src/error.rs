@@ -145,8 +145,6 @@ pub struct KernelPanic {
 pub enum ShapeFault {
     /// The kernel has a `required` work-group size, and the launch has `given` another.
     NotTheRequiredSize { required: Extents, given: Extents },
-    /// The `required` work-group size has another rank than the range `global`.
-    Rank { required: Extents, global: Extents },
     /// Work-groups of size `local` do not tile the range `global`.
     NotAMultiple { global: Extents, local: Extents },
     /// The work-group exceeds a limit of the device, or of this kernel on it.
@@ -321,10 +319,6 @@ impl fmt::Display for ShapeFault {
             Self::NotTheRequiredSize { required, given } => {
                 write!(f, "it requires work-groups of {required}, not {given}")
             }
-            Self::Rank { required, global } => write!(
-                f,
-                "it requires work-groups of {required}, and the range {global} has another rank"
-            ),
             Self::NotAMultiple { global, local } => {
                 write!(
                     f,

@@ -32,12 +32,16 @@ use std::{fmt, hash, ptr};
 ///     Ok(buffer)
 /// }
 /// ```
+///
+/// # Safety
+///
+/// Only the macro implements it, because `launch` trusts it for the types of the arguments.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not among the instances of this kernel",
     label = "no code is compiled for these generic arguments",
     note = "list them in the kernel's `#[kernel(instances(..))]`, or in generic code add the bound `{Self}: aptus::Kernel`"
 )]
-pub trait Kernel {
+pub unsafe trait Kernel {
     /// The instance as a value.
     fn id() -> KernelId;
 }

@@ -44,7 +44,8 @@ macro_rules! __link_kernel {
             $crate::__private::KernelCell::new(::core::module_path!(), $signature, || $linked);
         $crate::__private::inventory::submit!(__APTUS_CELL.id());
 
-        impl $crate::Kernel for $instance {
+        // SAFETY: the macro gives the instance its own code.
+        unsafe impl $crate::Kernel for $instance {
             #[inline]
             fn id() -> $crate::KernelId {
                 __APTUS_CELL.id()
@@ -58,7 +59,8 @@ macro_rules! __link_kernel {
 #[macro_export]
 macro_rules! __link_kernel {
     ($instance:ty, $($host:tt)*) => {
-        impl $crate::Kernel for $instance {
+        // SAFETY: the macro gives the instance its own code.
+        unsafe impl $crate::Kernel for $instance {
             #[inline]
             fn id() -> $crate::KernelId {
                 $crate::__private::host_only()

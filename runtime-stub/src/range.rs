@@ -76,7 +76,7 @@ impl<const D: usize> Sizes<D> for [usize; D] {
     label = "expected a range of the kernel's rank",
     note = "`Item` takes a `usize`, and `Item<D>` takes a `[usize; D]` or an `NdRange<D>`"
 )]
-pub trait LaunchRange<I> {
+pub trait LaunchRange<I>: Sealed {
     #[doc(hidden)]
     fn request(self) -> Request;
 }
@@ -116,6 +116,12 @@ fn extents<const D: usize>(sizes: [usize; D]) -> Extents {
     Extents::new(&sizes.map(|size| size as u64)).expect("a kernel's rank is one to three")
 }
 
+/// Safety rests on a range having the kernel's rank.
+pub trait Sealed {}
+impl Sealed for usize {}
+impl<const D: usize> Sealed for [usize; D] {}
+impl<const D: usize> Sealed for NdRange<D> {}
+
 /// A range as the user gave it.
 #[derive(Clone, Copy)]
 pub struct Request {
@@ -143,9 +149,6 @@ impl Grouping<'_> {
         Request { global, local }: Request,
     ) -> Result<Option<Extents>, ShapeFault> {
         let size = match (self.required, local) {
-            (Some(required), _) if required.rank() != global.rank() => {
-                return Err(ShapeFault::Rank { required, global });
-            }
             (Some(required), Some(given)) if required != given => {
                 return Err(ShapeFault::NotTheRequiredSize { required, given });
             }
@@ -176,9 +179,7 @@ impl Grouping<'_> {
 
     fn choose(&self, global: Extents) -> Option<Extents> {
         let hint = self.hint.filter(|&hint| {
-            hint.rank() == global.rank()
-                && self.excess(hint).is_none()
-                && (!self.uses_work_group || tiles(hint, global))
+            self.excess(hint).is_none() && (!self.uses_work_group || tiles(hint, global))
         });
         if hint.is_some() || !self.uses_work_group {
             return hint;
@@ -249,6 +250,5 @@ mod tests {
         assert_eq!(chosen(&[1024], &[64], u64::MAX), [64]);
         assert_eq!(chosen(&[1024], &[48], u64::MAX), [256]);
         assert_eq!(chosen(&[4096], &[2048], u64::MAX), [256]);
-        assert_eq!(chosen(&[1024], &[8, 8], u64::MAX), [256]);
     }
 }

@@ -1,6 +1,6 @@
 //! Runs a compiled kernel, on as many threads as its work is worth.
 
-use super::pool::{Pool, Split};
+use super::pool::{Pace, Pool, Split};
 use crate::backend::{Kernel, LinkedCode};
 use crate::error::Result;
 use aptus_core::abi::{CpuEntry, LOCAL_ALIGN, LaunchShape, RawArg};
@@ -12,6 +12,9 @@ use std::time::Instant;
 
 /// The nanoseconds of work that pay for bringing in one more thread.
 const WORTH_A_THREAD: f32 = 1500.0;
+
+/// The nanoseconds that reading the clock, and a call with cold caches, add to a short sample.
+const CALL_OVERHEAD: f32 = 100.0;
 
 /// A launch of fewer instructions than this is not even worth timing.
 const TRIVIAL: u64 = 40_000;
@@ -98,31 +101,33 @@ impl CpuKernel {
         multiple: u64,
         work: &(impl Fn(Range<u64>) -> bool + Sync),
     ) {
-        let start = Instant::now();
-        let pace_of = |units: u64| start.elapsed().as_nanos() as f32 / units as f32;
         let mut pace = f32::from_bits(self.pace.load(Relaxed)) * unit_items;
         let threads = |units: u64, pace: f32| (units as f32 * pace / WORTH_A_THREAD) as usize;
 
         // The arguments decide how long loops run, so a launch that looks short proves it on a sample.
         let mut sampled = 0;
-        if self.code.cost.is_none() && threads(units, pace) < 2 {
-            sampled = (units / 16).max(1).next_multiple_of(multiple);
+        if self.code.cost.is_none() && threads(units, pace) < pool.threads() {
+            sampled = (units / (16 * pool.threads() as u64))
+                .max(1)
+                .next_multiple_of(multiple);
+            let start = Instant::now();
             if !work(0..sampled) {
                 return;
             }
-            // Reading the clock inflates a short sample.
-            pace = pace.max(pace_of(sampled) - 100.0 / sampled as f32);
+            pace = pace.max((start.elapsed().as_nanos() as f32 - CALL_OVERHEAD) / sampled as f32);
         }
-        let least = (WORTH_A_THREAD / 2.0 / pace) as u64;
         let split = Split {
             threads: threads(units - sampled, pace),
             multiple,
-            least,
+            least: (WORTH_A_THREAD / 2.0 / pace) as u64,
         };
-        let own = sampled + pool.run(sampled..units, split, work);
-        if own > 0 {
-            self.pace
-                .store((pace_of(own) / unit_items).to_bits(), Relaxed);
+        if let Pace {
+            units: units @ 1..,
+            time,
+        } = pool.run(sampled..units, split, work)
+        {
+            let pace = time.as_nanos() as f32 / units as f32 / unit_items;
+            self.pace.store(pace.to_bits(), Relaxed);
         }
     }
 }

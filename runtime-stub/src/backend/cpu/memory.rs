@@ -81,6 +81,9 @@ const SHARE: usize = 256 << 10;
 
 /// Calls `work` with offsets and lengths that together cover `bytes`.
 fn in_parts(pool: &'static Pool, bytes: usize, work: impl Fn(usize, usize) + Sync) {
+    if bytes < 2 * SHARE {
+        return work(0, bytes);
+    }
     let split = Split {
         threads: bytes / SHARE,
         multiple: 4096,

@@ -4,6 +4,7 @@ mod host;
 mod kernel;
 mod memory;
 mod pool;
+mod sleepers;
 
 use super::{
     Contents, Device, DeviceInfo, Kernel, Launch, LinkedCode, Memory, Place, Queue, Timestamp,

@@ -4,15 +4,13 @@
 //! core's cache, and then takes parts of the others' shares. The caller works too, and never waits
 //! for a thread that has not started: a sleeping or descheduled worker costs only its help.
 
+use super::sleepers::Sleepers;
 use std::ops::Range;
+use std::sync::Once;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
-use std::sync::{Condvar, Mutex, Once, PoisonError};
 use std::time::{Duration, Instant};
-use std::{hint, ptr, thread};
-
-/// How long a thread spins before it sleeps. It bridges the gap between launches in a loop.
-const SPIN: Duration = Duration::from_micros(200);
+use std::{ptr, thread};
 
 /// Vectorised kernels keep each private array once for every lane.
 const STACK_BYTES: usize = 64 << 20;
@@ -37,6 +35,13 @@ pub(super) struct Split {
     pub(super) multiple: u64,
     /// The least part that is worth taking.
     pub(super) least: u64,
+}
+
+/// Some units of work, and the time that one thread took for them.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Pace {
+    pub(super) units: u64,
+    pub(super) time: Duration,
 }
 
 #[derive(Default)]
@@ -90,10 +95,9 @@ impl Pool {
     }
 
     /// Calls `work`, which must not unwind, on disjoint parts that cover `range`, until a call returns false.
-    /// It returns how much of the range the calling thread did.
-    pub(super) fn run(&'static self, mut range: Range<u64>, split: Split, work: &Work) -> u64 {
-        let first = range.start;
-        while !range.is_empty() {
+    /// It returns the caller's pace, without the time spent on waking and waiting.
+    pub(super) fn run(&'static self, mut range: Range<u64>, split: Split, work: &Work) -> Pace {
+        loop {
             let len = range.end - range.start;
             let threads = split
                 .threads
@@ -103,8 +107,7 @@ impl Pool {
                 let share = len
                     .div_ceil(threads as u64)
                     .next_multiple_of(split.multiple);
-                let alone = range.start - first;
-                let own = self.lead(&Job {
+                let pace = self.lead(&Job {
                     range,
                     share,
                     threads,
@@ -113,23 +116,26 @@ impl Pool {
                     stopped: AtomicBool::new(false),
                 });
                 self.taken.0.store(false, Release);
-                return alone + own;
+                return pace;
             }
             // While another caller has the workers, do a part and ask again.
-            let part = if threads > 1 {
+            let units = if threads > 1 {
                 split.part(len / PARTS_PER_SHARE).min(len)
             } else {
                 len
             };
-            range.start += part;
-            if !work(range.start - part..range.start) {
-                break;
+            let (start, part) = (Instant::now(), range.start..range.start + units);
+            range.start = part.end;
+            if units == 0 || !work(part) || range.is_empty() {
+                return Pace {
+                    units,
+                    time: start.elapsed(),
+                };
             }
         }
-        range.start - first
     }
 
-    fn lead(&'static self, job: &Job) -> u64 {
+    fn lead(&'static self, job: &Job) -> Pace {
         let gate = &self.gate.0;
         for (thread, cursor) in self.cursors[..job.threads].iter().enumerate() {
             cursor.0.store(job.share_start(thread), Relaxed);
@@ -141,12 +147,22 @@ impl Pool {
         self.idle_workers.wake();
         self.started.call_once(|| self.spawn(1));
 
-        let own = self.take_parts(job, 0);
+        let start = Instant::now();
+        let mut pace = Pace::default();
+        for owner in 0..job.threads {
+            // The pace ends with the last share that had work, so a search for more is not in it.
+            if let units @ 1.. = self.take_parts(job, owner) {
+                pace = Pace {
+                    units: pace.units + units,
+                    time: start.elapsed(),
+                };
+            }
+        }
         if gate.state.fetch_and(!OPEN, SeqCst) & INSIDE != 0 {
             self.waiting_caller
                 .wait_until(|| gate.state.load(SeqCst) & INSIDE == 0);
         }
-        own
+        pace
     }
 
     /// Each worker starts two more, so the first caller pays for one.
@@ -179,7 +195,9 @@ impl Pool {
             if gate.state.fetch_add(1, SeqCst) & OPEN != 0 {
                 // SAFETY: the gate was open, and the caller keeps its job until all inside have left.
                 let job = unsafe { &*gate.job.load(Relaxed).cast::<Job>() };
-                self.take_parts(job, thread);
+                for step in 0..job.threads {
+                    self.take_parts(job, (thread + step) % job.threads);
+                }
             }
             if gate.state.fetch_sub(1, SeqCst) & (OPEN | INSIDE) == 1 {
                 self.waiting_caller.wake();
@@ -187,25 +205,24 @@ impl Pool {
         }
     }
 
-    /// Works through this thread's share and then the others', and returns the units done.
-    fn take_parts(&self, job: &Job, thread: usize) -> u64 {
+    /// Works on the share of the thread `owner` until none is left, and returns the units done.
+    fn take_parts(&self, job: &Job, owner: usize) -> u64 {
+        let (cursor, end) = (&self.cursors[owner].0, job.share_start(owner + 1));
+        // Parts shrink towards the end of a share, so that all threads finish together.
+        let part_end = |start: u64| {
+            let wanted = ((end - start) / 4).min(job.share / PARTS_PER_SHARE);
+            end.min(start.saturating_add(job.split.part(wanted)))
+        };
         let mut done = 0;
-        for owner in (0..job.threads).map(|step| (thread + step) % job.threads) {
-            let (cursor, end) = (&self.cursors[owner].0, job.share_start(owner + 1));
-            // Parts shrink towards the end of a share, so that all threads finish together.
-            let part_end = |start: u64| {
-                let wanted = ((end - start) / 4).min(job.share / PARTS_PER_SHARE);
-                end.min(start.saturating_add(job.split.part(wanted)))
-            };
-            while let Ok(start) = cursor.fetch_update(Relaxed, Relaxed, |start| {
+        while !job.stopped.load(Relaxed)
+            && let Ok(start) = cursor.fetch_update(Relaxed, Relaxed, |start| {
                 (start < end).then(|| part_end(start))
-            }) {
-                let part = start..part_end(start);
-                done += part.end - part.start;
-                if job.stopped.load(Relaxed) || !(job.work)(part) {
-                    job.stopped.store(true, Relaxed);
-                    return done;
-                }
+            })
+        {
+            let part = start..part_end(start);
+            done += part.end - part.start;
+            if !(job.work)(part) {
+                job.stopped.store(true, Relaxed);
             }
         }
         done
@@ -226,55 +243,6 @@ impl Job<'_> {
         self.range
             .end
             .min(self.range.start + self.share * thread as u64)
-    }
-}
-
-/// Threads that wait for a condition: first by spinning, and then asleep.
-#[derive(Default)]
-struct Sleepers {
-    asleep: AtomicUsize,
-    lock: Mutex<()>,
-    signal: Condvar,
-}
-
-impl Sleepers {
-    /// `ready` must read with `SeqCst`, and whoever makes it true must then call [`wake`](Self::wake).
-    fn wait_until(&self, ready: impl Fn() -> bool) {
-        let mut spinning_since = None;
-        loop {
-            for _ in 0..256 {
-                if ready() {
-                    return;
-                }
-                hint::spin_loop();
-            }
-            if spinning_since.get_or_insert_with(Instant::now).elapsed() > SPIN {
-                break;
-            }
-            // The thread that we wait for may need this core.
-            thread::yield_now();
-        }
-        let mut guard = self.lock.lock().unwrap_or_else(PoisonError::into_inner);
-        loop {
-            self.asleep.fetch_add(1, SeqCst);
-            if ready() {
-                return;
-            }
-            guard = self
-                .signal
-                .wait(guard)
-                .unwrap_or_else(PoisonError::into_inner);
-        }
-    }
-
-    /// Only the first call after a thread fell asleep costs a system call.
-    fn wake(&self) {
-        if self.asleep.load(SeqCst) > 0 {
-            let guard = self.lock.lock();
-            self.asleep.store(0, SeqCst);
-            drop(guard);
-            self.signal.notify_all();
-        }
     }
 }
 
@@ -333,7 +301,7 @@ mod tests {
         for _ in 0..3 {
             // No part can end before all three threads hold one.
             let all_here = std::sync::Barrier::new(3);
-            let own = pool.run(
+            let pace = pool.run(
                 0..3,
                 Split {
                     threads: 3,
@@ -345,8 +313,8 @@ mod tests {
                     true
                 },
             );
-            assert_eq!(own, 1);
-            thread::sleep(SPIN * 20);
+            assert_eq!(pace.units, 1);
+            thread::sleep(crate::backend::cpu::sleepers::SPIN * 20);
         }
     }
 
