@@ -73,7 +73,7 @@ pub use error::{
 };
 pub use kernel_id::{Kernel, KernelId};
 pub use queue::Queue;
-pub use range::{LaunchRange, NdRange};
+pub use range::{LaunchRange, NdRange, Sizes};
 
 /// All that most programs need: `use aptus::prelude::*;`.
 pub mod prelude {

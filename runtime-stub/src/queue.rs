@@ -24,7 +24,7 @@ use std::time::Duration;
 /// let mut buffer = queue.zeroed::<u32>(4)?;
 /// buffer.slice_mut(1..3).copy_from_slice(&[7, 8])?;
 /// assert_eq!(buffer.to_vec()?, [0, 7, 8, 0]);
-/// # aptus::Result::Ok(())
+/// # Ok::<(), aptus::Error>(())
 /// ```
 #[derive(Clone)]
 pub struct Queue(Arc<Shared>);
@@ -38,12 +38,24 @@ struct Shared {
 impl Queue {
     /// A new queue on `device`.
     pub fn new(device: &Device) -> Result<Self> {
-        let (driver, is_host) = (device.driver().queue()?, device.info().is_host);
-        Ok(Self(Arc::new(Shared {
-            device: device.clone(),
+        Ok(Self::with_driver(
+            device,
+            device.driver().queue()?,
+            device.info().is_host,
+        ))
+    }
+
+    pub(crate) fn with_driver(
+        device: &Device,
+        driver: Box<dyn backend::Queue>,
+        is_host: bool,
+    ) -> Self {
+        let device = device.clone();
+        Self(Arc::new(Shared {
+            device,
             is_host,
             driver,
-        })))
+        }))
     }
 
     /// The device that it runs on.
@@ -107,7 +119,7 @@ impl Queue {
     /// let mut data = [1, 2, 3];
     /// queue.share_mut(&mut data, |buffer| buffer.slice_mut(1..).fill_zero())?;
     /// assert_eq!(data, [1, 0, 0]);
-    /// # aptus::Result::Ok(())
+    /// # Ok::<(), aptus::Error>(())
     /// ```
     pub fn share_mut<T: Pod, R>(
         &self,

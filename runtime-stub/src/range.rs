@@ -51,6 +51,7 @@ impl<const D: usize> NdRange<D> {
 
 /// `[usize; D]`, or `usize` for one dimension.
 pub trait Sizes<const D: usize> {
+    /// One size for each dimension.
     fn sizes(self) -> [usize; D];
 }
 

@@ -31,7 +31,7 @@ impl Device {
     ///
     /// let device = Device::best_where(|device| device.has(Aspect::Fp64))?;
     /// # assert!(device.has(Aspect::Fp64));
-    /// # aptus::Result::Ok(())
+    /// # Ok::<(), aptus::Error>(())
     /// ```
     pub fn best_where(accept: impl Fn(&Self) -> bool) -> Result<Self> {
         select("that meets the condition", |device| {

@@ -1,5 +1,7 @@
 //! Typed device memory: a [`Buffer`] owns it, and a [`BufferSlice`] is to that as `[T]` is to `Vec<T>`.
 
+#[cfg(test)]
+mod order_tests;
 mod region;
 mod slice;
 

@@ -155,7 +155,7 @@ mod tests {
             assert!((items..items + threads).contains(&covered), "{plan:?}");
             assert!(4 * plan.coarse_blocks * threads <= items);
             assert_eq!(plan.coarse_blocks > 0, items >= 1 << 20);
-            assert!(plan.coarse_blocks == 0 || threads == FREE_BLOCK.into());
+            assert!(plan.coarse_blocks == 0 || threads == u64::from(FREE_BLOCK));
         }
     }
 
