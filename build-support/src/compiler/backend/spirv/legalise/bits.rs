@@ -5,7 +5,7 @@ use crate::llvm::IntPredicate::{self, Eq, Ne, Sgt, Slt, Ugt, Ult};
 use crate::llvm::Opcode::{AShr, LShr, Shl, URem, Xor};
 use crate::llvm::{Builder, Type, TypeKind, Value};
 
-pub(super) fn width(ty: Type) -> u32 {
+pub(crate) fn width(ty: Type) -> u32 {
     match ty.kind() {
         TypeKind::Int(bits) | TypeKind::Float(bits) => bits,
         _ => 0,

@@ -5,6 +5,7 @@ mod bits;
 mod floats;
 mod integers;
 
+pub(super) use bits::width;
 pub(super) use floats::computes_in_f64;
 
 use super::{kernel_of, unsupported};

@@ -56,7 +56,12 @@ impl<'c> Rewriter<'_, 'c> {
             .next_multiple_of(8);
         let align = old.value().alignment().max(8);
         let define = |initializer: Value<'c>, space: Space| {
-            let global = module.add_global("data", initializer.ty(), space as u32);
+            // PoCL gives each work-group its own copy only of what is named after the kernel.
+            let name = match space {
+                Space::Local => format!("{}.local", self.prologue.function().name()),
+                _ => "table".to_owned(),
+            };
+            let global = module.add_global(&name, initializer.ty(), space as u32);
             global.set_initializer(initializer);
             global.set_linkage(Linkage::Internal);
             global.value().set_alignment(align);

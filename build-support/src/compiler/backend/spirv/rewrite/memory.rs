@@ -1,6 +1,6 @@
 //! Addresses, loads, stores and atomics. In memory, a pointer is a 64-bit generic address.
 
-use super::{Rewriter, Space};
+use super::{Rewriter, Space, resize};
 use crate::compiler::backend::BackendError;
 use crate::compiler::backend::spirv::builtins::builtin;
 use crate::compiler::backend::spirv::unsupported;
@@ -37,7 +37,7 @@ impl<'c> Rewriter<'_, 'c> {
             (ty, bytes) = match (ty.kind(), index.as_u64()) {
                 (TypeKind::Array(element, _) | TypeKind::Vector(element, _), _) => {
                     let index = self.number(index)?;
-                    let index = self.b.cast(Opcode::SExt, index, int);
+                    let index = resize(&self.b, index, int, true);
                     match self.source.size_of(element) {
                         1 => (element, index),
                         size => (element, self.b.mul(index, int.constant(size))),

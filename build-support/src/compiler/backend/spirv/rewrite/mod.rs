@@ -3,6 +3,7 @@
 //!
 //! So `llc` never meets what it would abort on, and reads the text whichever LLVM wrote it.
 
+mod casts;
 mod constants;
 mod memory;
 mod spaces;
@@ -14,12 +15,13 @@ use super::legalise::computes_in_f64;
 use super::{kernel_of, unsupported};
 use crate::compiler::backend::{BackendError, PortableKernel};
 use crate::llvm::{
-    Attribute, Block, Builder, FastMath, Function, IntPredicate, Module, Opcode, Slot, Terminator,
-    Type, TypeKind, Value,
+    Attribute, Block, Builder, FastMath, Function, Module, Opcode, Slot, Terminator, Type,
+    TypeKind, Value,
 };
 use aptus_core::abi::ParamKind;
 use aptus_core::opencl::Argument;
 use aptus_core::symbols::Intrinsic;
+use casts::resize;
 use spaces::{Space, Spaces};
 use std::collections::{HashMap, HashSet};
 
@@ -223,7 +225,6 @@ impl<'c> Rewriter<'_, 'c> {
                 .collect::<Result<Vec<_>, _>>()?,
         };
         let b = &self.b;
-        let is_bool = |ty: Type| ty.kind() == TypeKind::Int(1);
         let result = match (opcode, &copy[..]) {
             (ICmp, &[x, y]) => b.icmp(it.int_predicate(), x, y),
             (FCmp, &[x, y]) => b.fcmp(it.float_predicate(), x, y),
@@ -234,14 +235,8 @@ impl<'c> Rewriter<'_, 'c> {
                 b.binary(opcode, x, b.and(amount, ty.constant(last)))
             }
             (_, &[x, y]) if opcode.is_binary() => b.binary(opcode, x, y),
-            (ZExt, &[x]) if is_bool(x.ty()) => b.select(x, ty.constant(1), ty.zero()),
-            (SExt, &[x]) if is_bool(x.ty()) => b.select(x, ty.all_ones(), ty.zero()),
-            (Trunc, &[x]) if is_bool(ty) => b.icmp(
-                IntPredicate::Ne,
-                b.and(x, x.ty().constant(1)),
-                x.ty().zero(),
-            ),
-            (PtrToInt, &[x]) => b.resize(x, ty),
+            (ZExt | SExt | Trunc, &[x]) => resize(b, x, ty, opcode == SExt),
+            (PtrToInt, &[x]) => resize(b, x, ty, false),
             (IntToPtr, &[x]) => b.cast(opcode, b.freeze(x), ty),
             (_, &[x]) if opcode.is_cast() => b.cast(opcode, x, ty),
             _ => return Err(unsupported(it)),
