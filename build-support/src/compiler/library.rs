@@ -3,7 +3,9 @@
 use super::backend::BackendError;
 use super::link::{self, Archives};
 use super::{Failure, flatten, lower};
-use crate::llvm::{Attribute, Context, Function, Linkage, Llvm, Module, Slot, Value};
+use crate::llvm::{
+    Attribute, Builder, Context, Function, Linkage, Llvm, LlvmError, Module, Slot, Value,
+};
 use aptus_core::symbols::{self, Intrinsic};
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -81,7 +83,24 @@ impl Library {
             .into_iter()
             .flat_map(Function::calls);
         panics.for_each(Value::erase);
+        weigh_branches(&module)?;
         lower::optimise_routine(&module)?;
         Ok(module.transplant().to_bitcode())
     }
+}
+
+/// Turns [`symbols::LIKELY`] into branch weights.
+fn weigh_branches(module: &Module) -> Result<(), LlvmError> {
+    let Some(likely) = module.function(symbols::LIKELY) else {
+        return Ok(());
+    };
+    for call in likely.calls() {
+        let arguments = [call.operand(0), call.ty().constant(true)];
+        call.replace(Builder::before(module, call).intrinsic(
+            "llvm.expect",
+            &[call.ty()],
+            &arguments,
+        ));
+    }
+    module.run_passes("function(sroa,lower-expect)", None)
 }

@@ -73,6 +73,24 @@ impl<'c> Value<'c> {
         ))
     }
 
+    /// The weight of each successor of a terminator, if it has weights.
+    pub(crate) fn branch_weights(self) -> Vec<u64> {
+        let node = call!(LLVMGetMetadata(
+            self.expect(&[]),
+            self.metadata_kind("prof")
+        ));
+        if node.is_null() {
+            return Vec::new();
+        }
+        let mut operands =
+            vec![std::ptr::null_mut(); call!(LLVMGetMDNodeNumOperands(node)) as usize];
+        call!(LLVMGetMDNodeOperands(node, operands.as_mut_ptr()));
+        operands
+            .into_iter()
+            .filter_map(|operand| Value::wrap(operand).as_u64())
+            .collect()
+    }
+
     pub(crate) fn debug_location(self) -> Option<DebugLocation<'c>> {
         DebugLocation::nullable(call!(LLVMInstructionGetDebugLoc(self.expect(&[]))))
     }

@@ -255,6 +255,7 @@ table! {
     LLVMDISubprogramGetLine(subprogram: Ref) -> c_uint;
     LLVMDIVariableGetLine(variable: Ref) -> c_uint;
     LLVMDIBuilderCreateDebugLocation(context: Ref, line: c_uint, column: c_uint, scope: Ref, inlined_at: Ref) -> Ref;
+    LLVMGetMetadata(instruction: Ref, kind: c_uint) -> Ref;
     LLVMGetMetadataKind(metadata: Ref) -> c_uint;
     LLVMGetMDNodeNumOperands(node: Ref) -> c_uint;
     LLVMGetMDNodeOperands(node: Ref, operands: *mut Ref);

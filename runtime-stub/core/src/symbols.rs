@@ -33,6 +33,9 @@ pub const ARCHITECTURE_IN: &str = "aptus.architecture_in";
 /// `extern "C" fn() -> !`: stands for the runtime in the device pass. A kernel must not reach it.
 pub const HOST_ONLY: &str = "aptus.host_only";
 
+/// `extern "C" fn(bool) -> bool`, the identity. With it a routine says that it seldom sees `false`.
+pub const LIKELY: &str = "aptus.likely";
+
 /// The implementation of a math function for floats of `bits` bits.
 pub fn math(function: MathFunction, bits: u32, level: Accuracy) -> String {
     format!("aptus.math.{function}.f{bits}.{level}")

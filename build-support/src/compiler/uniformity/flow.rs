@@ -229,6 +229,20 @@ impl<'c> Flow<'c> {
         steps.take_while(|&step| self.steps[step].opcode == Opcode::Phi)
     }
 
+    /// Whether branch weights say that work-items seldom come to `node`.
+    pub(crate) fn is_rare(&self, node: NodeId) -> bool {
+        const ODDS: u64 = 100;
+        let &[from] = &self.nodes[node].predecessors[..] else {
+            return false;
+        };
+        let Node { block, exit, .. } = self.nodes[from];
+        match (exit, &block.last_instruction().branch_weights()[..]) {
+            (Exit::Branch { then, .. }, &[taken, other]) if then == node => taken * ODDS < other,
+            (Exit::Branch { .. }, &[other, taken]) => taken * ODDS < other,
+            _ => false,
+        }
+    }
+
     /// The nodes of each loop, from its header to its latch.
     pub(crate) fn loops(&self) -> impl Iterator<Item = RangeInclusive<NodeId>> {
         self.nodes.iter().enumerate().filter_map(|(id, node)| {

@@ -54,10 +54,13 @@ impl<'c> Emitter<'_, '_, 'c> {
                 Some(_) => passed.clone(),
             };
             if let Some(next) = next_waiting.filter(|_| self.needs_test(node)) {
-                let skip = b.new_block();
                 b.move_to_end(doors.tests[node]);
-                b.branch(self.any(&lanes(self)), doors.bodies[node], skip);
-                b.move_to_end(skip);
+                let is_empty = b.not(self.any(&lanes(self)));
+                if flow.is_rare(node) {
+                    b.ensure(is_empty, doors.bodies[node]);
+                } else {
+                    b.continue_if(is_empty, doors.bodies[node]);
+                }
                 self.clear_waiting(node);
                 flow.phis(node).for_each(|phi| self.forget_phi(phi));
                 b.jump(doors.tests[next]);
@@ -122,6 +125,7 @@ impl<'c> Emitter<'_, '_, 'c> {
             _ => false,
         };
         moves_on
+            && !self.flow.is_rare(id)
             && !self.analysis.waiting(id).is_empty()
             && node.loop_header != Some(id)
             && node.steps.len() <= MOST_UNTESTED_STEPS
