@@ -39,8 +39,11 @@ macro_rules! levels {
     };
     (@try [full] $($call:tt)+) => {};
     (@try [$module:ident] $($call:tt)+) => {
-        if crate::target::has_fma() && let Some(result) = $module::$($call)+ {
-            return result;
+        if crate::target::has_fma() {
+            let result = $module::$($call)+;
+            if crate::target::likely(result.is_some()) {
+                return result.unwrap_or(0.0);
+            }
         }
     };
     (@try [$module:ident $cuda:ident] $($call:tt)+) => {

@@ -5,7 +5,13 @@ unsafe extern "C" {
     /// Whether a fused multiply-add is one instruction.
     #[link_name = "aptus.target.has_fma"]
     pub safe fn has_fma() -> bool;
+    /// `condition`, which is seldom false. Code for when it is false gets out of the way.
+    #[link_name = "aptus.likely"]
+    pub safe fn likely(condition: bool) -> bool;
 }
+
+#[cfg(not(aptus_device))]
+pub use core::convert::identity as likely;
 
 /// Whether a fused multiply-add is one instruction.
 #[cfg(not(aptus_device))]

@@ -1,46 +1,48 @@
 //! Sine, cosine and tangent, from x = r + q π/2 with |r| ≤ π/4.
 
 use super::*;
+use crate::target::likely;
 
 /// Returns r, and a word whose low bits are those of q.
 fn reduce(x: Float) -> (Pair, Bits) {
-    if x.abs() > limits::TRIGONOMETRIC {
-        return reduce_huge(x);
-    }
     let [first, second, third] = fitted::QUARTER_TURN;
     let q = Integer::nearest(x, consts::FRAC_2_PI);
     let correction = Pair::product(q.value, -second);
     let r = Pair::sum(residual(x, q.value, first), correction.hi);
-    (
-        Pair::ordered_sum(r.hi, r.lo + mla(q.value, -third, correction.lo)),
-        q.low_bits,
-    )
+    let r = Pair::ordered_sum(r.hi, r.lo + mla(q.value, -third, correction.lo));
+    if likely(x.abs() < limits::TRIGONOMETRIC) {
+        (r, q.low_bits)
+    } else {
+        reduce_huge(x)
+    }
 }
 
-/// The word of 2/π that starts at bit `position` of the table.
-fn window(position: u32) -> Bits {
-    let start = (position / Bits::BITS) as usize;
-    let word = |index: usize| {
-        fitted::TWO_OVER_PI
-            .get(index)
-            .map_or(0, |&word| word as Wide)
-    };
-    let both = word(start) << Bits::BITS | word(start.wrapping_add(1));
-    (both.wrapping_shl(position % Bits::BITS) >> Bits::BITS) as Bits
+/// The three words of 2/π that start at bit `position` of the table.
+fn window(position: u32) -> [Bits; 3] {
+    // No argument passes this limit, and the compiler cannot know that.
+    const LAST_START: u32 = fitted::TWO_OVER_PI.len() as u32 - 4;
+    let words = &fitted::TWO_OVER_PI[(position / Bits::BITS).min(LAST_START) as usize..];
+    let join =
+        |high: Bits, low: Bits| high.wrapping_shl(position) | (low >> 1).wrapping_shr(!position);
+    [
+        join(words[0], words[1]),
+        join(words[1], words[2]),
+        join(words[2], words[3]),
+    ]
 }
 
 /// Payne and Hanek's reduction: only three words of 2/π bear on x × 2/π modulo 4.
-#[cold]
 fn reduce_huge(x: Float) -> (Pair, Bits) {
     const WORD: u32 = Bits::BITS;
     let bits = x.abs().to_bits();
     let significand = (bits & FRACTION_MASK | const { 1 << FRACTION_BITS }) as Wide;
     let position = ((bits >> FRACTION_BITS) as u32)
         .wrapping_sub(const { BIAS as u32 + FRACTION_BITS + 2 - WORD });
-    let term = |offset| significand.wrapping_mul(window(position.wrapping_add(offset)) as Wide);
-    let quarters = (term(0) << WORD)
-        .wrapping_add(term(WORD))
-        .wrapping_add(term(const { 2 * WORD }) >> WORD);
+    let [high, middle, low] = window(position);
+    let term = |word: Bits| significand.wrapping_mul(word as Wide);
+    let quarters = (term(high) << WORD)
+        .wrapping_add(term(middle))
+        .wrapping_add(term(low) >> WORD);
     let q =
         (quarters.wrapping_add(const { 1 << (2 * WORD - 3) }) >> const { 2 * WORD - 2 }) as Bits;
 
@@ -57,10 +59,10 @@ fn reduce_huge(x: Float) -> (Pair, Bits) {
         .times(HALF_PI)
         .tidy();
 
-    let sign = if x.abs() == Float::INFINITY {
-        Float::NAN
-    } else {
+    let sign = if x.is_finite() {
         Float::copysign(1.0, x)
+    } else {
+        Float::NAN
     };
     (r.scaled(sign), if x < 0.0 { q.wrapping_neg() } else { q })
 }
