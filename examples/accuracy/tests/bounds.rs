@@ -5,7 +5,6 @@ use std::process::Command;
 use aptus::{Accuracy, Device, FloatExt, MathFunction, Queue};
 use aptus_accuracy::kernels::Evaluate;
 use aptus_accuracy::mpfr::Mpfr;
-use aptus_accuracy::real::Real;
 use aptus_accuracy::{arguments, is_binary, kernels, sample::sample, sweep::sweep};
 
 const SAMPLES: usize = 2000;
