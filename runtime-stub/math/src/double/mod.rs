@@ -30,6 +30,11 @@ mod limits {
     pub const ERFC: f64 = 27.3;
 }
 
+/// No target has a quicker way than the exact one.
+mod estimate {
+    pub use super::full::{fdiv as quotient, sqrt};
+}
+
 levels! { f64:
     // function  high  medium low    sycl  cuda
     sin(x):      full, fast,  rough, fast, tight;

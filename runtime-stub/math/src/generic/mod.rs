@@ -12,4 +12,4 @@ mod pair;
 pub mod rough;
 pub mod tight;
 
-use super::{Bits, Float, Signed, Wide, consts, fitted, fma, limits, sqrt};
+use super::{Bits, Float, Signed, Wide, consts, estimate, fitted, fma, limits, sqrt};

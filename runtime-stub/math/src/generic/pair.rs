@@ -1,7 +1,7 @@
 //! Arithmetic at about twice the precision of `Float`, on unevaluated sums.
 
 use super::float::mla;
-use super::{Bits, Float, fma, sqrt};
+use super::{Bits, Float, estimate, fma};
 use crate::target::has_fma;
 
 /// The number `hi + lo`. Products and quotients expect `lo` within a few ULP of `hi`.
@@ -94,15 +94,15 @@ impl Pair {
     }
 
     pub fn over(self, divisor: Self) -> Self {
-        let inverse = 1.0 / divisor.hi;
+        let inverse = estimate::quotient(1.0, divisor.hi);
         let hi = self.hi * inverse;
         let rest = mla(-hi, divisor.lo, residual(self.hi, hi, divisor.hi) + self.lo);
         Self::new(hi, rest * inverse)
     }
 
     pub fn sqrt(self) -> Self {
-        let hi = sqrt(self.hi);
-        let lo = (residual(self.hi, hi, hi) + self.lo) / (hi + hi);
+        let hi = estimate::sqrt(self.hi);
+        let lo = estimate::quotient(residual(self.hi, hi, hi) + self.lo, hi + hi);
         Self::new(hi, if hi == 0.0 { 0.0 } else { lo })
     }
 }

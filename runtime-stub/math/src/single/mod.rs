@@ -29,6 +29,23 @@ mod limits {
     pub const ERFC: f32 = 10.1;
 }
 
+/// Within about 2 ULP, if the divisor, its inverse and the radicand are not subnormal.
+mod estimate {
+    use crate::target::ptx::{self, is_cuda};
+
+    pub fn quotient(x: f32, y: f32) -> f32 {
+        if is_cuda() { x * ptx::rcp(y) } else { x / y }
+    }
+
+    pub fn sqrt(x: f32) -> f32 {
+        if is_cuda() {
+            ptx::sqrt(x)
+        } else {
+            super::sqrt(x)
+        }
+    }
+}
+
 levels! { f32:
     // function  high   medium            low                sycl              cuda
     sin(x):      full,  fast,             rough,             fast,             tight;
@@ -55,9 +72,9 @@ levels! { f32:
     pow(x, y):   full,  tuned | sfu,      rough | sfu_rough, tuned | sfu,      tuned | sfu;
     hypot(x, y): full,  fast,             fast,              fast,             fast;
     cbrt(x):     full,  full,             full,              full,             full;
-    erf(x):      full,  fast,             fast,              fast,             fast;
+    erf(x):      tuned, fast,             fast,              fast,             fast;
     erfc(x):     full,  fast,             fast,              fast,             fast;
     rsqrt(x):    full,  fast | sfu,       fast | sfu,        fast | sfu,       fast | sfu;
-    fdiv(x, y):  full,  full,             full | sfu,        full | sfu,       full | sfu;
+    fdiv(x, y):  full,  full,             full | sfu,        full | sfu,       full;
     sqrt(x):     full,  full,             full | sfu,        full | sfu,       full | sfu;
 }

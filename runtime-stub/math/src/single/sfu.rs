@@ -1,7 +1,7 @@
 //! Functions within 2 ULP, on the special function unit of a CUDA device. Its instructions flush
 //! subnormals, so each use keeps those away.
 
-use super::generic::float::{Integer, confine, is_positive_normal, power_of_two};
+use super::generic::float::{Integer, confine, power_of_two};
 use super::{consts, fast, fitted, fma, tuned};
 use crate::target::ptx;
 
@@ -31,10 +31,10 @@ pub fn exp10(x: f32) -> Option<f32> {
 /// Within 4 ULP.
 #[allow(
     clippy::redundant_closure,
-    reason = "on a device these are C functions, which are not `Fn`"
+    reason = "on a device it is a C function, which is not `Fn`"
 )]
 pub fn pow(x: f32, y: f32) -> Option<f32> {
-    tuned::pow_with(x, y, |d| ptx::rcp(d), |f| ptx::ex2(f))
+    tuned::pow_with(x, y, |f| ptx::ex2(f))
 }
 
 pub fn tanh(x: f32) -> Option<f32> {
@@ -59,7 +59,17 @@ pub fn sqrt(x: f32) -> Option<f32> {
     Some(if tiny { root * (1.0 / LIFT) } else { root })
 }
 
+/// Within 2.5 ULP. Scaling both sides keeps the divisor and its inverse normal.
 pub fn fdiv(x: f32, y: f32) -> Option<f32> {
-    let quotient = x * ptx::rcp(y);
-    is_positive_normal(quotient.abs()).then_some(quotient)
+    let shrink = if y.abs() > 1.0 / f32::MIN_POSITIVE {
+        0.25
+    } else {
+        1.0
+    };
+    let factor = if y.abs() < f32::MIN_POSITIVE {
+        LIFT * LIFT
+    } else {
+        shrink
+    };
+    Some(x * factor * ptx::rcp(y * factor))
 }

@@ -1,25 +1,28 @@
 //! The functions that have no `f64` twin.
 
 use super::generic::float::{is_positive_normal, mla, only_if, split_near_one};
-use super::{fast, fitted, fma};
+use super::{estimate, fast, fitted, fma};
 
 /// Within 1 ULP, because ln 2 is unusually close to an `f32`.
 pub fn log(x: f32) -> Option<f32> {
     fast::log_with(x, fast::long_series)
 }
 
-/// x^y = 2^(y log2 x), given 1/d, and 2^f for |f| ≤ ½. As in `full`, but with one term of the
+/// Within 1 ULP.
+pub fn erf(x: f32) -> Option<f32> {
+    fast::erf_with(x, |exponent| {
+        let (r, k) = fast::reduce(exponent);
+        k.scale_normal(1.0 + fma(r * r, fitted::exp(r), r))
+    })
+}
+
+/// x^y = 2^(y log2 x), given 2^f for |f| ≤ ½. As in `full`, but with one term of the
 /// series for atanh in extra precision, not two.
-pub fn pow_with(
-    x: f32,
-    y: f32,
-    reciprocal: impl Fn(f32) -> f32,
-    exp2: impl Fn(f32) -> f32,
-) -> Option<f32> {
+pub fn pow_with(x: f32, y: f32, exp2: impl Fn(f32) -> f32) -> Option<f32> {
     const SLOPE: f32 = 2.0 * fitted::LOG2_E[0];
     const SLOPE_REST: f32 = 2.0 * fitted::LOG2_E[1];
     let (f, e) = split_near_one(x);
-    let (e, inverse) = (e as f32, reciprocal(f + 2.0));
+    let (e, inverse) = (e as f32, estimate::quotient(1.0, f + 2.0));
     let s = f * inverse;
     let s_lo = fma(-s, f, fma(-2.0, s, f)) * inverse;
     let z = s * s;
@@ -36,7 +39,7 @@ pub fn pow_with(
 
 /// Within 2 ULP.
 pub fn pow(x: f32, y: f32) -> Option<f32> {
-    pow_with(x, y, f32::recip, fast::exp2_reduced)
+    pow_with(x, y, fast::exp2_reduced)
 }
 
 /// Right in half the bits: a numerator fitted to a denominator of Lambert's continued fraction.

@@ -7,7 +7,7 @@ pub const EXP2_RANGE: Float = (BIAS - 2) as Float;
 const EXP_RANGE: Float = EXP2_RANGE * consts::LN_2;
 
 /// Returns r and k such that x = r + k ln 2.
-fn reduce(x: Float) -> (Float, Integer) {
+pub fn reduce(x: Float) -> (Float, Integer) {
     let [hi, lo] = fitted::LN_2;
     let k = Integer::nearest(x, consts::LOG2_E);
     (fma(k.value, -lo, fma(k.value, -hi, x)), k)
@@ -76,7 +76,7 @@ pub fn sinh(x: Float) -> Option<Float> {
 
 pub fn cosh(x: Float) -> Option<Float> {
     let exp = exp_normal(x.abs());
-    (x.abs() < EXP_RANGE).then_some(fma(0.5, exp, 0.5 / exp))
+    (x.abs() < EXP_RANGE).then_some(fma(0.5, exp, estimate::quotient(0.5, exp)))
 }
 
 pub fn tanh(x: Float) -> Option<Float> {
@@ -84,11 +84,16 @@ pub fn tanh(x: Float) -> Option<Float> {
     Some((m / (m + 2.0)).copysign(x))
 }
 
-pub fn erf(x: Float) -> Option<Float> {
+/// erf x, given e^x for a normal result.
+pub fn erf_with(x: Float, exp: impl Fn(Float) -> Float) -> Option<Float> {
     let a = at_most(x.abs(), limits::ERF);
     let small = fma(a, fitted::fast_erf(a * a), a);
-    let large = 1.0 - exp_normal(fma(-a, fitted::fast_erf_tail(a - 1.0), -a));
+    let large = 1.0 - exp(fma(-a, fitted::fast_erf_tail(a - 1.0), -a));
     Some(Float::copysign(if a > 1.0 { large } else { small }, x))
+}
+
+pub fn erf(x: Float) -> Option<Float> {
+    erf_with(x, exp_normal)
 }
 
 pub fn erfc(x: Float) -> Option<Float> {

@@ -36,7 +36,7 @@ pub fn log10(x: Float) -> Option<Float> {
 fn log1p_normal(x: Float) -> Float {
     let sum = Pair::sum(1.0, x);
     let (log, e) = split_log(sum.hi, long_series);
-    fma(e, consts::LN_2, log + sum.lo / sum.hi)
+    fma(e, consts::LN_2, log + estimate::quotient(sum.lo, sum.hi))
 }
 
 pub fn log1p(x: Float) -> Option<Float> {
@@ -45,7 +45,11 @@ pub fn log1p(x: Float) -> Option<Float> {
 
 pub fn asinh(x: Float) -> Option<Float> {
     let (a, square) = (x.abs(), fma(x, x, 1.0));
-    let area = log1p_normal(fma(a, a / (1.0 + sqrt(square)), a));
+    let area = log1p_normal(fma(
+        a,
+        estimate::quotient(a, 1.0 + estimate::sqrt(square)),
+        a,
+    ));
     (square < Float::INFINITY).then_some(area.copysign(x))
 }
 

@@ -10,7 +10,7 @@ pub use trigonometric::*;
 
 use super::float::*;
 use super::pair::Pair;
-use super::{Float, consts, fitted, fma, limits, sqrt};
+use super::{Float, consts, estimate, fitted, fma, limits, sqrt};
 
 /// x + x³ P(x²). Adding zero keeps the sign of a zero `x` where P is negative.
 pub fn odd(x: Float, polynomial: impl Fn(Float) -> Float) -> Float {
@@ -21,7 +21,7 @@ pub fn odd(x: Float, polynomial: impl Fn(Float) -> Float) -> Float {
 pub fn hypot(x: Float, y: Float) -> Option<Float> {
     let square = fma(x, x, y * y);
     // The bound keeps the underflow of the lesser square harmless.
-    is_positive_normal(square * Float::EPSILON).then_some(sqrt(square))
+    is_positive_normal(square * Float::EPSILON).then_some(estimate::sqrt(square))
 }
 
 pub fn rsqrt(x: Float) -> Option<Float> {

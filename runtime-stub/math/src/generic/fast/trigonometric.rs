@@ -32,7 +32,11 @@ pub trait Grade {
         let k = Integer::nearest(x, consts::FRAC_2_PI);
         let r = Self::subtract(x, k.value, 1.0);
         let tan = fma(r * r * r, Self::tan_series(r * r), r);
-        (x.abs() < Self::LIMIT).then_some(if k.parity() == 0 { tan } else { -1.0 / tan })
+        (x.abs() < Self::LIMIT).then_some(if k.parity() == 0 {
+            tan
+        } else {
+            -estimate::quotient(1.0, tan)
+        })
     }
 }
 

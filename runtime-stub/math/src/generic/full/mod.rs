@@ -18,7 +18,7 @@ pub use trigonometric::*;
 
 use super::float::*;
 use super::pair::{Pair, residual};
-use super::{Bits, Float, Signed, Wide, consts, fitted, limits};
+use super::{Bits, Float, Signed, Wide, consts, estimate, fitted, limits};
 
 const ONE: Pair = Pair::exact(1.0);
 const HALF_PI: Pair = Pair::constant(fitted::HALF_PI);

@@ -21,8 +21,8 @@ pub fn rsqrt(x: Float) -> Float {
         0.5
     };
     let lifted = x * (factor * factor);
-    let root = sqrt(lifted);
-    let inverse = 1.0 / root;
+    let root = estimate::sqrt(lifted);
+    let inverse = estimate::quotient(1.0, root);
     let error = mla(
         residual(lifted, root, root) * inverse,
         -0.5 * inverse,
