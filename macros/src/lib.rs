@@ -8,12 +8,20 @@ mod images;
 mod kernel;
 mod markers;
 
+use kernel::Pass;
 use markers::Attribute;
 use proc_macro::TokenStream;
 
 #[proc_macro_attribute]
 pub fn kernel(arguments: TokenStream, item: TokenStream) -> TokenStream {
-    kernel::expand(arguments.into(), item.into()).into()
+    kernel::expand(Pass::Host, arguments.into(), item.into()).into()
+}
+
+/// What `aptus` exports as `kernel` in the device pass.
+#[doc(hidden)]
+#[proc_macro_attribute]
+pub fn device_kernel(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    kernel::expand(Pass::Device, arguments.into(), item.into()).into()
 }
 
 #[proc_macro_attribute]

@@ -69,7 +69,6 @@ impl Attribute {
     fn calls(self, arguments: TokenStream, is_generic: bool, errors: &mut Errors) -> TokenStream {
         let aptus = runtime();
         let private = quote!(#aptus::__private);
-        let mark_constant = |marker| mark(&marker, Span::call_site());
         match self {
             Self::DeviceHas | Self::UsesAspects => {
                 let aspects = arguments::aspects(arguments, errors);
@@ -186,10 +185,15 @@ impl Attribute {
 
 /// The call for a constant expression of type `Marker`. One `const` block for each word makes the
 /// arguments literals in unoptimised bitcode.
-pub(crate) fn mark(marker: &TokenStream, span: Span) -> TokenStream {
-    let callee = private_function("mark", span);
+fn mark_constant(marker: TokenStream) -> TokenStream {
     let words = (0..4usize).map(|word| quote!(const { #marker.to_words()[#word] }));
-    quote_spanned!(span=> #callee(#(#words),*);)
+    mark(quote!(#(#words),*), Span::call_site())
+}
+
+/// The call with these four `words`, located at `span`.
+pub(crate) fn mark(words: TokenStream, span: Span) -> TokenStream {
+    let callee = private_function("mark", span);
+    quote_spanned!(span=> #callee(#words);)
 }
 
 /// The call that gives the compiler an item's `path`, located at its name.

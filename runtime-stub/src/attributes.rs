@@ -37,7 +37,11 @@
 ///     scale::launch::<f32>(queue, x.len(), 2.0, x)
 /// }
 /// ```
+#[cfg(not(aptus_device))]
 pub use aptus_macros::kernel;
+
+#[cfg(aptus_device)]
+pub use aptus_macros::device_kernel as kernel;
 
 /// Declares all the aspects that a kernel, helper or method may use, and requires them of the device.
 ///

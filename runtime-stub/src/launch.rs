@@ -65,22 +65,9 @@ impl<'a> Argument<'a> {
     }
 }
 
-/// Spares the device pass the code of each launch.
-#[cfg(aptus_device)]
-#[allow(clippy::missing_safety_doc)]
-pub unsafe fn launch<R, const N: usize>(
-    _: KernelId,
-    _: &Queue,
-    _: R,
-    _: [Argument; N],
-) -> Result<()> {
-    crate::device_side::intrinsics::host_only()
-}
-
 /// # Safety
 ///
 /// The arguments have the types of the kernel's parameters, and `I` is the type of its item.
-#[cfg(not(aptus_device))]
 #[inline]
 pub unsafe fn launch<I, const N: usize>(
     kernel: KernelId,

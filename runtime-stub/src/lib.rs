@@ -89,14 +89,13 @@ pub mod prelude {
 /// What the macros' output uses. It changes without notice.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::__link_kernel as link_kernel;
     #[cfg(aptus_device)]
     pub use crate::device_side::entry;
     pub use crate::device_side::intrinsics::{architecture_in, device_has, host_only};
     pub use crate::device_side::markers::{describe, extents, mark};
     pub use crate::kernel_id::KernelCell;
     pub use crate::launch::{Argument, launch};
-    pub use crate::signature::{Signature, WorkItem, param};
+    pub use crate::signature::{Described, Signature, WorkItem, param};
     pub use aptus_core as core;
     pub use aptus_core::abi::LinkedKernel;
     pub use aptus_core::marker::Marker;

@@ -33,38 +33,3 @@ only_in! {$
     /// ```
     host_only, not(aptus_device)
 }
-
-/// Implements `Kernel` for an instance. `$linked` is an expression of type `&'static LinkedKernel`.
-#[cfg(not(aptus_device))]
-#[doc(hidden)]
-#[macro_export]
-macro_rules! __link_kernel {
-    ($instance:ty, $signature:expr, $linked:expr) => {
-        static __APTUS_CELL: $crate::__private::KernelCell =
-            $crate::__private::KernelCell::new(::core::module_path!(), $signature, || $linked);
-        $crate::__private::inventory::submit!(__APTUS_CELL.id());
-
-        // SAFETY: the macro gives the instance its own code.
-        unsafe impl $crate::Kernel for $instance {
-            #[inline]
-            fn id() -> $crate::KernelId {
-                __APTUS_CELL.id()
-            }
-        }
-    };
-}
-
-#[cfg(aptus_device)]
-#[doc(hidden)]
-#[macro_export]
-macro_rules! __link_kernel {
-    ($instance:ty, $($host:tt)*) => {
-        // SAFETY: the macro gives the instance its own code.
-        unsafe impl $crate::Kernel for $instance {
-            #[inline]
-            fn id() -> $crate::KernelId {
-                $crate::__private::host_only()
-            }
-        }
-    };
-}

@@ -3,6 +3,10 @@
 use crate::Item;
 use aptus_core::abi::Param;
 
+pub trait Described {
+    const SIGNATURE: Signature;
+}
+
 pub struct Signature {
     pub rank: u8,
     pub params: &'static [Param],

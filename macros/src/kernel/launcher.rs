@@ -3,15 +3,15 @@
 //! For a generic kernel the type is generic too, and implements `aptus::Kernel` for the listed
 //! instances. Its functions are on the first instance alone, so that `scale::launch::<f64>` resolves.
 
-use super::Kernel;
 use super::parameter::{Form, Parameter};
+use super::{Kernel, Pass};
 use crate::images::{self, Instance, runtime};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::{GenericArgument, GenericParam};
 
-pub(super) fn launcher(kernel: &Kernel) -> TokenStream {
+pub(super) fn launcher(kernel: &Kernel, pass: Pass) -> TokenStream {
     let aptus = runtime();
     let private = quote!(#aptus::__private);
     let Kernel {
@@ -50,6 +50,10 @@ pub(super) fn launcher(kernel: &Kernel) -> TokenStream {
     );
     let inputs = parameters.iter().filter_map(input);
     let arguments = parameters.iter().map(argument);
+    let launch = match pass {
+        Pass::Host => quote!(unsafe { #private::launch(#id, #queue, #range, [#(#arguments),*]) }),
+        Pass::Device => quote!(#private::host_only()),
+    };
     let params = parameters.iter().map(param);
     let labels = parameters.iter().map(|parameter| &parameter.label);
     let rank =
@@ -68,16 +72,15 @@ pub(super) fn launcher(kernel: &Kernel) -> TokenStream {
             instance: ::core::marker::PhantomData<fn(#(*const #types),*)>,
         }
 
-        #[allow(dead_code)]
-        impl #declared #name #applied #where_clause {
-            const __SIGNATURE: #private::Signature = #private::Signature {
+        impl #declared #private::Described for #name #applied #where_clause {
+            const SIGNATURE: #private::Signature = #private::Signature {
                 rank: #rank,
                 params: &[#(#params),*],
                 labels: &[#(#labels),*],
             };
         }
 
-        #[allow(dead_code, private_bounds, private_interfaces, clippy::too_many_arguments, clippy::used_underscore_binding)]
+        #[allow(dead_code, unused_variables, private_bounds, private_interfaces, clippy::too_many_arguments, clippy::used_underscore_binding)]
         impl #name {
             #[doc = #launch_doc]
             #(#[doc = #safety_doc])*
@@ -87,7 +90,7 @@ pub(super) fn launcher(kernel: &Kernel) -> TokenStream {
                 #range: impl #aptus::LaunchRange<#item>,
                 #(#inputs),*
             ) -> #aptus::Result<()> #bounds {
-                unsafe { #private::launch(#id, #queue, #range, [#(#arguments),*]) }
+                #launch
             }
 
             /// The kernel as a value, for preloading and for choosing a device.
@@ -116,13 +119,29 @@ pub(super) fn link(
     kernel: &Kernel,
     arguments: &[GenericArgument],
     instance: &Instance,
+    pass: Pass,
 ) -> TokenStream {
-    let aptus = runtime();
-    let name = &kernel.name;
-    let signature = &instance.signature;
-    let linked = images::linked_kernel(instance);
+    let (aptus, name, signature) = (runtime(), &kernel.name, &instance.signature);
+    let private = quote!(#aptus::__private);
+    let (cell, id) = match pass {
+        Pass::Host => {
+            let linked = images::linked_kernel(instance);
+            let cell = quote! {
+                static __APTUS_CELL: #private::KernelCell = #private::KernelCell::new(::core::module_path!(), #signature, || #linked);
+                #private::inventory::submit!(__APTUS_CELL.id());
+            };
+            (Some(cell), quote!(__APTUS_CELL.id()))
+        }
+        Pass::Device => (None, quote!(#private::host_only())),
+    };
     quote! {
-        #aptus::__private::link_kernel!(#name<#(#arguments),*>, #signature, #linked);
+        #cell
+        unsafe impl #aptus::Kernel for #name<#(#arguments),*> {
+            #[inline]
+            fn id() -> #aptus::KernelId {
+                #id
+            }
+        }
     }
 }
 

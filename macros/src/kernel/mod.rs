@@ -26,7 +26,14 @@ struct Kernel {
     instances: Vec<Vec<GenericArgument>>,
 }
 
-pub(crate) fn expand(arguments: TokenStream, item: TokenStream) -> TokenStream {
+/// Each pass gets only its own code, because every token costs time in each rebuild.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Pass {
+    Host,
+    Device,
+}
+
+pub(crate) fn expand(pass: Pass, arguments: TokenStream, item: TokenStream) -> TokenStream {
     let mut errors = Errors::default();
     let Some(kernel) = parse::kernel(arguments, item.clone(), &mut errors) else {
         return quote!(#item #errors);
@@ -35,13 +42,13 @@ pub(crate) fn expand(arguments: TokenStream, item: TokenStream) -> TokenStream {
         let stand_in = launcher::stand_in(&kernel);
         return quote!(#[allow(dead_code)] #item #errors #stand_in);
     }
-    let aptus = runtime();
-    let launcher = launcher::launcher(&kernel);
+    let launcher = launcher::launcher(&kernel, pass);
     let instances = kernel.instances.iter().map(|arguments| {
         let instance = kernel.instance(arguments, &item);
-        let link = launcher::link(&kernel, arguments, &instance);
-        let entry = entry::entry_point(&kernel, arguments, &instance);
-        quote!(const _: () = { #link #aptus::device_only! { #entry } };)
+        let link = launcher::link(&kernel, arguments, &instance, pass);
+        let entry =
+            (pass == Pass::Device).then(|| entry::entry_point(&kernel, arguments, &instance));
+        quote!(const _: () = { #link #entry };)
     });
     // The host pass need not call the function, and the device pass need not call `launch`.
     quote!(#[allow(dead_code)] #item #launcher #(#instances)*)
@@ -49,7 +56,7 @@ pub(crate) fn expand(arguments: TokenStream, item: TokenStream) -> TokenStream {
 
 impl Kernel {
     fn instance(&self, arguments: &[GenericArgument], item: &TokenStream) -> images::Instance {
-        let name = &self.name;
+        let (aptus, name) = (runtime(), &self.name);
         let text = name.unraw().to_string();
         let suffix = arguments.split_first().map(|(first, rest)| {
             quote!("::<", ::core::stringify!(#first), #(", ", ::core::stringify!(#rest),)* ">")
@@ -58,7 +65,7 @@ impl Kernel {
         images::Instance {
             id: unique_id(&path, name, item),
             name: text,
-            signature: quote!(<#name<#(#arguments),*>>::__SIGNATURE),
+            signature: quote!(<#name<#(#arguments),*> as #aptus::__private::Described>::SIGNATURE),
             path,
             span: name.span(),
         }

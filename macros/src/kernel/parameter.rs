@@ -4,6 +4,7 @@
 //! foreign type. The runtime's bounds then check that each type is what its form suggests.
 
 use crate::errors::Errors;
+use aptus_core::abi::ParamKind;
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident};
 use syn::ext::IdentExt;
@@ -36,6 +37,20 @@ pub(super) enum Form {
     Local(Type),
     /// `Local<[T]>`
     LocalSlice(Type),
+}
+
+impl Form {
+    pub(super) fn kind(&self) -> ParamKind {
+        match self {
+            Self::Value(_) => ParamKind::Value,
+            Self::Slice(_) => ParamKind::Slice,
+            Self::Element(_) | Self::Row(..) => ParamKind::Element,
+            Self::Atomics(_) => ParamKind::Atomics,
+            Self::Scatter(_) => ParamKind::Scatter,
+            Self::Local(_) => ParamKind::Local,
+            Self::LocalSlice(_) => ParamKind::LocalSlice,
+        }
+    }
 }
 
 impl Parameter {

@@ -4,6 +4,15 @@
 
 use super::{intrinsics, item::Item, local::Local, scatter::Scatter};
 
+/// The words of the markers for the kernel `K` and its parameter `I`.
+pub struct Slot<K, const I: usize = 0>(K);
+
+impl<K: crate::signature::Described, const I: usize> Slot<K, I> {
+    pub const RANK: u64 = K::SIGNATURE.rank as u64;
+    pub const SIZE: u64 = K::SIGNATURE.params[I].size;
+    pub const ALIGN: u64 = K::SIGNATURE.params[I].align;
+}
+
 #[inline(always)]
 pub fn item<const D: usize>() -> Item<D> {
     Item::CURRENT
@@ -44,8 +53,8 @@ pub unsafe fn local_slice<T>(address: *mut u8, len: usize) -> Local<[T]> {
 
 /// Zeroes a parameter's local memory. The loop's trip count is the same for the whole group.
 #[inline(always)]
-pub unsafe fn clear(address: *mut u8, bytes: usize) {
-    let words = bytes.wrapping_add(3) >> 2;
+pub unsafe fn clear(address: *mut u8, size: u64, len: usize) {
+    let words = (size as usize).wrapping_mul(len).wrapping_add(3) >> 2;
     let mut base = 0;
     while base < words {
         let word = base.wrapping_add(intrinsics::local_linear_id());
