@@ -91,17 +91,11 @@ impl KernelCell {
     }
 }
 
-#[cfg(not(aptus_device))]
-inventory::collect!(KernelId);
-
 impl KernelId {
     /// Every kernel instance in the program, in no fixed order.
+    #[cfg(unix)]
     pub fn all() -> impl Iterator<Item = Self> {
-        #[cfg(not(aptus_device))]
-        let all = inventory::iter::<Self>.into_iter().copied();
-        #[cfg(aptus_device)]
-        let all = std::iter::empty();
-        all
+        crate::registry::cells().iter().map(Self)
     }
 
     /// The Rust path, with generic arguments, as in `demo::scale::<f32>`.

@@ -45,6 +45,7 @@ mod pages;
 mod passes;
 mod queue;
 mod range;
+mod registry;
 mod selection;
 mod settings;
 #[doc(hidden)]
@@ -89,6 +90,7 @@ pub mod prelude {
 /// What the macros' output uses. It changes without notice.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::__register as register;
     #[cfg(aptus_device)]
     pub use crate::device_side::entry;
     pub use crate::device_side::intrinsics::{architecture_in, device_has, host_only};
@@ -99,6 +101,4 @@ pub mod __private {
     pub use aptus_core as core;
     pub use aptus_core::abi::LinkedKernel;
     pub use aptus_core::marker::Marker;
-    #[cfg(not(aptus_device))]
-    pub use inventory;
 }

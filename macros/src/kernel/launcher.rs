@@ -4,7 +4,7 @@
 //! instances. Its functions are on the first instance alone, so that `scale::launch::<f64>` resolves.
 
 use super::parameter::{Form, Parameter};
-use super::{Kernel, Pass};
+use super::{Kernel, Pass, entry};
 use crate::images::{self, Instance, runtime};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{quote, quote_spanned};
@@ -114,7 +114,7 @@ pub(super) fn launcher(kernel: &Kernel, pass: Pass) -> TokenStream {
     }
 }
 
-/// Ties an instance to its code.
+/// Ties an instance to its code. Items go inside `id`, which hides them at no cost.
 pub(super) fn link(
     kernel: &Kernel,
     arguments: &[GenericArgument],
@@ -123,23 +123,26 @@ pub(super) fn link(
 ) -> TokenStream {
     let (aptus, name, signature) = (runtime(), &kernel.name, &instance.signature);
     let private = quote!(#aptus::__private);
-    let (cell, id) = match pass {
+    let body = match pass {
         Pass::Host => {
             let linked = images::linked_kernel(instance);
-            let cell = quote! {
-                static __APTUS_CELL: #private::KernelCell = #private::KernelCell::new(::core::module_path!(), #signature, || #linked);
-                #private::inventory::submit!(__APTUS_CELL.id());
-            };
-            (Some(cell), quote!(__APTUS_CELL.id()))
+            quote! {
+                #private::register! {
+                    static __APTUS_CELL: #private::KernelCell = #private::KernelCell::new(::core::module_path!(), #signature, || #linked);
+                }
+                __APTUS_CELL.id()
+            }
         }
-        Pass::Device => (None, quote!(#private::host_only())),
+        Pass::Device => {
+            let entry = entry::entry_point(kernel, arguments, instance);
+            quote!(#entry #private::host_only())
+        }
     };
     quote! {
-        #cell
         unsafe impl #aptus::Kernel for #name<#(#arguments),*> {
             #[inline]
             fn id() -> #aptus::KernelId {
-                #id
+                #body
             }
         }
     }

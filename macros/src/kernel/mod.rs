@@ -45,10 +45,7 @@ pub(crate) fn expand(pass: Pass, arguments: TokenStream, item: TokenStream) -> T
     let launcher = launcher::launcher(&kernel, pass);
     let instances = kernel.instances.iter().map(|arguments| {
         let instance = kernel.instance(arguments, &item);
-        let link = launcher::link(&kernel, arguments, &instance, pass);
-        let entry =
-            (pass == Pass::Device).then(|| entry::entry_point(&kernel, arguments, &instance));
-        quote!(const _: () = { #link #entry };)
+        launcher::link(&kernel, arguments, &instance, pass)
     });
     // The host pass need not call the function, and the device pass need not call `launch`.
     quote!(#[allow(dead_code)] #item #launcher #(#instances)*)
