@@ -1,6 +1,6 @@
 //! The settings that a build.rs chooses.
 
-use crate::{Error, ErrorKind};
+use crate::Error;
 use std::path::{Path, PathBuf};
 
 const DEFAULT_TARGETS: &str = "cpu,compute_75";
@@ -138,13 +138,7 @@ impl Build {
 
     /// Compiles the kernels and links their code into the package. On failure, prints the error and exits.
     pub fn compile(&self) {
-        if let Err(error) = self.try_compile() {
-            match error.kind() {
-                ErrorKind::Kernel => eprintln!("{error}"),
-                _ => eprintln!("error: {error}"),
-            }
-            std::process::exit(1);
-        }
+        self.try_compile().unwrap_or_else(|error| error.exit());
     }
 
     /// Like [`compile`](Self::compile), but returns the error.

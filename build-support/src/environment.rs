@@ -2,8 +2,10 @@
 
 use crate::error::{ErrorKind, Result};
 use crate::inputs::{self, Input};
+use aptus_core::{index, refresh};
 use std::env;
 use std::ffi::OsString;
+use std::hash::Hash;
 use std::path::PathBuf;
 
 /// Set for the processes of the device pass, in which the build helper compiles nothing.
@@ -28,24 +30,60 @@ pub(crate) fn search_path() -> Vec<PathBuf> {
     env::split_paths(&unwatched("PATH").unwrap_or_default()).collect()
 }
 
+fn names_with(prefixes: &[&str]) -> impl Iterator<Item = String> {
+    let names = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    names.filter(|name| prefixes.iter().any(|prefix| name.starts_with(prefix)))
+}
+
 /// The variables that describe this package to its build script, and would mislead those of others.
-pub(crate) fn package_variables() -> impl Iterator<Item = OsString> {
-    const PREFIXES: &[&str] = &[
+pub(crate) fn package_variables() -> impl Iterator<Item = String> {
+    names_with(&[
         "CARGO_CFG_",
         "CARGO_FEATURE_",
         "CARGO_MANIFEST_",
         "CARGO_PKG_",
+        "CARGO_PRIMARY_PACKAGE",
         "DEP_",
+        "OUT_DIR",
+        index::VARIABLE,
+        refresh::VARIABLE,
+    ])
+}
+
+/// The variables that Cargo sets for a build script, and not for rustc.
+pub(crate) fn script_variables() -> impl Iterator<Item = (String, String)> {
+    let named = [
+        "CARGO_ENCODED_RUSTFLAGS",
+        "CARGO_MANIFEST_LINKS",
+        "DEBUG",
+        "HOST",
+        "NUM_JOBS",
+        "OPT_LEVEL",
+        "PROFILE",
+        "RUSTC",
+        "RUSTC_LINKER",
+        "RUSTDOC",
+        "TARGET",
     ];
-    env::vars_os().map(|(name, _)| name).filter(|name| {
-        let name = name.to_string_lossy();
-        name == "OUT_DIR" || PREFIXES.iter().any(|prefix| name.starts_with(prefix))
-    })
+    let names =
+        names_with(&["CARGO_CFG_", "CARGO_FEATURE_", "DEP_"]).chain(named.map(String::from));
+    names.filter_map(|name| Some((name.clone(), env::var(name).ok()?)))
+}
+
+/// Who started the build script.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Run {
+    Cargo,
+    /// The device pass, which wants all but the kernels.
+    DevicePass,
+    /// A macro, which wants only the kernels.
+    Replay,
 }
 
 /// What Cargo tells a build script.
-#[derive(Debug, Hash)]
+#[derive(Debug)]
 pub(crate) struct Script {
+    pub(crate) run: Run,
     pub(crate) executable: PathBuf,
     pub(crate) package: String,
     pub(crate) version: String,
@@ -67,8 +105,19 @@ impl Script {
                 .map(str::to_owned)
                 .collect())
         };
+        let run = match [IN_DEVICE_PASS, refresh::VARIABLE].map(unwatched) {
+            [Some(_), _] => Run::DevicePass,
+            [None, Some(_)] => Run::Replay,
+            [None, None] => Run::Cargo,
+        };
         Ok(Self {
-            out_dir: from_cargo("OUT_DIR")?.into(),
+            run,
+            out_dir: from_cargo(if run == Run::Replay {
+                refresh::VARIABLE
+            } else {
+                "OUT_DIR"
+            })?
+            .into(),
             executable: env::current_exe().map_err(|error| ErrorKind::Io.with(error))?,
             package: from_cargo("CARGO_PKG_NAME")?,
             version: from_cargo("CARGO_PKG_VERSION")?,
@@ -79,6 +128,16 @@ impl Script {
             cargo: from_cargo("CARGO")?.into(),
             rustc: from_cargo("RUSTC")?.into(),
         })
+    }
+
+    /// What can change between two runs that have one `OUT_DIR`.
+    pub(crate) fn key(&self) -> impl Hash {
+        (
+            &self.manifest_dir,
+            &self.out_dir,
+            &self.rustflags,
+            &self.rustc,
+        )
     }
 
     /// The folder for everything that the build helper makes for this package.

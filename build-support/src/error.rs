@@ -44,6 +44,16 @@ impl Error {
         self.kind
     }
 
+    pub(crate) fn exit(&self) -> ! {
+        let prefix = if self.kind == ErrorKind::Kernel {
+            ""
+        } else {
+            "error: "
+        };
+        eprintln!("{prefix}{self}");
+        std::process::exit(1)
+    }
+
     pub(crate) fn within(self, context: impl fmt::Display) -> Self {
         self.kind.with(format_args!("{context}: {self}"))
     }

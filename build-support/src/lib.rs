@@ -25,6 +25,9 @@ mod llvm;
 mod objects;
 mod pipeline;
 mod process;
+#[cfg(test)]
+mod reader_tests;
+mod replay;
 mod settings;
 mod toolchain;
 

@@ -3,6 +3,7 @@
 use crate::bundle::{self, Bundle};
 
 use crate::digest::Digest;
+use crate::environment::Script;
 use crate::error::{ErrorKind, Result};
 use crate::objects::{self, Contents};
 use crate::{files, inputs};
@@ -26,14 +27,22 @@ impl Library {
         self.folder.join(format!("lib{}.a", self.name))
     }
 
-    /// The name is unique, since Cargo shows rustc the folders of all packages at once.
-    fn new(folder: &Path, digest: &str) -> Self {
+    /// Its name stays when a replay changes its content, because Cargo has already been told.
+    pub(crate) fn of_crate(script: &Script, key: &str, folder: &Path) -> Self {
+        // The folder of a run of the script, which tells even two copies of a package apart.
+        let run = script.out_dir.parent().and_then(Path::file_name);
+        Self::new(folder, Digest::of(&(run, key)))
+    }
+
+    /// The name must be unique, since Cargo shows rustc the folders of all packages at once.
+    fn new(folder: &Path, digest: Digest) -> Self {
         Self {
             folder: folder.to_owned(),
             name: format!("aptus_{digest}"),
         }
     }
 
+    /// `ar` writes in place, so it works in a folder of its own.
     fn create(&self, objects: &[Cow<[u8]>]) -> Result<()> {
         let members = self.folder.join("objects");
         files::create_folder(&members)?;
@@ -43,18 +52,19 @@ impl Library {
             std::fs::write(&path, object).map_err(files::failed("write", &path))?;
             paths.push(path);
         }
-        cc::Build::new()
+        let draft = cc::Build::new()
             .cargo_metadata(false)
             .emit_rerun_if_env_changed(false)
-            .out_dir(&self.folder)
+            .out_dir(&members)
             .try_create_archive(&self.name, paths)
             .map_err(|error| ErrorKind::Tool.with(error))?;
+        std::fs::rename(draft, self.path()).map_err(files::failed("write", &self.path()))?;
         files::remove(&members)
     }
 }
 
 /// The index of a bundle, and its library if it has kernels.
-pub(crate) fn link_bundle(bundle: &Bundle, folder: &Path) -> Result<(Index, Option<Library>)> {
+pub(crate) fn link_bundle(bundle: &Bundle, library: Library) -> Result<(Index, Option<Library>)> {
     let layouts = (bundle.kernels.iter()).map(|kernel| {
         (
             kernel.id.as_str(),
@@ -65,15 +75,10 @@ pub(crate) fn link_bundle(bundle: &Bundle, folder: &Path) -> Result<(Index, Opti
         return Ok((Index::linked("", UNSEEN_KERNEL, layouts), None));
     }
     let (stamp, objects) = bundle::objects(bundle)?;
-    let library = Library::new(folder, &stamp);
-    // `ar` writes in place, so only the mark tells a whole library from one that was interrupted.
-    let mark = library.path().with_extension("done");
-    if !(mark.exists() && library.path().exists()) {
-        files::remove(folder)?;
-        library.create(&objects)?;
-        files::write(&mark, "")?;
-    }
-    inputs::product(library.path());
+    inputs::remember(&library.folder.join("state.json"), &stamp, || {
+        inputs::product(library.path());
+        library.create(&objects)
+    })?;
     Ok((Index::linked(&stamp, UNSEEN_KERNEL, layouts), Some(library)))
 }
 
@@ -89,7 +94,7 @@ pub(crate) fn link_objects(
     for path in paths {
         inputs::source(path);
         let bytes = files::read(path)?;
-        let library = Library::new(folder, &Digest::of_bytes(&bytes).to_string());
+        let library = Library::new(folder, Digest::of_bytes(&bytes));
         contents.add(path)?;
         if objects::is_library(&bytes) {
             files::write(&library.path(), bytes)?;

@@ -15,13 +15,13 @@ use crate::compiler::{self, CompileError, Input, Options};
 use crate::device_pass::{Crate, DevicePass};
 use crate::digest::Digest;
 use crate::directives::Directives;
-use crate::environment::{self, Script};
+use crate::environment::{self, Run, Script};
 use crate::error::{ErrorKind, Result};
 use crate::linking::{self, Library};
 use crate::process::ToolSearch;
 use crate::settings::Settings;
 use crate::toolchain::Toolchain;
-use crate::{Build, files, inputs};
+use crate::{Build, files, inputs, replay};
 use aptus_core::index::{self, Index};
 use aptus_core::record::Machine;
 use std::path::{Path, PathBuf};
@@ -31,22 +31,36 @@ const UNSEEN_CRATE: &str = "the device pass did not compile this crate. For a ke
 
 pub(crate) fn run(build: &Build) -> Result<()> {
     let script = Script::read()?;
+    if script.run == Run::Replay {
+        // The macro that started this run wants nothing more of the user's script.
+        let updated = replay::take_turn(&script).and_then(|_turn| update(build, &script));
+        updated.map_or_else(|error| error.exit(), |_| std::process::exit(0))
+    } else {
+        update(build, &script).map(Directives::print)
+    }
+}
+
+fn update(build: &Build, script: &Script) -> Result<Directives> {
     let settings = Settings::of(build, &script.manifest_dir)?;
     let mut directives = Directives::default();
     directives.declare_cfg("aptus_device");
     directives.set_variable(ANY_VARIABLE, compiler::any_device_has(&settings.targets));
     directives.set_variable(ALL_VARIABLE, compiler::all_devices_have(&settings.targets));
-    if environment::unwatched(environment::IN_DEVICE_PASS).is_none() {
-        let folder = script.work_dir().join("index");
-        files::remove(&folder)?;
-        files::remove(&script.out_dir.join(Archive::FILE))?;
-        for (key, index) in compile_package(build, &script, &settings, &mut directives)? {
-            files::write(&folder.join(&script.package).join(key), index)?;
-        }
-        directives.set_variable(index::VARIABLE, folder.display());
+    let index_dir = script.work_dir().join("index");
+    match script.run {
+        Run::DevicePass => return Ok(directives),
+        Run::Cargo => [&index_dir, &script.out_dir.join(Archive::FILE)]
+            .into_iter()
+            .try_for_each(|old| files::remove(old))?,
+        Run::Replay => {}
     }
-    directives.print();
-    Ok(())
+    let folder = index_dir.join(&script.package);
+    for (key, index) in compile_package(build, script, &settings, &mut directives)? {
+        files::write(&folder.join(key), index)?;
+    }
+    replay::record(script, &folder)?;
+    directives.set_variable(index::VARIABLE, index_dir.display());
+    Ok(directives)
 }
 
 /// The name and content of each index file.
@@ -70,12 +84,12 @@ fn compile_package(
         .iter()
         .map(|path| script.manifest_dir.join(path))
         .collect();
-    for library in linking::link_objects(
-        &objects,
-        &settings.target_names(),
-        &script.work_dir().join("objects"),
-    )? {
-        directives.bundle_library(&library);
+    if script.run == Run::Cargo {
+        let folder = script.work_dir().join("objects");
+        let libraries = linking::link_objects(&objects, &settings.target_names(), &folder)?;
+        libraries
+            .iter()
+            .for_each(|library| directives.bundle_library(library));
     }
     let mut pipeline = Pipeline {
         script,
@@ -156,8 +170,8 @@ struct Linked {
 }
 
 impl Linked {
-    fn new(bundle: &Bundle, warnings: Vec<String>, folder: &Path) -> Result<Self> {
-        let (index, library) = linking::link_bundle(bundle, &folder.join("link"))?;
+    fn new(bundle: &Bundle, warnings: Vec<String>, library: Library) -> Result<Self> {
+        let (index, library) = linking::link_bundle(bundle, library)?;
         Ok(Self {
             index: index.to_string(),
             library,
@@ -216,7 +230,9 @@ impl Pipeline<'_> {
         input: &Input,
         folder: &Path,
     ) -> Result<Option<Linked>> {
-        let link = |(bundle, warnings)| Linked::new(&bundle, warnings, folder);
+        let script = self.script;
+        let library = || Library::of_crate(script, &krate.key(), &folder.join("link"));
+        let link = |(bundle, warnings)| Linked::new(&bundle, warnings, library());
         match &self.mode {
             Mode::Compile => {
                 let key = (
@@ -250,7 +266,7 @@ impl Pipeline<'_> {
             }
             Mode::Prebuilt(archive, path) => {
                 match archive.find(&self.bundle_name(krate), &self.origin(krate, input)?) {
-                    Ok(bundle) => Linked::new(bundle, Vec::new(), folder).map(Some),
+                    Ok(bundle) => Linked::new(bundle, Vec::new(), library()).map(Some),
                     Err(difference) => {
                         let reason = format!(
                             "the archive `{}` does not fit: {difference}. To mend it, {}",

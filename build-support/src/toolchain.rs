@@ -19,21 +19,25 @@ pub(crate) struct Toolchain {
 
 impl Toolchain {
     pub(crate) fn find(script: &Script) -> Result<Self> {
-        inputs::remember(&script.work_dir().join("toolchain.json"), script, || {
-            let text = Tool::new(&script.rustc)
-                .args([
-                    "--print=sysroot",
-                    "--print=target-libdir",
-                    "--target",
-                    &script.triple,
-                ])
-                .text()?;
-            let mut lines = text.lines().map(PathBuf::from);
-            let (sysroot, libraries) = (lines.next().zip(lines.next()))
-                .ok_or_else(|| ErrorKind::Tool.with("rustc did not print its sysroot"))?;
-            inputs::product(&script.executable);
-            Ok(Self { sysroot, libraries })
-        })
+        inputs::remember(
+            &script.work_dir().join("toolchain.json"),
+            &script.key(),
+            || {
+                let text = Tool::new(&script.rustc)
+                    .args([
+                        "--print=sysroot",
+                        "--print=target-libdir",
+                        "--target",
+                        &script.triple,
+                    ])
+                    .text()?;
+                let mut lines = text.lines().map(PathBuf::from);
+                let (sysroot, libraries) = (lines.next().zip(lines.next()))
+                    .ok_or_else(|| ErrorKind::Tool.with("rustc did not print its sysroot"))?;
+                inputs::product(&script.executable);
+                Ok(Self { sysroot, libraries })
+            },
+        )
     }
 
     pub(crate) fn load_llvm(&self) -> Result<Llvm> {

@@ -1,5 +1,6 @@
 //! How generated code reaches what the build helper made.
 
+use crate::refresh;
 use aptus_core::aspect::Aspects;
 use aptus_core::host::SYMBOL_PREFIX;
 use aptus_core::index::{self, Index, Role};
@@ -63,6 +64,9 @@ pub(crate) fn linked_kernel(instance: &Instance) -> TokenStream {
     let without_code = |index| reference(instance, &index);
     if is_set("UNSTABLE_RUSTDOC_TEST_PATH") {
         return without_code(Index::Deferred(DOCTEST.to_owned()));
+    }
+    if let Some(said) = index_folder().and_then(|folder| refresh::failure(&folder)) {
+        return without_code(Index::Deferred(format!("its build script failed\n{said}")));
     }
     let Some(index) = crate_index(false).or_else(|| read_index(index::OTHER_CRATES)) else {
         let kind = if is_set(index::SKIP_VARIABLE) {
@@ -152,14 +156,15 @@ fn crate_index(unit_tests: bool) -> Option<Rc<Index>> {
     ))
 }
 
+/// Named after the package, because the variable may be inherited from a test that runs Cargo.
+fn index_folder() -> Option<PathBuf> {
+    Some(Path::new(&env::var_os(index::VARIABLE)?).join(env::var_os("CARGO_PKG_NAME")?))
+}
+
 /// Parses each file once. An editor keeps the macros loaded from one build to the next, hence the time.
 fn read_index(name: &str) -> Option<Rc<Index>> {
     thread_local!(static READ: RefCell<HashMap<PathBuf, (SystemTime, Rc<Index>)>> = RefCell::default());
-    let path = PathBuf::from_iter([
-        env::var_os(index::VARIABLE)?,
-        env::var_os("CARGO_PKG_NAME")?,
-        name.into(),
-    ]);
+    let path = index_folder()?.join(name);
     let modified = path.metadata().ok()?.modified().ok()?;
     READ.with_borrow_mut(|read| {
         if read.get(&path).is_none_or(|(time, _)| *time != modified) {

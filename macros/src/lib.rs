@@ -7,6 +7,7 @@ mod function;
 mod images;
 mod kernel;
 mod markers;
+mod refresh;
 
 use kernel::Pass;
 use markers::Attribute;

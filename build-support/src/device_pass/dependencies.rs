@@ -93,7 +93,8 @@ impl DevicePass<'_> {
             .join(format!("dependencies{flavour}"));
         let outer = &self.outer;
         let key = (
-            self.script,
+            self.script.key(),
+            outer.builds_dev_dependencies(),
             &outer.workspace.folder,
             &outer.profile,
             outer.configuration(),

@@ -7,6 +7,7 @@ use super::manifest::{Manifest, Package};
 use crate::environment::{self, Script};
 use crate::process::Tool;
 use crate::{files, inputs};
+use aptus_core::refresh::CargoProcess;
 use std::path::{Path, PathBuf};
 
 pub(super) struct Outer {
@@ -23,15 +24,9 @@ pub(super) struct Outer {
 struct CommandLine(Vec<String>);
 
 impl CommandLine {
-    /// The line and folder of the parent process, if that is Cargo.
+    /// The line and folder of the Cargo that this process runs under.
     fn of_parent(cargo: &Path) -> Option<(Self, PathBuf)> {
-        #[cfg(unix)]
-        let parent = PathBuf::from(format!("/proc/{}", std::os::unix::process::parent_id()));
-        #[cfg(not(unix))]
-        let parent = PathBuf::new();
-        if parent.join("exe").read_link().ok()? != cargo.canonicalize().ok()? {
-            return None;
-        }
+        let parent = CargoProcess::find(cargo)?.folder;
         let line = files::read_text(&parent.join("cmdline")).ok()?;
         let arguments = line
             .split_terminator('\0')

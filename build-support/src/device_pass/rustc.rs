@@ -48,7 +48,7 @@ impl DevicePass<'_> {
     ) -> Result<PathBuf> {
         let folder = self.folder_of(krate, flavour);
         let key = (
-            self.script,
+            self.script.key(),
             krate,
             &self.output,
             &dependencies.rustc_arguments,
@@ -147,6 +147,7 @@ impl DevicePass<'_> {
             )
             .args(self.output.cfgs.iter().map(|cfg| format!("--cfg={cfg}")))
             .args(krate.is_test().then_some("--cfg=test"))
+            .env_remove(aptus_core::index::VARIABLE)
             .env("OUT_DIR", out_dir)
             .env("CARGO_CRATE_NAME", krate.crate_name());
         if krate.is_program {

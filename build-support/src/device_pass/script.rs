@@ -1,6 +1,6 @@
 //! What the rest of the user's build.rs gives the package: `cfg`s, variables and generated files.
 
-use crate::environment::{IN_DEVICE_PASS, Script};
+use crate::environment::{IN_DEVICE_PASS, Run, Script};
 use crate::error::Result;
 use crate::files;
 use crate::process::Tool;
@@ -18,11 +18,16 @@ impl ScriptOutput {
     pub(super) fn collect(script: &Script) -> Result<Self> {
         let out_dir = script.work_dir().join("out");
         files::create_folder(&out_dir)?;
-        let printed = Tool::new(&script.executable)
-            .current_dir(&script.manifest_dir)
-            .env("OUT_DIR", &out_dir)
-            .env(IN_DEVICE_PASS, "1")
-            .text()?;
+        let saved = script.work_dir().join("script-output");
+        if script.run != Run::Replay {
+            let mut again = Tool::new(&script.executable);
+            again
+                .current_dir(&script.manifest_dir)
+                .env("OUT_DIR", &out_dir)
+                .env(IN_DEVICE_PASS, "1");
+            files::write(&saved, again.text()?)?;
+        }
+        let printed = files::read_text(&saved)?;
         let mut output = Self {
             out_dir,
             cfgs: Vec::new(),

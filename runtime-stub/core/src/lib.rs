@@ -13,6 +13,7 @@ pub mod index;
 pub mod marker;
 pub mod opencl;
 pub mod record;
+pub mod refresh;
 pub mod requirements;
 pub mod spelling;
 pub mod symbols;

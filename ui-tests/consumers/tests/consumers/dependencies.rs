@@ -46,7 +46,7 @@ fn workspace_inheritance_features_and_renamed_dependencies() {
 fn a_feature_that_another_package_enables() {
     let project = Project::new(
         "unified",
-        "unified-lib.path = 'unified-lib'\nunified-sum = { path = 'unified-sum', features = ['eight'] }",
+        "unified-lib.path = 'unified-lib'\nunified-sum = { path = 'unified-sum', features = ['eight'] }\n[features]\nmore = ['unified-sum/two']",
     );
     project
         .library("unified-sum", FEATURES, SUM_OF_FEATURES)
@@ -60,6 +60,10 @@ fn a_feature_that_another_package_enables() {
             "fn main() { println!(\"{}\", unified_lib::launch()); }",
         );
     project.cargo("run").prints("9");
+    // Cargo runs no build script for this change.
+    project.cargo("run --features more").prints("11");
+    project.cargo("run").prints("9").never_says("Compiling");
+    project.cargo("test --workspace --features more").succeeds();
     project
         .edit("Cargo.toml", "eight", "four")
         .cargo("run")

@@ -11,7 +11,10 @@ fn each_kind_of_edit_reaches_the_device() {
         .write("edits-lib/src/deep.rs", "pub fn value() -> u32 { 10 }")
         .write("with space/helper.rs", "pub fn value() -> u32 { 100 }")
         .main("#[path = \"../with space/helper.rs\"] mod helper;", value);
-    project.cargo("run").prints("110").never_says("`edits` (bin");
+    project
+        .cargo("run")
+        .prints("110")
+        .never_says("`edits` (bin");
     project.cargo("run").prints("110").never_says("Compiling");
     project
         .edit("with space/helper.rs", "100", "200")
