@@ -5,7 +5,7 @@ use crate::bundle::{self, Bundle, Destination};
 use crate::error::{ErrorKind, Result};
 use crate::files;
 use serde::{Deserialize, Serialize};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::Path;
 
 pub(crate) const FORMAT: Format = Format {
@@ -37,8 +37,10 @@ impl Origin {
             a: &'a BTreeMap<String, String>,
             b: &'a BTreeMap<String, String>,
         ) -> impl Iterator<Item = &'a String> {
-            let names = BTreeSet::from_iter(a.keys().chain(b.keys()));
-            names.into_iter().filter(|&name| a.get(name) != b.get(name))
+            let names = a
+                .keys()
+                .chain(b.keys().filter(|&name| !a.contains_key(name)));
+            names.filter(|&name| a.get(name) != b.get(name))
         }
         let settings = differing(&self.settings, &wanted.settings).map(|name| {
             let [was, is] =

@@ -42,7 +42,7 @@ impl Directives {
     }
 
     pub(crate) fn print(mut self) {
-        for input in inputs::all() {
+        for input in inputs::since(0) {
             match input {
                 Input::Source(path) => self.push("rerun-if-changed", path.display()),
                 Input::Variable(name) => self.push("rerun-if-env-changed", name),

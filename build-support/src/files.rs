@@ -32,7 +32,7 @@ pub(crate) fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
 }
 
 /// Where this process prepares `path`.
-pub(crate) fn draft_of(path: &Path) -> PathBuf {
+fn draft_of(path: &Path) -> PathBuf {
     path.with_extension(format!("draft{}", std::process::id()))
 }
 

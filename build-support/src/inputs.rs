@@ -6,13 +6,13 @@ use crate::error::Result;
 use crate::files;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::hash::Hash;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Input {
     /// A file that users edit, or a folder of such files.
     Source(PathBuf),
@@ -39,8 +39,14 @@ pub(crate) fn product(path: impl Into<PathBuf>) {
     note(Input::Product(path.into()));
 }
 
-pub(crate) fn all() -> BTreeSet<Input> {
-    noted().iter().cloned().collect()
+/// Those noted after the `first`, each once.
+pub(crate) fn since(first: usize) -> Vec<Input> {
+    let (noted, mut seen) = (noted(), HashSet::new());
+    noted[first..]
+        .iter()
+        .filter(|&input| seen.insert(input))
+        .cloned()
+        .collect()
 }
 
 #[derive(Serialize, Deserialize)]
@@ -66,7 +72,7 @@ pub(crate) fn remember<T: Serialize + DeserializeOwned>(
     files::remove(file)?;
     let (first, start) = (noted().len(), SystemTime::now());
     let value = step()?;
-    let inputs = Vec::from_iter(BTreeSet::from_iter(noted()[first..].iter().cloned()));
+    let inputs = since(first);
     let edited_meanwhile = inputs.iter().any(|input| {
         matches!(input, Input::Source(path) if stat(path).is_some_and(|(time, _)| time >= start))
     });

@@ -47,8 +47,10 @@ impl Settings {
     pub(crate) fn describe(&self) -> BTreeMap<String, String> {
         let mut names = self.target_names();
         names.sort();
-        let mut targets = Vec::from_iter(&self.targets);
-        targets.sort_by_key(|target| &target.name);
+        let targets: Vec<_> = names
+            .iter()
+            .map(|name| self.targets.iter().find(|target| target.name == *name))
+            .collect();
         let settings = [
             ("the release of aptus", env!("CARGO_PKG_VERSION").to_owned()),
             ("the targets", names.join(",")),

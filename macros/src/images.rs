@@ -38,20 +38,29 @@ pub(crate) struct Instance {
     pub(crate) span: Span,
 }
 
+/// The name under which the crate being compiled knows the crate `wanted`, and the name of that one's file.
+///
+/// Cargo tells only rustc, as `--extern NAME=FOLDER/libCRATE-HASH.EXTENSION`.
+fn find_extern(wanted: &str) -> Option<(String, String)> {
+    let prefix = format!("lib{wanted}-");
+    let externs = env::args_os().filter_map(|argument| {
+        let (name, path) = argument.to_str()?.split_once('=')?;
+        let file = Path::new(path).file_name()?.to_str()?;
+        (file.starts_with(&prefix) && syn::parse_str::<Ident>(name).is_ok())
+            .then(|| (name.to_owned(), file.to_owned()))
+    });
+    externs.min_by_key(|(name, _)| name != wanted)
+}
+
+/// Empty if it is not known.
+pub(crate) fn library_file_name() -> TokenStream {
+    let (_, file) = find_extern("aptus_macros").unwrap_or_default();
+    quote!(#file)
+}
+
 /// The path of the `aptus` crate, under the name that the user's manifest gives it.
 pub(crate) fn runtime() -> TokenStream {
-    // Cargo tells only rustc, as `--extern NAME=FOLDER/libaptus-HASH.rmeta`.
-    static NAME: LazyLock<Option<String>> = LazyLock::new(|| {
-        let names = env::args_os().filter_map(|argument| {
-            let (name, file) = argument.to_str()?.split_once('=')?;
-            let is_aptus = Path::new(file)
-                .file_name()?
-                .to_str()?
-                .starts_with("libaptus-");
-            (is_aptus && syn::parse_str::<Ident>(name).is_ok()).then(|| name.to_owned())
-        });
-        names.min_by_key(|name| name != "aptus")
-    });
+    static NAME: LazyLock<Option<String>> = LazyLock::new(|| Some(find_extern("aptus")?.0));
     let name = Ident::new(NAME.as_deref().unwrap_or("aptus"), Span::call_site());
     quote!(::#name)
 }

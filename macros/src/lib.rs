@@ -93,3 +93,10 @@ pub fn any_device_has(input: TokenStream) -> TokenStream {
 pub fn all_devices_have(input: TokenStream) -> TokenStream {
     conditional::targets_have("APTUS_ALL_DEVICES_HAVE", input.into()).into()
 }
+
+/// For the build helper: the file name of this library, as a string literal, so that the device pass can load it too.
+#[doc(hidden)]
+#[proc_macro]
+pub fn library_file_name(_: TokenStream) -> TokenStream {
+    images::library_file_name().into()
+}

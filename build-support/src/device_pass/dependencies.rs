@@ -131,15 +131,19 @@ impl DevicePass<'_> {
         files::write(&folder.join("Cargo.toml"), manifest.to_string())?;
         let arguments_file = folder.join("arguments");
         files::remove(&arguments_file)?;
-        let output = (self.nested_cargo("build", folder, flavour)?)
-            .arg(if flavour.dev { "--tests" } else { "--lib" })
-            .args([
-                "--profile",
-                &self.outer.profile,
-                "--message-format=json-render-diagnostics",
-            ])
-            .env("APTUS_STUB_ARGUMENTS", &arguments_file)
-            .finish()?;
+        let output = (self.nested_cargo(
+            "build",
+            folder,
+            &[self.rustflags(flavour), self.lend_macros(&tree)?].concat(),
+        )?)
+        .arg(if flavour.dev { "--tests" } else { "--lib" })
+        .args([
+            "--profile",
+            &self.outer.profile,
+            "--message-format=json-render-diagnostics",
+        ])
+        .env("APTUS_STUB_ARGUMENTS", &arguments_file)
+        .finish()?;
         if !output.status.success() {
             return Err(ErrorKind::Kernel.with(String::from_utf8_lossy(&output.stderr)));
         }
@@ -162,7 +166,7 @@ impl DevicePass<'_> {
         &self,
         subcommand: &str,
         stub: &Path,
-        flavour: Flavour,
+        rustflags: &[String],
     ) -> Result<Tool> {
         let nested_dir = self.nested_dir();
         // Cargo would wait for the outer build's lock in a build directory that both were configured with.
@@ -179,10 +183,7 @@ impl DevicePass<'_> {
                 &format!("build.build-dir={build_dir}"),
             ])
             .env("CARGO_TARGET_DIR", &nested_dir)
-            .env(
-                "CARGO_ENCODED_RUSTFLAGS",
-                self.rustflags(flavour).join("\x1f"),
-            )
+            .env("CARGO_ENCODED_RUSTFLAGS", rustflags.join("\x1f"))
             .env("CARGO_INCREMENTAL", "0")
             .env("RUSTC_WRAPPER", self.wrapper(&nested_dir)?)
             .env(TABLE_VARIABLE, table_for_stand_in())
@@ -331,7 +332,7 @@ fn stub_arguments(captured: &str) -> Vec<String> {
     while let Some(argument) = arguments.next() {
         if ["--extern", "-L"].contains(&argument) {
             kept.extend([argument].into_iter().chain(arguments.next()));
-        } else if super::is_check(argument) {
+        } else if super::is_check(argument) || argument.starts_with(super::macros::SEARCH_OPTION) {
             kept.push(argument);
         }
     }

@@ -7,15 +7,19 @@ use super::{DevicePass, Flavour};
 use crate::error::Result;
 use crate::files;
 use crate::process::Tool;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::Path;
 use toml::{Table, Value};
 
 /// The package that asks.
 pub(super) const ASKER: &str = "aptus-host-features";
 
-/// The features of each package, which is written as `cargo tree` writes it: `name v1.0.0 (source)`.
-pub(super) type Tree = BTreeMap<String, BTreeSet<String>>;
+/// The features, with commas, of each package, which is written as `cargo tree` writes it: `name v1.0.0 (source)`.
+pub(super) type Tree = BTreeMap<String, String>;
+
+fn each(features: &str) -> impl Iterator<Item = &str> {
+    features.split(',').filter(|feature| !feature.is_empty())
+}
 
 fn tree(cargo: &mut Tool, dev: bool) -> Result<Tree> {
     let edges = if dev {
@@ -31,7 +35,7 @@ fn tree(cargo: &mut Tool, dev: bool) -> Result<Tree> {
         let entry = tree
             .entry(package.trim_end_matches(" (*)").to_owned())
             .or_default();
-        entry.extend(features.split_terminator(',').map(str::to_owned));
+        entry.extend([features, ","]);
     }
     Ok(tree)
 }
@@ -51,10 +55,9 @@ impl DevicePass<'_> {
             let before = asked.len();
             for (package, features) in &device {
                 // The host's runtime reads records with serde, for which device code has no use.
-                if let Some(wanted) = host
-                    .get(package)
-                    .filter(|wanted| !wanted.is_subset(features))
-                    && !package.starts_with("aptus-core ")
+                if let Some(wanted) = host.get(package).filter(|wanted| {
+                    each(wanted).any(|feature| each(features).all(|has| has != feature))
+                }) && !package.starts_with("aptus-core ")
                 {
                     asked.insert(package.clone(), wanted.clone());
                 }
@@ -90,10 +93,7 @@ impl DevicePass<'_> {
             .enumerate()
             .filter_map(|(index, (package, features))| {
                 let mut dependency = dependency_on(package)?;
-                dependency.insert(
-                    "features".to_owned(),
-                    Vec::from_iter(features.iter().cloned()).into(),
-                );
+                dependency.insert("features".to_owned(), Vec::from_iter(each(features)).into());
                 Some((format!("dependency{index}"), Value::from(dependency)))
             });
         let dependencies = Table::from_iter(dependencies);
@@ -107,7 +107,10 @@ impl DevicePass<'_> {
         };
         files::write(&stub.join(ASKER).join("Cargo.toml"), manifest.to_string())?;
         self.copy_lock_file(stub)?;
-        tree(&mut self.nested_cargo("tree", stub, flavour)?, flavour.dev)
+        tree(
+            &mut self.nested_cargo("tree", stub, &self.rustflags(flavour))?,
+            flavour.dev,
+        )
     }
 }
 

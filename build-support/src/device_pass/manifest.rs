@@ -4,7 +4,7 @@
 
 use crate::error::{ErrorKind, Result};
 use crate::{files, inputs};
-use std::collections::BTreeSet;
+
 use std::path::{Path, PathBuf};
 use toml::{Table, Value};
 
@@ -113,7 +113,7 @@ impl Package {
 
     /// A table of dependencies as the enabled features leave it, with nothing optional or inherited.
     pub(super) fn active_dependencies(&self, declared: Option<&Value>) -> Table {
-        let enabled: BTreeSet<_> = (self.features.iter())
+        let enabled: Vec<_> = (self.features.iter())
             .flat_map(|feature| self.manifest.strings(&["features", feature]))
             .collect();
         let active = entries(declared).filter_map(|(name, value)| {
@@ -126,7 +126,7 @@ impl Package {
                 self.features.contains(name) && self.manifest.get(&["features", name]).is_none();
             let is_wanted = dependency.remove("optional") != Some(Value::Boolean(true))
                 || is_implicit_feature
-                || enabled.contains(format!("dep:{name}").as_str())
+                || enabled.contains(&format!("dep:{name}").as_str())
                 || features_after("/").next().is_some();
             add_features(
                 &mut dependency,

@@ -9,6 +9,7 @@ mod crates;
 mod dep_info;
 mod dependencies;
 mod features;
+mod macros;
 mod manifest;
 mod origin;
 mod outer;

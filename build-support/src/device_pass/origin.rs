@@ -9,7 +9,7 @@ use crate::files;
 use std::path::Path;
 
 /// What `aptus` itself depends on. They put nothing of their own into a kernel, so any release of them will do.
-const NEUTRAL_PACKAGES: &[&str] = &["bytemuck", "bytemuck_derive", "strsim"];
+const NEUTRAL_PACKAGES: &[&str] = &["aptus-macros", "bytemuck", "bytemuck_derive", "strsim"];
 
 impl DevicePass<'_> {
     /// Call it after [`bitcode`](Self::bitcode), with the same `types`.

@@ -24,7 +24,7 @@ macro_rules! table {
             fn resolve(library: libloading::Library) -> Result<Self, libloading::Error> {
                 Ok(Self {
                     // SAFETY: each signature is that of LLVM's header, and the table keeps the library loaded.
-                    $($(#[$meta])* $name: *unsafe { library.get(stringify!($name).as_bytes()) }?,)*
+                    $($(#[$meta])* $name: unsafe { std::mem::transmute::<*const c_void, unsafe extern "C" fn($($type),*) $(-> $result)?>(address(&library, stringify!($name))?) },)*
                     library,
                 })
             }
@@ -38,6 +38,12 @@ macro_rules! table {
 }
 
 include!("table.rs");
+
+/// Not generic, since an instance of `Library::get` for each signature is slow to compile.
+fn address(library: &libloading::Library, name: &str) -> Result<*const c_void, libloading::Error> {
+    // SAFETY: every symbol is an address.
+    Ok(*unsafe { library.get(name.as_bytes()) }?)
+}
 
 static TABLE: OnceLock<Result<Table, LlvmError>> = OnceLock::new();
 
