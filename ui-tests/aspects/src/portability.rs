@@ -27,6 +27,47 @@ fn sum_of_halves(x: &[f32]) -> f32 {
     }
 }
 
+#[cfg(target_arch = "x86_64")]
+mod native {
+    use std::arch::x86_64::*;
+    use std::mem::transmute;
+
+    pub fn convert(x: [f32; 4]) -> [u32; 4] {
+        // SAFETY: x86-64 always has SSE2.
+        unsafe {
+            let x = _mm_loadu_ps(x.as_ptr());
+            transmute(_mm_add_epi32(_mm_cvtps_epi32(x), _mm_slli_epi32::<8>(_mm_cvttps_epi32(x))))
+        }
+    }
+
+    #[allow(unused_unsafe, reason = "later Rust versions find these safe")]
+    pub fn carries([a, b, c, d]: [u32; 4]) -> [u32; 4] {
+        let (mut sum, mut difference) = (0, 0);
+        // SAFETY: every x86 processor has these instructions.
+        let (carry, borrow) = unsafe { (_addcarry_u32(c as u8, b, d, &mut sum), _subborrow_u32(1, a, b, &mut difference)) };
+        [sum, carry.into(), difference, borrow.into()]
+    }
+}
+
+#[cfg(target_arch = "aarch64")]
+mod native {
+    use std::arch::aarch64::*;
+    use std::mem::transmute;
+
+    pub fn convert(x: [f32; 4]) -> [u32; 4] {
+        // SAFETY: AArch64 always has NEON.
+        unsafe {
+            let x = vld1q_f32(x.as_ptr());
+            super::vector(transmute::<float32x4_t, [f32; 4]>(vpaddq_f32(vrndnq_f32(x), x)))
+        }
+    }
+
+    pub fn carries([a, b, c, d]: [u32; 4]) -> [u32; 4] {
+        let ((sum, carry), (difference, borrow)) = (a.overflowing_add(b), c.overflowing_sub(d));
+        [sum, carry.into(), difference, borrow.into()]
+    }
+}
+
 fn bytes(x: [f32; 4]) -> [u8; 16] {
     aptus::bytemuck::cast(x)
 }
@@ -90,6 +131,8 @@ as_on_the_host! {
         let text = std::str::from_utf8(&bytes[..x[0] as usize]);
         [text.map_or(99, |text| text.chars().count() as u32), char::from(bytes[2]).is_alphabetic().into(), 0, 0]
     }
+    simd_conversions(x) { native::convert(x) }
+    carries(x) { native::carries(x.map(f32::to_bits)) }
     black_boxes(x) { vector([black_box(x[0]), *black_box(&x[1]), black_box(x)[2], 0.0]) }
     sorting(x) {
         let mut bits = x.map(f32::to_bits);
@@ -108,20 +151,19 @@ as_on_the_host! {
     }
 }
 
-/// A device has none of the host's optional instructions.
-#[kernel]
 #[cfg(target_arch = "x86_64")]
-pub fn detects_features(_: Item, out: &mut u32) {
-    *out = 1 + u32::from(is_x86_feature_detected!("avx512vbmi"));
-}
+pub mod detection {
+    use aptus::prelude::*;
 
-#[test]
-#[cfg(target_arch = "x86_64")]
-fn feature_detection_finds_nothing() {
-    assert_eq!(
-        crate::support::result(&Device::cpu(), |queue, out| detects_features::launch(
-            queue, 1, out
-        )),
-        1
-    );
+    cpufeatures::new!(has_popcnt, "popcnt");
+
+    #[kernel]
+    pub fn detects(_: Item, out: &mut u32) {
+        *out = 1 + u32::from(is_x86_feature_detected!("popcnt") || has_popcnt::get());
+    }
+
+    #[test]
+    fn a_device_has_none_of_the_host_s_optional_instructions() {
+        assert_eq!(crate::support::result(&Device::cpu(), |queue, out| detects::launch(queue, 1, out)), 1);
+    }
 }

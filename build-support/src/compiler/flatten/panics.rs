@@ -42,17 +42,18 @@ pub(super) fn cut(module: &Module, sites: &mut Vec<PanicSite>) {
     );
     declare_facts(panic);
     // Numbers follow the order of the code, so that they do not change when lines do.
-    let mut cuts = Vec::new();
+    let (mut cuts, mut numbers) = (Vec::new(), HashMap::new());
     for block in functions.into_iter().flat_map(Function::blocks) {
         let call = block.last_instruction().previous_instruction();
         if let Some((call, path)) =
             call.and_then(|call| Some((call, starters.get(&call.callee()?)?)))
         {
-            cuts.push((call, sites.len() as u32));
-            sites.push(PanicSite {
-                location: location(call, &tracer),
-                message: message(call, path),
+            let key = (location(call, &tracer), message(call, path));
+            let site = *numbers.entry(key).or_insert_with_key(|(location, message)| {
+                sites.push(PanicSite { location: location.clone(), message: message.clone() });
+                sites.len() as u32 - 1
             });
+            cuts.push((call, site));
         }
     }
     for (call, site) in cuts {

@@ -8,10 +8,11 @@ use crate::compiler::{Failure, Input};
 use crate::llvm::{Context, Linkage, Llvm};
 use aptus_core::symbols::{self, ENTRY_PREFIX, TYPE_PREFIX};
 use object::read::archive::{ArchiveFile, ArchiveOffset};
-use object::{Object, ObjectSection, ReadCache, ReadRef};
+use object::{Object, ObjectSection, ReadCache};
 use std::collections::{BTreeMap, HashMap};
 use std::error::Error;
 use std::fs::{self, File};
+use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -224,10 +225,15 @@ impl Archive {
         let Some(first) = ArchiveFile::parse(&file)?.members().next() else {
             return Ok(false);
         };
-        let head = (&file)
-            .read_bytes_at(0, first?.file_range().0)
-            .map_err(|()| "it is cut short")?;
-        Ok(String::from_utf8_lossy(head).contains(text))
+        let head = self.read_range((0, first?.file_range().0))?;
+        Ok(String::from_utf8_lossy(&head).contains(text))
+    }
+
+    fn read_range(&self, (start, len): (u64, u64)) -> Reading<Vec<u8>> {
+        let (mut file, mut bytes) = (File::open(&self.path)?, Vec::new());
+        file.seek(SeekFrom::Start(start))?;
+        file.take(len).read_to_end(&mut bytes)?;
+        Ok(bytes)
     }
 
     fn read_bitcode(&self, offset: u64) -> Reading<Option<Vec<u8>>> {
@@ -235,13 +241,11 @@ impl Archive {
             return Ok(Some(fs::read(&self.path)?));
         }
         let file = ReadCache::new(File::open(&self.path)?);
-        let member = ArchiveFile::parse(&file)?
-            .member(ArchiveOffset(offset))?
-            .data(&file)?;
+        let member = self.read_range(ArchiveFile::parse(&file)?.member(ArchiveOffset(offset))?.file_range())?;
         if member.starts_with(b"BC\xC0\xDE") {
-            return Ok(Some(member.to_vec()));
+            return Ok(Some(member));
         }
-        let object = object::File::parse(member)?;
+        let object = object::File::parse(&*member)?;
         let section = object.section_by_name(".llvmbc");
         Ok(section
             .map(|section| section.data())

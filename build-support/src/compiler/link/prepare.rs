@@ -64,7 +64,7 @@ pub(super) fn prepare(module: &Module) -> Result<(), LlvmError> {
         }
     }
     module.run_passes(
-        "function(lower-invoke,lower-expect,unreachableblockelim)",
+        "function(lower-invoke,lower-expect,simplifycfg<no-speculate-blocks>)",
         None,
     )?;
     module
