@@ -32,7 +32,13 @@ fn wide(kernels: usize) -> String {
 /// One kernel with a use of `f64` at the end of a chain of calls.
 fn deep(depth: usize) -> String {
     let links: String = (0..depth)
-        .map(|index| format!("fn link{index}(x: &[f32], y: f32) -> f32 {{ link{}(x, y * x[{}]) + 1.0 }}\n", index + 1, index % 7))
+        .map(|index| {
+            format!(
+                "fn link{index}(x: &[f32], y: f32) -> f32 {{ link{}(x, y * x[{}]) + 1.0 }}\n",
+                index + 1,
+                index % 7
+            )
+        })
         .collect();
     format!(
         "{links}fn link{depth}(_: &[f32], y: f32) -> f32 {{ (y as f64 * 0.1) as f32 }}\n\
@@ -45,13 +51,19 @@ pub fn run() -> Result<()> {
     let path = |file| project.folder.path().join(file);
     fs::write(path("build.rs"), BUILD_SCRIPT)?;
     let build = |items: &str| -> Result<(f64, f64)> {
-        fs::write(path("src/main.rs"), format!("#![allow(unused)]\nuse aptus::prelude::*;\n{items}fn main() {{}}\n"))?;
+        fs::write(
+            path("src/main.rs"),
+            format!("#![allow(unused)]\nuse aptus::prelude::*;\n{items}fn main() {{}}\n"),
+        )?;
         let whole = cost_of(&mut project.cargo("build"))?.seconds;
         let analysis: f64 = fs::read_to_string(path("seconds"))?.parse()?;
         Ok((analysis, whole - analysis))
     };
     build("")?;
-    println!("{:<30}{:>28}{:>16}", "program", "analysis and splitting, s", "whole build, s");
+    println!(
+        "{:<30}{:>28}{:>16}",
+        "program", "analysis and splitting, s", "whole build, s"
+    );
     for (what, items) in [
         ("100 kernels", wide(100)),
         ("1,000 kernels", wide(1000)),

@@ -36,7 +36,10 @@ mod native {
         // SAFETY: x86-64 always has SSE2.
         unsafe {
             let x = _mm_loadu_ps(x.as_ptr());
-            transmute(_mm_add_epi32(_mm_cvtps_epi32(x), _mm_slli_epi32::<8>(_mm_cvttps_epi32(x))))
+            transmute(_mm_add_epi32(
+                _mm_cvtps_epi32(x),
+                _mm_slli_epi32::<8>(_mm_cvttps_epi32(x)),
+            ))
         }
     }
 
@@ -44,7 +47,12 @@ mod native {
     pub fn carries([a, b, c, d]: [u32; 4]) -> [u32; 4] {
         let (mut sum, mut difference) = (0, 0);
         // SAFETY: every x86 processor has these instructions.
-        let (carry, borrow) = unsafe { (_addcarry_u32(c as u8, b, d, &mut sum), _subborrow_u32(1, a, b, &mut difference)) };
+        let (carry, borrow) = unsafe {
+            (
+                _addcarry_u32(c as u8, b, d, &mut sum),
+                _subborrow_u32(1, a, b, &mut difference),
+            )
+        };
         [sum, carry.into(), difference, borrow.into()]
     }
 }
@@ -58,7 +66,10 @@ mod native {
         // SAFETY: AArch64 always has NEON.
         unsafe {
             let x = vld1q_f32(x.as_ptr());
-            super::vector(transmute::<float32x4_t, [f32; 4]>(vpaddq_f32(vrndnq_f32(x), x)))
+            super::vector(transmute::<float32x4_t, [f32; 4]>(vpaddq_f32(
+                vrndnq_f32(x),
+                x,
+            )))
         }
     }
 
@@ -164,6 +175,9 @@ pub mod detection {
 
     #[test]
     fn a_device_has_none_of_the_host_s_optional_instructions() {
-        assert_eq!(crate::support::result(&Device::cpu(), |queue, out| detects::launch(queue, 1, out)), 1);
+        assert_eq!(
+            crate::support::result(&Device::cpu(), |queue, out| detects::launch(queue, 1, out)),
+            1
+        );
     }
 }

@@ -24,7 +24,9 @@ pub(super) fn split_composites<'c>(
         module.run_passes("function(adce)", None)?;
     }
     if has(|kind| matches!(kind, TypeKind::Vector(..))) {
-        module.run_passes("function(expand-reductions)", None)?;
+        for instruction in function.instructions() {
+            split_reduction(module, instruction);
+        }
         for cast in function
             .instructions()
             .into_iter()
@@ -38,6 +40,45 @@ pub(super) fn split_composites<'c>(
         )?;
     }
     Ok(())
+}
+
+/// The pass for this, `expand-reductions`, cannot be run by name in LLVM 20.
+fn split_reduction<'c>(module: &Module<'c>, call: Value<'c>) {
+    let name = call
+        .callee()
+        .and_then(Function::intrinsic_name)
+        .unwrap_or_default();
+    let Some(operation) = name.strip_prefix("llvm.vector.reduce.") else {
+        return;
+    };
+    let b = Builder::before(module, call);
+    // A sum or product of floats has a starting value before its vector.
+    let terms = call
+        .arguments()
+        .into_iter()
+        .flat_map(|argument| match argument.ty().kind() {
+            TypeKind::Vector(_, lanes) => (0..lanes)
+                .map(|lane| b.extract_element(argument, b.context().int(32).constant(lane)))
+                .collect(),
+            _ => vec![argument],
+        });
+    let combine = |left, right| {
+        let intrinsic =
+            |name: &str| b.intrinsic(&format!("llvm.{name}"), &[call.ty()], &[left, right]);
+        match operation {
+            "add" => b.add(left, right),
+            "mul" => b.mul(left, right),
+            "and" => b.and(left, right),
+            "or" => b.or(left, right),
+            "xor" => b.binary(Opcode::Xor, left, right),
+            "fadd" => b.binary(Opcode::FAdd, left, right),
+            "fmul" => b.binary(Opcode::FMul, left, right),
+            "fmax" => intrinsic("maxnum"),
+            "fmin" => intrinsic("minnum"),
+            other => intrinsic(other.trim_start_matches('f')),
+        }
+    };
+    call.replace(terms.reduce(combine).expect("a vector has a lane"));
 }
 
 /// Follows each `extractvalue` back to the instruction that made the field.

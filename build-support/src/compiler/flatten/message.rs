@@ -58,13 +58,22 @@ const FIXED: &[(&str, &str)] = &[
         "::panic_for_nonpositive_argument",
         "argument of integer logarithm must be positive",
     ),
+    (
+        "f32>::clamp::do_panic::runtime",
+        "min > max, or either was NaN",
+    ),
+    (
+        "f64>::clamp::do_panic::runtime",
+        "min > max, or either was NaN",
+    ),
     ("process::abort", "aborted"),
     ("llvm.trap", "aborted"),
 ];
 
 /// The message of a call to the panicking function at `path`.
 pub(super) fn message(call: Value, path: &str) -> String {
-    let path = path.split("::<").next().unwrap_or(path);
+    let generic = path.split_once("::<").filter(|_| path.ends_with('>'));
+    let path = generic.map_or(path, |(function, _)| function);
     if let Some((_, fixed)) = FIXED.iter().find(|(end, _)| path.ends_with(end)) {
         return (*fixed).to_owned();
     }

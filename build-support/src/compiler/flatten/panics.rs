@@ -49,10 +49,15 @@ pub(super) fn cut(module: &Module, sites: &mut Vec<PanicSite>) {
             call.and_then(|call| Some((call, starters.get(&call.callee()?)?)))
         {
             let key = (location(call, &tracer), message(call, path));
-            let site = *numbers.entry(key).or_insert_with_key(|(location, message)| {
-                sites.push(PanicSite { location: location.clone(), message: message.clone() });
-                sites.len() as u32 - 1
-            });
+            let site = *numbers
+                .entry(key)
+                .or_insert_with_key(|(location, message)| {
+                    sites.push(PanicSite {
+                        location: location.clone(),
+                        message: message.clone(),
+                    });
+                    sites.len() as u32 - 1
+                });
             cuts.push((call, site));
         }
     }

@@ -241,7 +241,11 @@ impl Archive {
             return Ok(Some(fs::read(&self.path)?));
         }
         let file = ReadCache::new(File::open(&self.path)?);
-        let member = self.read_range(ArchiveFile::parse(&file)?.member(ArchiveOffset(offset))?.file_range())?;
+        let member = self.read_range(
+            ArchiveFile::parse(&file)?
+                .member(ArchiveOffset(offset))?
+                .file_range(),
+        )?;
         if member.starts_with(b"BC\xC0\xDE") {
             return Ok(Some(member));
         }
