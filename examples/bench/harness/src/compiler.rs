@@ -50,6 +50,23 @@ impl Compiler {
         }
     }
 
+    /// The C++ compiler, for a host program that uses the OpenCL device with this name.
+    pub fn opencl_host(device: &str) -> Self {
+        let flags = [
+            "-O2",
+            "-std=c++17",
+            "-Wl,--no-as-needed",
+            "-lOpenCL",
+            &format!("-DDEVICE={device:?}"),
+        ];
+        Self {
+            program: "c++",
+            extension: "cpp",
+            flags: flags.map(String::from).into(),
+            library_flags: &["-shared", "-fPIC"],
+        }
+    }
+
     fn locate(&self) -> Option<PathBuf> {
         std::env::var_os(self.program.to_uppercase())
             .map(PathBuf::from)

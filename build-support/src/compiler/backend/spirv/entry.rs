@@ -207,19 +207,29 @@ impl<'c> Entry<'_, 'c> {
             None if in_one_row => passed(Argument::LocalSize),
             None => ask("get_local_size"),
         };
-        let (mut global_id, mut local_id) = (ask("get_global_id"), ask("get_local_id"));
-        let group_id = ask("get_group_id");
+        let (mut local_id, group_id) = (ask("get_local_id"), ask("get_group_id"));
         let mut local_linear_id = linear(builder, &local_id, &local_size);
         if in_one_row && self.kernel.rank > 1 {
             local_linear_id = local_id[0];
             let mut rest = builder.resize(local_linear_id, word);
-            for (axis, &size) in local_size.iter().enumerate() {
+            for (id, &size) in local_id.iter_mut().zip(&local_size) {
                 let divide = |opcode| builder.binary(opcode, rest, builder.resize(size, word));
-                local_id[axis] = builder.resize(divide(Opcode::URem), int);
-                global_id[axis] = linear(builder, &[local_id[axis], group_id[axis]], &[size; 2]);
+                *id = builder.resize(divide(Opcode::URem), int);
                 rest = divide(Opcode::UDiv);
             }
         }
+        // After a barrier in a branch, PoCL 7 gives a group's first work-item a stale global id.
+        let from_group = |axis: usize| {
+            linear(
+                builder,
+                &[local_id[axis], group_id[axis]],
+                &[local_size[axis]; 2],
+            )
+        };
+        let global_id = match self.kernel.uses_work_group {
+            true => (0..local_id.len()).map(from_group).collect(),
+            false => ask("get_global_id"),
+        };
         Place {
             global_size: passed(Argument::GlobalSize),
             group_count: ask("get_num_groups"),

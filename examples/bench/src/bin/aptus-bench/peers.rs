@@ -9,6 +9,7 @@ pub enum PeerName {
     Dpcpp,
     Rayon,
     Nvcc,
+    Opencl,
     None,
 }
 
@@ -42,6 +43,29 @@ impl Vendor {
         }
     }
 
+    fn opencl(device: &Device) -> Self {
+        macro_rules! host_and_kernels {
+            () => {
+                concat!(
+                    "const char* const SOURCE = R\"(",
+                    include_str!("../../../peers/opencl.cl"),
+                    ")\";\n",
+                    include_str!("../../../peers/opencl.cpp")
+                )
+            };
+        }
+        Self {
+            name: PeerName::Opencl,
+            label: "OpenCL C",
+            compiler: Compiler::opencl_host(device.name()),
+            kernels: host_and_kernels!(),
+            first_result: concat!(
+                host_and_kernels!(),
+                include_str!("../../../peers/first_result_opencl.cpp")
+            ),
+        }
+    }
+
     fn missing(&self) -> String {
         let program = self.compiler.program;
         format!(
@@ -64,6 +88,7 @@ impl Peers {
         let is_cpu = device.backend() == Backend::Cpu;
         let vendor = match device.architecture() {
             Architecture::Sm(capability) => Some(Vendor::nvcc(capability)),
+            _ if device.backend() == Backend::OpenCl => Some(Vendor::opencl(device)),
             _ => is_cpu.then(Vendor::dpcpp),
         };
         let mut peers = Self {
