@@ -76,6 +76,12 @@ impl<'m, 'c> Builder<'m, 'c> {
         copy
     }
 
+    /// Inserts a copy of `instruction` with other operands. A call keeps its callee.
+    pub(crate) fn copy_with(&self, instruction: Value<'c>, operands: &[Value<'c>]) -> Value<'c> {
+        let mut operands = operands.iter().copied();
+        self.copy(instruction, |original| operands.next().unwrap_or(original))
+    }
+
     /// Moves `instruction` here.
     pub(crate) fn adopt(&self, instruction: Value<'c>) {
         call!(LLVMInstructionRemoveFromParent(instruction.expect(&[])));

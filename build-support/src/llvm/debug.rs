@@ -73,6 +73,20 @@ impl<'c> Value<'c> {
         ))
     }
 
+    /// Does nothing with no weights.
+    pub(crate) fn set_branch_weights(self, context: &'c Context, weights: &[u64]) {
+        if !weights.is_empty() {
+            let numbers = weights
+                .iter()
+                .map(|&weight| context.int(32).constant(weight).as_metadata());
+            let operands: Vec<_> = [context.metadata_text("branch_weights")]
+                .into_iter()
+                .chain(numbers)
+                .collect();
+            self.set_metadata("prof", context.metadata_node(&operands));
+        }
+    }
+
     /// The weight of each successor of a terminator, if it has weights.
     pub(crate) fn branch_weights(self) -> Vec<u64> {
         let node = call!(LLVMGetMetadata(

@@ -45,6 +45,9 @@ pub const LOCAL_ALIGN: u64 = 128;
 /// The bytes of [`Intrinsic::GroupScratch`](crate::symbols::Intrinsic) for each sub-group.
 pub const GROUP_SCRATCH_PER_SUB_GROUP: u64 = 16;
 
+/// The same for each work-item, on the CPU: enough for every level of a tree over the work-group.
+pub const GROUP_SCRATCH_PER_CPU_ITEM: u64 = 3 * GROUP_SCRATCH_PER_SUB_GROUP;
+
 /// The size of a sub-group on the CPU, whatever its instruction set, unless the kernel requires another.
 pub const CPU_SUB_GROUP_SIZE: u32 = 16;
 

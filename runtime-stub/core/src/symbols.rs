@@ -101,7 +101,8 @@ intrinsics! {
     /// `(u32) -> u32`, the identity. The caller vouches that the whole work-group has this value.
     GroupUniform = "group.uniform",
     /// `() -> *mut u8`, uninitialised local memory for group collectives, aligned to 16:
-    /// [`GROUP_SCRATCH_PER_SUB_GROUP`](crate::abi::GROUP_SCRATCH_PER_SUB_GROUP) bytes for each sub-group.
+    /// [`GROUP_SCRATCH_PER_SUB_GROUP`](crate::abi::GROUP_SCRATCH_PER_SUB_GROUP) bytes for each sub-group,
+    /// and on the CPU [`GROUP_SCRATCH_PER_CPU_ITEM`](crate::abi::GROUP_SCRATCH_PER_CPU_ITEM) for each work-item.
     GroupScratch = "group.scratch",
     /// `() -> usize`, the size of a full sub-group: a power of two, at most 64.
     SubGroupSize = "sub_group.size",
@@ -124,6 +125,8 @@ intrinsics! {
     F16ToF32 = "f16.to_f32",
     /// `(f32) -> u16`
     F32ToF16 = "f16.from_f32",
+    /// `() -> bool`
+    IsCpu = "target.is_cpu",
     /// `() -> bool`
     IsCuda = "target.is_cuda",
     /// `() -> bool`, whether a fused multiply-add is an instruction.

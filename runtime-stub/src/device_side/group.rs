@@ -35,6 +35,9 @@ impl Group {
     /// sub-group size, so a sum of floats has the same bits on every device.
     #[inline(always)]
     pub fn reduce<T: Pod>(self, value: T, op: impl Fn(T, T) -> T) -> T {
+        if intrinsics::is_cpu_target() {
+            return reduce_by_levels(value, op);
+        }
         let slots = Slots::new();
         let mut value = SUB.reduce_to_first(value, SUB.lanes(), &op);
         if SUB.lane() == 0 {
@@ -61,7 +64,7 @@ impl Group {
             }
         }
         barrier();
-        slots.take_first()
+        slots.take(0)
     }
 
     /// The values of the work-items up to and including this one, combined.
@@ -106,7 +109,7 @@ impl Group {
             slots.set(0, value);
         }
         barrier();
-        slots.take_first()
+        slots.take(0)
     }
 
     /// Whether `vote` is true in some work-item. A barrier may depend on the result.
@@ -120,6 +123,28 @@ impl Group {
     pub fn all(self, vote: bool) -> bool {
         !self.any(!vote)
     }
+}
+
+/// The same tree as with shuffles, one level after another. On a CPU a barrier is free, and this keeps vectors full.
+#[inline(always)]
+fn reduce_by_levels<T: Pod>(value: T, op: impl Fn(T, T) -> T) -> T {
+    let (slots, index) = (Slots::new(), intrinsics::local_linear_id());
+    slots.set(index, value);
+    let (mut level, mut count) = (0usize, intrinsics::group_size());
+    while count > 1 {
+        barrier();
+        let (left, next) = (index.wrapping_mul(2), level.wrapping_add(count));
+        if left < count {
+            let mut value = slots.get(level.wrapping_add(left));
+            if count & 1 == 0 || left != count.wrapping_sub(1) {
+                value = op(value, slots.get(level.wrapping_add(left).wrapping_add(1)));
+            }
+            slots.set(next.wrapping_add(index), value);
+        }
+        (level, count) = (next, count.wrapping_sub(count >> 1));
+    }
+    barrier();
+    slots.take(level)
 }
 
 /// The inclusive scan within the sub-group, and all earlier sub-groups combined, if there are any.
@@ -178,13 +203,13 @@ impl<T: Pod> Slots<T> {
 
     #[inline(always)]
     fn get(self, slot: usize) -> T {
-        // SAFETY: this module's slots are below the number of sub-groups, and any bytes are a `Pod`.
+        // SAFETY: this module keeps to the slots that the target has, and any bytes are a `Pod`.
         unsafe { *(intrinsics::group_scratch() as *const T).add(slot) }
     }
 
     #[inline(always)]
     fn set(self, slot: usize, value: T) {
-        // SAFETY: this module's slots are below the number of sub-groups.
+        // SAFETY: this module keeps to the slots that the target has.
         unsafe { *(intrinsics::group_scratch() as *mut T).add(slot) = value }
     }
 
@@ -206,10 +231,10 @@ impl<T: Pod> Slots<T> {
         }
     }
 
-    /// Ends an operation whose result is in the first slot, after a barrier.
+    /// Ends an operation whose result is in `slot`, after a barrier.
     #[inline(always)]
-    fn take_first(self) -> T {
-        let value = self.get(0);
+    fn take(self, slot: usize) -> T {
+        let value = self.get(slot);
         barrier();
         // SAFETY: all read one slot, between two barriers with no write between them.
         map_words(value, |word| unsafe { intrinsics::group_uniform(word) })

@@ -35,6 +35,8 @@ intrinsics! {
     "aptus.local_size.1" pub(super) safe fn local_size_1() -> usize { 1 }
     "aptus.local_size.2" pub(super) safe fn local_size_2() -> usize { 1 }
 
+    "aptus.target.is_cpu" pub(super) safe fn is_cpu_target() -> bool { false }
+
     "aptus.barrier" pub(super) safe fn barrier() {}
     "aptus.barrier.vouched" pub(super) unsafe fn vouched_barrier() {}
     "aptus.group.uniform" pub(super) unsafe fn group_uniform(value: u32) -> u32 { value }

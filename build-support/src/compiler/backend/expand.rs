@@ -7,11 +7,17 @@ use crate::compiler::library::Library;
 use crate::llvm::{Builder, Function, Module, Opcode, Type, TypeKind, Value};
 use aptus_core::symbols::{self, Intrinsic};
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Family {
+    Cpu,
+    Cuda,
+    OpenCl,
+}
+
 /// What a target does in hardware.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Hardware {
-    /// PTX's approximate instructions.
-    pub(super) cuda: bool,
+    pub(super) family: Family,
     /// Fused multiply-add.
     pub(super) fma: bool,
     /// Rounding a float to an integral value.
@@ -58,7 +64,8 @@ pub(super) fn expand(
 fn answer_queries(module: &Module, hardware: Hardware) -> bool {
     let mut asked = false;
     for (query, answer) in [
-        (Intrinsic::IsCuda, hardware.cuda),
+        (Intrinsic::IsCpu, hardware.family == Family::Cpu),
+        (Intrinsic::IsCuda, hardware.family == Family::Cuda),
         (Intrinsic::HasFma, hardware.fma),
     ] {
         let calls = module.function(&query.symbol()).map(Function::calls);

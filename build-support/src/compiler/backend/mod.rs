@@ -35,6 +35,11 @@ pub(crate) struct PortableKernel {
 }
 
 impl PortableKernel {
+    /// The work-items of a work-group, if the kernel requires a size.
+    fn group_items(&self) -> Option<u32> {
+        u32::try_from(self.work_group_size?.product()?).ok()
+    }
+
     fn load<'c>(&self, context: &'c Context) -> Result<(Module<'c>, Function<'c>), BackendError> {
         let module = context.parse(&self.bitcode)?;
         let function = module

@@ -85,6 +85,23 @@ pub(crate) fn divergent_collectives<'c>(
     Ok(divergences)
 }
 
+/// What is the same for a whole work-group.
+pub(crate) fn analyse_work_group<'c>(
+    module: &Module<'c>,
+    flow: &Flow<'c>,
+    params: &[Param],
+) -> Analysis {
+    Analysis::new(
+        module,
+        flow,
+        &Meeting {
+            party: Party::WorkGroup,
+            params,
+            origins: &origins(flow),
+        },
+    )
+}
+
 #[derive(Clone, Copy, PartialEq)]
 enum Party {
     WorkGroup,

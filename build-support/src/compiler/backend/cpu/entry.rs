@@ -2,19 +2,27 @@
 
 use super::Source;
 use super::frame::Frame;
-use super::gang::{self, Form, Phases, Place};
+use super::gang::{self, Carried, Form, MARGIN, Place};
 use super::plan::Plan;
 use super::prepare::Tiling;
 use crate::llvm::{Attribute, Block, Builder, IntPredicate, Opcode, Slot, Value};
 use aptus_core::abi::{
-    GROUP_SCRATCH_PER_SUB_GROUP, LOCAL_ALIGN, LaunchShape, ParamKind, RawArg, place_local_memory,
+    GROUP_SCRATCH_PER_CPU_ITEM, LOCAL_ALIGN, LaunchShape, ParamKind, RawArg, place_local_memory,
 };
 use aptus_core::record::Machine;
 use aptus_core::symbols::{Coordinate, Intrinsic};
 use std::mem::offset_of;
 
+pub(super) struct Planned<'a, 'c> {
+    pub(super) source: Source<'a, 'c>,
+    pub(super) plan: Plan,
+}
+
 /// Defines the function `name`, and returns the bytes of scratch memory that it needs.
-pub(super) fn define<'c>(source: &Source<'_, 'c>, plan: &Plan, name: &str) -> u64 {
+///
+/// Scratch memory holds a margin, local memory, the collectives' memory, private memory and another margin.
+pub(super) fn define<'c>(phases: &[Planned<'_, 'c>], name: &str) -> u64 {
+    let source = &phases[0].source;
     let context = source.module.context();
     let (pointer, size) = (context.pointer(), context.int(64));
     let function = (source.module).add_function(
@@ -48,45 +56,79 @@ pub(super) fn define<'c>(source: &Source<'_, 'c>, plan: &Plan, name: &str) -> u6
         .kernel
         .work_group_size
         .map(|extents| extents.axes().map(|extent| b.size(extent)));
+    let local_memory = b.offset(scratch, MARGIN);
+    let (arguments, fixed_bytes) = arguments(source, b, args, local_memory);
+    let local_bytes = fixed_bytes.map_or_else(
+        || field(offset_of!(LaunchShape, local_memory)),
+        |bytes| b.size(bytes),
+    );
+    let collective_memory = b.advance(local_memory, local_bytes);
+    let [collective_bytes, private_bytes] = scratch_needs(phases);
     let mut walk = Walk {
         source,
         b,
-        plan,
-        arguments: arguments(source, b, args, scratch),
-        readable: shape,
         global: axes(offset_of!(LaunchShape, global)),
         local: required.unwrap_or_else(|| axes(offset_of!(LaunchShape, local))),
-        scratch: b.advance(scratch, field(offset_of!(LaunchShape, local_memory))),
-        inputs: Vec::new(),
+        place: Place {
+            arguments,
+            inputs: vec![(Intrinsic::GroupScratch, collective_memory)],
+            carried: Vec::new(),
+            next_phase: b.variable(context.int(32)),
+            memory: b.offset(collective_memory, collective_bytes),
+            readable: shape,
+        },
     };
     walk.provide(Coordinate::GlobalSize, walk.global);
     let done = b.new_block();
     b.continue_if(b.icmp(IntPredicate::Ult, begin, end), done);
-    let bytes = match source.prepared.tiling {
-        Tiling::Launch | Tiling::LaunchRows => walk.items(begin, end),
-        Tiling::Group | Tiling::GroupRows => walk.groups(begin, end),
-    };
+    match source.prepared.tiling {
+        Tiling::Launch | Tiling::LaunchRows => walk.items(&phases[0], begin, end),
+        Tiling::Group | Tiling::GroupRows => walk.groups(phases, begin, end),
+    }
     b.fall_into(done);
     b.ret(Some(context.int(32).zero()));
-    bytes
+    match collective_bytes + private_bytes {
+        0 if fixed_bytes == Some(0) => 0,
+        bytes => bytes + 2 * MARGIN,
+    }
 }
 
-/// A pointer and a length for each parameter.
+/// The bytes for collectives, and those of private memory.
+fn scratch_needs(phases: &[Planned]) -> [u64; 2] {
+    let Source {
+        kernel, prepared, ..
+    } = phases[0].source;
+    let group = kernel
+        .group_items()
+        .map_or(Machine::Cpu.capabilities().max_work_group_size, u64::from);
+    let has_collectives = phases
+        .iter()
+        .any(|phase| phase.source.flow.calls(|it| it == Intrinsic::GroupScratch));
+    let owners = if prepared.private.for_group {
+        group
+    } else {
+        phases[0].plan.lanes().into()
+    };
+    [
+        u64::from(has_collectives) * group * GROUP_SCRATCH_PER_CPU_ITEM,
+        owners * prepared.private.bytes,
+    ]
+    .map(|bytes| bytes.next_multiple_of(LOCAL_ALIGN))
+}
+
+/// A pointer and a length for each parameter, and the size of local memory if that is fixed.
 fn arguments<'c>(
     source: &Source<'_, 'c>,
     b: &Frame<'_, 'c>,
     args: Value<'c>,
-    scratch: Value<'c>,
-) -> Vec<Value<'c>> {
-    let context = b.context();
-    let mut fixed_offsets = vec![0; source.kernel.params.len()];
-    place_local_memory(
-        &source.kernel.params,
-        |_| 0,
-        |index, offset| fixed_offsets[index] = offset,
-    );
+    local_memory: Value<'c>,
+) -> (Vec<Value<'c>>, Option<u64>) {
+    let (context, params) = (b.context(), &source.kernel.params);
+    let mut fixed_offsets = vec![0; params.len()];
+    let fixed_bytes =
+        place_local_memory(params, |_| 0, |index, offset| fixed_offsets[index] = offset);
     let mut arguments = Vec::new();
-    for (index, param) in source.kernel.params.iter().enumerate() {
+    for (index, param) in params.iter().enumerate() {
         let field = |ty, offset| {
             b.load(
                 ty,
@@ -94,10 +136,11 @@ fn arguments<'c>(
             )
         };
         let address = match param.kind {
-            ParamKind::Local => b.offset(scratch, fixed_offsets[index]),
-            ParamKind::LocalSlice => {
-                b.advance(scratch, field(context.int(64), offset_of!(RawArg, address)))
-            }
+            ParamKind::Local => b.offset(local_memory, fixed_offsets[index]),
+            ParamKind::LocalSlice => b.advance(
+                local_memory,
+                field(context.int(64), offset_of!(RawArg, address)),
+            ),
             _ => field(context.pointer(), offset_of!(RawArg, address)),
         };
         if param.kind == ParamKind::Value && param.size > 0 {
@@ -108,26 +151,28 @@ fn arguments<'c>(
         }
         arguments.extend([address, field(context.int(64), offset_of!(RawArg, len))]);
     }
-    arguments
+    (
+        arguments,
+        params
+            .iter()
+            .all(|param| param.kind != ParamKind::LocalSlice)
+            .then_some(fixed_bytes),
+    )
 }
 
 struct Walk<'a, 'm, 'c> {
+    /// The first phase, for what all have in common.
     source: &'a Source<'m, 'c>,
     b: &'a Frame<'m, 'c>,
-    plan: &'a Plan,
-    arguments: Vec<Value<'c>>,
-    readable: Value<'c>,
     global: [Value<'c>; 3],
     local: [Value<'c>; 3],
-    /// Past local memory.
-    scratch: Value<'c>,
-    inputs: Vec<(Intrinsic, Value<'c>)>,
+    place: Place<'c>,
 }
 
-impl<'c> Walk<'_, '_, 'c> {
+impl<'m, 'c> Walk<'_, 'm, 'c> {
     fn provide(&mut self, coordinate: Coordinate, values: [Value<'c>; 3]) {
         let axes = (0..3).map(|axis| (Intrinsic::Coordinate(coordinate, axis), values[axis]));
-        self.inputs.extend(axes);
+        self.place.inputs.extend(axes);
     }
 
     /// The place of a row-major `index` among `extents`, of which the first `rank` count.
@@ -141,36 +186,72 @@ impl<'c> Walk<'_, '_, 'c> {
         place
     }
 
-    /// Runs one gang, and returns the bytes of memory that it needs.
-    fn run(
-        &self,
-        form: &Form,
-        left: Value<'c>,
-        memory: Value<'c>,
-        retry: Option<Block<'c>>,
-        phases: Option<Phases<'c>>,
-    ) -> u64 {
-        let place = Place {
-            arguments: &self.arguments,
-            inputs: &self.inputs,
-            left,
-            memory,
-            readable: self.readable,
-            retry,
-            phases,
+    /// Runs a phase for the work-items `begin..end`. `enter` provides the ids of a gang's first.
+    fn sweep(
+        &mut self,
+        phase: &Planned<'m, 'c>,
+        begin: Value<'c>,
+        end: Value<'c>,
+        enter: impl Fn(&mut Self, Value<'c>),
+    ) {
+        let (
+            b,
+            Plan {
+                fast,
+                general,
+                unrolled,
+                ..
+            },
+        ) = (self.b, &phase.plan);
+        let mut run = |form: &Form, first, retry: Option<Block<'c>>| {
+            enter(self, first);
+            gang::emit(
+                &phase.source,
+                b,
+                form,
+                &self.place,
+                b.sub(end, first),
+                retry,
+            );
         };
-        gang::emit(self.source, self.b, form, &place).next_multiple_of(LOCAL_ALIGN)
+        let lanes = phase.plan.lanes();
+        if let Some(end) = end
+            .as_u64()
+            .filter(|&end| fast.is_none() && (*unrolled || end <= lanes.into()))
+        {
+            return (0..end)
+                .step_by(lanes as usize)
+                .for_each(|first| run(general, b.size(first), None));
+        }
+        b.count(begin, end, lanes, |first| {
+            let Some(fast) = fast else {
+                return run(general, first, None);
+            };
+            let [retry, done] = [(); 2].map(|()| b.new_block());
+            let next = b.add(first, b.size(lanes));
+            if end.as_u64().is_none_or(|end| end % u64::from(lanes) != 0) {
+                b.ensure(b.icmp(IntPredicate::Ule, next, end), retry);
+            }
+            run(fast, first, Some(retry));
+            b.jump(done);
+            b.move_to_end(retry);
+            b.count(first, b.min(next, end), general.gang.lanes(), |first| {
+                run(general, first, None)
+            });
+            b.fall_into(done);
+        });
     }
 
-    fn items(&mut self, begin: Value<'c>, end: Value<'c>) -> u64 {
+    fn items(&mut self, kernel: &Planned<'m, 'c>, begin: Value<'c>, end: Value<'c>) {
         let b = self.b;
         if self.source.prepared.tiling == Tiling::Launch {
-            return self.run_of_items(begin, end, [b.size(0); 3]);
+            return self.sweep(kernel, begin, end, |walk, first| {
+                walk.place.inputs.push((Intrinsic::LinearId, first))
+            });
         }
         let width = self.global[0];
         let first_row = b.binary(Opcode::UDiv, begin, width);
         let last_row = b.binary(Opcode::UDiv, b.sub(end, b.size(1)), width);
-        let mut bytes = 0;
         b.count(first_row, b.add(last_row, b.size(1)), 1, |row| {
             let start = b.mul(row, width);
             let [y, z, _] = self.unravel(
@@ -178,149 +259,74 @@ impl<'c> Walk<'_, '_, 'c> {
                 &self.global[1..],
                 usize::from(self.source.kernel.rank) - 1,
             );
-            let from = b.intrinsic("llvm.umax", &[begin.ty()], &[begin, start]);
-            bytes = self.run_of_items(from, b.min(end, b.add(start, width)), [start, y, z]);
+            let from = b.intrinsic("llvm.usub.sat", &[begin.ty()], &[begin, start]);
+            self.sweep(kernel, from, b.min(b.sub(end, start), width), |walk, x| {
+                walk.place
+                    .inputs
+                    .push((Intrinsic::LinearId, b.add(start, x)));
+                walk.provide(Coordinate::GlobalId, [x, y, z]);
+            });
         });
-        bytes
     }
 
-    /// Runs the work-items `begin..end`, of the row that starts at `start`.
-    fn run_of_items(
-        &mut self,
-        begin: Value<'c>,
-        end: Value<'c>,
-        [start, y, z]: [Value<'c>; 3],
-    ) -> u64 {
-        let (b, plan) = (self.b, self.plan);
-        let (next, resume) = (b.variable_from(begin), b.variable_from(begin));
-        let [top, general, done] = [(); 3].map(|()| b.new_block());
-        let enter = |walk: &mut Self| {
-            let first = b.get(next);
-            walk.inputs.push((Intrinsic::LinearId, first));
-            walk.provide(Coordinate::GlobalId, [b.sub(first, start), y, z]);
-            (first, b.sub(end, first))
-        };
-        let mut bytes = 0;
-        b.fall_into(top);
-        if let Some(fast) = &plan.fast {
-            let (lanes, again, retry) = (b.size(fast.gang.lanes()), b.new_block(), b.new_block());
-            b.continue_if(
-                b.icmp(IntPredicate::Uge, b.get(next), b.get(resume)),
-                general,
-            );
-            b.fall_into(again);
-            let (first, left) = enter(self);
-            b.ensure(b.icmp(IntPredicate::Uge, left, lanes), general);
-            bytes = self.run(fast, left, self.scratch, Some(retry), None);
-            b.set(next, b.add(first, lanes));
-            b.jump(again);
-
-            // A guess that fails late wastes the loops before it, so it is not made again for these work-items.
-            b.move_to_end(retry);
-            if self.source.flow.has_loops() {
-                b.set(resume, b.add(first, lanes));
-            }
-        }
-        b.fall_into(general);
-        let (first, left) = enter(self);
-        b.continue_if(b.icmp(IntPredicate::Ult, first, end), done);
-        bytes = bytes.max(self.run(&plan.general, left, self.scratch, None, None));
-        b.set(
-            next,
-            b.add(first, b.min(left, b.size(plan.general.gang.lanes()))),
-        );
-        b.jump(top);
-        b.move_to_end(done);
-        bytes
-    }
-
-    fn groups(&mut self, begin: Value<'c>, end: Value<'c>) -> u64 {
-        let (b, source, gang) = (self.b, self.source, self.plan.general.gang);
+    fn groups(&mut self, phases: &[Planned<'m, 'c>], begin: Value<'c>, end: Value<'c>) {
+        let (
+            b,
+            Source {
+                kernel, prepared, ..
+            },
+        ) = (self.b, self.source);
         let counts =
             [0, 1, 2].map(|axis| b.binary(Opcode::UDiv, self.global[axis], self.local[axis]));
         self.provide(Coordinate::LocalSize, self.local);
         self.provide(Coordinate::GroupCount, counts);
-        self.inputs.push((Intrinsic::GroupScratch, self.scratch));
+        let variables: Vec<_> = prepared.carried.iter().map(|&ty| b.variable(ty)).collect();
 
-        let most_items = source
-            .group_items()
-            .map_or(Machine::Cpu.capabilities().max_work_group_size, u64::from);
-        let sub_groups = source
-            .prepared
-            .sub_group_size
-            .map_or(0, |size| most_items.div_ceil(size.into()));
-        let shared = (sub_groups * GROUP_SCRATCH_PER_SUB_GROUP).next_multiple_of(LOCAL_ALIGN);
-        let memory = b.offset(self.scratch, shared);
-        let is_whole = source
-            .group_items()
-            .is_some_and(|items| items <= gang.lanes());
-        let has_phases = source.flow.has_barriers() && !is_whole;
-
-        let mut bytes = 0;
         b.count(begin, end, 1, |group| {
             self.provide(
                 Coordinate::GroupId,
-                self.unravel(group, &counts, source.kernel.rank.into()),
+                self.unravel(group, &counts, kernel.rank.into()),
             );
-            if is_whole {
-                self.inputs.push((Intrinsic::LocalLinearId, b.size(0)));
-                bytes = self.run(&self.plan.general, self.group_items(), memory, None, None);
-            } else if has_phases {
-                // Each gang runs up to the next barrier, and leaves what it needs afterwards in its own memory.
-                let phase = b.variable_from(b.context().int(32).zero());
-                b.repeat(|| {
-                    let phases = Phases {
-                        current: b.get(phase),
-                        next: phase,
-                    };
-                    bytes = self.each_gang(memory, Some(phases));
-                    b.icmp(IntPredicate::Ne, b.get(phase), phase.ty.zero())
-                });
-            } else {
-                bytes = self.each_gang(memory, None);
+            // No phase leads back to the first, so its number stands for the end.
+            let doors: Vec<_> = phases.iter().map(|_| b.new_block()).collect();
+            for (index, (phase, cut)) in phases.iter().zip(&prepared.phases).enumerate() {
+                if index > 0 {
+                    b.move_to_end(doors[index]);
+                }
+                self.place.carried = variables
+                    .iter()
+                    .map(|&after| Carried {
+                        before: b.get(after),
+                        after,
+                    })
+                    .collect();
+                self.whole_group(phase);
+                let mut ways: Vec<_> = cut
+                    .next
+                    .iter()
+                    .map(|&next| (next.into(), doors[next as usize]))
+                    .collect();
+                let last = ways.pop().map_or(doors[0], |way| way.1);
+                b.switch(b.get(self.place.next_phase), last, &ways);
             }
+            b.move_to_end(doors[0]);
         });
-        let gangs = match source.prepared.tiling {
-            _ if !has_phases => 1,
-            Tiling::GroupRows => most_items,
-            _ => most_items.div_ceil(gang.lanes().into()),
-        };
-        shared + gangs * bytes
     }
 
-    fn group_items(&self) -> Value<'c> {
-        self.b
-            .mul(self.b.mul(self.local[0], self.local[1]), self.local[2])
-    }
-
-    fn each_gang(&mut self, memory: Value<'c>, phases: Option<Phases<'c>>) -> u64 {
-        let (b, form, zero) = (self.b, &self.plan.general, self.b.size(0));
-        let own = b.variable_from(memory);
-        let mut bytes = 0;
-        let mut run = |walk: &Self, left| {
-            let memory = b.get(own);
-            bytes = walk.run(form, left, memory, None, phases);
-            if phases.is_some() {
-                b.set(own, b.offset(memory, bytes));
-            }
-        };
+    fn whole_group(&mut self, phase: &Planned<'m, 'c>) {
+        let (b, zero, [width, height, depth]) = (self.b, self.b.size(0), self.local);
         if self.source.prepared.tiling == Tiling::Group {
-            let items = self.group_items();
-            b.count(zero, items, form.gang.lanes(), |first| {
-                self.inputs.push((Intrinsic::LocalLinearId, first));
-                run(self, b.sub(items, first));
-            });
-        } else {
-            let [width, height, depth] = self.local;
-            b.count(zero, depth, 1, |z| {
-                b.count(zero, height, 1, |y| {
-                    b.count(zero, width, form.gang.lanes(), |x| {
-                        self.provide(Coordinate::LocalId, [x, y, z]);
-                        run(self, b.sub(width, x));
-                    });
-                });
+            let items = b.mul(b.mul(width, height), depth);
+            return self.sweep(phase, zero, items, |walk, first| {
+                walk.place.inputs.push((Intrinsic::LocalLinearId, first))
             });
         }
-        bytes
+        b.count(zero, depth, 1, |z| {
+            b.count(zero, height, 1, |y| {
+                self.sweep(phase, zero, width, |walk, x| {
+                    walk.provide(Coordinate::LocalId, [x, y, z])
+                });
+            });
+        });
     }
 }

@@ -75,13 +75,9 @@ impl<'m, 'c> Frame<'m, 'c> {
         if condition.as_u64() == Some(1) {
             return;
         }
-        let (context, next) = (self.context(), self.new_block());
-        let [often, seldom] =
-            [2000, 1].map(|weight| context.int(32).constant(weight).as_metadata());
-        let weights =
-            context.metadata_node(&[context.metadata_text("branch_weights"), often, seldom]);
+        let next = self.new_block();
         self.branch(condition, next, otherwise)
-            .set_metadata("prof", weights);
+            .set_branch_weights(self.context(), &[2000, 1]);
         self.move_to_end(next);
     }
 

@@ -2,7 +2,7 @@
 //!
 //! Away from an edge, a clamp does nothing, a cast does not wrap, and all lanes are on one side of
 //! a bound. The fast form of a kernel assumes so and tests each guess with scalar instructions. It
-//! guesses only before its first write, so a gang that is wrong can start again in the general form.
+//! guesses only before it writes what it has read, so a gang that is wrong can start again in the general form.
 
 use crate::compiler::uniformity::{Analysis, Exit, Flow, Linear, Shape, StepId};
 use crate::llvm::{IntPredicate, Opcode, TypeKind};

@@ -1,6 +1,6 @@
 //! The instruction sets, and what each offers the vectoriser.
 
-use crate::compiler::backend::expand::Hardware;
+use crate::compiler::backend::expand::{Family, Hardware};
 use crate::llvm::{Llvm, LlvmError, TargetMachine};
 use aptus_core::record::CpuIsa;
 use std::cell::RefCell;
@@ -20,12 +20,14 @@ pub(super) struct Isa {
     pub(super) gathers: bool,
     /// Mask registers, and with them scatters.
     pub(super) predicates: bool,
+    /// Vector conversions between floats and 64-bit integers.
+    pub(super) converts_long: bool,
     cpu: &'static str,
     features: &'static str,
 }
 
 const MODERN: Hardware = Hardware {
-    cuda: false,
+    family: Family::Cpu,
     fma: true,
     rounding: true,
     half: true,
@@ -35,7 +37,7 @@ const X86_64: [Isa; 3] = [
     Isa {
         name: CpuIsa::Sse2,
         hardware: Hardware {
-            cuda: false,
+            family: Family::Cpu,
             fma: false,
             rounding: false,
             half: false,
@@ -46,6 +48,7 @@ const X86_64: [Isa; 3] = [
         masked_from: None,
         gathers: false,
         predicates: false,
+        converts_long: false,
         cpu: "x86-64",
         features: "",
     },
@@ -54,10 +57,11 @@ const X86_64: [Isa; 3] = [
         hardware: MODERN,
         width: 8,
         registers: 16,
-        most_packs: 2,
+        most_packs: 8,
         masked_from: Some(4),
         gathers: true,
         predicates: false,
+        converts_long: false,
         cpu: "x86-64-v3",
         features: "+fast-gather",
     },
@@ -66,10 +70,11 @@ const X86_64: [Isa; 3] = [
         hardware: MODERN,
         width: 16,
         registers: 32,
-        most_packs: 4,
+        most_packs: 8,
         masked_from: Some(1),
         gathers: true,
         predicates: true,
+        converts_long: true,
         cpu: "x86-64-v4",
         features: "-prefer-256-bit",
     },
@@ -80,10 +85,11 @@ const AARCH64: [Isa; 1] = [Isa {
     hardware: MODERN,
     width: 4,
     registers: 32,
-    most_packs: 4,
+    most_packs: 8,
     masked_from: None,
     gathers: false,
     predicates: false,
+    converts_long: true,
     cpu: "generic",
     features: "+neon",
 }];

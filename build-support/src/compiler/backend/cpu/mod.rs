@@ -1,5 +1,6 @@
 //! The CPU back end, which runs work-items side by side in the lanes of vectors. See `docs/cpu.md`.
 
+mod cost;
 mod entry;
 mod frame;
 mod gang;
@@ -8,11 +9,12 @@ mod isa;
 mod plan;
 mod prepare;
 
-use super::{Backend, BackendError, KERNEL, Piece, PortableKernel};
+use super::{Backend, BackendError, Piece, PortableKernel};
 use crate::compiler::library::Library;
 use crate::compiler::uniformity::{Flow, Origin, origins};
-use crate::llvm::{Context, FileKind, Llvm, Module};
+use crate::llvm::{Context, FileKind, Function, Llvm, Module};
 use aptus_core::record::{CpuCode, Launch};
+use entry::Planned;
 use isa::Isa;
 use prepare::Prepared;
 
@@ -26,7 +28,7 @@ pub(crate) struct Cpu {
     isas: &'static [Isa],
 }
 
-/// A prepared kernel, and what the vectoriser knows of it whatever the gang.
+/// A phase of a prepared kernel, and what the vectoriser knows of it whatever the gang.
 struct Source<'a, 'c> {
     module: &'a Module<'c>,
     kernel: &'a PortableKernel,
@@ -58,26 +60,32 @@ impl Cpu {
         symbol: &str,
     ) -> Result<Piece, BackendError> {
         let module = prepared.module.clone();
-        let function = module.function(KERNEL).expect("a copy has every function");
-        let flow = Flow::new(function);
-        let source = Source {
-            module: &module,
-            kernel,
-            prepared,
-            isa,
-            origins: origins(&flow),
-            flow,
-        };
-        let plan = plan::choose(&source)?;
+        let functions: Vec<_> = (prepared.phases.iter())
+            .map(|phase| {
+                module
+                    .function(&phase.function)
+                    .expect("a copy has every function")
+            })
+            .collect();
+        let mut phases = Vec::new();
+        for &function in &functions {
+            let flow = Flow::new(function);
+            let source = Source {
+                module: &module,
+                kernel,
+                prepared,
+                isa,
+                origins: origins(&flow),
+                flow,
+            };
+            phases.push(Planned {
+                plan: plan::choose(&source)?,
+                source,
+            });
+        }
         let entry = format!("{symbol}_{}", isa.name);
-        let code = CpuCode {
-            isa: isa.name,
-            lanes: plan.lanes(),
-            scratch: entry::define(&source, &plan, &entry),
-            cost: (!source.flow.has_loops()).then_some(source.flow.steps.len() as u32),
-            not_vectorised: plan.not_vectorised,
-        };
-        function.erase();
+        let code = describe(&phases, entry::define(&phases, &entry));
+        functions.into_iter().for_each(Function::erase);
         let bytes = isa.with_machine(self.llvm, &self.triple, |machine| {
             machine.adopt(&module);
             module.verify()?;
@@ -89,6 +97,42 @@ impl Cpu {
             launch: Launch::Cpu(code),
             bytes,
         })
+    }
+}
+
+fn describe(phases: &[Planned], scratch: u64) -> CpuCode {
+    let Source { isa, prepared, .. } = phases[0].source;
+    let goes_back = |(index, phase): (u32, &prepare::Phase)| {
+        phase.next.iter().any(|next| (1..=index).contains(next))
+    };
+    let has_loops = phases.iter().any(|phase| phase.source.flow.has_loops())
+        || (0..).zip(&prepared.phases).any(goes_back);
+    let reason = phases
+        .iter()
+        .find_map(|phase| phase.plan.not_vectorised.clone());
+    let is_partly = phases
+        .iter()
+        .any(|phase| phase.plan.not_vectorised.is_none());
+    CpuCode {
+        isa: isa.name,
+        lanes: phases
+            .iter()
+            .map(|phase| phase.plan.lanes())
+            .fold(1, u32::max),
+        scratch,
+        cost: (!has_loops).then(|| {
+            phases
+                .iter()
+                .map(|phase| phase.source.flow.steps.len() as u32)
+                .sum()
+        }),
+        not_vectorised: reason.map(|reason| {
+            if is_partly {
+                format!("between two of its barriers, {reason}")
+            } else {
+                reason
+            }
+        }),
     }
 }
 

@@ -1,24 +1,28 @@
-//! Chooses how many work-items run side by side.
+//! Chooses how many work-items of a phase run side by side.
 
 use super::Source;
-use super::gang::{Form, Gang, runs_lane_by_lane};
+use super::cost::{Costs, costs};
+use super::gang::{Form, Gang};
 use super::prepare::Tiling;
 use crate::compiler::backend::BackendError;
-use crate::compiler::uniformity::{Callee, Shape, StepId};
+use crate::compiler::uniformity::{Callee, Exit};
 use crate::llvm::{Opcode, Type, TypeKind};
+use aptus_core::record::CpuIsa;
 use aptus_core::symbols::Intrinsic;
 
-/// Limits on the vector instructions of one form of a kernel, which keep its build short.
-const MOST_STEPS: usize = 20_000;
-const MOST_INTERLEAVED_STEPS: usize = 1_600;
-const MOST_WHOLE_GROUP_STEPS: usize = 10_000;
+/// Limits on the instructions of one form, which keep a build short.
+const MOST_SIZE: usize = 30_000;
+const MOST_INTERLEAVED_SIZE: usize = 1_200;
+const MOST_UNROLLED_SIZE: usize = 1_500;
 /// A gang's arrays should stay in the second-level cache.
 const MOST_PRIVATE_BYTES: u64 = 256 << 10;
 
 pub(super) struct Plan {
-    /// For full gangs, where it pays to have a form for them.
+    /// For gangs that are full and guess right, where it pays to have a form for them.
     pub(super) fast: Option<Form>,
     pub(super) general: Form,
+    /// Whether each gang of a work-group gets code of its own, in which local ids are constants.
+    pub(super) unrolled: bool,
     pub(super) not_vectorised: Option<String>,
 }
 
@@ -26,17 +30,28 @@ impl Plan {
     pub(super) fn lanes(&self) -> u32 {
         self.fast.as_ref().unwrap_or(&self.general).gang.lanes()
     }
+
+    fn of(fast: Option<Form>, general: Form) -> Self {
+        Self {
+            fast,
+            general,
+            unrolled: false,
+            not_vectorised: None,
+        }
+    }
 }
 
 pub(super) fn choose(source: &Source) -> Result<Plan, BackendError> {
-    let (isa, steps) = (source.isa, source.flow.steps.len());
-    let form = |gang| Form::new(source, gang);
     let scalar = |reason| Plan {
-        fast: None,
-        general: form(Gang::SCALAR),
         not_vectorised: Some(reason),
+        ..Plan::of(None, Form::new(source, Gang::SCALAR))
     };
-    let needs_lanes = source.prepared.sub_group_size.is_some();
+    let needs_lanes = source.flow.calls(|intrinsic| {
+        matches!(
+            intrinsic,
+            Intrinsic::Shuffle | Intrinsic::Ballot | Intrinsic::SubGroupLane
+        )
+    });
     if let Some(ty) = composite_type(source) {
         let reason =
             format!("holds a value of LLVM type `{ty:?}`, which cannot be split into scalars");
@@ -47,60 +62,73 @@ pub(super) fn choose(source: &Source) -> Result<Plan, BackendError> {
             false => Ok(scalar(format!("it {reason}"))),
         };
     }
-    let width = width(source);
-    let probe = form(Gang {
-        width,
-        packs: 1,
-        partial: true,
-        guesses: false,
-    });
-    if !needs_lanes && let Some(reason) = reason_against(source, &probe) {
+    let width = source
+        .prepared
+        .sub_group_size
+        .filter(|_| needs_lanes)
+        .unwrap_or_else(|| width(source));
+    let form = |packs, partial, guesses| {
+        Form::new(
+            source,
+            Gang {
+                width,
+                packs,
+                partial,
+                guesses,
+            },
+        )
+    };
+    let probe = form(1, false, true);
+    let costs = costs(source, &probe);
+    if !needs_lanes && let Some(reason) = reason_against(source, &costs, width) {
         return Ok(scalar(reason));
     }
-    let packs = packs(source, &probe);
-    let full = |packs, guesses| {
-        form(Gang {
-            width,
-            packs,
-            partial: false,
-            guesses,
-        })
-    };
+    let (packs, has_masks) = (
+        packs(source, &probe, &costs),
+        source.isa.masked_from.is_some(),
+    );
+    let guesses = (0..source.flow.steps.len()).any(|id| probe.analysis.is_guessed(id));
 
-    let (fast, general) = match source.prepared.tiling {
-        // Without masked loads and stores, a few work-items are better run singly.
-        Tiling::Launch | Tiling::LaunchRows if isa.masked_from.is_none() => {
-            (Some(full(packs, true)), form(Gang::SCALAR))
-        }
-        Tiling::Launch | Tiling::LaunchRows => (
-            (steps <= MOST_INTERLEAVED_STEPS).then(|| full(packs, true)),
-            probe,
-        ),
-        Tiling::Group | Tiling::GroupRows => {
-            match source.group_items().filter(|items| items % width == 0) {
-                Some(items) if fits_registers(source, items / width) => {
-                    (None, full(items / width, false))
-                }
-                Some(items) => (
-                    None,
-                    full(packs.min(1 << (items / width).trailing_zeros()), false),
-                ),
-                None => (None, probe),
+    if !source.kernel.uses_work_group {
+        return Ok(match has_masks {
+            true if !guesses && packs == 1 && costs.size > 100 => {
+                Plan::of(None, form(1, true, false))
             }
-        }
-    };
-    Ok(Plan {
-        fast,
-        general,
-        not_vectorised: None,
-    })
-}
-
-impl Source<'_, '_> {
-    /// The work-items of a work-group, if the kernel requires a size.
-    pub(super) fn group_items(&self) -> Option<u32> {
-        u32::try_from(self.kernel.work_group_size?.product()?).ok()
+            true => Plan::of(Some(form(packs, false, true)), form(1, true, false)),
+            // A few work-items are better run singly than with masks in software.
+            false => Plan::of(
+                Some(form(packs, false, true)),
+                Form::new(source, Gang::SCALAR),
+            ),
+        });
     }
+    let Some(all_packs) = source
+        .kernel
+        .group_items()
+        .filter(|items| items % width == 0)
+        .map(|items| items / width)
+    else {
+        let fast = (has_masks && costs.size <= MOST_INTERLEAVED_SIZE)
+            .then(|| form(packs.min(4), false, true));
+        return Ok(Plan::of(fast, form(1, true, false)));
+    };
+    let packs = packs.min(1 << all_packs.trailing_zeros());
+    let is_modern = source.isa.name != CpuIsa::Sse2;
+    Ok(
+        if is_modern
+            && costs.size * all_packs as usize <= MOST_UNROLLED_SIZE
+            && decides_by_local_id(source)
+        {
+            Plan {
+                unrolled: true,
+                ..Plan::of(None, form(packs, false, false))
+            }
+        } else if is_modern && guesses {
+            Plan::of(Some(form(packs, false, true)), form(1, false, false))
+        } else {
+            Plan::of(None, form(packs, false, false))
+        },
+    )
 }
 
 fn width(source: &Source) -> u32 {
@@ -111,18 +139,25 @@ fn width(source: &Source) -> u32 {
         .filter(|_| source.prepared.tiling == Tiling::Group);
     // A pack that stays within a row reads and writes adjacent memory.
     let within_row = row.map(|size| 1 << size.axes()[0].trailing_zeros().min(native.ilog2()));
-    (source.prepared.sub_group_size)
-        .or(within_row.filter(|&width| width >= 4))
-        .unwrap_or(native)
+    within_row.filter(|&width| width >= 4).unwrap_or(native)
 }
 
-/// Whether a whole work-group should be one gang, whose values stay in registers across barriers.
-fn fits_registers(source: &Source, packs: u32) -> bool {
-    source.flow.has_barriers()
-        && source.isa.predicates
-        && packs <= source.isa.registers / 2
-        && source.flow.steps.len() * packs as usize <= MOST_WHOLE_GROUP_STEPS
-        && source.prepared.private_bytes * u64::from(packs * source.isa.width) <= MOST_PRIVATE_BYTES
+/// Whether some comparison follows from the local id alone, as those of a tree reduction do.
+fn decides_by_local_id(source: &Source) -> bool {
+    let mut is_fixed: Vec<bool> = Vec::new();
+    source.flow.steps.iter().any(|step| {
+        let fixed = match step.callee {
+            Callee::Aptus(intrinsic) => intrinsic == Intrinsic::LocalLinearId,
+            _ if matches!(step.opcode, Opcode::Phi | Opcode::Load | Opcode::Call) => false,
+            _ => (step.operands.iter()).all(|operand| {
+                operand
+                    .step
+                    .map_or(operand.value.is_constant(), |id| is_fixed[id])
+            }),
+        };
+        is_fixed.push(fixed);
+        fixed && step.opcode == Opcode::ICmp
+    })
 }
 
 fn composite_type<'c>(source: &Source<'_, 'c>) -> Option<Type<'c>> {
@@ -146,83 +181,69 @@ fn composite_type<'c>(source: &Source<'_, 'c>) -> Option<Type<'c>> {
 }
 
 /// Why one work-item at a time is better.
-fn reason_against(source: &Source, probe: &Form) -> Option<String> {
-    let (steps, private) = (&source.flow.steps, source.prepared.private_bytes);
-    if steps.len() > MOST_STEPS {
-        return Some(format!(
-            "it has {} instructions, and the limit is {MOST_STEPS}",
-            steps.len()
-        ));
-    }
-    if private * u64::from(probe.gang.width) > MOST_PRIVATE_BYTES {
-        return Some(format!(
-            "its arrays take {private} bytes for each work-item"
-        ));
-    }
-    let retries = |node: usize| source.flow.nodes[node].loop_header.is_some();
-    if steps
-        .iter()
-        .any(|step| step.opcode == Opcode::CmpXchg && retries(step.node))
-    {
-        return Some(
-            "it has a compare-and-swap loop, in which lanes would undo each other's work"
-                .to_owned(),
-        );
-    }
-    let varying: Vec<_> = (0..steps.len())
-        .filter(|&id| !probe.analysis.step_shape(id).is_uniform())
-        .collect();
-    let wide = varying
-        .iter()
-        .filter(|&&id| matches!(steps[id].value.ty().kind(), TypeKind::Int(65..)))
-        .count();
-    (wide > 16 && 3 * wide > varying.len())
-        .then(|| "it works mostly on integers wider than 64 bits, which no vector holds".to_owned())
-}
-
-/// Several packs in flight hide the latency of each, as long as their values fit the registers.
-fn packs(source: &Source, probe: &Form) -> u32 {
-    let (flow, isa) = (&source.flow, source.isa);
-    let is_vector = |id: StepId| probe.analysis.step_shape(id) == Shape::Varying;
-    let registers = |id: StepId| match flow.steps[id].value.ty().kind() {
-        TypeKind::Int(1) | TypeKind::Void => 0,
-        TypeKind::Int(bits) | TypeKind::Float(bits) => {
-            (bits * probe.gang.width).div_ceil(32 * isa.width)
-        }
-        _ => (2 * probe.gang.width).div_ceil(isa.width),
+fn reason_against(source: &Source, costs: &Costs, width: u32) -> Option<String> {
+    let (flow, private) = (&source.flow, source.prepared.private.bytes);
+    let in_loop = |node: usize| flow.nodes[node].loop_header.is_some();
+    // The baseline is for processors that few still use, so only a clear gain is worth the longer build.
+    let (least_gain, most_size) = match source.isa.name {
+        CpuIsa::Sse2 => (2.0, MOST_INTERLEAVED_SIZE / 2),
+        _ => (1.2, MOST_SIZE),
     };
-    let mut carried = 0;
-    for header in (0..flow.nodes.len()).filter(|&node| flow.nodes[node].loop_header == Some(node)) {
-        carried = carried.max(
-            flow.phis(header)
-                .filter(|&id| is_vector(id))
-                .map(registers)
-                .sum(),
-        );
-    }
-    let slow = (0..flow.steps.len())
-        .filter(|&id| runs_lane_by_lane(source, probe, id))
-        .count();
-    let vectors = (0..flow.steps.len()).filter(|&id| is_vector(id)).count();
-    let meets = flow
+    if flow
         .steps
         .iter()
-        .any(|step| step.callee == Callee::Aptus(Intrinsic::Barrier));
-    let wanted = match carried {
-        _ if slow * 8 > vectors => 1,
-        0 if meets => 4,
-        0 if vectors < 8 => 1,
-        0 => 2,
-        carried => isa.registers / (carried + 2),
+        .any(|step| step.opcode == Opcode::CmpXchg && in_loop(step.node))
+    {
+        Some(
+            "it has a compare-and-swap loop, in which lanes would undo each other's work"
+                .to_owned(),
+        )
+    } else if private * u64::from(width) > MOST_PRIVATE_BYTES {
+        Some(format!(
+            "its arrays take {private} bytes for each work-item"
+        ))
+    } else if costs.size > most_size {
+        Some(format!(
+            "it would take about {} instructions, and the limit is {most_size}",
+            costs.size
+        ))
+    } else if costs.gain < least_gain && costs.size > 4 {
+        Some(
+            "most of its work, such as gathers, atomics or wide integers, has no fast vector form"
+                .to_owned(),
+        )
+    } else {
+        None
+    }
+}
+
+/// Several packs in flight hide the latency of each, as long as their values nearly fit the registers.
+fn packs(source: &Source, probe: &Form, costs: &Costs) -> u32 {
+    let (flow, isa) = (&source.flow, source.isa);
+    let branches = flow
+        .nodes
+        .iter()
+        .any(|node| matches!(node.exit, Exit::Branch { .. }) && probe.analysis.parts(node.exit));
+    let useful = match flow.has_loops() {
+        _ if costs.lane_work > 0.5 => 1,
+        // The rows of a tile share what they load.
+        _ if source.kernel.work_group_size.is_some()
+            && source.kernel.uses_work_group
+            && !branches =>
+        {
+            8
+        }
+        true => 4,
+        false if source.kernel.uses_work_group => 4,
+        false => 2,
     };
-    let by_size = MOST_INTERLEAVED_STEPS / flow.steps.len().max(1);
-    let by_memory = MOST_PRIVATE_BYTES
-        / 8
-        / (source.prepared.private_bytes * u64::from(probe.gang.width)).max(1);
-    1 << wanted
-        .min(isa.most_packs)
-        .min(by_size as u32)
-        .min(by_memory as u32)
-        .max(1)
-        .ilog2()
+    let private = (source.prepared.private.bytes * u64::from(probe.gang.width)).max(1);
+    let limits = [
+        useful,
+        isa.most_packs,
+        3 * isa.registers / 2 / costs.pressure,
+        (MOST_INTERLEAVED_SIZE / costs.size.max(1)) as u32,
+        (MOST_PRIVATE_BYTES / 8 / private) as u32,
+    ];
+    1 << limits.into_iter().fold(u32::MAX, u32::min).max(1).ilog2()
 }

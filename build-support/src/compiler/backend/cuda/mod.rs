@@ -30,7 +30,7 @@ const SHARED: u32 = 3;
 const NEWEST_CAPABILITY: u16 = 90;
 
 const HARDWARE: Hardware = Hardware {
-    cuda: true,
+    family: super::expand::Family::Cuda,
     fma: true,
     rounding: true,
     half: true,

@@ -124,6 +124,7 @@ fn aptus_intrinsic<'c>(
         Intrinsic::ApproxTanh => tanh_from_exp2(builder, operands[0]),
         Intrinsic::Panic
         | Intrinsic::SubGroupSize
+        | Intrinsic::IsCpu
         | Intrinsic::IsCuda
         | Intrinsic::HasFma
         | Intrinsic::F16ToF32

@@ -26,7 +26,7 @@ use tools::Tools;
 
 /// Drivers may flush subnormal halves, so those are converted in software.
 const HARDWARE: Hardware = Hardware {
-    cuda: false,
+    family: super::expand::Family::OpenCl,
     fma: true,
     rounding: true,
     half: false,

@@ -47,7 +47,7 @@ const CONVERTING: &[&str] = &["scmp", "ucmp", "fptosi.sat", "fptoui.sat"];
 /// Those whose second argument is a constant that stays scalar.
 const FLAGGED: &[&str] = &["abs", "ctlz", "cttz", "is.fpclass"];
 
-pub(super) fn has_vector_form(intrinsic: &str) -> bool {
+pub(crate) fn has_vector_form(intrinsic: &str) -> bool {
     [ELEMENTWISE, CONVERTING, FLAGGED]
         .iter()
         .any(|list| list.contains(&intrinsic))
@@ -120,6 +120,12 @@ impl<'c> Emitter<'_, '_, 'c> {
             // The one composite left is an exchange, which stands for its old value.
             Opcode::ExtractValue => return self.vectors(step.operands[0]),
             Opcode::Call if !has_vector_form(intrinsic) => return self.lane_by_lane(step),
+            // LLVM would spell out a division for each lane.
+            Opcode::UDiv | Opcode::SDiv | Opcode::URem | Opcode::SRem
+                if bits(step.value.ty()) > 32 && !step.operands[1].value.is_constant() =>
+            {
+                return self.lane_by_lane(step);
+            }
             _ => {}
         }
         let stays_scalar = |position: usize| match step.opcode {
@@ -164,7 +170,7 @@ impl<'c> Emitter<'_, '_, 'c> {
         mask: Value<'c>,
     ) -> Value<'c> {
         let (b, ty) = (self.b, dividend.ty());
-        if bits(ty) > 32 || divisor.is_constant() {
+        if bits(ty) > 32 || step.operands[1].value.is_constant() {
             let is_safe = divides_safely(step, self.shape(step.operands[1]));
             return b.binary(
                 step.opcode,

@@ -41,7 +41,7 @@ impl<'c> Emitter<'_, '_, 'c> {
         let may_retry = self.flow.nodes[self.node].steps.end <= self.form.committed_at;
         if self.shape(condition).is_uniform() || exact && self.is_unmasked() {
             b.ensure(holds, panic);
-        } else if let Some(retry) = self.place.retry.filter(|_| may_retry && self.is_unmasked()) {
+        } else if let Some(retry) = self.retry.filter(|_| may_retry && self.is_unmasked()) {
             b.ensure(self.settled(holds), retry);
         } else if holds.as_u64() != Some(1) {
             // The lane that failed may be idle.
@@ -95,7 +95,7 @@ impl<'c> Emitter<'_, '_, 'c> {
         let holds = holds.unwrap_or_else(|| b.context().int(1).zero());
         b.ensure(
             self.settled(holds),
-            self.place.retry.expect("a gang that guesses can give up"),
+            self.retry.expect("a gang that guesses can give up"),
         );
     }
 
@@ -117,9 +117,7 @@ impl<'c> Emitter<'_, '_, 'c> {
                 .reduce(|all, one| b.and(all, one))?;
             return Some(Proof { holds, exact: true });
         }
-        // Another node's operands need not have outlived a barrier.
-        let step = Some(&self.flow.steps[condition.step?])
-            .filter(|step| step.node == self.node || self.place.phases.is_none())?;
+        let step = &self.flow.steps[condition.step?];
         match (step.opcode, &step.operands[..], expected) {
             (Opcode::ICmp, &[left, right], _) => {
                 let predicate = step.value.int_predicate();

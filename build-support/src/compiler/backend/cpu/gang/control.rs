@@ -5,7 +5,7 @@ use super::{Emitter, Packs};
 use crate::compiler::uniformity::{Callee, Exit, NodeId, Step};
 use crate::llvm::{Block, Opcode, Value};
 
-/// A node with more steps than this costs more to run for nobody than to test.
+/// More steps than this cost more to run for nobody than to test for.
 const MOST_UNTESTED_STEPS: usize = 12;
 
 /// The ways into each node.
@@ -15,7 +15,6 @@ struct Doors<'c> {
     bodies: Vec<Block<'c>>,
     /// The masks that are not in slots.
     passed: Vec<Packs<'c>>,
-    done: Block<'c>,
 }
 
 impl<'c> Emitter<'_, '_, 'c> {
@@ -35,10 +34,9 @@ impl<'c> Emitter<'_, '_, 'c> {
             tests,
             bodies,
             passed: vec![Vec::new(); count],
-            done: b.new_block(),
         };
         let occupied = self.occupied();
-        self.start(&doors);
+        b.jump(doors.bodies[0]);
 
         for node in 0..count {
             self.node = node;
@@ -61,43 +59,15 @@ impl<'c> Emitter<'_, '_, 'c> {
                 } else {
                     b.continue_if(is_empty, doors.bodies[node]);
                 }
-                self.clear_waiting(node);
-                flow.phis(node).for_each(|phi| self.forget_phi(phi));
+                self.vacate(node);
                 b.jump(doors.tests[next]);
             }
             b.move_to_end(doors.bodies[node]);
             self.mask = lanes(self);
-            self.clear_waiting(node);
             flow.nodes[node].steps.clone().for_each(|id| self.step(id));
+            self.vacate(node);
             self.leave(&mut doors);
         }
-        b.move_to_end(doors.done);
-    }
-
-    fn start(&self, doors: &Doors<'c>) {
-        let (b, nodes) = (self.b, 0..self.flow.nodes.len());
-        let clear = || nodes.clone().for_each(|node| self.clear_waiting(node));
-        (0..self.flow.steps.len()).for_each(|id| self.forget_phi(id));
-        if !self.slots.all_kept {
-            clear();
-        }
-        if let Some(phases) = self.place.phases {
-            let resume = |node: NodeId| match self.flow.nodes[node].exit {
-                Exit::Barrier(next) => Some((node as u64 + 1, doors.bodies[next])),
-                _ => None,
-            };
-            let first = b.new_block();
-            b.switch(
-                phases.current,
-                first,
-                &nodes.clone().filter_map(resume).collect::<Vec<_>>(),
-            );
-            b.move_to_end(first);
-        }
-        if self.slots.all_kept {
-            clear();
-        }
-        b.jump(doors.bodies[0]);
     }
 
     fn needs_test(&self, node: NodeId) -> bool {
@@ -128,11 +98,21 @@ impl<'c> Emitter<'_, '_, 'c> {
             && !self.flow.is_rare(id)
             && !self.analysis.waiting(id).is_empty()
             && node.loop_header != Some(id)
-            && node.steps.len() <= MOST_UNTESTED_STEPS
+            && self.steps_before_others(id) <= MOST_UNTESTED_STEPS
             && node
                 .steps
                 .clone()
                 .all(|id| is_harmless(&self.flow.steps[id]) && !self.analysis.is_guessed(id))
+    }
+
+    /// The steps that skipping a node would skip.
+    fn steps_before_others(&self, node: NodeId) -> usize {
+        let others = self
+            .analysis
+            .waiting(node)
+            .first()
+            .map_or(node, |waiting| waiting.node);
+        self.flow.nodes[others].steps.start - self.flow.nodes[node].steps.start
     }
 
     fn leave(&self, doors: &mut Doors<'c>) {
@@ -170,28 +150,15 @@ impl<'c> Emitter<'_, '_, 'c> {
                     self.go(doors, next);
                 }
             }
-            Exit::Barrier(next) if self.place.phases.is_some() => {
-                self.send(doors, next, self.mask.clone());
-                self.end_phase(doors, self.node + 1);
-            }
-            // The gang is the whole work-group, and its lanes are in step.
-            Exit::Barrier(next) => self.go(doors, next),
+            Exit::Barrier(_) => unreachable!("a phase has no barrier"),
             Exit::Panic(site) => b.ret(Some(self.panic_code(site))),
             Exit::Unreachable => b.unreachable(),
-            Exit::Finish => self.end_phase(doors, 0),
+            Exit::Finish => {}
         }
     }
 
     pub(super) fn panic_code(&self, site: u32) -> Value<'c> {
         self.b.context().int(32).constant(site + 1)
-    }
-
-    fn end_phase(&self, doors: &Doors<'c>, next: usize) {
-        if let Some(phases) = self.place.phases {
-            self.b
-                .set(phases.next, phases.next.ty.constant(next as u64));
-        }
-        self.b.jump(doors.done);
     }
 
     fn earliest(&self, target: NodeId) -> NodeId {
@@ -214,7 +181,7 @@ impl<'c> Emitter<'_, '_, 'c> {
     }
 
     fn send(&self, doors: &mut Doors<'c>, target: NodeId, lanes: Packs<'c>) {
-        self.write_phis(target, &lanes);
+        self.write_phis(target);
         self.add_waiting(target, &lanes);
         if self.is_passed_its_mask(target) {
             doors.passed[target] = lanes;

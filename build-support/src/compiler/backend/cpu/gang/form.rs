@@ -34,13 +34,17 @@ impl Gang {
 pub(crate) struct Form {
     pub(crate) gang: Gang,
     pub(crate) analysis: Analysis,
-    /// Before this step, the gang can give up and leave no trace.
+    /// Before this step, the gang can give up and start again.
     pub(super) committed_at: StepId,
 }
 
 impl Form {
     pub(crate) fn new(source: &Source, gang: Gang) -> Self {
-        let committed_at = if gang.guesses { first_write(source) } else { 0 };
+        let committed_at = if gang.guesses {
+            first_lasting_write(source)
+        } else {
+            0
+        };
         let scope = GangScope {
             source,
             gang,
@@ -54,23 +58,49 @@ impl Form {
     }
 }
 
-/// The first step that may run after a write to memory that outlives the gang.
-fn first_write(source: &Source) -> StepId {
-    let flow = &source.flow;
-    let writes = |step: &Step| match step.address_index() {
-        Some(_) if step.opcode == Opcode::Load => false,
-        Some(position) => Origin::of(step.operands[position], &source.origins) != Origin::Lane,
-        None => false,
+/// The first step that may run after a write which could not simply be made again.
+fn first_lasting_write(source: &Source) -> StepId {
+    let (flow, loops) = (&source.flow, source.flow.loops().collect::<Vec<_>>());
+    let origin = |step: &Step| {
+        Some(Origin::of(
+            step.operands[step.address_index()?],
+            &source.origins,
+        ))
     };
-    let Some(first) = flow.steps.iter().position(writes) else {
-        return flow.steps.len();
-    };
-    let node = flow.steps[first].node;
-    let around = flow.loops().filter(|nodes| nodes.contains(&node));
-    around
-        .map(|nodes| flow.nodes[*nodes.start()].steps.start)
-        .min()
-        .unwrap_or(first)
+    let mut first_reads: Vec<(Origin, StepId)> = Vec::new();
+    for (id, step) in flow
+        .steps
+        .iter()
+        .enumerate()
+        .filter(|(_, step)| step.opcode == Opcode::Load)
+    {
+        let origin = origin(step).filter(|&origin| first_reads.iter().all(|read| read.0 != origin));
+        first_reads.extend(origin.map(|origin| (origin, id)));
+    }
+    for (id, step) in flow
+        .steps
+        .iter()
+        .enumerate()
+        .filter(|(_, step)| step.opcode != Opcode::Load)
+    {
+        let Some(written) = origin(step) else {
+            continue;
+        };
+        // Within a loop, any step may come before any other.
+        let around = loops.iter().find(|nodes| nodes.contains(&step.node));
+        let steps = around.map_or(id..id, |nodes| {
+            flow.nodes[*nodes.start()].steps.start..flow.nodes[*nodes.end()].steps.end
+        });
+        let was_read = first_reads.iter().any(|&(read, at)| {
+            at < steps.end && (read == written || [read, written].contains(&Origin::Unknown))
+        });
+        // A gang that has its arrays to itself fills them anew.
+        let is_fresh = written == Origin::Lane && !source.prepared.private.for_group;
+        if !is_fresh && (was_read || !is_plain_access(step)) {
+            return steps.start;
+        }
+    }
+    flow.steps.len()
 }
 
 /// Whether a step that touches memory is a load or store that may be merged with its neighbours'.
@@ -118,7 +148,7 @@ impl Scope for GangScope<'_> {
             )) => id,
             Callee::Aptus(SubGroupLane) => counting(0, 64),
             Callee::Other(name) if name == LANE => counting(width, width.ilog2()),
-            Callee::Aptus(GroupUniform) => Shape::UNIFORM,
+            Callee::Aptus(GroupUniform) | Callee::Other(_) => Shape::UNIFORM,
             Callee::Aptus(Ballot) => Shape::PER_PACK,
             Callee::Aptus(Shuffle) if operands[1].is_per_pack() => Shape::PER_PACK,
             Callee::Aptus(Shuffle | AtomicAddF32 | AtomicAddF64) => Shape::Varying,

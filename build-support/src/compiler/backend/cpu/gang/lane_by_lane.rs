@@ -1,38 +1,17 @@
 //! Steps that have no vector form, atomics above all.
 
-use super::arithmetic::has_vector_form;
-use super::memory::{Layout, layout};
-use super::{Emitter, Form, Packs};
-use crate::compiler::backend::cpu::Source;
-use crate::compiler::uniformity::{Callee, Origin, Shape, Step, StepId};
+use super::{Emitter, Packs};
+use crate::compiler::uniformity::{Callee, Step};
 use crate::llvm::{AtomicOp, IntPredicate, Opcode, Ordering, Type, TypeKind, Value};
-use aptus_core::abi::ParamKind;
+
 use aptus_core::symbols::Intrinsic;
 
-/// Whether a step takes time for each lane, in a loop or in the hardware.
-pub(crate) fn runs_lane_by_lane<'c>(source: &Source<'_, 'c>, form: &Form, id: StepId) -> bool {
-    let step = &source.flow.steps[id];
-    if form.analysis.step_shape(id) != Shape::Varying {
-        return false;
-    }
-    if let Some(position) = step.address_index() {
-        let address = form.analysis.shape(step.operands[position]);
-        return !matches!(layout(source, step, address), Some(Layout::Strided(_)));
-    }
-    let divides = matches!(
-        step.opcode,
-        Opcode::UDiv | Opcode::SDiv | Opcode::URem | Opcode::SRem
-    );
-    let least_slow = if divides { 33 } else { 65 };
-    matches!(step.value.ty().kind(), TypeKind::Int(bits) if bits >= least_slow)
-        || step
-            .llvm_intrinsic()
-            .is_some_and(|name| !has_vector_form(name))
-}
+/// So few lanes, known at build time, need no loop.
+const MOST_SPELLED_LANES: u32 = 4;
 
 impl<'c> Emitter<'_, '_, 'c> {
     /// Of an exchange, only the old value is held in lanes.
-    pub(super) fn result_type(&self, step: &Step<'c>) -> Type<'c> {
+    fn result_type(&self, step: &Step<'c>) -> Type<'c> {
         if step.opcode == Opcode::CmpXchg {
             step.operands[1].value.ty()
         } else {
@@ -50,7 +29,7 @@ impl<'c> Emitter<'_, '_, 'c> {
             _ => (step.opcode == Opcode::AtomicRmw).then(|| step.value.atomic_op()),
         };
         if let (Some(operation), &[address, value]) = (operation, operands) {
-            if self.is_local(step)
+            if self.is_in_scratch(step.operands[0])
                 && let Some(old) = self.update(operation, address, value)
             {
                 return old;
@@ -59,24 +38,11 @@ impl<'c> Emitter<'_, '_, 'c> {
                 return b.atomic(operation, address, value, Ordering::Relaxed);
             }
         }
-        let mut operands = operands.iter().copied();
-        // The last operand of a call is the function.
-        let copy = b.copy(step.value, |original| operands.next().unwrap_or(original));
+        let copy = b.copy_with(step.value, operands);
         if step.opcode == Opcode::Load {
             self.mark_if_invariant(step, copy);
         }
         copy
-    }
-
-    /// Whether an atomic is in memory that only this thread has.
-    fn is_local(&self, step: &Step<'c>) -> bool {
-        match Origin::of(step.operands[0], &self.source.origins) {
-            Origin::Param(index) => matches!(
-                self.source.kernel.params[index].kind,
-                ParamKind::Local | ParamKind::LocalSlice
-            ),
-            origin => matches!(origin, Origin::GroupScratch | Origin::Lane),
-        }
     }
 
     fn update(
@@ -212,6 +178,16 @@ impl<'c> Emitter<'_, '_, 'c> {
                     ),
                 )
             });
+            if let Some(bits) = bits
+                .as_u64()
+                .filter(|bits| bits.count_ones() <= MOST_SPELLED_LANES)
+            {
+                let busy = (0..64).filter(|lane| bits >> lane & 1 == 1);
+                busy.for_each(|lane| {
+                    body(b.add(b.size(lane), self.first_lane(word * packs_in_word)))
+                });
+                continue;
+            }
             let (left, done) = (b.variable_from(bits), b.new_block());
             b.continue_if(b.icmp(IntPredicate::Ne, bits, zero), done);
             b.repeat(|| {

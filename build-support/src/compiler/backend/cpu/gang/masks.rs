@@ -23,7 +23,7 @@ impl<'c> Emitter<'_, '_, 'c> {
         }
         let (b, int, width) = (self.b, self.b.context().int(32), self.gang.width);
         let count = b.splat(
-            b.resize(b.min(self.place.left, b.size(self.gang.lanes())), int),
+            b.resize(b.min(self.left, b.size(self.gang.lanes())), int),
             width,
         );
         let lanes = |pack: usize| {

@@ -4,23 +4,26 @@ use super::form::is_plain_access;
 use super::masks::{is_empty, is_full};
 use super::{Emitter, Packs};
 use crate::compiler::backend::cpu::Source;
-use crate::compiler::uniformity::{Origin, Shape, Step};
+use crate::compiler::uniformity::{Linear, Operand, Origin, Shape, Step};
 use crate::llvm::{Attribute, IntPredicate, Slot, Type, TypeKind, Value};
 use aptus_core::abi::ParamKind;
 
 /// Lanes that are more elements apart than this are gathered.
 const LONGEST_STRIDE: u64 = 8;
 
+/// The bytes at each end of scratch memory that idle lanes may read, and write back as they were.
+pub(crate) const MARGIN: u64 = 1024;
+
 /// How the lanes of a pack lie in memory.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Layout {
+pub(crate) enum Layout {
     /// This many elements apart.
     Strided(i64),
     Scattered,
 }
 
 /// `None` if no vector instruction can do the access.
-pub(super) fn layout<'c>(
+pub(crate) fn layout<'c>(
     source: &Source<'_, 'c>,
     step: &Step<'c>,
     address: Shape,
@@ -83,7 +86,12 @@ impl<'c> Emitter<'_, '_, 'c> {
                     }
             }
         };
+        let is_fixed = self.mask.iter().all(|mask| mask.is_constant());
+        if layout == Layout::Scattered && is_fixed && !self.is_unmasked() {
+            return self.lane_by_lane(step);
+        }
         if is_native
+            || self.stays_in_scratch(step.operands[position], layout)
             || self
                 .mask
                 .iter()
@@ -129,7 +137,40 @@ impl<'c> Emitter<'_, '_, 'c> {
         results.into_iter().map(|result| b.get(result)).collect()
     }
 
-    /// Whether nothing writes the memory that a load reads.
+    /// Whether a pointer is into memory that only this thread has.
+    pub(super) fn is_in_scratch(&self, address: Operand<'c>) -> bool {
+        match Origin::of(address, &self.source.origins) {
+            Origin::Param(index) => matches!(
+                self.source.kernel.params[index].kind,
+                ParamKind::Local | ParamKind::LocalSlice
+            ),
+            origin => matches!(origin, Origin::GroupScratch | Origin::Lane),
+        }
+    }
+
+    /// Whether idle lanes are within the margin of a busy one in scratch memory, and so need no mask to load.
+    fn stays_in_scratch(&self, address: Operand<'c>, layout: Layout) -> bool {
+        let (Layout::Strided(_), Shape::Linear(Linear { lane, pack, .. })) =
+            (layout, self.shape(address))
+        else {
+            return false;
+        };
+        // A pack with a constant mask has a busy lane of its own, or no code.
+        let across_packs = match pack {
+            _ if self.mask.iter().all(|mask| mask.is_constant()) => Some(0),
+            pack => pack.and_then(|pack| {
+                pack.unsigned_abs()
+                    .checked_mul((self.gang.packs - 1).into())
+            }),
+        };
+        let reach = across_packs
+            .map(|bytes| bytes.saturating_add(lane.unsigned_abs() * u64::from(self.gang.width)));
+        !self.source.isa.predicates
+            && reach.is_some_and(|reach| reach <= MARGIN)
+            && self.is_in_scratch(address)
+    }
+
+    /// Tells LLVM if nothing writes the memory that a load reads.
     pub(super) fn mark_if_invariant(&self, step: &Step<'c>, load: Value<'c>) {
         if let Origin::Param(index) = Origin::of(step.operands[0], &self.source.origins)
             && matches!(
@@ -170,12 +211,14 @@ impl<'c> Emitter<'_, '_, 'c> {
             .min(self.b.module().size_of(ty.scalar()) as u32);
         let stored = (position == 1).then(|| self.vectors(step.operands[0]));
         let pointers = (layout == Layout::Scattered).then(|| self.vectors(step.operands[position]));
+        let in_scratch = self.stays_in_scratch(step.operands[position], layout);
         let mut loaded = Vec::new();
         for pack in self.packs() {
             let access = Access {
                 ty,
                 align,
                 mask: mask[pack],
+                in_scratch,
                 stored: stored.as_ref().map(|packs| packs[pack]),
             };
             loaded.extend(match (layout, &pointers) {
@@ -209,7 +252,7 @@ impl<'c> Emitter<'_, '_, 'c> {
             // For each element of this vector, the lane that it belongs to, or else one of a second operand.
             let owners = (start..start + width).map(|at| if is_here(at) && at % stride == 0 { at / stride } else { width } as u32);
             let mask = match access.stored {
-                None if is_full(access.mask) => access.mask,
+                None if is_full(access.mask) || access.in_scratch => access.mask,
                 _ => b.shuffle(access.mask, access.mask.ty().zero(), owners.clone()),
             };
             let stored = access
@@ -238,6 +281,7 @@ impl<'c> Emitter<'_, '_, 'c> {
             align,
             mask,
             stored,
+            in_scratch,
         }: Access<'c>,
         address: Value<'c>,
     ) -> Option<Value<'c>> {
@@ -245,10 +289,17 @@ impl<'c> Emitter<'_, '_, 'c> {
         if is_empty(mask) {
             return stored.is_none().then(|| ty.zero());
         }
-        let instruction = if is_full(mask) && !is_scattered {
-            let plain = stored.map_or_else(|| b.load(ty, address), |value| b.store(value, address));
-            plain.set_alignment(align);
-            plain
+        let instruction = if in_scratch || is_full(mask) && !is_scattered {
+            let aligned = |access: Value<'c>| {
+                access.set_alignment(align);
+                access
+            };
+            let load = || aligned(b.load(ty, address));
+            match stored {
+                None => load(),
+                Some(value) if is_full(mask) => aligned(b.store(value, address)),
+                Some(value) => aligned(b.store(b.select(mask, value, load()), address)),
+            }
         } else {
             let (name, position, mut arguments) = match stored {
                 None => (
@@ -290,4 +341,6 @@ struct Access<'c> {
     align: u32,
     mask: Value<'c>,
     stored: Option<Value<'c>>,
+    /// Whether idle lanes may touch memory.
+    in_scratch: bool,
 }

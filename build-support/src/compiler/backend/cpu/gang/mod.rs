@@ -5,21 +5,22 @@
 
 mod arithmetic;
 mod checks;
+mod collective;
 mod control;
 mod form;
 mod lane_by_lane;
 mod masks;
 mod memory;
 mod slots;
-mod sub_group;
 
+pub(super) use arithmetic::has_vector_form;
 pub(super) use form::{Form, Gang};
-pub(super) use lane_by_lane::runs_lane_by_lane;
+pub(super) use memory::{Layout, MARGIN, layout};
 
 use super::Source;
 use super::frame::{Frame, Variable};
 use super::guess::only_checks;
-use super::prepare::{LANE, LANES};
+use super::prepare::{LANE, LANES, RECALL};
 use crate::compiler::uniformity::{
     Analysis, Callee, Flow, LANE_MEMORY, Linear, NodeId, Operand, Shape, Step, StepId,
 };
@@ -28,27 +29,22 @@ use aptus_core::symbols::Intrinsic;
 use slots::Slots;
 
 /// What the entry point tells a gang.
-pub(super) struct Place<'a, 'c> {
-    pub(super) arguments: &'a [Value<'c>],
+pub(super) struct Place<'c> {
+    pub(super) arguments: Vec<Value<'c>>,
     /// The first lane's ids, and the sizes. A later entry hides an earlier one.
-    pub(super) inputs: &'a [(Intrinsic, Value<'c>)],
-    /// The work-items from the first lane on, of which a partial gang takes as many as it can.
-    pub(super) left: Value<'c>,
-    /// The gang's own scratch memory.
+    pub(super) inputs: Vec<(Intrinsic, Value<'c>)>,
+    pub(super) carried: Vec<Carried<'c>>,
+    pub(super) next_phase: Variable<'c>,
+    /// Private memory.
     pub(super) memory: Value<'c>,
     /// Somewhere for an idle pack to load from.
     pub(super) readable: Value<'c>,
-    /// Where a gang goes when a guess is wrong.
-    pub(super) retry: Option<Block<'c>>,
-    pub(super) phases: Option<Phases<'c>>,
 }
 
-/// How the gangs of a work-group take turns. A phase is 0, or one more than the node of the barrier before it.
-#[derive(Clone, Copy)]
-pub(super) struct Phases<'c> {
-    pub(super) current: Value<'c>,
-    /// Set to 0 at the end of the kernel.
-    pub(super) next: Variable<'c>,
+/// A value that a work-group takes from phase to phase. Every gang gives it the same new value.
+pub(super) struct Carried<'c> {
+    pub(super) before: Value<'c>,
+    pub(super) after: Variable<'c>,
 }
 
 /// A value for each pack, or one base that the others follow from.
@@ -60,7 +56,11 @@ struct Emitter<'a, 'm, 'c> {
     form: &'a Form,
     analysis: &'a Analysis,
     gang: Gang,
-    place: &'a Place<'a, 'c>,
+    place: &'a Place<'c>,
+    /// The work-items from the first lane on, of which a partial gang takes as many as it can.
+    left: Value<'c>,
+    /// Where the gang goes when a guess is wrong.
+    retry: Option<Block<'c>>,
     b: &'a Frame<'m, 'c>,
     slots: Slots<'c>,
     values: Vec<Packs<'c>>,
@@ -69,13 +69,15 @@ struct Emitter<'a, 'm, 'c> {
     mask: Packs<'c>,
 }
 
-/// Emits the kernel where `b` is, and leaves `b` after it. Returns the bytes of [`Place::memory`] that it uses.
+/// Emits a phase where `b` is, and leaves `b` after it.
 pub(super) fn emit<'m, 'c>(
     source: &Source<'m, 'c>,
     b: &Frame<'m, 'c>,
     form: &Form,
-    place: &Place<'_, 'c>,
-) -> u64 {
+    place: &Place<'c>,
+    left: Value<'c>,
+    retry: Option<Block<'c>>,
+) {
     let mut emitter = Emitter {
         source,
         flow: &source.flow,
@@ -83,15 +85,16 @@ pub(super) fn emit<'m, 'c>(
         analysis: &form.analysis,
         gang: form.gang,
         place,
+        left,
+        retry,
         b,
         slots: Slots::default(),
         values: vec![Vec::new(); source.flow.steps.len()],
         node: 0,
         mask: Vec::new(),
     };
-    let bytes = emitter.reserve_slots();
+    emitter.reserve_slots();
     emitter.nodes();
-    bytes
 }
 
 impl<'c> Emitter<'_, '_, 'c> {
@@ -100,7 +103,7 @@ impl<'c> Emitter<'_, '_, 'c> {
         if self.analysis.is_guessed(id) {
             self.confirm_guess(id);
         }
-        let value = if let Some(base) = self.input(step) {
+        self.values[id] = if let Some(base) = self.input(step) {
             vec![base]
         } else if step.opcode == Opcode::Phi {
             self.read_phi(id)
@@ -126,8 +129,6 @@ impl<'c> Emitter<'_, '_, 'c> {
         } else {
             self.on_vectors(step)
         };
-        self.keep_for_later_phases(id, &value);
-        self.values[id] = value;
     }
 
     /// The first lane's answer to a question about the launch.
@@ -144,6 +145,9 @@ impl<'c> Emitter<'_, '_, 'c> {
             Callee::Other(name) if name == LANE => Some(self.b.size(0)),
             Callee::Other(name) if name == LANES => Some(self.b.size(self.gang.lanes())),
             Callee::Other(name) if name == LANE_MEMORY => Some(self.place.memory),
+            Callee::Other(name) => {
+                Some(self.place.carried[name.strip_prefix(RECALL)?.parse::<usize>().ok()?].before)
+            }
             _ => None,
         }
     }
@@ -186,9 +190,7 @@ impl<'c> Emitter<'_, '_, 'c> {
     /// One of the values that stand for `operand`.
     fn held(&self, operand: Operand<'c>, index: usize) -> Value<'c> {
         match operand.step {
-            Some(id) => self
-                .value_from_earlier_phase(id, index)
-                .unwrap_or_else(|| self.values[id][index]),
+            Some(id) => self.values[id][index],
             None if operand.value.is_argument() => {
                 self.place.arguments[operand.value.argument_index()]
             }

@@ -1,5 +1,6 @@
 //! Derives every id from the few that the entry point counts.
 
+use super::ask;
 use crate::compiler::backend::PortableKernel;
 use crate::llvm::{Builder, Module, Opcode, Value};
 use aptus_core::abi::CPU_SUB_GROUP_SIZE;
@@ -27,8 +28,9 @@ pub(super) fn lower(module: &Module, kernel: &PortableKernel) -> (Tiling, Option
         .collect();
     let uses =
         |wanted: &dyn Fn(Intrinsic) -> bool| used.iter().any(|(intrinsic, _)| wanted(*intrinsic));
-    let sub_group_size = uses(&Intrinsic::uses_sub_group)
-        .then(|| kernel.sub_group_size.unwrap_or(CPU_SUB_GROUP_SIZE));
+    let sub_group_size =
+        uses(&|intrinsic| intrinsic.uses_sub_group() && intrinsic != Intrinsic::GroupScratch)
+            .then(|| kernel.sub_group_size.unwrap_or(CPU_SUB_GROUP_SIZE));
     let uses_axes = kernel.rank > 1
         && uses(&|intrinsic| match intrinsic {
             Intrinsic::Coordinate(Coordinate::GlobalId | Coordinate::LocalId, _) => true,
@@ -69,8 +71,7 @@ struct Ids<'a, 'm, 'c> {
 impl<'c> Ids<'_, '_, 'c> {
     fn get(&self, intrinsic: Intrinsic) -> Value<'c> {
         let size = self.builder.context().int(64);
-        (self.derive(intrinsic))
-            .unwrap_or_else(|| self.builder.call_named(&intrinsic.symbol(), size, &[]))
+        (self.derive(intrinsic)).unwrap_or_else(|| ask(&self.builder, &intrinsic.symbol(), size))
     }
 
     fn along(&self, coordinate: Coordinate, axis: usize) -> Value<'c> {

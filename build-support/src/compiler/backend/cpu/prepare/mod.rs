@@ -1,28 +1,37 @@
 //! Brings a portable kernel into the small language that the vectoriser reads.
 
 mod coordinates;
+mod liveness;
+mod phases;
 mod private;
 
 pub(super) use coordinates::Tiling;
+pub(super) use phases::{KEEP, NEXT_PHASE, Phase, RECALL};
 pub(super) use private::{LANE, LANES};
 
 use crate::compiler::backend::block_moves::expand_block_moves;
 use crate::compiler::backend::expand::{Hardware, expand};
-use crate::compiler::backend::{BackendError, PortableKernel, scalars};
+use crate::compiler::backend::{BackendError, KERNEL, PortableKernel, scalars};
 use crate::compiler::library::Library;
 use crate::compiler::uniformity::CANONICAL_FORM;
-use crate::llvm::{Context, Module};
+use crate::llvm::{Attribute, Builder, Context, Module, Slot, Type, Value};
+use aptus_core::symbols::Intrinsic;
+use private::PrivateMemory;
 
 const OPTIMISE_LINKED: &str = "function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,\
     simplifycfg,loop-mssa(licm),early-cse,adce)";
+const TIDY_PHASES: &str = "mem2reg,early-cse,simplifycfg,dse,adce";
 
 pub(super) struct Prepared<'c> {
     pub(super) module: Module<'c>,
+    /// The parts of the kernel between barriers. It starts with the first.
+    pub(super) phases: Vec<Phase>,
+    /// The types of the values that a whole work-group carries from one phase to another.
+    pub(super) carried: Vec<Type<'c>>,
     pub(super) tiling: Tiling,
     /// The size of a sub-group, if the kernel can tell.
     pub(super) sub_group_size: Option<u32>,
-    /// The bytes of each work-item's arrays.
-    pub(super) private_bytes: u64,
+    pub(super) private: PrivateMemory,
 }
 
 pub(super) fn prepare<'c>(
@@ -36,14 +45,53 @@ pub(super) fn prepare<'c>(
         module.run_passes(OPTIMISE_LINKED, None)?;
     }
     expand_block_moves(&module)?;
-    let (tiling, sub_group_size) = coordinates::lower(&module, kernel);
     scalars::split_composites(&module, function)?;
     module.run_passes(&format!("function({CANONICAL_FORM})"), None)?;
-    let private_bytes = private::place(&module, function)?;
+
+    let has_barriers = [Intrinsic::Barrier, Intrinsic::VouchedBarrier]
+        .into_iter()
+        .any(|barrier| {
+            let function = module.function(&barrier.symbol());
+            function.is_some_and(|function| function.value().is_used())
+        });
+    let mut private = PrivateMemory {
+        bytes: 0,
+        for_group: has_barriers,
+    };
+    private.place_arrays(&module, function)?;
+    let (phases, carried) = match has_barriers {
+        true => phases::split(&module, function, &kernel.params, &mut private),
+        false => (
+            vec![Phase {
+                function: KERNEL.to_owned(),
+                next: Vec::new(),
+            }],
+            Vec::new(),
+        ),
+    };
+    let (tiling, sub_group_size) = coordinates::lower(&module, kernel);
+    if has_barriers {
+        module.run_passes(&format!("function({TIDY_PHASES},{CANONICAL_FORM})"), None)?;
+    }
     Ok(Prepared {
         module,
+        phases,
+        carried,
         tiling,
         sub_group_size,
-        private_bytes,
+        private,
     })
+}
+
+/// Calls a function whose result the entry point provides.
+fn ask<'c>(builder: &Builder<'_, 'c>, name: &str, ty: Type<'c>) -> Value<'c> {
+    let call = builder.call_named(name, ty, &[]);
+    for attribute in [
+        Attribute::NO_MEMORY,
+        Attribute::Flag("nounwind"),
+        Attribute::Flag("willreturn"),
+    ] {
+        call.add_call_attribute(Slot::Function, attribute);
+    }
+    call
 }

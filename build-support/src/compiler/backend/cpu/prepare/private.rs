@@ -2,74 +2,127 @@
 //!
 //! Where it can, it interleaves the copies, so that lanes which use one index touch adjacent memory.
 
+use super::ask;
 use crate::compiler::backend::BackendError;
 use crate::compiler::uniformity::{Flow, LANE_MEMORY, Origin, Step, StepId, origins};
 use crate::llvm::{Builder, Function, Module, Opcode, Ordering, TypeKind, Value};
 use aptus_core::abi::LOCAL_ALIGN;
+use aptus_core::symbols::{Coordinate, Intrinsic};
 
 /// `() -> usize`, the work-item's place in its gang.
 pub(crate) const LANE: &str = "aptus.cpu.lane";
 /// `() -> usize`, the work-items of a full gang.
 pub(crate) const LANES: &str = "aptus.cpu.lanes";
 
-/// Replaces every `alloca`, and returns the bytes that one work-item needs.
-pub(super) fn place<'c>(module: &Module<'c>, function: Function<'c>) -> Result<u64, BackendError> {
-    if !function
-        .instructions()
-        .iter()
-        .any(|instruction| instruction.is(Opcode::Alloca))
-    {
-        return Ok(0);
-    }
-    let flow = Flow::new(function);
-    let origins = origins(&flow);
-    let arrays: Vec<_> = (0..flow.steps.len())
-        .filter(|&id| flow.steps[id].opcode == Opcode::Alloca)
-        .map(|id| (flow.steps[id].value, accesses(module, &flow, &origins, id)))
-        .collect();
+/// The memory for what work-items keep to themselves.
+pub(crate) struct PrivateMemory {
+    /// For each work-item.
+    pub(crate) bytes: u64,
+    /// Whether a whole work-group needs its copies at once, and not only a gang.
+    pub(crate) for_group: bool,
+}
 
-    let size = module.context().int(64);
-    let mut bytes = 0u64;
-    for (array, accesses) in arrays {
-        let align = u64::from(array.alignment());
-        if align > LOCAL_ALIGN {
-            return Err(BackendError::Unsupported(format!(
-                "has a variable that is aligned to {align} bytes, and the CPU aligns to at most {LOCAL_ALIGN}"
-            )));
-        }
-        let count = array
-            .operand(0)
-            .as_u64()
-            .expect("Rust's variables have constant sizes");
-        let length = (module.size_of(array.allocated_type()) * count).next_multiple_of(align);
-        let b = Builder::before(module, array);
-        let (lane, lanes) = (
-            b.call_named(LANE, size, &[]),
-            b.call_named(LANES, size, &[]),
-        );
-        bytes = bytes.next_multiple_of(align.max(4));
-        let private = b.call_named(LANE_MEMORY, module.context().pointer(), &[]);
-        let region = b.advance(private, b.mul(lanes, size.constant(bytes)));
-        bytes += length;
-        match accesses {
-            Some((unit, accesses)) => {
-                let first = b.advance(region, b.mul(lane, size.constant(unit)));
-                let interleaved = Interleaved {
-                    module,
-                    region,
-                    first,
-                    lanes,
-                    unit,
-                };
-                accesses
-                    .into_iter()
-                    .for_each(|access| interleaved.rewrite(access));
-                array.replace(region);
-            }
-            None => array.replace(b.advance(region, b.mul(lane, size.constant(length)))),
+/// The copies of one variable.
+pub(super) struct Region<'c> {
+    start: Value<'c>,
+    lane: Value<'c>,
+    lanes: Value<'c>,
+}
+
+impl<'c> Region<'c> {
+    /// The work-item's own, if each copy is `size` bytes in one piece.
+    pub(super) fn own_copy(&self, b: &Builder<'_, 'c>, size: u64) -> Value<'c> {
+        b.advance(self.start, b.mul(self.lane, self.lane.ty().constant(size)))
+    }
+}
+
+impl PrivateMemory {
+    /// Returns the offset of a new variable.
+    pub(super) fn reserve(&mut self, size: u64, align: u64) -> u64 {
+        self.bytes = self.bytes.next_multiple_of(align.max(4)) + size;
+        self.bytes - size
+    }
+
+    pub(super) fn locate<'c>(&self, b: &Builder<'_, 'c>, offset: u64) -> Region<'c> {
+        let size = b.context().int(64);
+        let (lane, lanes) = if self.for_group {
+            let extent = |axis| {
+                ask(
+                    b,
+                    &Intrinsic::Coordinate(Coordinate::LocalSize, axis).symbol(),
+                    size,
+                )
+            };
+            (
+                ask(b, &Intrinsic::LocalLinearId.symbol(), size),
+                b.mul(b.mul(extent(0), extent(1)), extent(2)),
+            )
+        } else {
+            (ask(b, LANE, size), ask(b, LANES, size))
+        };
+        let memory = ask(b, LANE_MEMORY, b.context().pointer());
+
+        Region {
+            start: b.advance(memory, b.mul(lanes, size.constant(offset))),
+            lane,
+            lanes,
         }
     }
-    Ok(bytes)
+
+    /// Replaces every `alloca`.
+    pub(super) fn place_arrays<'c>(
+        &mut self,
+        module: &Module<'c>,
+        function: Function<'c>,
+    ) -> Result<(), BackendError> {
+        if !function
+            .instructions()
+            .iter()
+            .any(|instruction| instruction.is(Opcode::Alloca))
+        {
+            return Ok(());
+        }
+        let flow = Flow::new(function);
+        let origins = origins(&flow);
+        let arrays: Vec<_> = (0..flow.steps.len())
+            .filter(|&id| flow.steps[id].opcode == Opcode::Alloca)
+            .map(|id| (flow.steps[id].value, accesses(module, &flow, &origins, id)))
+            .collect();
+        for (array, accesses) in arrays {
+            let align = u64::from(array.alignment());
+            if align > LOCAL_ALIGN {
+                return Err(BackendError::Unsupported(format!(
+                    "has a variable that is aligned to {align} bytes, and the CPU aligns to at most {LOCAL_ALIGN}"
+                )));
+            }
+            let count = array
+                .operand(0)
+                .as_u64()
+                .expect("Rust's variables have constant sizes");
+            let length = (module.size_of(array.allocated_type()) * count).next_multiple_of(align);
+            let b = Builder::before(module, array);
+            let offset = self.reserve(length, align);
+            let region = self.locate(&b, offset);
+            match accesses {
+                Some((unit, accesses)) => {
+                    let first = region.own_copy(&b, unit);
+                    let interleaved = Interleaved {
+                        module,
+                        region: region.start,
+                        first,
+                        lanes: region.lanes,
+                        unit,
+                    };
+                    accesses
+                        .into_iter()
+                        .for_each(|access| interleaved.rewrite(access));
+                    array.replace(region.start);
+                }
+                None => array.replace(region.own_copy(&b, length)),
+            }
+        }
+        Ok(())
+    }
 }
 
 /// The loads and stores of an array, and the unit that they all move in, unless its address escapes.

@@ -1,7 +1,8 @@
 //! The operations at which work-items meet. A sub-group is a pack.
 
 use super::{Emitter, Packs};
-use crate::compiler::uniformity::{Callee, Shape, Step};
+use crate::compiler::backend::cpu::prepare::{KEEP, NEXT_PHASE};
+use crate::compiler::uniformity::{Callee, Operand, Shape, Step};
 use crate::llvm::Value;
 use aptus_core::symbols::Intrinsic;
 
@@ -9,16 +10,20 @@ impl<'c> Emitter<'_, '_, 'c> {
     /// `None` for any other step.
     pub(super) fn collective(&self, step: &Step<'c>, shape: Shape) -> Option<Packs<'c>> {
         let (b, operands) = (self.b, &step.operands);
-        let Callee::Aptus(intrinsic) = step.callee else {
-            return None;
+        let intrinsic = match &step.callee {
+            Callee::Aptus(intrinsic) => intrinsic,
+            Callee::Other(name) => {
+                let variable = match name.strip_prefix(KEEP) {
+                    Some(index) => self.place.carried[index.parse::<usize>().ok()?].after,
+                    None => (name == NEXT_PHASE).then_some(self.place.next_phase)?,
+                };
+                b.set(variable, self.agreed(operands[0]));
+                return Some(Vec::new());
+            }
+            _ => return None,
         };
         Some(match intrinsic {
-            // The node's exit does the work.
-            Intrinsic::Barrier | Intrinsic::VouchedBarrier => Vec::new(),
-            Intrinsic::GroupUniform => vec![match self.shape(operands[0]) {
-                Shape::Varying => b.extract_element(self.held(operands[0], 0), b.size(0)),
-                Shape::Linear(_) => self.base(operands[0], 0),
-            }],
+            Intrinsic::GroupUniform => vec![self.agreed(operands[0])],
             Intrinsic::Ballot => {
                 let lanes = self.lanes_where(&self.vectors(operands[0]), true);
                 lanes
@@ -36,6 +41,16 @@ impl<'c> Emitter<'_, '_, 'c> {
             }
             _ => return None,
         })
+    }
+
+    /// The value of an operand that the whole work-group has, though the analysis may not see that.
+    fn agreed(&self, operand: Operand<'c>) -> Value<'c> {
+        match self.shape(operand) {
+            Shape::Varying => self
+                .b
+                .extract_element(self.vectors(operand)[0], self.b.size(0)),
+            Shape::Linear(_) => self.base(operand, 0),
+        }
     }
 
     /// Picks one lane of `values`, or one for each lane.
