@@ -23,7 +23,15 @@ const COMMON: [Type; 7] = [
 ];
 const RARE: [&str; 7] = ["u8", "i8", "u16", "i16", "i64", "u128", "i128"];
 
-const LAUNCHES: [&str; 12] = [
+const LAUNCHES: [&str; 20] = [
+    "line",
+    "line",
+    "line",
+    "line",
+    "grid",
+    "grid",
+    "grid",
+    "grid",
     "line",
     "line",
     "line",
@@ -91,14 +99,16 @@ impl Generator {
 
 pub fn generate(seed: u64) -> String {
     let mut rng = Rng::with_seed(seed);
-    let mut types: Vec<_> = (0..3).map(|_| COMMON[rng.usize(..COMMON.len())]).collect();
+    let mut types: Vec<_> = (0..rng.usize(1..3))
+        .map(|_| COMMON[rng.usize(..COMMON.len())])
+        .collect();
     types.extend(
         [USIZE, Type::Int(RARE[rng.usize(..RARE.len())])]
             .into_iter()
             .take(rng.usize(1..=2)),
     );
     let mut g = Generator {
-        composites: rng.u32(..3) == 0,
+        composites: rng.u32(..6) == 0,
         reckless: rng.u32(..4) == 0,
         rng,
         text: String::new(),
@@ -117,7 +127,7 @@ pub fn generate(seed: u64) -> String {
     g.line("let Input { index, row, column, seen, given, words, bytes, floats } = input;");
     let composites = std::mem::take(&mut g.composites);
     for ty in g.types.clone() {
-        let (name, value) = (g.fresh_name(), g.expression(ty, 2));
+        let (name, value) = (g.fresh_name(), g.expression(ty, 1));
         g.line(format!("let mut {name}: {ty} = {value};"));
         g.mutable.push((name.clone(), ty));
         g.readable.push((name, ty));
@@ -137,8 +147,10 @@ pub fn generate(seed: u64) -> String {
         ));
         g.composites = true;
     }
-    for _ in 0..g.rng.usize(2..6) {
-        g.statement(3);
+    // Small programs find most faults, and build in a fraction of the time.
+    let depth = g.pick(&[1, 1, 1, 2, 2, 2, 2, 3]);
+    for _ in 0..g.rng.usize(1..4) {
+        g.statement(depth);
     }
     let mut results: Vec<_> = g
         .mutable

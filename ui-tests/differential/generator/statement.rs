@@ -4,18 +4,19 @@ use crate::program::{Generator, Type, USIZE};
 
 impl Generator {
     pub fn statement(&mut self, depth: u32) {
-        match self.rng.u32(..if depth == 0 { 10 } else { 19 }) {
+        match self.rng.u32(..if depth == 0 { 10 } else { 21 }) {
             0 => self.write_output(),
             1 | 2 if self.array.is_some() => self.change_array(),
             3 if self.composites => self.change_composite(),
             4 => self.leave(),
             5 | 6 if self.reckless => self.risk_panic(),
-            10..=13 => self.branch(depth - 1),
+            10..=13 | 19.. => self.branch(depth - 1),
             14 => self.dispatch(depth - 1),
-            15.. => self.repeat(depth - 1),
+            15..=18 => self.repeat(depth - 1),
             _ => {
                 let (name, ty) = self.pick(&self.mutable.clone());
-                let value = self.expression(ty, 3);
+                let depth = self.rng.u32(1..4);
+                let value = self.expression(ty, depth);
                 self.line(format!("{name} = {value};"));
             }
         }
@@ -26,7 +27,7 @@ impl Generator {
         let outer = self.readable.len();
         self.readable
             .extend(bound.iter().map(|&(name, ty)| (name.to_owned(), ty)));
-        for _ in 0..self.rng.usize(1..4) {
+        for _ in 0..self.rng.usize(1..3) {
             self.statement(depth);
         }
         self.readable.truncate(outer);
@@ -109,7 +110,7 @@ impl Generator {
     }
 
     fn risk_panic(&mut self) {
-        let (value, rare) = (self.expression(USIZE, 2), self.pick(&[97, 1009, 4001]));
+        let (value, rare) = (self.expression(USIZE, 2), self.pick(&[97, 97, 1009]));
         let line = match self.rng.u32(..5) {
             0 => format!("assert!({value} % {rare} != 50);"),
             1 => format!("out[0] ^= words[index + {value} % {rare} / 50];"),

@@ -17,7 +17,7 @@ fn function_passes() -> String {
     let unroll =
         "loop-unroll<O3;no-partial;no-peeling;no-profile-peeling;no-runtime;no-upperbound>";
     format!(
-        "function(sroa,early-cse<memssa>,lower-constant-intrinsics,simplifycfg,{COMBINE},\
+        "function(sroa,early-cse<memssa>,lower-constant-intrinsics,jump-threading,simplifycfg,{COMBINE},\
          jump-threading,correlated-propagation,simplifycfg,reassociate,constraint-elimination,\
          loop-mssa(loop-instsimplify,loop-simplifycfg,licm<no-allowspeculation>,loop-rotate,licm,simple-loop-unswitch),\
          simplifycfg,{COMBINE},loop(indvars,loop-deletion,loop-unroll-full),{unroll},\

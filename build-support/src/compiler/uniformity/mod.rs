@@ -12,7 +12,7 @@ mod shape;
 pub(crate) use analysis::{Analysis, Scope};
 pub(crate) use flow::{Callee, Exit, Flow, NodeId, Operand, Step, StepId};
 pub(crate) use origin::{LANE_MEMORY, Origin, origins};
-pub(crate) use shape::{Linear, Shape, divides_safely, gep_scales};
+pub(crate) use shape::{Linear, Shape, gep_scales};
 
 use crate::llvm::{DebugLocation, Function, LlvmError, Module, Opcode};
 use aptus_core::abi::{Param, ParamKind};

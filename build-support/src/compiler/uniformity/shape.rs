@@ -171,7 +171,7 @@ pub(super) fn transfer<'c>(
 }
 
 /// Whether a division cannot trap in idle lanes, given that it does not in some busy one.
-pub(crate) fn divides_safely(step: &Step, divisor: Shape) -> bool {
+fn divides_safely(step: &Step, divisor: Shape) -> bool {
     match step.opcode {
         Opcode::UDiv | Opcode::URem => divisor.is_uniform(),
         _ => step.operands[1]

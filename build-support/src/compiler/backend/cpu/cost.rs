@@ -21,8 +21,8 @@ pub(super) struct Costs {
     pub(super) gain: f32,
     /// The most vector registers that a pack needs at once.
     pub(super) pressure: u32,
-    /// The share of the time that goes on work for single lanes.
-    pub(super) lane_work: f32,
+    /// The share of the time that goes on gathers, and on other work that is spelled out for each lane.
+    pub(super) gathering: f32,
 }
 
 pub(super) fn costs(source: &Source, form: &Form) -> Costs {
@@ -39,7 +39,7 @@ pub(super) fn costs(source: &Source, form: &Form) -> Costs {
         idle[nodes].fill(if is_uneven { UNEVEN_LOOP } else { 1.0 });
     }
     let rare = rare_nodes(source);
-    let (mut size, mut scalar, mut vector, mut lane_work) = (0, 0.0, 0.0, 0.0);
+    let (mut size, mut scalar, mut vector, mut gathering) = (0, 0.0, 0.0, 0.0);
     for (id, step) in flow.steps.iter().enumerate() {
         let often = if rare[step.node] {
             RARE
@@ -49,12 +49,12 @@ pub(super) fn costs(source: &Source, form: &Form) -> Costs {
         let (count, by_lane) = match form.analysis.step_shape(id) {
             _ if step.opcode == Opcode::Phi => (0, false),
             Shape::Linear(_) => (1, false),
-            Shape::Varying => instructions(source, form, step),
+            Shape::Varying => instructions(source, form, id),
         };
         size += count as usize;
         scalar += often * (width * scalar_instructions(step)) as f32;
         vector += often * idle[step.node] * count as f32;
-        lane_work += if by_lane {
+        gathering += if by_lane {
             often * idle[step.node] * count as f32
         } else {
             0.0
@@ -65,7 +65,7 @@ pub(super) fn costs(source: &Source, form: &Form) -> Costs {
         size,
         gain: scalar / vector,
         pressure: pressure(source, form, &rare),
-        lane_work: lane_work / vector,
+        gathering: gathering / vector,
     }
 }
 
@@ -100,9 +100,9 @@ fn scalar_instructions(step: &Step) -> u32 {
 }
 
 /// The instructions for a pack of a varying step, and whether they deal with one lane after another.
-fn instructions<'c>(source: &Source<'_, 'c>, form: &Form, step: &Step<'c>) -> (u32, bool) {
+fn instructions(source: &Source, form: &Form, id: StepId) -> (u32, bool) {
     use Opcode::*;
-    let isa = source.isa;
+    let (isa, step) = (source.isa, &source.flow.steps[id]);
     let operands = step.operands.iter().map(|operand| operand.value.ty());
     let values = operands
         .chain([step.value.ty()])
@@ -111,8 +111,10 @@ fn instructions<'c>(source: &Source<'_, 'c>, form: &Form, step: &Step<'c>) -> (u
     let each_lane = |count: u32| (count * form.gang.width, true);
     let each_register = |count: u32| (count * registers(source, form, widest), false);
     if let Some(position) = step.address_index() {
-        return match layout(source, step, form.analysis.shape(step.operands[position])) {
-            Some(Layout::Strided(stride)) => each_register(2 * stride.unsigned_abs() as u32 - 1),
+        return match layout(source, id, form.analysis.shape(step.operands[position])) {
+            Some(Layout::Strided { stride, fields }) => each_register(
+                (2 * stride.unsigned_abs() as u32 - 1).div_ceil(fields.len().min(2) as u32),
+            ),
             Some(Layout::Scattered) if isa.predicates && widest >= 32 => {
                 (3 * form.gang.width / 2, true)
             }
@@ -126,13 +128,13 @@ fn instructions<'c>(source: &Source<'_, 'c>, form: &Form, step: &Step<'c>) -> (u
     let has_long_integer = |ty: Type| matches!(ty.kind(), TypeKind::Int(33..));
     match (step.opcode, step.llvm_intrinsic().unwrap_or_default()) {
         _ if widest > 64 => each_lane(4),
-        (UDiv | SDiv | URem | SRem, _) if is_long => each_lane(6),
+
         (UDiv | SDiv | URem | SRem, _) => each_register(8),
         (UiToFp | SiToFp | FpToUi | FpToSi, _) | (_, "fptosi.sat" | "fptoui.sat") => {
             let is_long =
                 has_long_integer(step.value.ty()) || has_long_integer(step.operands[0].value.ty());
             if is_long && !isa.converts_long {
-                each_lane(4)
+                each_register(5)
             } else {
                 each_register(3)
             }
@@ -172,8 +174,9 @@ fn pressure(source: &Source, form: &Form, rare: &[bool]) -> u32 {
     }
     let (mut freed, mut live, mut most) = (vec![0; flow.steps.len() + 1], 0, 1);
     for (id, step) in flow.steps.iter().enumerate() {
-        let bits = bits(step.value.ty());
-        if form.analysis.step_shape(id) == Shape::Varying && bits > 1 {
+        // An address is used up as soon as it is made.
+        let (bits, is_pointer) = (bits(step.value.ty()), step.opcode == Opcode::Gep);
+        if form.analysis.step_shape(id) == Shape::Varying && bits > 1 && !is_pointer {
             live += registers(source, form, bits);
             freed[last_use[id]] += registers(source, form, bits);
         }

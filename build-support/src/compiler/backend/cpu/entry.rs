@@ -5,6 +5,7 @@ use super::frame::Frame;
 use super::gang::{self, Carried, Form, MARGIN, Place};
 use super::plan::Plan;
 use super::prepare::Tiling;
+use super::tallies::{TALLY_BYTES, Tally, tallied_params};
 use crate::llvm::{Attribute, Block, Builder, IntPredicate, Opcode, Slot, Value};
 use aptus_core::abi::{
     GROUP_SCRATCH_PER_CPU_ITEM, LOCAL_ALIGN, LaunchShape, ParamKind, RawArg, place_local_memory,
@@ -20,7 +21,7 @@ pub(super) struct Planned<'a, 'c> {
 
 /// Defines the function `name`, and returns the bytes of scratch memory that it needs.
 ///
-/// Scratch memory holds a margin, local memory, the collectives' memory, private memory and another margin.
+/// Scratch memory holds a margin, local memory, the collectives' memory, private memory, tallies and another margin.
 pub(super) fn define<'c>(phases: &[Planned<'_, 'c>], name: &str) -> u64 {
     let source = &phases[0].source;
     let context = source.module.context();
@@ -57,37 +58,54 @@ pub(super) fn define<'c>(phases: &[Planned<'_, 'c>], name: &str) -> u64 {
         .work_group_size
         .map(|extents| extents.axes().map(|extent| b.size(extent)));
     let local_memory = b.offset(scratch, MARGIN);
-    let (arguments, fixed_bytes) = arguments(source, b, args, local_memory);
+    let (mut arguments, fixed_bytes) = arguments(source, b, args, local_memory);
     let local_bytes = fixed_bytes.map_or_else(
         || field(offset_of!(LaunchShape, local_memory)),
         |bytes| b.size(bytes),
     );
     let collective_memory = b.advance(local_memory, local_bytes);
     let [collective_bytes, private_bytes] = scratch_needs(phases);
+    let local = required.unwrap_or_else(|| axes(offset_of!(LaunchShape, local)));
+    let mut bytes = collective_bytes + private_bytes;
+    let mut tallies = Vec::new();
+    for param in tallied_params(&phases.iter().map(|phase| &phase.source).collect::<Vec<_>>()) {
+        let unit = local.into_iter().filter(|_| source.kernel.uses_work_group);
+        let items = unit.fold(b.sub(end, begin), |items, extent| b.mul(items, extent));
+        tallies.push(Tally::open(
+            b,
+            source,
+            param,
+            &mut arguments,
+            b.offset(collective_memory, bytes),
+            items,
+        ));
+        bytes += TALLY_BYTES;
+    }
     let mut walk = Walk {
         source,
         b,
         global: axes(offset_of!(LaunchShape, global)),
-        local: required.unwrap_or_else(|| axes(offset_of!(LaunchShape, local))),
+        local,
         place: Place {
             arguments,
             inputs: vec![(Intrinsic::GroupScratch, collective_memory)],
             carried: Vec::new(),
+            tallies,
             next_phase: b.variable(context.int(32)),
             memory: b.offset(collective_memory, collective_bytes),
             readable: shape,
         },
     };
     walk.provide(Coordinate::GlobalSize, walk.global);
-    let done = b.new_block();
-    b.continue_if(b.icmp(IntPredicate::Ult, begin, end), done);
-    match source.prepared.tiling {
-        Tiling::Launch | Tiling::LaunchRows => walk.items(&phases[0], begin, end),
-        Tiling::Group | Tiling::GroupRows => walk.groups(phases, begin, end),
-    }
-    b.fall_into(done);
+    b.when(b.icmp(IntPredicate::Ult, begin, end), || {
+        match source.prepared.tiling {
+            Tiling::Launch | Tiling::LaunchRows => walk.items(&phases[0], begin, end),
+            Tiling::Group | Tiling::GroupRows => walk.groups(phases, begin, end),
+        }
+    });
+    walk.place.tallies.iter().for_each(|tally| tally.close(b));
     b.ret(Some(context.int(32).zero()));
-    match collective_bytes + private_bytes {
+    match bytes {
         0 if fixed_bytes == Some(0) => 0,
         bytes => bytes + 2 * MARGIN,
     }

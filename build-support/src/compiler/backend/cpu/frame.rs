@@ -61,7 +61,7 @@ impl<'m, 'c> Frame<'m, 'c> {
     }
 
     pub(super) fn min(&self, left: Value<'c>, right: Value<'c>) -> Value<'c> {
-        self.intrinsic("llvm.umin", &[left.ty()], &[left, right])
+        self.select(self.icmp(IntPredicate::Ult, left, right), left, right)
     }
 
     /// Goes on in `block`, after the current one.
@@ -86,6 +86,39 @@ impl<'m, 'c> Frame<'m, 'c> {
         let next = self.new_block();
         self.branch(condition, next, otherwise);
         self.move_to_end(next);
+    }
+
+    pub(super) fn when(&self, condition: Value<'c>, body: impl FnOnce()) {
+        let done = self.new_block();
+        self.continue_if(condition, done);
+        body();
+        self.fall_into(done);
+    }
+
+    /// The values of `usual` if `condition` holds, as it mostly does, and else those of `other`.
+    pub(super) fn either(
+        &self,
+        condition: Value<'c>,
+        usual: impl FnOnce() -> Vec<Value<'c>>,
+        other: impl FnOnce() -> Vec<Value<'c>>,
+    ) -> Vec<Value<'c>> {
+        if let Some(known) = condition.as_u64() {
+            return if known == 1 { usual() } else { other() };
+        }
+        let [otherwise, done] = [(); 2].map(|()| self.new_block());
+        self.ensure(condition, otherwise);
+        let results: Vec<_> = usual()
+            .into_iter()
+            .map(|value| self.variable_from(value))
+            .collect();
+        self.jump(done);
+        self.move_to_end(otherwise);
+        other()
+            .into_iter()
+            .zip(&results)
+            .for_each(|(value, &result)| self.set(result, value));
+        self.fall_into(done);
+        results.into_iter().map(|result| self.get(result)).collect()
     }
 
     /// Repeats `body` at least once, and then as long as it returns true.

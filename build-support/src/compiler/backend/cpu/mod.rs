@@ -2,12 +2,15 @@
 
 mod cost;
 mod entry;
+mod fields;
 mod frame;
 mod gang;
 mod guess;
 mod isa;
 mod plan;
 mod prepare;
+mod tallies;
+mod wide_masks;
 
 use super::{Backend, BackendError, Piece, PortableKernel};
 use crate::compiler::library::Library;
@@ -15,6 +18,7 @@ use crate::compiler::uniformity::{Flow, Origin, origins};
 use crate::llvm::{Context, FileKind, Function, Llvm, Module};
 use aptus_core::record::{CpuCode, Launch};
 use entry::Planned;
+use fields::Fields;
 use isa::Isa;
 use prepare::Prepared;
 
@@ -36,6 +40,7 @@ struct Source<'a, 'c> {
     isa: &'a Isa,
     flow: Flow<'c>,
     origins: Vec<Origin>,
+    fields: Fields<'c>,
 }
 
 impl Cpu {
@@ -70,13 +75,16 @@ impl Cpu {
         let mut phases = Vec::new();
         for &function in &functions {
             let flow = Flow::new(function);
+            let origins = origins(&flow);
+            let fields = Fields::new(&module, &flow, &origins);
             let source = Source {
                 module: &module,
                 kernel,
                 prepared,
                 isa,
-                origins: origins(&flow),
                 flow,
+                origins,
+                fields,
             };
             phases.push(Planned {
                 plan: plan::choose(&source)?,
@@ -90,6 +98,15 @@ impl Cpu {
             machine.adopt(&module);
             module.verify()?;
             module.run_passes(TIDY, Some(machine))?;
+            if !isa.predicates {
+                wide_masks::widen_masks(
+                    &module,
+                    module
+                        .function(&entry)
+                        .expect("the entry point is exported"),
+                );
+                module.run_passes("function(adce)", None)?;
+            }
             machine.emit(module, FileKind::Object)
         })?;
         Ok(Piece {

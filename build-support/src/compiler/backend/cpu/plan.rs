@@ -225,7 +225,8 @@ fn packs(source: &Source, probe: &Form, costs: &Costs) -> u32 {
         .iter()
         .any(|node| matches!(node.exit, Exit::Branch { .. }) && probe.analysis.parts(node.exit));
     let useful = match flow.has_loops() {
-        _ if costs.lane_work > 0.5 => 1,
+        true if costs.gathering > 0.5 && source.kernel.uses_work_group => 2,
+        _ if costs.gathering > 0.5 => 1,
         // The rows of a tile share what they load.
         _ if source.kernel.work_group_size.is_some()
             && source.kernel.uses_work_group
@@ -233,8 +234,10 @@ fn packs(source: &Source, probe: &Form, costs: &Costs) -> u32 {
         {
             8
         }
+        // Neighbours in a work-group tend to share cache lines, which one turn of a loop should use up.
+        true if source.kernel.uses_work_group => 8,
         true => 4,
-        false if source.kernel.uses_work_group => 4,
+        false if source.kernel.uses_work_group || costs.size > 30 => 4,
         false => 2,
     };
     let private = (source.prepared.private.bytes * u64::from(probe.gang.width)).max(1);

@@ -1,7 +1,7 @@
 //! Steps that only compute.
 
 use super::{Emitter, Packs};
-use crate::compiler::uniformity::{Linear, Shape, Step, divides_safely};
+use crate::compiler::uniformity::{Linear, Shape, Step};
 use crate::llvm::{FloatPredicate, Opcode, Type, TypeKind, Value};
 
 /// LLVM's intrinsics that work on each element and are overloaded on one type.
@@ -115,14 +115,16 @@ impl<'c> Emitter<'_, '_, 'c> {
     }
 
     pub(super) fn on_vectors(&self, step: &Step<'c>) -> Packs<'c> {
+        if let Some(packs) = self.narrowed(step).or_else(|| self.counted(step)) {
+            return packs;
+        }
         let intrinsic = step.llvm_intrinsic().unwrap_or_default();
         match step.opcode {
             // The one composite left is an exchange, which stands for its old value.
             Opcode::ExtractValue => return self.vectors(step.operands[0]),
             Opcode::Call if !has_vector_form(intrinsic) => return self.lane_by_lane(step),
-            // LLVM would spell out a division for each lane.
             Opcode::UDiv | Opcode::SDiv | Opcode::URem | Opcode::SRem
-                if bits(step.value.ty()) > 32 && !step.operands[1].value.is_constant() =>
+                if bits(step.value.ty()) > 32 =>
             {
                 return self.lane_by_lane(step);
             }
@@ -147,7 +149,7 @@ impl<'c> Emitter<'_, '_, 'c> {
             let operands: Vec<_> = operands.iter().map(|packs| packs[pack]).collect();
             match (step.opcode, intrinsic) {
                 (Opcode::UDiv | Opcode::SDiv | Opcode::URem | Opcode::SRem, _) => {
-                    self.divide(step, operands[0], operands[1], self.mask[pack])
+                    self.divide(step.opcode, operands[0], operands[1])
                 }
                 (_, "fptosi.sat" | "fptoui.sat")
                     if self.source.isa.name != aptus_core::record::CpuIsa::Neon =>
@@ -162,25 +164,22 @@ impl<'c> Emitter<'_, '_, 'c> {
         self.packs().map(pack).collect()
     }
 
-    fn divide(
+    /// Divides integers of up to 32 bits, and traps in no lane.
+    pub(super) fn divide(
         &self,
-        step: &Step<'c>,
+        opcode: Opcode,
         dividend: Value<'c>,
         divisor: Value<'c>,
-        mask: Value<'c>,
     ) -> Value<'c> {
         let (b, ty) = (self.b, dividend.ty());
-        if bits(ty) > 32 || step.operands[1].value.is_constant() {
-            let is_safe = divides_safely(step, self.shape(step.operands[1]));
-            return b.binary(
-                step.opcode,
-                dividend,
-                if is_safe {
-                    divisor
-                } else {
-                    self.blend(mask, divisor, ty.constant(1))
-                },
-            );
+        let is_harmless = |lane| {
+            divisor
+                .element(lane)
+                .and_then(Value::as_i64)
+                .is_some_and(|divisor| divisor > 0)
+        };
+        if (0..self.gang.width).all(is_harmless) {
+            return b.binary(opcode, dividend, divisor);
         }
         // No vector divides integers, and a float with eight bits to spare does so exactly.
         let float = self.wide(if bits(ty) <= 16 {
@@ -188,7 +187,7 @@ impl<'c> Emitter<'_, '_, 'c> {
         } else {
             b.context().f64()
         });
-        let (there, back) = match step.opcode {
+        let (there, back) = match opcode {
             Opcode::SDiv | Opcode::SRem => (Opcode::SiToFp, Opcode::FpToSi),
             _ => (Opcode::UiToFp, Opcode::FpToUi),
         };
@@ -198,7 +197,7 @@ impl<'c> Emitter<'_, '_, 'c> {
             b.cast(there, divisor, float),
         );
         let quotient = b.cast(back, quotient, ty);
-        match step.opcode {
+        match opcode {
             Opcode::UDiv | Opcode::SDiv => quotient,
             _ => b.sub(dividend, b.mul(quotient, divisor)),
         }

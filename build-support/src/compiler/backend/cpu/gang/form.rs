@@ -1,10 +1,11 @@
 //! A kernel analysed for gangs of one kind.
 
 use crate::compiler::backend::cpu::Source;
+use crate::compiler::backend::cpu::fields::is_plain_access;
 use crate::compiler::backend::cpu::guess::guess;
 use crate::compiler::backend::cpu::prepare::{LANE, Tiling};
 use crate::compiler::uniformity::{Analysis, Callee, Linear, Origin, Scope, Shape, Step, StepId};
-use crate::llvm::{Opcode, Ordering};
+use crate::llvm::Opcode;
 use aptus_core::symbols::{Coordinate, Intrinsic};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -12,7 +13,7 @@ pub(crate) struct Gang {
     /// The lanes of a pack.
     pub(crate) width: u32,
     pub(crate) packs: u32,
-    /// Whether the last lanes may have no work-item.
+    /// Whether the last lanes may have no work-item. Such a gang has one pack.
     pub(crate) partial: bool,
     /// Whether it may guess, and give up.
     pub(crate) guesses: bool,
@@ -101,13 +102,6 @@ fn first_lasting_write(source: &Source) -> StepId {
         }
     }
     flow.steps.len()
-}
-
-/// Whether a step that touches memory is a load or store that may be merged with its neighbours'.
-pub(super) fn is_plain_access(step: &Step) -> bool {
-    matches!(step.opcode, Opcode::Load | Opcode::Store)
-        && !step.value.is_volatile()
-        && step.value.ordering() == Ordering::NotAtomic
 }
 
 struct GangScope<'a> {

@@ -1,10 +1,8 @@
 //! Steps that have no vector form, atomics above all.
 
 use super::{Emitter, Packs};
-use crate::compiler::uniformity::{Callee, Step};
-use crate::llvm::{AtomicOp, IntPredicate, Opcode, Ordering, Type, TypeKind, Value};
-
-use aptus_core::symbols::Intrinsic;
+use crate::compiler::uniformity::Step;
+use crate::llvm::{IntPredicate, Opcode, Type, TypeKind, Value};
 
 /// So few lanes, known at build time, need no loop.
 const MOST_SPELLED_LANES: u32 = 4;
@@ -21,89 +19,13 @@ impl<'c> Emitter<'_, '_, 'c> {
 
     /// Does the step for one work-item.
     pub(super) fn scalar(&self, step: &Step<'c>, operands: &[Value<'c>]) -> Value<'c> {
-        let b = self.b;
-        let operation = match step.callee {
-            Callee::Aptus(Intrinsic::AtomicAddF32 | Intrinsic::AtomicAddF64) => {
-                Some(AtomicOp::FAdd)
+        self.atomic(step, operands).unwrap_or_else(|| {
+            let copy = self.b.copy_with(step.value, operands);
+            if step.opcode == Opcode::Load {
+                self.mark_if_invariant(step, copy);
             }
-            _ => (step.opcode == Opcode::AtomicRmw).then(|| step.value.atomic_op()),
-        };
-        if let (Some(operation), &[address, value]) = (operation, operands) {
-            if self.is_in_scratch(step.operands[0])
-                && let Some(old) = self.update(operation, address, value)
-            {
-                return old;
-            }
-            if step.opcode == Opcode::Call {
-                return b.atomic(operation, address, value, Ordering::Relaxed);
-            }
-        }
-        let copy = b.copy_with(step.value, operands);
-        if step.opcode == Opcode::Load {
-            self.mark_if_invariant(step, copy);
-        }
-        copy
-    }
-
-    fn update(
-        &self,
-        operation: AtomicOp,
-        address: Value<'c>,
-        value: Value<'c>,
-    ) -> Option<Value<'c>> {
-        let old = self.b.load(value.ty(), address);
-        self.b.store(self.combine(operation, old, value)?, address);
-        Some(old)
-    }
-
-    fn combine(&self, operation: AtomicOp, old: Value<'c>, value: Value<'c>) -> Option<Value<'c>> {
-        let b = self.b;
-        let extreme = |name| b.intrinsic(name, &[old.ty()], &[old, value]);
-        Some(match operation {
-            AtomicOp::Xchg => value,
-            AtomicOp::Add => b.add(old, value),
-            AtomicOp::Sub => b.sub(old, value),
-            AtomicOp::And => b.and(old, value),
-            AtomicOp::Nand => b.not(b.and(old, value)),
-            AtomicOp::Or => b.or(old, value),
-            AtomicOp::Xor => b.binary(Opcode::Xor, old, value),
-            AtomicOp::Max => extreme("llvm.smax"),
-            AtomicOp::Min => extreme("llvm.smin"),
-            AtomicOp::UMax => extreme("llvm.umax"),
-            AtomicOp::UMin => extreme("llvm.umin"),
-            AtomicOp::FAdd => b.binary(Opcode::FAdd, old, value),
-            AtomicOp::Other => return None,
+            copy
         })
-    }
-
-    /// Lanes that update one integer, and ignore its old value, do so with one atomic between them.
-    pub(super) fn atomic_for_gang(&self, step: &Step<'c>) -> Option<Packs<'c>> {
-        if step.opcode != Opcode::AtomicRmw
-            || step.value.is_used()
-            || !self.shape(step.operands[0]).is_uniform()
-        {
-            return None;
-        }
-        let (b, ty) = (self.b, self.wide(step.value.ty()));
-        let most = b.binary(Opcode::LShr, ty.all_ones(), ty.constant(1));
-        let (operation, name, neutral) = match step.value.atomic_op() {
-            AtomicOp::Add | AtomicOp::Sub => (AtomicOp::Add, "add", ty.zero()),
-            same @ AtomicOp::And => (same, "and", ty.all_ones()),
-            same @ AtomicOp::Or => (same, "or", ty.zero()),
-            same @ AtomicOp::Xor => (same, "xor", ty.zero()),
-            same @ AtomicOp::Max => (same, "smax", b.not(most)),
-            same @ AtomicOp::Min => (same, "smin", most),
-            same @ AtomicOp::UMax => (same, "umax", ty.zero()),
-            same @ AtomicOp::UMin => (same, "umin", ty.all_ones()),
-            _ => return None,
-        };
-        let mut packs = (self.vectors(step.operands[1]).into_iter().zip(&self.mask))
-            .map(|(value, &mask)| self.blend(mask, value, neutral));
-        let first = packs.next()?;
-        let lanes = packs.try_fold(first, |all, one| self.combine(operation, all, one))?;
-        let total = b.intrinsic(&format!("llvm.vector.reduce.{name}"), &[ty], &[lanes]);
-        self.scalar(step, &[self.base(step.operands[0], 0), total]);
-        Some(Vec::new())
     }
 
     /// Loops over the busy lanes, in order, with the operands and results in arrays.

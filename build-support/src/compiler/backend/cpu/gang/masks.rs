@@ -18,22 +18,26 @@ impl<'c> Emitter<'_, '_, 'c> {
 
     /// The lanes that have a work-item.
     pub(super) fn occupied(&self) -> Packs<'c> {
-        if !self.gang.partial {
-            return vec![self.mask_type().all_ones(); self.gang.packs as usize];
-        }
+        let all = self.mask_type().all_ones();
+        vec![
+            if self.gang.partial {
+                self.first_lanes(self.left)
+            } else {
+                all
+            };
+            self.gang.packs as usize
+        ]
+    }
+
+    /// The first `count` lanes of a pack, or all of them.
+    pub(super) fn first_lanes(&self, count: Value<'c>) -> Value<'c> {
         let (b, int, width) = (self.b, self.b.context().int(32), self.gang.width);
-        let count = b.splat(
-            b.resize(b.min(self.left, b.size(self.gang.lanes())), int),
-            width,
-        );
-        let lanes = |pack: usize| {
-            (0..width)
-                .map(|lane| int.constant(pack as u32 * width + lane))
-                .collect::<Vec<_>>()
-        };
-        self.packs()
-            .map(|pack| b.icmp(IntPredicate::Slt, Value::vector(&lanes(pack)), count))
-            .collect()
+        let lanes: Vec<_> = (0..width).map(|lane| int.constant(lane)).collect();
+        b.icmp(
+            IntPredicate::Slt,
+            Value::vector(&lanes),
+            b.splat(b.resize(b.min(count, b.size(width)), int), width),
+        )
     }
 
     pub(super) fn is_unmasked(&self) -> bool {
@@ -75,6 +79,16 @@ impl<'c> Emitter<'_, '_, 'c> {
             || self.b.cast(Opcode::BitCast, mask, ty),
             |bits: u64| ty.constant(bits),
         )
+    }
+
+    pub(super) fn all_busy(&self) -> Value<'c> {
+        let common = self
+            .mask
+            .iter()
+            .copied()
+            .reduce(|all, one| self.b.and(all, one));
+        let bits = self.bits(common.expect("a gang has a pack"));
+        self.b.icmp(IntPredicate::Eq, bits, bits.ty().all_ones())
     }
 
     pub(super) fn any(&self, mask: &[Value<'c>]) -> Value<'c> {

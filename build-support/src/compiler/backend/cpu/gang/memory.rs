@@ -1,11 +1,11 @@
-//! Loads and stores. An idle lane never touches memory.
+//! Loads and stores. An idle lane never touches memory that is not this thread's.
 
-use super::form::is_plain_access;
 use super::masks::{is_empty, is_full};
 use super::{Emitter, Packs};
 use crate::compiler::backend::cpu::Source;
-use crate::compiler::uniformity::{Linear, Operand, Origin, Shape, Step};
-use crate::llvm::{Attribute, IntPredicate, Slot, Type, TypeKind, Value};
+use crate::compiler::backend::cpu::fields::{accessed_type, is_plain_access};
+use crate::compiler::uniformity::{Linear, Operand, Origin, Shape, Step, StepId};
+use crate::llvm::{Attribute, Slot, Type, TypeKind, Value};
 use aptus_core::abi::ParamKind;
 
 /// Lanes that are more elements apart than this are gathered.
@@ -15,20 +15,20 @@ const LONGEST_STRIDE: u64 = 8;
 pub(crate) const MARGIN: u64 = 1024;
 
 /// How the lanes of a pack lie in memory.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, PartialEq)]
 pub(crate) enum Layout {
-    /// This many elements apart.
-    Strided(i64),
+    /// `stride` elements apart. `fields` are the accesses that go together, each with its place in the stride.
+    Strided {
+        stride: i64,
+        fields: Vec<(i64, StepId)>,
+    },
     Scattered,
 }
 
 /// `None` if no vector instruction can do the access.
-pub(crate) fn layout<'c>(
-    source: &Source<'_, 'c>,
-    step: &Step<'c>,
-    address: Shape,
-) -> Option<Layout> {
-    let size = match element_type(step).kind() {
+pub(crate) fn layout(source: &Source, id: StepId, address: Shape) -> Option<Layout> {
+    let step = &source.flow.steps[id];
+    let size = match accessed_type(step).kind() {
         _ if !is_plain_access(step) => return None,
         TypeKind::Int(bits @ (8 | 16 | 32 | 64)) | TypeKind::Float(bits @ (32 | 64)) => {
             i64::from(bits / 8)
@@ -40,101 +40,108 @@ pub(crate) fn layout<'c>(
         .linear()
         .filter(|address| address.lane % size == 0)
         .map_or(0, |address| address.lane / size);
+    if !(1..=LONGEST_STRIDE).contains(&stride.unsigned_abs()) {
+        return Some(Layout::Scattered);
+    }
+    let fields = source.fields.beside(id, size, stride);
     // Stores with gaps must be masked, which only mask registers make cheap.
-    let longest = if step.operands.len() == 1 || source.isa.predicates {
-        LONGEST_STRIDE
-    } else {
-        1
-    };
-    Some(if (1..=longest).contains(&stride.unsigned_abs()) {
-        Layout::Strided(stride)
+    let is_cheap = step.operands.len() == 1
+        || source.isa.predicates
+        || fields.len() as u64 == stride.unsigned_abs();
+    Some(if is_cheap {
+        Layout::Strided { stride, fields }
     } else {
         Layout::Scattered
     })
 }
 
-/// What a load gives or a store takes.
-fn element_type<'c>(step: &Step<'c>) -> Type<'c> {
-    match &step.operands[..] {
-        [value, _] => value.value.ty(),
-        _ => step.value.ty(),
-    }
+/// What the packs of a load or store have in common.
+#[derive(Clone, Copy)]
+struct Access<'c> {
+    ty: Type<'c>,
+    align: u32,
+    /// Whether idle lanes may touch memory.
+    in_scratch: bool,
 }
 
 impl<'c> Emitter<'_, '_, 'c> {
-    pub(super) fn access(&self, step: &Step<'c>, position: usize, shape: Shape) -> Packs<'c> {
+    pub(super) fn access(&self, id: StepId, position: usize, shape: Shape) -> Packs<'c> {
+        let (b, isa, step) = (self.b, self.source.isa, &self.flow.steps[id]);
+        let (address, is_load) = (step.operands[position], step.operands.len() == 1);
         if shape.is_per_pack() {
             return self
                 .packs()
                 .map(|pack| self.load_for_pack(step, pack))
                 .collect();
         }
-        let Some(layout) = layout(self.source, step, self.shape(step.operands[position])) else {
+        let Some(layout) = layout(self.source, id, self.shape(address)) else {
             return self
                 .atomic_for_gang(step)
+                .or_else(|| self.update_own_memory(step))
                 .unwrap_or_else(|| self.lane_by_lane(step));
         };
-        let (isa, size) = (self.source.isa, self.b.module().size_of(element_type(step)));
-        let is_native = match layout {
-            Layout::Strided(_) => isa.masked_from.is_some_and(|least| size >= least),
-            Layout::Scattered => {
-                size >= 4
-                    && if position == 0 {
-                        isa.gathers
-                    } else {
-                        isa.predicates
-                    }
-            }
+        let size = b.module().size_of(accessed_type(step));
+        let mut access = Access {
+            ty: self.wide(accessed_type(step)),
+            align: step.value.alignment().min(size as u32),
+            in_scratch: false,
         };
         let is_fixed = self.mask.iter().all(|mask| mask.is_constant());
-        if layout == Layout::Scattered && is_fixed && !self.is_unmasked() {
-            return self.lane_by_lane(step);
+        let Layout::Strided { stride, fields } = layout else {
+            let is_native = size >= 4 && if is_load { isa.gathers } else { isa.predicates };
+            return match self.shape(address) {
+                // A few shared offsets make this quicker than the gathers of processors without mask registers.
+                Shape::Linear(Linear { lane, .. })
+                    if is_load && !isa.predicates && self.is_unmasked() =>
+                {
+                    self.packs()
+                        .map(|pack| self.load_each(access, self.base(address, pack), lane))
+                        .collect()
+                }
+                _ if self.is_unmasked() || is_native && !is_fixed => {
+                    self.scattered(access, step, position)
+                }
+                _ => self.lane_by_lane(step),
+            };
+        };
+        if !is_load && fields.last().is_some_and(|last| last.1 != id) {
+            return Vec::new();
         }
+        access.in_scratch = self.stays_in_scratch(address, is_fixed);
+        let is_native = isa.masked_from.is_some_and(|least| size >= least);
         if is_native
-            || self.stays_in_scratch(step.operands[position], layout)
+            || access.in_scratch
             || self
                 .mask
                 .iter()
                 .all(|&mask| is_full(mask) || is_empty(mask))
         {
-            return self.vector_access(step, position, layout, &self.mask);
-        }
-        if layout == Layout::Scattered {
-            return self.lane_by_lane(step);
+            return self.strided(access, id, stride, &fields, &self.mask);
         }
 
         // LLVM would branch on each lane. Most often they are all busy.
-        let b = self.b;
-        let [some_idle, done] = [(); 2].map(|()| b.new_block());
-        let busy = self.bits(
-            self.mask
-                .iter()
-                .copied()
-                .reduce(|all, one| b.and(all, one))
-                .expect("a gang has a pack"),
-        );
-        b.continue_if(
-            b.icmp(IntPredicate::Eq, busy, busy.ty().all_ones()),
-            some_idle,
-        );
-        let whole = self.vector_access(
-            step,
-            position,
-            layout,
-            &vec![self.mask_type().all_ones(); self.mask.len()],
-        );
-        let results: Vec<_> = whole
-            .into_iter()
-            .map(|pack| b.variable_from(pack))
-            .collect();
-        b.jump(done);
-        b.move_to_end(some_idle);
-        results
+
+        let steps = fields
             .iter()
-            .zip(self.lane_by_lane(step))
-            .for_each(|(&result, pack)| b.set(result, pack));
-        b.fall_into(done);
-        results.into_iter().map(|result| b.get(result)).collect()
+            .map(|field| field.1)
+            .filter(|&field| field == id || !is_load);
+        b.either(
+            self.all_busy(),
+            || {
+                self.strided(
+                    access,
+                    id,
+                    stride,
+                    &fields,
+                    &vec![self.mask_type().all_ones(); self.mask.len()],
+                )
+            },
+            || {
+                steps
+                    .flat_map(|field| self.lane_by_lane(&self.flow.steps[field]))
+                    .collect()
+            },
+        )
     }
 
     /// Whether a pointer is into memory that only this thread has.
@@ -149,20 +156,16 @@ impl<'c> Emitter<'_, '_, 'c> {
     }
 
     /// Whether idle lanes are within the margin of a busy one in scratch memory, and so need no mask to load.
-    fn stays_in_scratch(&self, address: Operand<'c>, layout: Layout) -> bool {
-        let (Layout::Strided(_), Shape::Linear(Linear { lane, pack, .. })) =
-            (layout, self.shape(address))
-        else {
+    fn stays_in_scratch(&self, address: Operand<'c>, mask_is_fixed: bool) -> bool {
+        let Shape::Linear(Linear { lane, pack, .. }) = self.shape(address) else {
             return false;
         };
         // A pack with a constant mask has a busy lane of its own, or no code.
-        let across_packs = match pack {
-            _ if self.mask.iter().all(|mask| mask.is_constant()) => Some(0),
-            pack => pack.and_then(|pack| {
-                pack.unsigned_abs()
-                    .checked_mul((self.gang.packs - 1).into())
-            }),
-        };
+        let pack = if mask_is_fixed { Some(0) } else { pack };
+        let across_packs = pack.and_then(|pack| {
+            pack.unsigned_abs()
+                .checked_mul((self.gang.packs - 1).into())
+        });
         let reach = across_packs
             .map(|bytes| bytes.saturating_add(lane.unsigned_abs() * u64::from(self.gang.width)));
         !self.source.isa.predicates
@@ -185,120 +188,149 @@ impl<'c> Emitter<'_, '_, 'c> {
     fn load_for_pack(&self, step: &Step<'c>, pack: usize) -> Value<'c> {
         let (b, address) = (self.b, self.base(step.operands[0], pack));
         let busy = self.any(&self.mask[pack..=pack]);
-        let load = b.load(
-            step.value.ty(),
-            if busy.as_u64() == Some(1) {
-                address
-            } else {
-                b.select(busy, address, self.place.readable)
-            },
-        );
-        load.set_alignment(step.value.alignment().min(8));
-        load
+        let address = if busy.as_u64() == Some(1) {
+            address
+        } else {
+            b.select(busy, address, self.place.readable)
+        };
+        aligned(
+            b.load(step.value.ty(), address),
+            step.value.alignment().min(8),
+        )
     }
 
-    fn vector_access(
+    fn load_each(
         &self,
-        step: &Step<'c>,
-        position: usize,
-        layout: Layout,
-        mask: &[Value<'c>],
-    ) -> Packs<'c> {
-        let ty = self.wide(element_type(step));
-        let align = step
-            .value
-            .alignment()
-            .min(self.b.module().size_of(ty.scalar()) as u32);
-        let stored = (position == 1).then(|| self.vectors(step.operands[0]));
-        let pointers = (layout == Layout::Scattered).then(|| self.vectors(step.operands[position]));
-        let in_scratch = self.stays_in_scratch(step.operands[position], layout);
-        let mut loaded = Vec::new();
-        for pack in self.packs() {
-            let access = Access {
-                ty,
-                align,
-                mask: mask[pack],
-                in_scratch,
-                stored: stored.as_ref().map(|packs| packs[pack]),
-            };
-            loaded.extend(match (layout, &pointers) {
-                (Layout::Strided(stride), _) => {
-                    self.strided(access, self.base(step.operands[position], pack), stride)
-                }
-                (_, pointers) => self.transfer(
-                    access,
-                    pointers.as_ref().expect("scattered lanes have pointers")[pack],
-                ),
-            });
-        }
-        loaded
+        Access { ty, align, .. }: Access<'c>,
+        base: Value<'c>,
+        stride: i64,
+    ) -> Value<'c> {
+        (0..self.gang.width).fold(ty.poison(), |vector, lane| {
+            let element = self.b.load(
+                ty.scalar(),
+                self.b.offset(base, stride.wrapping_mul(lane.into())),
+            );
+            self.b
+                .insert_element(vector, aligned(element, align), self.b.size(lane))
+        })
     }
 
-    /// Moves the vectors that cover the lanes, from the lowest lane to the highest and no further.
-    fn strided(&self, access: Access<'c>, base: Value<'c>, stride: i64) -> Option<Value<'c>> {
-        if stride == 1 {
-            return self.transfer(access, base);
-        }
-        let (b, width) = (self.b, i64::from(self.gang.width));
-        let (size, span) = (
-            b.module().size_of(access.ty.scalar()) as i64,
-            stride * (width - 1),
+    fn scattered(&self, access: Access<'c>, step: &Step<'c>, position: usize) -> Packs<'c> {
+        let stored = (position == 1).then(|| self.vectors(step.operands[0]));
+        let pointers = self.vectors(step.operands[position]);
+        let pack = |pack: usize| {
+            self.transfer(
+                access,
+                pointers[pack],
+                self.mask[pack],
+                stored.as_ref().map(|packs| packs[pack]),
+            )
+        };
+        self.packs().filter_map(pack).collect()
+    }
+
+    /// Moves the vectors that cover `fields` in all lanes, from the lowest element to the highest and no further.
+    /// Each field's load makes the same loads, which LLVM merges.
+    fn strided(
+        &self,
+        access: Access<'c>,
+        id: StepId,
+        stride: i64,
+        fields: &[(i64, StepId)],
+        masks: &[Value<'c>],
+    ) -> Packs<'c> {
+        let (b, width, step) = (self.b, i64::from(self.gang.width), &self.flow.steps[id]);
+        let (address, is_load) = (
+            step.operands[step.operands.len() - 1],
+            step.operands.len() == 1,
         );
-        let (lowest, highest) = (span.min(0), span.max(0));
-        let mut result = access.ty.poison();
-        for nominal in (lowest..=highest).step_by(width as usize) {
-            let start = nominal.min(highest + 1 - width);
-            let is_here = |element: i64| (nominal..nominal + width).contains(&element);
-            // For each element of this vector, the lane that it belongs to, or else one of a second operand.
-            let owners = (start..start + width).map(|at| if is_here(at) && at % stride == 0 { at / stride } else { width } as u32);
-            let mask = match access.stored {
-                None if is_full(access.mask) || access.in_scratch => access.mask,
-                _ => b.shuffle(access.mask, access.mask.ty().zero(), owners.clone()),
+        let stored_by = |field: &(i64, StepId)| self.vectors(self.flow.steps[field.1].operands[0]);
+        let stored: Vec<_> = fields.iter().filter(|_| !is_load).map(stored_by).collect();
+        if stride == 1 {
+            let pack = |pack: usize| {
+                self.transfer(
+                    access,
+                    self.base(address, pack),
+                    masks[pack],
+                    stored.first().map(|packs| packs[pack]),
+                )
             };
-            let stored = access
-                .stored
-                .map(|value| b.shuffle(value, access.ty.poison(), owners));
-            if let Some(part) = self.transfer(
-                Access {
-                    mask,
-                    stored,
-                    ..access
-                },
-                b.offset(base, start * size),
-            ) {
-                let pick = |lane: i64| if is_here(lane * stride) { width + lane * stride - start } else { lane } as u32;
-                result = b.shuffle(result, part, (0..width).map(pick));
+            return self.packs().filter_map(pack).collect();
+        }
+
+        let own = fields
+            .iter()
+            .find(|field| field.1 == id)
+            .expect("an access is among its fields")
+            .0;
+        let (places, span) = (fields.iter().map(|field| field.0), stride * (width - 1));
+        let lowest = places.clone().fold(own, i64::min) + span.min(0);
+        let highest = places.clone().fold(own, i64::max) + span.max(0);
+        let size = b.module().size_of(access.ty.scalar()) as i64;
+        let mut loaded = vec![access.ty.poison(); if is_load { masks.len() } else { 0 }];
+        for nominal in (lowest..=highest).step_by(width as usize) {
+            let (start, here) = (nominal.min(highest + 1 - width), nominal..nominal + width);
+            let lane_with = |place: i64, at: i64| {
+                (here.contains(&at) && (at - place) % stride == 0).then(|| (at - place) / stride)
+            };
+            let owners = (start..start + width).map(|at| {
+                places
+                    .clone()
+                    .find_map(|place| lane_with(place, at))
+                    .unwrap_or(width) as u32
+            });
+            for pack in self.packs() {
+                let mask = match masks[pack] {
+                    mask if is_load && (is_full(mask) || access.in_scratch) => mask,
+                    mask => b.shuffle(mask, mask.ty().zero(), owners.clone()),
+                };
+                let value = places.clone().zip(&stored).fold(
+                    access.ty.poison(),
+                    |value, (place, packs)| {
+                        let pick = |index: i64| {
+                            lane_with(place, start + index).map_or(index, |lane| width + lane)
+                                as u32
+                        };
+                        b.shuffle(value, packs[pack], (0..width).map(pick))
+                    },
+                );
+                let at = b.offset(self.base(address, pack), (start - own) * size);
+                if let Some(part) = self.transfer(access, at, mask, (!is_load).then_some(value)) {
+                    let pick = |lane: i64| {
+                        Some(own + lane * stride)
+                            .filter(|at| here.contains(at))
+                            .map_or(lane, |at| width + at - start) as u32
+                    };
+                    loaded[pack] = b.shuffle(loaded[pack], part, (0..width).map(pick));
+                }
             }
         }
-        access.stored.is_none().then_some(result)
+        loaded
     }
 
     /// One instruction, at a pointer or at a vector of them.
     fn transfer(
         &self,
-        Access {
+        access: Access<'c>,
+        address: Value<'c>,
+        mask: Value<'c>,
+        stored: Option<Value<'c>>,
+    ) -> Option<Value<'c>> {
+        let Access {
             ty,
             align,
-            mask,
-            stored,
             in_scratch,
-        }: Access<'c>,
-        address: Value<'c>,
-    ) -> Option<Value<'c>> {
+        } = access;
         let (b, is_scattered) = (self.b, address.ty() != address.ty().scalar());
         if is_empty(mask) {
             return stored.is_none().then(|| ty.zero());
         }
         let instruction = if in_scratch || is_full(mask) && !is_scattered {
-            let aligned = |access: Value<'c>| {
-                access.set_alignment(align);
-                access
-            };
-            let load = || aligned(b.load(ty, address));
+            let load = || aligned(b.load(ty, address), align);
             match stored {
                 None => load(),
-                Some(value) if is_full(mask) => aligned(b.store(value, address)),
-                Some(value) => aligned(b.store(b.select(mask, value, load()), address)),
+                Some(value) if is_full(mask) => aligned(b.store(value, address), align),
+                Some(value) => aligned(b.store(b.select(mask, value, load()), address), align),
             }
         } else {
             let (name, position, mut arguments) = match stored {
@@ -314,7 +346,8 @@ impl<'c> Emitter<'_, '_, 'c> {
                 ),
             };
             // LLVM 22 moved the alignment from an argument to an attribute.
-            if b.context().llvm().version() < 22 {
+            let takes_attribute = b.context().llvm().version() >= 22;
+            if !takes_attribute {
                 arguments.insert(position + 1, b.context().int(32).constant(align));
             }
             let call = b.intrinsic(
@@ -322,7 +355,7 @@ impl<'c> Emitter<'_, '_, 'c> {
                 &[ty, address.ty()],
                 &arguments,
             );
-            if b.context().llvm().version() >= 22 {
+            if takes_attribute {
                 call.add_call_attribute(
                     Slot::Param(position),
                     Attribute::Int("align", align.into()),
@@ -334,13 +367,7 @@ impl<'c> Emitter<'_, '_, 'c> {
     }
 }
 
-/// A pack's load or store.
-#[derive(Clone, Copy)]
-struct Access<'c> {
-    ty: Type<'c>,
-    align: u32,
-    mask: Value<'c>,
-    stored: Option<Value<'c>>,
-    /// Whether idle lanes may touch memory.
-    in_scratch: bool,
+fn aligned(access: Value, align: u32) -> Value {
+    access.set_alignment(align);
+    access
 }

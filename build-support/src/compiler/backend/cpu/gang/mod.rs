@@ -4,6 +4,7 @@
 //! only if some lane is at it, so what is uniform needs no mask.
 
 mod arithmetic;
+mod atomics;
 mod checks;
 mod collective;
 mod control;
@@ -11,6 +12,7 @@ mod form;
 mod lane_by_lane;
 mod masks;
 mod memory;
+mod narrow;
 mod slots;
 
 pub(super) use arithmetic::has_vector_form;
@@ -21,6 +23,7 @@ use super::Source;
 use super::frame::{Frame, Variable};
 use super::guess::only_checks;
 use super::prepare::{LANE, LANES, RECALL};
+use super::tallies::Tally;
 use crate::compiler::uniformity::{
     Analysis, Callee, Flow, LANE_MEMORY, Linear, NodeId, Operand, Shape, Step, StepId,
 };
@@ -34,6 +37,7 @@ pub(super) struct Place<'c> {
     /// The first lane's ids, and the sizes. A later entry hides an earlier one.
     pub(super) inputs: Vec<(Intrinsic, Value<'c>)>,
     pub(super) carried: Vec<Carried<'c>>,
+    pub(super) tallies: Vec<Tally<'c>>,
     pub(super) next_phase: Variable<'c>,
     /// Private memory.
     pub(super) memory: Value<'c>,
@@ -123,7 +127,7 @@ impl<'c> Emitter<'_, '_, 'c> {
         {
             vec![self.once(step)]
         } else if let Some(position) = step.address_index() {
-            self.access(step, position, shape)
+            self.access(id, position, shape)
         } else if let Shape::Linear(linear) = shape {
             self.on_bases(step, linear)
         } else {

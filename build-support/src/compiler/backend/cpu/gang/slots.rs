@@ -3,7 +3,7 @@
 use super::{Emitter, Packs};
 use crate::compiler::backend::cpu::frame::Variable;
 use crate::compiler::uniformity::{NodeId, Shape, StepId};
-use crate::llvm::{IntPredicate, Opcode, Type, Value};
+use crate::llvm::{Opcode, Value};
 
 /// A variable for each of the values that stand for one.
 type Slot<'c> = Vec<Variable<'c>>;
@@ -22,7 +22,7 @@ impl<'c> Emitter<'_, '_, 'c> {
         let reserve = |ty, count: usize| (0..count).map(|_| self.b.variable(ty)).collect();
         let mask = |node| match analysis.waiting(node).is_empty() || self.is_passed_its_mask(node) {
             true => Vec::new(),
-            false => reserve(self.stored_mask_type(), packs),
+            false => reserve(self.mask_type(), packs),
         };
         let phi = |id: StepId| match (flow.steps[id].opcode, analysis.step_shape(id)) {
             (Opcode::Phi, Shape::Varying) => reserve(self.wide(flow.steps[id].value.ty()), packs),
@@ -46,26 +46,15 @@ impl<'c> Emitter<'_, '_, 'c> {
             && (self.analysis.parts(nodes[from].exit) || !self.analysis.is_deferred(node))
     }
 
-    /// Without mask registers, comparisons give lanes of 32 bits, and LLVM would repack any others.
-    fn stored_mask_type(&self) -> Type<'c> {
-        if self.source.isa.predicates {
-            self.mask_type()
-        } else {
-            self.wide(self.b.context().int(32))
-        }
-    }
-
     pub(super) fn waiting_at(&self, node: NodeId) -> Packs<'c> {
-        let read = |&variable: &Variable<'c>| match self.b.get(variable) {
-            stored if stored.ty() == self.mask_type() => stored,
-            stored => self.b.icmp(IntPredicate::Slt, stored, variable.ty.zero()),
-        };
-        self.slots.masks[node].iter().map(read).collect()
+        self.slots.masks[node]
+            .iter()
+            .map(|&variable| self.b.get(variable))
+            .collect()
     }
 
     pub(super) fn add_waiting(&self, node: NodeId, lanes: &[Value<'c>]) {
         for (&variable, &lanes) in self.slots.masks[node].iter().zip(lanes) {
-            let lanes = self.b.cast(Opcode::SExt, lanes, variable.ty);
             self.b.set(
                 variable,
                 if self.analysis.gathers(node) {
