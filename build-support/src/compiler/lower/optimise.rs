@@ -13,9 +13,8 @@ const COMBINE: &str = "instcombine<no-verify-fixpoint>";
 /// Calls that survive this many rounds are reported.
 const ROUND_LIMIT: usize = 16;
 
-fn function_passes() -> String {
-    let unroll =
-        "loop-unroll<O3;no-partial;no-peeling;no-profile-peeling;no-runtime;no-upperbound>";
+pub(crate) fn function_passes() -> String {
+    let unroll = "loop-unroll<O3;no-partial;no-peeling;no-profile-peeling;no-runtime;upperbound>";
     format!(
         "function(sroa,early-cse<memssa>,lower-constant-intrinsics,jump-threading,simplifycfg,{COMBINE},\
          jump-threading,correlated-propagation,simplifycfg,reassociate,constraint-elimination,\

@@ -4,8 +4,8 @@
 //! a bound. The fast form of a kernel assumes so and tests each guess with scalar instructions. It
 //! guesses only before it writes what it has read, so a gang that is wrong can start again in the general form.
 
-use crate::compiler::uniformity::{Analysis, Exit, Flow, Linear, Shape, StepId};
-use crate::llvm::{IntPredicate, Opcode, TypeKind};
+use crate::compiler::uniformity::{Analysis, Exit, Flow, Linear, Shape, Step, StepId};
+use crate::llvm::{IntPredicate, Opcode, TypeKind, Value};
 
 /// Indices with longer strides are too likely to be hashes.
 const LONGEST_STRIDE: u64 = 64;
@@ -62,7 +62,9 @@ pub(super) fn guess(
 
     match (step.opcode, step.llvm_intrinsic().unwrap_or_default()) {
         // In a loop, lanes tend to disagree sooner or later. A check has a cheaper test of its own.
-        (ICmp, _) if node.loop_header.is_none() && !only_checks(flow, id) => {
+        (ICmp, _)
+            if (node.loop_header.is_none() || only_clamps(step)) && !only_checks(flow, id) =>
+        {
             Some((Guess::Agree, Shape::UNIFORM))
         }
         (ZExt | SExt, _) => Some((
@@ -119,6 +121,16 @@ pub(super) fn guess(
         }
         _ => None,
     }
+}
+
+/// Whether a comparison is of order, and serves only to choose between integers.
+fn only_clamps(step: &Step) -> bool {
+    let chooses =
+        |user: Value| user.is(Opcode::Select) && matches!(user.ty().kind(), TypeKind::Int(8..));
+    !matches!(
+        step.value.int_predicate(),
+        IntPredicate::Eq | IntPredicate::Ne
+    ) && step.value.users().into_iter().all(chooses)
 }
 
 /// Whether each pack goes on where the last ended.

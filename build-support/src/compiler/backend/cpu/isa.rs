@@ -17,8 +17,7 @@ pub(super) struct Isa {
     pub(super) most_packs: u32,
     /// The narrowest element, in bytes, that masked loads and stores take.
     pub(super) masked_from: Option<u64>,
-    pub(super) gathers: bool,
-    /// Mask registers, and with them scatters.
+    /// Mask registers, and gathers and scatters that are worth using.
     pub(super) predicates: bool,
     /// Vector conversions between floats and 64-bit integers.
     pub(super) converts_long: bool,
@@ -46,7 +45,6 @@ const X86_64: [Isa; 3] = [
         registers: 16,
         most_packs: 1,
         masked_from: None,
-        gathers: false,
         predicates: false,
         converts_long: false,
         cpu: "x86-64",
@@ -59,11 +57,10 @@ const X86_64: [Isa; 3] = [
         registers: 16,
         most_packs: 8,
         masked_from: Some(4),
-        gathers: true,
         predicates: false,
         converts_long: false,
         cpu: "x86-64-v3",
-        features: "+fast-gather",
+        features: "",
     },
     Isa {
         name: CpuIsa::Avx512,
@@ -72,7 +69,6 @@ const X86_64: [Isa; 3] = [
         registers: 32,
         most_packs: 8,
         masked_from: Some(1),
-        gathers: true,
         predicates: true,
         converts_long: true,
         cpu: "x86-64-v4",
@@ -87,7 +83,6 @@ const AARCH64: [Isa; 1] = [Isa {
     registers: 32,
     most_packs: 8,
     masked_from: None,
-    gathers: false,
     predicates: false,
     converts_long: true,
     cpu: "generic",

@@ -26,6 +26,10 @@ use prepare::Prepared;
 const TIDY: &str = "function(mem2reg,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,\
     loop-mssa(licm),early-cse<memssa>,dse,adce),globaldce";
 
+/// A work-item that runs alone may still have loops that LLVM can vectorise.
+const VECTORISE_LOOPS: &str = "function(loop(loop-rotate,indvars),loop-vectorize,instcombine<no-verify-fixpoint>,\
+    simplifycfg,slp-vectorizer,adce)";
+
 pub(crate) struct Cpu {
     llvm: Llvm,
     triple: String,
@@ -91,6 +95,9 @@ impl Cpu {
                 source,
             });
         }
+        let has_scalar_loops =
+            |phase: &Planned| phase.plan.not_vectorised.is_some() && phase.source.flow.has_loops();
+        let has_scalar_loops = phases.iter().any(has_scalar_loops);
         let entry = format!("{symbol}_{}", isa.name);
         let code = describe(&phases, entry::define(&phases, &entry));
         functions.into_iter().for_each(Function::erase);
@@ -98,6 +105,9 @@ impl Cpu {
             machine.adopt(&module);
             module.verify()?;
             module.run_passes(TIDY, Some(machine))?;
+            if has_scalar_loops {
+                module.run_passes(VECTORISE_LOOPS, Some(machine))?;
+            }
             if !isa.predicates {
                 wide_masks::widen_masks(
                     &module,

@@ -225,8 +225,8 @@ fn packs(source: &Source, probe: &Form, costs: &Costs) -> u32 {
         .iter()
         .any(|node| matches!(node.exit, Exit::Branch { .. }) && probe.analysis.parts(node.exit));
     let useful = match flow.has_loops() {
-        true if costs.gathering > 0.5 && source.kernel.uses_work_group => 2,
-        _ if costs.gathering > 0.5 => 1,
+        true if costs.gathering > 0.5 => 2,
+        false if costs.gathering > 0.5 => 1,
         // The rows of a tile share what they load.
         _ if source.kernel.work_group_size.is_some()
             && source.kernel.uses_work_group

@@ -88,7 +88,7 @@ impl<'c> Emitter<'_, '_, 'c> {
         };
         let is_fixed = self.mask.iter().all(|mask| mask.is_constant());
         let Layout::Strided { stride, fields } = layout else {
-            let is_native = size >= 4 && if is_load { isa.gathers } else { isa.predicates };
+            let is_native = size >= 4 && isa.predicates;
             return match self.shape(address) {
                 // A few shared offsets make this quicker than the gathers of processors without mask registers.
                 Shape::Linear(Linear { lane, .. })
@@ -98,8 +98,8 @@ impl<'c> Emitter<'_, '_, 'c> {
                         .map(|pack| self.load_each(access, self.base(address, pack), lane))
                         .collect()
                 }
-                _ if self.is_unmasked() || is_native && !is_fixed => {
-                    self.scattered(access, step, position)
+                _ if self.is_unmasked() || (is_native || is_load) && !is_fixed => {
+                    self.scattered(access, step, position, is_native)
                 }
                 _ => self.lane_by_lane(step),
             };
@@ -215,16 +215,32 @@ impl<'c> Emitter<'_, '_, 'c> {
         })
     }
 
-    fn scattered(&self, access: Access<'c>, step: &Step<'c>, position: usize) -> Packs<'c> {
+    fn scattered(
+        &self,
+        access: Access<'c>,
+        step: &Step<'c>,
+        position: usize,
+        is_native: bool,
+    ) -> Packs<'c> {
         let stored = (position == 1).then(|| self.vectors(step.operands[0]));
         let pointers = self.vectors(step.operands[position]);
-        let pack = |pack: usize| {
-            self.transfer(
+        let pack = |pack: usize| match self.mask[pack] {
+            // LLVM would branch on each lane, so idle ones read something harmless.
+            mask if !is_native && stored.is_none() => {
+                let harmless = self.b.splat(self.place.readable, self.gang.width);
+                self.transfer(
+                    access,
+                    self.blend(mask, pointers[pack], harmless),
+                    mask.ty().all_ones(),
+                    None,
+                )
+            }
+            mask => self.transfer(
                 access,
                 pointers[pack],
-                self.mask[pack],
+                mask,
                 stored.as_ref().map(|packs| packs[pack]),
-            )
+            ),
         };
         self.packs().filter_map(pack).collect()
     }

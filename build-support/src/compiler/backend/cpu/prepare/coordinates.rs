@@ -2,7 +2,7 @@
 
 use super::ask;
 use crate::compiler::backend::PortableKernel;
-use crate::llvm::{Builder, Module, Opcode, Value};
+use crate::llvm::{Builder, Function, Module, Opcode, Value};
 use aptus_core::abi::CPU_SUB_GROUP_SIZE;
 use aptus_core::symbols::{Coordinate, Intrinsic};
 
@@ -20,6 +20,49 @@ pub(crate) enum Tiling {
     GroupRows,
 }
 
+/// Shows the optimiser the size of a sub-group, and that each id is one value wherever it is asked for.
+/// Returns whether that gives it something new to work with.
+pub(super) fn settle<'c>(
+    module: &Module<'c>,
+    function: Function<'c>,
+    kernel: &PortableKernel,
+) -> bool {
+    let mut is_news = false;
+    for question in module
+        .functions()
+        .into_iter()
+        .filter(|question| question.params().is_empty())
+    {
+        let (Some(intrinsic), calls) = (Intrinsic::from_symbol(&question.name()), question.calls())
+        else {
+            continue;
+        };
+        let is_merged = calls
+            .iter()
+            .flat_map(|call| call.users())
+            .any(|user| user.is(Opcode::Phi));
+        let answer = match intrinsic {
+            _ if calls.is_empty() || intrinsic.is_collective() => continue,
+            Intrinsic::SubGroupSize => question.result_type().constant(sub_group_size(kernel)),
+            _ if is_merged && calls.len() > 1 => {
+                let first = function
+                    .entry_block()
+                    .first_instruction()
+                    .expect("a block ends in a terminator");
+                Builder::before(module, first).copy_with(calls[0], &[])
+            }
+            _ => continue,
+        };
+        calls.into_iter().for_each(|call| call.replace(answer));
+        is_news = true;
+    }
+    is_news
+}
+
+fn sub_group_size(kernel: &PortableKernel) -> u32 {
+    kernel.sub_group_size.unwrap_or(CPU_SUB_GROUP_SIZE)
+}
+
 /// Returns the tiling, and the size of a sub-group if the kernel can tell.
 pub(super) fn lower(module: &Module, kernel: &PortableKernel) -> (Tiling, Option<u32>) {
     let used: Vec<_> = (module.functions().into_iter())
@@ -30,7 +73,7 @@ pub(super) fn lower(module: &Module, kernel: &PortableKernel) -> (Tiling, Option
         |wanted: &dyn Fn(Intrinsic) -> bool| used.iter().any(|(intrinsic, _)| wanted(*intrinsic));
     let sub_group_size =
         uses(&|intrinsic| intrinsic.uses_sub_group() && intrinsic != Intrinsic::GroupScratch)
-            .then(|| kernel.sub_group_size.unwrap_or(CPU_SUB_GROUP_SIZE));
+            .then(|| sub_group_size(kernel));
     let uses_axes = kernel.rank > 1
         && uses(&|intrinsic| match intrinsic {
             Intrinsic::Coordinate(Coordinate::GlobalId | Coordinate::LocalId, _) => true,
@@ -110,7 +153,7 @@ impl<'c> Ids<'_, '_, 'c> {
             Intrinsic::LocalLinearId if self.tiling == Tiling::GroupRows => {
                 self.linear(LocalId, LocalSize)
             }
-            Intrinsic::SubGroupSize => size.constant(self.sub_group_size?),
+
             Intrinsic::SubGroupId => {
                 let shift = size.constant(self.sub_group_size?.ilog2());
                 b.binary(Opcode::LShr, self.get(Intrinsic::LocalLinearId), shift)

@@ -1,6 +1,7 @@
 //! Brings a portable kernel into the small language that the vectoriser reads.
 
 mod coordinates;
+mod inductions;
 mod liveness;
 mod phases;
 mod private;
@@ -13,6 +14,7 @@ use crate::compiler::backend::block_moves::expand_block_moves;
 use crate::compiler::backend::expand::{Hardware, expand};
 use crate::compiler::backend::{BackendError, KERNEL, PortableKernel, scalars};
 use crate::compiler::library::Library;
+use crate::compiler::lower;
 use crate::compiler::uniformity::CANONICAL_FORM;
 use crate::llvm::{Attribute, Builder, Context, Module, Slot, Type, Value};
 use aptus_core::symbols::Intrinsic;
@@ -41,7 +43,10 @@ pub(super) fn prepare<'c>(
     hardware: Hardware,
 ) -> Result<Prepared<'c>, BackendError> {
     let (module, function) = kernel.load(context)?;
-    if expand(&module, library, hardware)? {
+    let grew = expand(&module, library, hardware)?;
+    if coordinates::settle(&module, function, kernel) {
+        module.run_passes(&lower::function_passes(), None)?;
+    } else if grew {
         module.run_passes(OPTIMISE_LINKED, None)?;
     }
     expand_block_moves(&module)?;
@@ -60,7 +65,10 @@ pub(super) fn prepare<'c>(
     };
     private.place_arrays(&module, function)?;
     let (phases, carried) = match has_barriers {
-        true => phases::split(&module, function, &kernel.params, &mut private),
+        true => {
+            inductions::share_distances(&module, function, &kernel.params);
+            phases::split(&module, function, &kernel.params, &mut private)
+        }
         false => (
             vec![Phase {
                 function: KERNEL.to_owned(),
