@@ -171,9 +171,15 @@ pub(crate) fn jobserver() -> Option<jobserver::Client> {
 
 /// The linker that the user chose for programs of this machine, if Cargo shows it.
 pub(crate) fn host_linker() -> Option<String> {
-    from_cargo("RUSTC_LINKER")
-        .ok()
-        .filter(|_| unwatched("HOST") == unwatched("TARGET"))
+    from_cargo("RUSTC_LINKER").ok().filter(|_| is_native())
+}
+
+fn is_native() -> bool {
+    unwatched("HOST") == unwatched("TARGET")
+}
+
+pub(crate) fn is_native_gnu_linux() -> bool {
+    cfg!(all(target_os = "linux", target_env = "gnu")) && is_native()
 }
 
 /// Whether a switch is set to anything but a word for "no".

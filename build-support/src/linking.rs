@@ -3,9 +3,10 @@
 use crate::bundle::{self, Bundle};
 
 use crate::digest::Digest;
-use crate::environment::Script;
+use crate::environment::{self, Script};
 use crate::error::{ErrorKind, Result};
 use crate::objects::{self, Contents};
+use crate::process::Tool;
 use crate::{files, inputs};
 use aptus_core::host;
 use aptus_core::index::Index;
@@ -45,19 +46,21 @@ impl Library {
     /// `ar` writes in place, so it works in a folder of its own.
     fn create(&self, objects: &[Cow<[u8]>]) -> Result<()> {
         let members = self.folder.join("objects");
+        files::remove(&members)?;
         files::create_folder(&members)?;
-        let mut paths = Vec::new();
+        let mut ar = Tool::archiver()?;
+        ar.current_dir(&members).arg("cqs");
+        // GNU ar would load each LTO plugin of the system, a whole LLVM among them. That takes ten times its own work.
+        ar.args(environment::is_native_gnu_linux().then_some("--plugin=/dev/null"))
+            .arg("draft.a");
         for (index, object) in objects.iter().enumerate() {
-            let path = members.join(format!("aptus{index}.o"));
-            std::fs::write(&path, object).map_err(files::failed("write", &path))?;
-            paths.push(path);
+            let name = format!("aptus{index}.o");
+            std::fs::write(members.join(&name), object)
+                .map_err(files::failed("write in", &members))?;
+            ar.arg(name);
         }
-        let draft = cc::Build::new()
-            .cargo_metadata(false)
-            .emit_rerun_if_env_changed(false)
-            .out_dir(&members)
-            .try_create_archive(&self.name, paths)
-            .map_err(|error| ErrorKind::Tool.with(error))?;
+        ar.output()?;
+        let draft = members.join("draft.a");
         std::fs::rename(draft, self.path()).map_err(files::failed("write", &self.path()))?;
         files::remove(&members)
     }

@@ -17,6 +17,18 @@ impl Tool {
         Self(command)
     }
 
+    /// The `ar` for the Cargo target, as any user of the `cc` crate chooses it.
+    pub(crate) fn archiver() -> Result<Self> {
+        let mut build = cc::Build::new();
+        let archiver = build
+            .cargo_metadata(false)
+            .emit_rerun_if_env_changed(false)
+            .try_get_archiver();
+        archiver
+            .map(Self)
+            .map_err(|error| ErrorKind::Tool.with(error))
+    }
+
     pub(crate) fn arg(&mut self, argument: impl AsRef<OsStr>) -> &mut Self {
         self.0.arg(argument);
         self

@@ -21,10 +21,28 @@ pub struct HostRecord<const N: usize> {
 }
 
 impl<const N: usize> HostRecord<N> {
-    /// `text` is `N` bytes long.
-    pub const fn new(linked: &'static LinkedKernel, text: &str) -> Self {
-        let text = *text.as_bytes().first_chunk().unwrap();
-        Self { linked, text }
+    /// `text` is `N` bytes long. Each step that is here, and not in the macro, is one that rustc checks only once.
+    ///
+    /// # Panics
+    ///
+    /// With the first of the `errors` if the kernel `id` is not among the `compiled`, and with the second if its
+    /// [`layout`] there is another.
+    #[track_caller]
+    pub const fn new(
+        linked: &'static LinkedKernel,
+        text: &str,
+        (id, layout): (&str, u64),
+        compiled: &[(&str, u64)],
+        errors: [&str; 2],
+    ) -> Self {
+        match compiled_layout(id, compiled) {
+            None => panic!("{}", errors[0]),
+            Some(compiled) if compiled != layout => panic!("{}", errors[1]),
+            Some(_) => Self {
+                linked,
+                text: *text.as_bytes().first_chunk().unwrap(),
+            },
+        }
     }
 
     /// The kernel's device code.
@@ -48,7 +66,7 @@ pub const fn layout(rank: u8, mut params: &[Param]) -> u64 {
 }
 
 /// The layout that goes with `id` among the `compiled` instances of one name.
-pub const fn compiled_layout(id: &str, mut compiled: &[(&str, u64)]) -> Option<u64> {
+const fn compiled_layout(id: &str, mut compiled: &[(&str, u64)]) -> Option<u64> {
     while let [(candidate, layout), rest @ ..] = compiled {
         let (mut left, mut right) = (id.as_bytes(), candidate.as_bytes());
         while let ([left_rest @ .., a], [right_rest @ .., b]) = (left, right) {
@@ -78,7 +96,38 @@ macro_rules! linked_kernel {
         $prefix:literal, $id:expr, $path:expr, $location:literal, $signature:expr,
         $compiled:expr, $absent:literal, $other_layout:literal
     ) => {{
-        const __APTUS_TEXT: &str = ::core::concat!(
+        unsafe extern "C" {
+            #[link_name = ::core::concat!($prefix, $id)]
+            safe static __APTUS_LINKED: $crate::abi::LinkedKernel;
+        }
+        #[used]
+        #[cfg_attr(target_vendor = "apple", unsafe(link_section = "__DATA,aptus_host"))]
+        #[cfg_attr(not(target_vendor = "apple"), unsafe(link_section = "aptus_host"))]
+        static __APTUS_RECORD: $crate::host::HostRecord<
+            { $crate::host_record_text!($prefix, $id, $path, $location).len() },
+        > = $crate::host::HostRecord::new(
+            &__APTUS_LINKED,
+            $crate::host_record_text!($prefix, $id, $path, $location),
+            (
+                $id,
+                $crate::host::layout($signature.rank, $signature.params),
+            ),
+            $compiled,
+            [
+                ::core::concat!("kernel `", $path, "` ", $absent),
+                ::core::concat!("kernel `", $path, "` ", $other_layout),
+            ],
+        );
+        __APTUS_RECORD.linked()
+    }};
+}
+
+/// The text of a [`HostRecord`], as a literal.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! host_record_text {
+    ($prefix:literal, $id:expr, $path:expr, $location:literal) => {
+        ::core::concat!(
             "aptus host record 1\0",
             $prefix,
             $id,
@@ -87,29 +136,8 @@ macro_rules! linked_kernel {
             "\0",
             $location,
             "\0"
-        );
-        unsafe extern "C" {
-            #[link_name = ::core::concat!($prefix, $id)]
-            safe static __APTUS_LINKED: $crate::abi::LinkedKernel;
-        }
-        #[used]
-        #[cfg_attr(target_vendor = "apple", unsafe(link_section = "__DATA,aptus_host"))]
-        #[cfg_attr(not(target_vendor = "apple"), unsafe(link_section = "aptus_host"))]
-        static __APTUS_RECORD: $crate::host::HostRecord<{ __APTUS_TEXT.len() }> =
-            match $crate::host::compiled_layout($id, $compiled) {
-                ::core::option::Option::Some(__aptus_layout) => {
-                    if __aptus_layout != $crate::host::layout($signature.rank, $signature.params) {
-                        ::core::panic!(
-                            "{}",
-                            ::core::concat!("kernel `", $path, "` ", $other_layout)
-                        );
-                    }
-                    $crate::host::HostRecord::new(&__APTUS_LINKED, __APTUS_TEXT)
-                }
-                _ => ::core::panic!("{}", ::core::concat!("kernel `", $path, "` ", $absent)),
-            };
-        __APTUS_RECORD.linked()
-    }};
+        )
+    };
 }
 
 /// Fails the build when code is generated, which rustc does only if it has no error of its own.

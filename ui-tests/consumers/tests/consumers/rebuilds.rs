@@ -75,7 +75,7 @@ fn a_build_recovers_from_ctrl_c() {
             std::process::Command::new("sh").args(["-c", "kill -INT 0"]).status().unwrap();
         }
     }"#;
-    let archiver = project.shell_script("broken-ar", "echo '!<arch>' > \"$2\"; kill -INT 0");
+    let archiver = project.shell_script("broken-ar", "echo '!<arch>' > draft.a; kill -INT 0");
     project
         .library("interrupted-lib", "", "pub fn value() -> u32 { 3 }")
         .write("interrupted-lib/build.rs", script)
