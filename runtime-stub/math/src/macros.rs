@@ -7,7 +7,7 @@ macro_rules! horner {
 /// Makes a module for each accuracy level from a table with a column for each.
 ///
 /// A cell names the module whose function is tried first, and after `|` the one for CUDA if that
-/// differs. Such a function needs a fused multiply-add, and returns `None` for rare arguments.
+/// differs. Such a function needs a fused multiply-add, and may fail for rare arguments.
 /// `full` serves those, and targets without the instruction.
 macro_rules! levels {
     ($float:ident: $(
@@ -31,26 +31,20 @@ macro_rules! levels {
                     "aptus.math.", stringify!($name), ".", stringify!($float), ".", stringify!($level)
                 )))]
                 pub extern "C" fn $name($($argument: $float),+) -> $float {
-                    levels!(@try $cell $name($($argument),+));
-                    full::$name($($argument),+)
+                    let Attempt { mut value, holds } = levels!(@try $cell $name($($argument),+));
+                    if !crate::target::likely(holds) {
+                        value = full::$name($($argument),+);
+                    }
+                    value
                 }
             )*
         }
     };
-    (@try [full] $($call:tt)+) => {};
+    (@try [full] $($call:tt)+) => { Attempt::FAILED };
     (@try [$module:ident] $($call:tt)+) => {
-        if crate::target::has_fma() {
-            let result = $module::$($call)+;
-            if crate::target::likely(result.is_some()) {
-                return result.unwrap_or(0.0);
-            }
-        }
+        if crate::target::has_fma() { $module::$($call)+ } else { Attempt::FAILED }
     };
     (@try [$module:ident $cuda:ident] $($call:tt)+) => {
-        if crate::target::ptx::is_cuda() {
-            levels!(@try [$cuda] $($call)+);
-        } else {
-            levels!(@try [$module] $($call)+);
-        }
+        if crate::target::ptx::is_cuda() { $cuda::$($call)+ } else { levels!(@try [$module] $($call)+) }
     };
 }

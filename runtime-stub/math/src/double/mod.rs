@@ -12,7 +12,7 @@ use core::f64::consts;
 
 use crate::target::{fma, sqrt};
 pub(crate) use generic::exact;
-use generic::{fast, full, rough, tight};
+use generic::{Attempt, fast, full, rough, tight};
 
 type Float = f64;
 type Bits = u64;

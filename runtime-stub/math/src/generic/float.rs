@@ -114,8 +114,3 @@ pub fn normalise(x: Float) -> (Float, i32) {
 pub fn confine(x: Float, least: Float, most: Float) -> Float {
     x.min(most).max(least)
 }
-
-/// `Option::filter`, with the two conditions joined into one branch.
-pub fn only_if(condition: bool, result: Option<Float>) -> Option<Float> {
-    (condition & result.is_some()).then_some(result.unwrap_or(0.0))
-}

@@ -4,6 +4,7 @@
 //! unoptimised bitcode that each kernel crate links.
 #![allow(clippy::unnecessary_cast, reason = "the other width needs the cast")]
 
+mod attempt;
 pub mod exact;
 pub mod fast;
 pub mod float;
@@ -11,5 +12,7 @@ pub mod full;
 mod pair;
 pub mod rough;
 pub mod tight;
+
+pub use attempt::Attempt;
 
 use super::{Bits, Float, Signed, Wide, consts, estimate, fitted, fma, limits, sqrt};

@@ -1,8 +1,8 @@
 //! Functions that get about half the bits right: the methods of `fast`, with short polynomials.
 
 use super::fast::{Grade, cap, exp2_of_product, odd};
-use super::float::{is_positive_normal, only_if, split_near_one};
-use super::{Bits, Float, consts, fitted, fma, limits};
+use super::float::{is_positive_normal, split_near_one};
+use super::{Attempt, Bits, Float, consts, fitted, fma, limits};
 
 struct Coarse;
 
@@ -29,27 +29,27 @@ impl Grade for Coarse {
     }
 }
 
-pub fn sin(x: Float) -> Option<Float> {
+pub fn sin(x: Float) -> Attempt {
     Coarse::sin(x)
 }
 
-pub fn cos(x: Float) -> Option<Float> {
+pub fn cos(x: Float) -> Attempt {
     Coarse::cos(x)
 }
 
-pub fn tan(x: Float) -> Option<Float> {
+pub fn tan(x: Float) -> Attempt {
     Coarse::tan(x)
 }
 
-pub fn exp(x: Float) -> Option<Float> {
+pub fn exp(x: Float) -> Attempt {
     exp2_of_product(x, consts::LOG2_E, fitted::low_exp2)
 }
 
-pub fn exp2(x: Float) -> Option<Float> {
+pub fn exp2(x: Float) -> Attempt {
     exp2_of_product(x, 1.0, fitted::low_exp2)
 }
 
-pub fn exp10(x: Float) -> Option<Float> {
+pub fn exp10(x: Float) -> Attempt {
     exp2_of_product(x, consts::LOG2_10, fitted::low_exp2)
 }
 
@@ -59,25 +59,25 @@ fn log2_with(x: Float, series: impl Fn(Float) -> Float) -> Float {
     fma(f, series(f), e as Float)
 }
 
-fn scaled_log2(x: Float, factor: Float) -> Option<Float> {
-    is_positive_normal(x).then_some(log2_with(x, fitted::low_log2) * factor)
+fn scaled_log2(x: Float, factor: Float) -> Attempt {
+    Attempt::when(
+        is_positive_normal(x),
+        log2_with(x, fitted::low_log2) * factor,
+    )
 }
 
-pub fn log(x: Float) -> Option<Float> {
+pub fn log(x: Float) -> Attempt {
     scaled_log2(x, consts::LN_2)
 }
 
-pub fn log2(x: Float) -> Option<Float> {
+pub fn log2(x: Float) -> Attempt {
     scaled_log2(x, 1.0)
 }
 
-pub fn log10(x: Float) -> Option<Float> {
+pub fn log10(x: Float) -> Attempt {
     scaled_log2(x, consts::LOG10_2)
 }
 
-pub fn pow(x: Float, y: Float) -> Option<Float> {
-    only_if(
-        is_positive_normal(x),
-        exp2(y * log2_with(x, fitted::low_pow_log2)),
-    )
+pub fn pow(x: Float, y: Float) -> Attempt {
+    exp2(y * log2_with(x, fitted::low_pow_log2)).only_if(is_positive_normal(x))
 }

@@ -2,10 +2,10 @@
 
 use super::fast::{Fine, Grade, odd};
 use super::float::{Integer, flip_sign};
-use super::{Bits, Float, consts, fitted, fma};
+use super::{Attempt, Bits, Float, consts, fitted, fma};
 
 /// sin(x + `quarters` × π/2), from two polynomials on half the interval.
-fn shifted_sin(x: Float, quarters: Bits) -> Option<Float> {
+fn shifted_sin(x: Float, quarters: Bits) -> Attempt {
     let k = Integer::nearest(x, consts::FRAC_2_PI);
     let (r, q) = (
         Fine::subtract(x, k.value, 1.0),
@@ -20,13 +20,13 @@ fn shifted_sin(x: Float, quarters: Bits) -> Option<Float> {
         if q & 1 == 0 { sin } else { cos },
         q << const { Bits::BITS - 2 },
     );
-    (x.abs() < Fine::LIMIT).then_some(value)
+    Attempt::when(x.abs() < Fine::LIMIT, value)
 }
 
-pub fn sin(x: Float) -> Option<Float> {
+pub fn sin(x: Float) -> Attempt {
     shifted_sin(x, 0)
 }
 
-pub fn cos(x: Float) -> Option<Float> {
+pub fn cos(x: Float) -> Attempt {
     shifted_sin(x, 1)
 }

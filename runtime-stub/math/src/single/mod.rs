@@ -11,7 +11,7 @@ use core::f32::consts;
 
 use crate::target::{fmaf as fma, sqrtf as sqrt};
 pub(crate) use generic::exact;
-use generic::{fast, full, rough, tight};
+use generic::{Attempt, fast, full, rough, tight};
 
 type Float = f32;
 type Bits = u32;

@@ -2,7 +2,7 @@
 //! subnormals, so each use keeps those away.
 
 use super::generic::float::{Integer, confine, power_of_two};
-use super::{consts, fast, fitted, fma, tuned};
+use super::{Attempt, consts, fast, fitted, fma, tuned};
 use crate::target::ptx;
 
 /// Its square makes any subnormal normal.
@@ -10,21 +10,21 @@ pub const LIFT: f32 = power_of_two(12);
 
 /// 2^(x × (`hi` + `lo`)). The instruction is at its best on [0, 1]. Where k is held to the normal
 /// range, the instruction takes the rest of the exponent.
-fn exp2_of_product(x: f32, [hi, lo]: [f32; 2]) -> Option<f32> {
+fn exp2_of_product(x: f32, [hi, lo]: [f32; 2]) -> Attempt {
     let k = Integer::nearest(confine(fma(x, hi, -0.5), -126.0, 127.0), 1.0);
     let f = fma(x, hi, -k.value);
-    Some(ptx::ex2(if lo == 0.0 { f } else { fma(x, lo, f) }) * k.scale_normal(1.0))
+    Attempt::sure(ptx::ex2(if lo == 0.0 { f } else { fma(x, lo, f) }) * k.scale_normal(1.0))
 }
 
-pub fn exp(x: f32) -> Option<f32> {
+pub fn exp(x: f32) -> Attempt {
     exp2_of_product(x, fitted::LOG2_E)
 }
 
-pub fn exp2(x: f32) -> Option<f32> {
+pub fn exp2(x: f32) -> Attempt {
     exp2_of_product(x, [1.0, 0.0])
 }
 
-pub fn exp10(x: f32) -> Option<f32> {
+pub fn exp10(x: f32) -> Attempt {
     exp2_of_product(x, fitted::LOG2_10)
 }
 
@@ -33,34 +33,34 @@ pub fn exp10(x: f32) -> Option<f32> {
     clippy::redundant_closure,
     reason = "on a device it is a C function, which is not `Fn`"
 )]
-pub fn pow(x: f32, y: f32) -> Option<f32> {
+pub fn pow(x: f32, y: f32) -> Attempt {
     tuned::pow_with(x, y, |f| ptx::ex2(f))
 }
 
-pub fn tanh(x: f32) -> Option<f32> {
+pub fn tanh(x: f32) -> Attempt {
     let growth = ptx::ex2(x.abs() * (2.0 * consts::LOG2_E));
     let large = fma(ptx::rcp(growth + 1.0), -2.0, 1.0).copysign(x);
-    Some(if x.abs() < 0.625 {
+    Attempt::sure(if x.abs() < 0.625 {
         fast::odd(x, fitted::small_tanh)
     } else {
         large
     })
 }
 
-pub fn rsqrt(x: f32) -> Option<f32> {
+pub fn rsqrt(x: f32) -> Attempt {
     let tiny = x.abs() < f32::MIN_POSITIVE;
     let root = ptx::rsqrt(if tiny { x * (LIFT * LIFT) } else { x });
-    Some(if tiny { root * LIFT } else { root })
+    Attempt::sure(if tiny { root * LIFT } else { root })
 }
 
-pub fn sqrt(x: f32) -> Option<f32> {
+pub fn sqrt(x: f32) -> Attempt {
     let tiny = x.abs() < f32::MIN_POSITIVE;
     let root = ptx::sqrt(if tiny { x * (LIFT * LIFT) } else { x });
-    Some(if tiny { root * (1.0 / LIFT) } else { root })
+    Attempt::sure(if tiny { root * (1.0 / LIFT) } else { root })
 }
 
 /// Within 2.5 ULP. Scaling both sides keeps the divisor and its inverse normal.
-pub fn fdiv(x: f32, y: f32) -> Option<f32> {
+pub fn fdiv(x: f32, y: f32) -> Attempt {
     let shrink = if y.abs() > 1.0 / f32::MIN_POSITIVE {
         0.25
     } else {
@@ -71,5 +71,5 @@ pub fn fdiv(x: f32, y: f32) -> Option<f32> {
     } else {
         shrink
     };
-    Some(x * factor * ptx::rcp(y * factor))
+    Attempt::sure(x * factor * ptx::rcp(y * factor))
 }

@@ -1,15 +1,15 @@
 //! The functions that have no `f64` twin.
 
-use super::generic::float::{is_positive_normal, mla, only_if, split_near_one};
-use super::{estimate, fast, fitted, fma};
+use super::generic::float::{is_positive_normal, mla, split_near_one};
+use super::{Attempt, estimate, fast, fitted, fma};
 
 /// Within 1 ULP, because ln 2 is unusually close to an `f32`.
-pub fn log(x: f32) -> Option<f32> {
+pub fn log(x: f32) -> Attempt {
     fast::log_with(x, fast::long_series)
 }
 
 /// Within 1 ULP.
-pub fn erf(x: f32) -> Option<f32> {
+pub fn erf(x: f32) -> Attempt {
     fast::erf_with(x, |exponent| {
         let (r, k) = fast::reduce(exponent);
         k.scale_normal(1.0 + fma(r * r, fitted::exp(r), r))
@@ -18,7 +18,7 @@ pub fn erf(x: f32) -> Option<f32> {
 
 /// x^y = 2^(y log2 x), given 2^f for |f| ≤ ½. As in `full`, but with one term of the
 /// series for atanh in extra precision, not two.
-pub fn pow_with(x: f32, y: f32, exp2: impl Fn(f32) -> f32) -> Option<f32> {
+pub fn pow_with(x: f32, y: f32, exp2: impl Fn(f32) -> f32) -> Attempt {
     const SLOPE: f32 = 2.0 * fitted::LOG2_E[0];
     const SLOPE_REST: f32 = 2.0 * fitted::LOG2_E[1];
     let (f, e) = split_near_one(x);
@@ -31,22 +31,19 @@ pub fn pow_with(x: f32, y: f32, exp2: impl Fn(f32) -> f32) -> Option<f32> {
     let hi = fma(cube, series, head);
     let lo = fma(s, SLOPE, e - head) + fma(cube, series, head - hi);
     let lo = fma(s_lo, fma(z, SLOPE, SLOPE), fma(s, SLOPE_REST, lo));
-    only_if(
-        is_positive_normal(x),
-        fast::exp2_of_wide_product(y, [hi, lo], exp2),
-    )
+    fast::exp2_of_wide_product(y, [hi, lo], exp2).only_if(is_positive_normal(x))
 }
 
 /// Within 2 ULP.
-pub fn pow(x: f32, y: f32) -> Option<f32> {
+pub fn pow(x: f32, y: f32) -> Attempt {
     pow_with(x, y, fast::exp2_reduced)
 }
 
 /// Right in half the bits: a numerator fitted to a denominator of Lambert's continued fraction.
-pub fn tanh(x: f32) -> Option<f32> {
+pub fn tanh(x: f32) -> Attempt {
     let z = x * x;
     let ratio = x * fitted::low_tanh(z) / horner!(z, 1.0, 4.0 / 9.0, 1.0 / 63.0);
-    Some(if z > 4.2 * 4.2 {
+    Attempt::sure(if z > 4.2 * 4.2 {
         f32::copysign(1.0, x)
     } else {
         ratio

@@ -26,22 +26,21 @@ fn expm1_normal(x: Float) -> Float {
     fma(fma(r * r, fitted::fast_expm1(r), r), power, power - 1.0)
 }
 
-pub fn exp(x: Float) -> Option<Float> {
-    (x.abs() < EXP_RANGE).then_some(exp_normal(x))
+pub fn exp(x: Float) -> Attempt {
+    Attempt::when(x.abs() < EXP_RANGE, exp_normal(x))
 }
 
 /// 2^(x × `log2_base`), given P in 2^f = 1 + f P(f).
-pub fn exp2_of_product(
-    x: Float,
-    log2_base: Float,
-    series: impl Fn(Float) -> Float,
-) -> Option<Float> {
+pub fn exp2_of_product(x: Float, log2_base: Float, series: impl Fn(Float) -> Float) -> Attempt {
     let k = Integer::nearest(x, log2_base);
     let f = fma(x, log2_base, -k.value);
-    (x.abs() < EXP2_RANGE / log2_base).then_some(k.scale_normal(fma(f, series(f), 1.0)))
+    Attempt::when(
+        x.abs() < EXP2_RANGE / log2_base,
+        k.scale_normal(fma(f, series(f), 1.0)),
+    )
 }
 
-pub fn exp2(x: Float) -> Option<Float> {
+pub fn exp2(x: Float) -> Attempt {
     exp2_of_product(x, 1.0, fitted::fast_exp2)
 }
 
@@ -55,48 +54,51 @@ pub fn exp2_of_wide_product(
     x: Float,
     [hi, lo]: [Float; 2],
     reduced: impl Fn(Float) -> Float,
-) -> Option<Float> {
+) -> Attempt {
     let k = Integer::nearest(x, hi);
     let f = fma(x, lo, fma(x, hi, -k.value));
-    (k.value.abs() < EXP2_RANGE).then_some(k.scale_normal(reduced(f)))
+    Attempt::when(k.value.abs() < EXP2_RANGE, k.scale_normal(reduced(f)))
 }
 
-pub fn exp10(x: Float) -> Option<Float> {
+pub fn exp10(x: Float) -> Attempt {
     exp2_of_wide_product(x, fitted::LOG2_10, exp2_reduced)
 }
 
-pub fn expm1(x: Float) -> Option<Float> {
-    (x.abs() < EXP_RANGE).then_some(expm1_normal(x).copysign(x))
+pub fn expm1(x: Float) -> Attempt {
+    Attempt::when(x.abs() < EXP_RANGE, expm1_normal(x).copysign(x))
 }
 
-pub fn sinh(x: Float) -> Option<Float> {
+pub fn sinh(x: Float) -> Attempt {
     let m = expm1_normal(x.abs());
-    (x.abs() < EXP_RANGE).then_some((0.5 * (m + m / (m + 1.0))).copysign(x))
+    Attempt::when(x.abs() < EXP_RANGE, (0.5 * (m + m / (m + 1.0))).copysign(x))
 }
 
-pub fn cosh(x: Float) -> Option<Float> {
+pub fn cosh(x: Float) -> Attempt {
     let exp = exp_normal(x.abs());
-    (x.abs() < EXP_RANGE).then_some(fma(0.5, exp, estimate::quotient(0.5, exp)))
+    Attempt::when(
+        x.abs() < EXP_RANGE,
+        fma(0.5, exp, estimate::quotient(0.5, exp)),
+    )
 }
 
-pub fn tanh(x: Float) -> Option<Float> {
+pub fn tanh(x: Float) -> Attempt {
     let m = expm1_normal(at_most(2.0 * x.abs(), PRECISION as Float));
-    Some((m / (m + 2.0)).copysign(x))
+    Attempt::sure((m / (m + 2.0)).copysign(x))
 }
 
 /// erf x, given e^x for a normal result.
-pub fn erf_with(x: Float, exp: impl Fn(Float) -> Float) -> Option<Float> {
+pub fn erf_with(x: Float, exp: impl Fn(Float) -> Float) -> Attempt {
     let a = at_most(x.abs(), limits::ERF);
     let small = fma(a, fitted::fast_erf(a * a), a);
     let large = 1.0 - exp(fma(-a, fitted::fast_erf_tail(a - 1.0), -a));
-    Some(Float::copysign(if a > 1.0 { large } else { small }, x))
+    Attempt::sure(Float::copysign(if a > 1.0 { large } else { small }, x))
 }
 
-pub fn erf(x: Float) -> Option<Float> {
+pub fn erf(x: Float) -> Attempt {
     erf_with(x, exp_normal)
 }
 
-pub fn erfc(x: Float) -> Option<Float> {
+pub fn erfc(x: Float) -> Attempt {
     // Keeps the Gaussian normal, so that only the last division underflows.
     const LIFT: Float = power_of_two(2 * PRECISION);
     let a = at_most(x.abs(), limits::ERFC);
@@ -106,5 +108,5 @@ pub fn erfc(x: Float) -> Option<Float> {
     let gaussian = k.scale_normal(fma(fma(r * r, fitted::exp(r), r), LIFT, LIFT));
     let v = a / (a + 2.0);
     let erfc = fma(gaussian * v, fitted::fast_erfc(v - 0.5), gaussian) / fma(a, 2.0 * LIFT, LIFT);
-    Some(if x < 0.0 { 2.0 - erfc } else { erfc })
+    Attempt::sure(if x < 0.0 { 2.0 - erfc } else { erfc })
 }

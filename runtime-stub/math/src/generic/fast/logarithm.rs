@@ -13,23 +13,26 @@ pub fn long_series(f: Float) -> Float {
     fma(f, fitted::log(f), -0.5)
 }
 
-pub fn log_with(x: Float, series: impl Fn(Float) -> Float) -> Option<Float> {
+pub fn log_with(x: Float, series: impl Fn(Float) -> Float) -> Attempt {
     let (log, e) = split_log(x, series);
-    is_positive_normal(x).then_some(fma(e, consts::LN_2, log))
+    Attempt::when(is_positive_normal(x), fma(e, consts::LN_2, log))
 }
 
-pub fn log(x: Float) -> Option<Float> {
+pub fn log(x: Float) -> Attempt {
     log_with(x, fitted::fast_log)
 }
 
-pub fn log2(x: Float) -> Option<Float> {
+pub fn log2(x: Float) -> Attempt {
     let (log, e) = split_log(x, long_series);
-    is_positive_normal(x).then_some(fma(log, consts::LOG2_E, e))
+    Attempt::when(is_positive_normal(x), fma(log, consts::LOG2_E, e))
 }
 
-pub fn log10(x: Float) -> Option<Float> {
+pub fn log10(x: Float) -> Attempt {
     let (log, e) = split_log(x, long_series);
-    is_positive_normal(x).then_some(fma(log, consts::LOG10_E, e * consts::LOG10_2))
+    Attempt::when(
+        is_positive_normal(x),
+        fma(log, consts::LOG10_E, e * consts::LOG10_2),
+    )
 }
 
 /// ln(1 + x), where 1 + x is positive and normal.
@@ -39,26 +42,32 @@ fn log1p_normal(x: Float) -> Float {
     fma(e, consts::LN_2, log + estimate::quotient(sum.lo, sum.hi))
 }
 
-pub fn log1p(x: Float) -> Option<Float> {
-    is_positive_normal(1.0 + x).then_some(log1p_normal(x).copysign(x))
+pub fn log1p(x: Float) -> Attempt {
+    Attempt::when(is_positive_normal(1.0 + x), log1p_normal(x).copysign(x))
 }
 
-pub fn asinh(x: Float) -> Option<Float> {
+pub fn asinh(x: Float) -> Attempt {
     let (a, square) = (x.abs(), fma(x, x, 1.0));
     let area = log1p_normal(fma(
         a,
         estimate::quotient(a, 1.0 + estimate::sqrt(square)),
         a,
     ));
-    (square < Float::INFINITY).then_some(area.copysign(x))
+    Attempt::when(square < Float::INFINITY, area.copysign(x))
 }
 
-pub fn acosh(x: Float) -> Option<Float> {
+pub fn acosh(x: Float) -> Attempt {
     let square = fma(x, x, -1.0);
-    ((x >= 1.0) & (square < Float::INFINITY)).then_some(log1p_normal((x - 1.0) + sqrt(square)))
+    Attempt::when(
+        (x >= 1.0) & (square < Float::INFINITY),
+        log1p_normal((x - 1.0) + sqrt(square)),
+    )
 }
 
-pub fn atanh(x: Float) -> Option<Float> {
+pub fn atanh(x: Float) -> Attempt {
     let a = x.abs();
-    (a < 1.0).then_some((0.5 * log1p_normal((a + a) / (1.0 - a))).copysign(x))
+    Attempt::when(
+        a < 1.0,
+        (0.5 * log1p_normal((a + a) / (1.0 - a))).copysign(x),
+    )
 }

@@ -10,7 +10,7 @@ pub use trigonometric::*;
 
 use super::float::*;
 use super::pair::Pair;
-use super::{Float, consts, estimate, fitted, fma, limits, sqrt};
+use super::{Attempt, Float, consts, estimate, fitted, fma, limits, sqrt};
 
 /// x + x³ P(x²). Adding zero keeps the sign of a zero `x` where P is negative.
 pub fn odd(x: Float, polynomial: impl Fn(Float) -> Float) -> Float {
@@ -18,12 +18,15 @@ pub fn odd(x: Float, polynomial: impl Fn(Float) -> Float) -> Float {
     fma(fma(z, x, 0.0), polynomial(z), x)
 }
 
-pub fn hypot(x: Float, y: Float) -> Option<Float> {
+pub fn hypot(x: Float, y: Float) -> Attempt {
     let square = fma(x, x, y * y);
     // The bound keeps the underflow of the lesser square harmless.
-    is_positive_normal(square * Float::EPSILON).then_some(estimate::sqrt(square))
+    Attempt::when(
+        is_positive_normal(square * Float::EPSILON),
+        estimate::sqrt(square),
+    )
 }
 
-pub fn rsqrt(x: Float) -> Option<Float> {
-    Some(1.0 / sqrt(x))
+pub fn rsqrt(x: Float) -> Attempt {
+    Attempt::sure(1.0 / sqrt(x))
 }

@@ -14,29 +14,32 @@ pub trait Grade {
     fn tan_series(z: Float) -> Float;
 
     /// From x = r + kπ.
-    fn sin(x: Float) -> Option<Float> {
+    fn sin(x: Float) -> Attempt {
         let k = Integer::nearest(x, consts::FRAC_1_PI);
         let sin = Self::reduced_sin(Self::subtract(x, k.value, 2.0));
-        (x.abs() < Self::LIMIT).then_some(k.alternate(sin))
+        Attempt::when(x.abs() < Self::LIMIT, k.alternate(sin))
     }
 
     /// From x = r + (k - ½)π.
-    fn cos(x: Float) -> Option<Float> {
+    fn cos(x: Float) -> Attempt {
         let k = Integer::nearest(fma(x, consts::FRAC_1_PI, 0.5), 1.0);
         let sin = Self::reduced_sin(Self::subtract(x, k.value - 0.5, 2.0));
-        (x.abs() < Self::LIMIT).then_some(k.alternate(sin))
+        Attempt::when(x.abs() < Self::LIMIT, k.alternate(sin))
     }
 
     /// From x = r + k π/2.
-    fn tan(x: Float) -> Option<Float> {
+    fn tan(x: Float) -> Attempt {
         let k = Integer::nearest(x, consts::FRAC_2_PI);
         let r = Self::subtract(x, k.value, 1.0);
         let tan = fma(r * r * r, Self::tan_series(r * r), r);
-        (x.abs() < Self::LIMIT).then_some(if k.parity() == 0 {
-            tan
-        } else {
-            -estimate::quotient(1.0, tan)
-        })
+        Attempt::when(
+            x.abs() < Self::LIMIT,
+            if k.parity() == 0 {
+                tan
+            } else {
+                -estimate::quotient(1.0, tan)
+            },
+        )
     }
 }
 
@@ -65,15 +68,15 @@ impl Grade for Fine {
     }
 }
 
-pub fn sin(x: Float) -> Option<Float> {
+pub fn sin(x: Float) -> Attempt {
     Fine::sin(x)
 }
 
-pub fn cos(x: Float) -> Option<Float> {
+pub fn cos(x: Float) -> Attempt {
     Fine::cos(x)
 }
 
-pub fn tan(x: Float) -> Option<Float> {
+pub fn tan(x: Float) -> Attempt {
     Fine::tan(x)
 }
 
@@ -88,16 +91,16 @@ fn asin_reduced(a: Float) -> Float {
     fma(z * s, fitted::asin(z), s)
 }
 
-pub fn asin(x: Float) -> Option<Float> {
+pub fn asin(x: Float) -> Attempt {
     let near = asin_reduced(x.abs());
     let far = fma(-2.0, near, consts::FRAC_PI_2);
-    Some(Float::copysign(if x.abs() <= 0.5 { near } else { far }, x))
+    Attempt::sure(Float::copysign(if x.abs() <= 0.5 { near } else { far }, x))
 }
 
-pub fn acos(x: Float) -> Option<Float> {
+pub fn acos(x: Float) -> Attempt {
     let angle = asin_reduced(x.abs()).copysign(x);
     let far = fma(2.0, angle, if x < 0.0 { consts::PI } else { 0.0 });
-    Some(if x.abs() <= 0.5 {
+    Attempt::sure(if x.abs() <= 0.5 {
         consts::FRAC_PI_2 - angle
     } else {
         far
@@ -115,12 +118,12 @@ fn angle(rise: Float, run: Float) -> Float {
     }
 }
 
-pub fn atan(x: Float) -> Option<Float> {
-    Some(angle(x.abs(), 1.0).copysign(x))
+pub fn atan(x: Float) -> Attempt {
+    Attempt::sure(angle(x.abs(), 1.0).copysign(x))
 }
 
-pub fn atan2(y: Float, x: Float) -> Option<Float> {
+pub fn atan2(y: Float, x: Float) -> Attempt {
     let angle = angle(y.abs(), x.abs());
     let angle = if x < 0.0 { consts::PI - angle } else { angle };
-    is_positive_normal(y.abs() + x.abs()).then_some(angle.copysign(y))
+    Attempt::when(is_positive_normal(y.abs() + x.abs()), angle.copysign(y))
 }
