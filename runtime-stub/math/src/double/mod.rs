@@ -61,7 +61,7 @@ levels! { f64:
     pow(x, y):   full, full,  rough, full, full;
     hypot(x, y): full, fast,  fast,  fast, fast;
     cbrt(x):     full, full,  full,  full, full;
-    erf(x):      full, fast,  fast,  fast, fast;
+    erf(x):      full, fast,  fast,  fast, tight;
     erfc(x):     full, fast,  fast,  fast, fast;
     rsqrt(x):    full, fast,  fast,  fast, full;
     fdiv(x, y):  full, full,  full,  full, full;

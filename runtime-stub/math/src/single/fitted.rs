@@ -261,7 +261,7 @@ pub fn fast_atan(x: Float) -> Float {
 }
 
 /// erf s = s + s P(s²), within 0.025.
-pub fn fast_erf(x: Float) -> Float {
+pub fn tight_erf(x: Float) -> Float {
     horner!(
         x,
         1.2837917e-01,
@@ -275,7 +275,7 @@ pub fn fast_erf(x: Float) -> Float {
 }
 
 /// erfc a = exp(-a - a P(a - 1)), within 0.042.
-pub fn fast_erf_tail(x: Float) -> Float {
+pub fn tight_erf_tail(x: Float) -> Float {
     horner!(
         x,
         8.496055e-01,
@@ -284,6 +284,31 @@ pub fn fast_erf_tail(x: Float) -> Float {
         -1.21581545e-02,
         2.1346142e-03,
         -2.1089813e-04
+    )
+}
+
+/// erf s = s + s P(s²), within 0.68.
+pub fn fast_erf(x: Float) -> Float {
+    horner!(
+        x,
+        1.2837912e-01,
+        -3.7612325e-01,
+        1.1280175e-01,
+        -2.6711227e-02,
+        4.917484e-03,
+        -5.6312163e-04
+    )
+}
+
+/// erfc a = 2^(a P(a)), within 1.1.
+pub fn fast_erf_tail(x: Float) -> Float {
+    horner!(
+        x,
+        -1.6257476e+00,
+        -9.2535776e-01,
+        -1.4065498e-01,
+        2.5550155e-02,
+        -2.2060375e-03
     )
 }
 

@@ -72,7 +72,7 @@ levels! { f32:
     pow(x, y):   full,  tuned | sfu,      rough | sfu_rough, tuned | sfu,      tuned | sfu;
     hypot(x, y): full,  fast,             fast,              fast,             fast;
     cbrt(x):     full,  full,             full,              full,             full;
-    erf(x):      tuned, fast,             fast,              fast,             fast;
+    erf(x):      tight, fast,             fast,              fast,             tight;
     erfc(x):     full,  fast,             fast,              fast,             fast;
     rsqrt(x):    full,  fast | sfu,       fast | sfu,        fast | sfu,       fast | sfu;
     fdiv(x, y):  full,  full,             full | sfu,        full | sfu,       full;

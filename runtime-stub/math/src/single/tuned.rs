@@ -8,14 +8,6 @@ pub fn log(x: f32) -> Attempt {
     fast::log_with(x, fast::long_series)
 }
 
-/// Within 1 ULP.
-pub fn erf(x: f32) -> Attempt {
-    fast::erf_with(x, |exponent| {
-        let (r, k) = fast::reduce(exponent);
-        k.scale_normal(1.0 + fma(r * r, fitted::exp(r), r))
-    })
-}
-
 /// x^y = 2^(y log2 x), given 2^f for |f| ≤ ½. As in `full`, but with one term of the
 /// series for atanh in extra precision, not two.
 pub fn pow_with(x: f32, y: f32, exp2: impl Fn(f32) -> f32) -> Attempt {

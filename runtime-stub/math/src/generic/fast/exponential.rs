@@ -86,16 +86,14 @@ pub fn tanh(x: Float) -> Attempt {
     Attempt::sure((m / (m + 2.0)).copysign(x))
 }
 
-/// erf x, given e^x for a normal result.
-pub fn erf_with(x: Float, exp: impl Fn(Float) -> Float) -> Attempt {
+pub fn erf(x: Float) -> Attempt {
     let a = at_most(x.abs(), limits::ERF);
     let small = fma(a, fitted::fast_erf(a * a), a);
-    let large = 1.0 - exp(fma(-a, fitted::fast_erf_tail(a - 1.0), -a));
+    let slope = fitted::fast_erf_tail(a);
+    let k = Integer::nearest(a, slope);
+    let f = fma(a, slope, -k.value);
+    let large = 1.0 - k.scale_normal(fma(f, fitted::fast_exp2(f), 1.0));
     Attempt::sure(Float::copysign(if a > 1.0 { large } else { small }, x))
-}
-
-pub fn erf(x: Float) -> Attempt {
-    erf_with(x, exp_normal)
 }
 
 pub fn erfc(x: Float) -> Attempt {
