@@ -173,7 +173,6 @@ unsafe fn submit<'a>(
     let launch = Launch {
         kernel: loaded,
         shape: range::shape(global, local, bytes),
-        any_group: local.is_none(),
         args,
         places,
     };

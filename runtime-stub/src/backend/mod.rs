@@ -153,8 +153,6 @@ pub(crate) struct Launch<'a> {
     pub(crate) kernel: &'a dyn Kernel,
     /// The work-items number at most `u64::MAX`. If the kernel uses its work-group, `local` divides `global`.
     pub(crate) shape: LaunchShape,
-    /// Whether `shape.local` is left to the back end, because nothing asked for a size and the kernel cannot tell.
-    pub(crate) any_group: bool,
     /// One for each parameter. A buffer's first element is aligned only as its type requires.
     pub(crate) args: &'a [RawArg],
     /// For each parameter that is a buffer, where it starts.

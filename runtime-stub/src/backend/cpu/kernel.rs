@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Instant;
 
 /// The nanoseconds of work that pay for bringing in one more thread.
-const WORTH_A_THREAD: f32 = 1500.0;
+const WORTH_A_THREAD: f32 = 2500.0;
 
 /// The nanoseconds that reading the clock, and a call with cold caches, add to a short sample.
 const CALL_OVERHEAD: f32 = 100.0;

@@ -21,7 +21,7 @@ unsafe impl Send for Owned {}
 unsafe impl Sync for Owned {}
 
 impl Owned {
-    pub(super) fn new(bytes: usize, contents: Contents) -> Option<Self> {
+    pub(super) fn new(pool: &'static Pool, bytes: usize, contents: Contents) -> Option<Self> {
         let (align, offset) = if bytes < HUGE_PAGE {
             (BUFFER_ALIGN as usize, 0)
         } else {
@@ -30,15 +30,21 @@ impl Owned {
         let used = (bytes + offset).checked_next_multiple_of(align)?;
         // Aligning by hand leaves the allocator its fast paths, such as fresh pages for zeros.
         let layout = Layout::from_size_align(used.checked_add(align)?, 1).ok()?;
+        // An allocator clears a reused block, padding and all, on one thread. Larger blocks are fresh pages.
+        let by_pool = contents == Contents::Zeros && (HUGE_PAGE..32 << 20).contains(&bytes);
         // SAFETY: the size is not zero.
         let block = NonNull::new(unsafe {
             match contents {
-                Contents::Zeros => alloc::alloc_zeroed(layout),
-                Contents::Unspecified => alloc::alloc(layout),
+                Contents::Zeros if !by_pool => alloc::alloc_zeroed(layout),
+                _ => alloc::alloc(layout),
             }
         })?;
         pages::prefer_huge(block.as_ptr(), layout.size());
         let address = block.as_ptr().expose_provenance().next_multiple_of(align) + offset;
+        if by_pool {
+            // SAFETY: the block holds `bytes` from there.
+            unsafe { zero(pool, block.as_ptr().with_addr(address), bytes) };
+        }
         Some(Self {
             block,
             layout,

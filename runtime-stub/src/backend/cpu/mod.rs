@@ -89,7 +89,7 @@ fn start(place: Place) -> *mut u8 {
 
 impl Queue for CpuQueue {
     fn allocate(&self, bytes: usize, contents: Contents) -> Result<Box<dyn Memory>> {
-        let memory = Owned::new(bytes, contents)
+        let memory = Owned::new(&self.0.pool, bytes, contents)
             .ok_or_else(|| Error::out_of_memory(&self.0.info.name, bytes as u128))?;
         Ok(Box::new(memory))
     }
