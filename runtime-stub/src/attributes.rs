@@ -12,6 +12,7 @@
 /// | `&mut [T; N]` | its own `N` elements | `&mut Buffer<T>` or `&mut Buffer<[T; N]>` |
 /// | `&[AtomicU32]`, or another [`Atomic`](crate::Atomic) | a buffer that all may update | `&mut Buffer<u32>` |
 /// | [`Scatter<T>`](crate::Scatter) | a buffer for `unsafe` writes anywhere | `&mut Buffer<T>` |
+/// | [`PerGroup<T>`](crate::PerGroup) | the work-group's own element, to write | `&mut Buffer<T>` |
 /// | [`Local<[T; N]>`](crate::Local) | the work-group's memory | nothing |
 /// | [`Local<[T]>`](crate::Local) | the same, sized at launch | the length |
 ///

@@ -24,7 +24,7 @@
 //! | to | see |
 //! |---|---|
 //! | write a kernel | [`kernel`], [`Item`], [`Scatter`], [`Atomic`], [`f16`](struct@f16) |
-//! | work in groups | [`Local`], [`Item::barrier`], [`Group`], [`SubGroup`] |
+//! | work in groups | [`Local`], [`Item::barrier`], [`Group`], [`SubGroup`], [`PerGroup`] |
 //! | state needs | [`device_has`], [`reqd_work_group_size`], [`reqd_sub_group_size`], [`if_device_has!`] |
 //! | trade accuracy | [`fp_accuracy`], [`fp_relax`] |
 //! | run it | [`Device`], [`Queue`], [`Buffer`], [`NdRange`], [`KernelId`], [`Error`] |
@@ -67,6 +67,7 @@ pub use device_side::float16::f16;
 pub use device_side::group::Group;
 pub use device_side::item::Item;
 pub use device_side::local::{Local, LocalIndex};
+pub use device_side::per_group::PerGroup;
 pub use device_side::scatter::Scatter;
 pub use device_side::sub_group::SubGroup;
 pub use error::{
@@ -81,7 +82,7 @@ pub mod prelude {
     pub use crate::attributes::*;
     pub use crate::{
         Aspect, AtomicF32, AtomicF64, Buffer, BufferSlice, Device, ErrorKind, FloatExt, Group,
-        Item, Kernel, Local, NdRange, Pod, Queue, Scatter, SubGroup, Zeroable, f16,
+        Item, Kernel, Local, NdRange, PerGroup, Pod, Queue, Scatter, SubGroup, Zeroable, f16,
     };
     pub use std::sync::atomic::Ordering::Relaxed;
     pub use std::sync::atomic::{AtomicI32, AtomicI64, AtomicU32, AtomicU64};

@@ -38,7 +38,7 @@ pub mod param {
         message = "`{Self}` cannot be passed to a kernel, because it is not `Pod`",
         label = "not plain data",
         note = "numbers, arrays of them and `#[repr(C)]` structs that derive `Pod` can; pass a `bool` or an enum as an integer",
-        note = "`Local`, `Scatter` and the atomics are recognised by name, so they cannot be renamed here"
+        note = "`Local`, `PerGroup`, `Scatter` and the atomics are recognised by name, so they cannot be renamed here"
     )]
     pub trait Plain {}
 

@@ -53,6 +53,7 @@ pub(super) fn entry_point(
             Form::Slice(_) | Form::Atomics(_) => quote!(#entry::slice(#address, #len)),
             Form::Element(_) | Form::Row(..) => quote!(#entry::element(#address)),
             Form::Scatter(_) => quote!(#entry::scatter(#address, #len)),
+            Form::PerGroup(_) => quote!(#entry::per_group(#address, #len)),
             Form::Local(_) => quote!(#entry::local(#address)),
             Form::LocalSlice(_) => quote!(#entry::local_slice(#address, #len)),
         });

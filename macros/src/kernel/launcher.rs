@@ -17,6 +17,7 @@ pub(super) fn launcher(kernel: &Kernel, pass: Pass) -> TokenStream {
     let Kernel {
         visibility,
         unsafety,
+        abi,
         name,
         generics,
         item,
@@ -54,6 +55,7 @@ pub(super) fn launcher(kernel: &Kernel, pass: Pass) -> TokenStream {
         Pass::Host => quote!(unsafe { #private::launch(#id, #queue, #range, [#(#arguments),*]) }),
         Pass::Device => quote!(#private::host_only()),
     };
+    let (meanings, turbofish) = (parameters.iter().map(meaning), applied.as_turbofish());
     let params = parameters.iter().map(param);
     let labels = parameters.iter().map(|parameter| &parameter.label);
     let rank =
@@ -73,10 +75,9 @@ pub(super) fn launcher(kernel: &Kernel, pass: Pass) -> TokenStream {
         }
 
         impl #declared #private::Described for #name #applied #where_clause {
-            const SIGNATURE: #private::Signature = #private::Signature {
-                rank: #rank,
-                params: &[#(#params),*],
-                labels: &[#(#labels),*],
+            const SIGNATURE: #private::Signature = {
+                let _: unsafe #abi fn(#item, #(#meanings),*) = #name #turbofish;
+                #private::Signature { rank: #rank, params: &[#(#params),*], labels: &[#(#labels),*] }
             };
         }
 
@@ -185,13 +186,31 @@ fn free_name(name: &str, parameters: &[Parameter]) -> Ident {
     }
 }
 
+/// The type that a parameter's spelling stands for. The function must coerce to these, or an alias
+/// could give it more memory than the launch checked.
+fn meaning(Parameter { form, .. }: &Parameter) -> TokenStream {
+    let aptus = runtime();
+    match form {
+        Form::Value(ty) => quote!(#ty),
+        Form::Slice(ty) | Form::Atomics(ty) => quote!(&[#ty]),
+        Form::Element(ty) => quote!(&mut #ty),
+        Form::Row(ty, len) => quote!(&mut [#ty; #len]),
+        Form::Scatter(ty) => quote!(#aptus::Scatter<#ty>),
+        Form::PerGroup(ty) => quote!(#aptus::PerGroup<#ty>),
+        Form::Local(ty) => quote!(#aptus::Local<#ty>),
+        Form::LocalSlice(ty) => quote!(#aptus::Local<[#ty]>),
+    }
+}
+
 /// The parameter of `launch`, if there is one.
 fn input(Parameter { name, form, .. }: &Parameter) -> Option<TokenStream> {
     let aptus = runtime();
     let ty = match form {
         Form::Value(ty) => quote!(#ty),
         Form::Slice(ty) => quote!(&#aptus::BufferSlice<#ty>),
-        Form::Element(ty) | Form::Scatter(ty) => quote!(&mut #aptus::BufferSlice<#ty>),
+        Form::Element(ty) | Form::Scatter(ty) | Form::PerGroup(ty) => {
+            quote!(&mut #aptus::BufferSlice<#ty>)
+        }
         Form::Row(ty, len) => {
             quote!(&mut (impl #aptus::Rows<[#ty; #len]> + ?::core::marker::Sized))
         }
@@ -207,7 +226,9 @@ fn argument(Parameter { name, form, .. }: &Parameter) -> TokenStream {
     let constructor = match form {
         Form::Value(_) => quote!(value(&#name)),
         Form::Slice(_) => quote!(shared(#name)),
-        Form::Element(_) | Form::Scatter(_) | Form::Atomics(_) => quote!(exclusive(#name)),
+        Form::Element(_) | Form::Scatter(_) | Form::PerGroup(_) | Form::Atomics(_) => {
+            quote!(exclusive(#name))
+        }
         Form::Row(..) => quote!(rows(#name)),
         Form::Local(_) => quote!(local(1)),
         Form::LocalSlice(_) => quote!(local(#name)),
@@ -224,7 +245,7 @@ fn param(Parameter { form, span, .. }: &Parameter) -> TokenStream {
         Form::Element(ty) => (quote!(element), quote!(#ty)),
         Form::Row(ty, len) => (quote!(element), quote_spanned!(*span=> [#ty; #len])),
         Form::Atomics(ty) => (quote!(atomics), quote!(#ty)),
-        Form::Scatter(ty) => (quote!(scatter), quote!(#ty)),
+        Form::Scatter(ty) | Form::PerGroup(ty) => (quote!(scatter), quote!(#ty)),
         Form::Local(ty) => (quote!(local), quote!(#ty)),
         Form::LocalSlice(ty) => (quote!(local_slice), quote!(#ty)),
     };

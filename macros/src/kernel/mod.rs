@@ -17,6 +17,7 @@ use syn::{GenericArgument, Generics, Token, Type, Visibility};
 struct Kernel {
     visibility: Visibility,
     unsafety: Option<Token![unsafe]>,
+    abi: Option<syn::Abi>,
     name: Ident,
     generics: Generics,
     /// The type of the first parameter.

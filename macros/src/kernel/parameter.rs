@@ -33,6 +33,8 @@ pub(super) enum Form {
     Atomics(Type),
     /// `Scatter<T>`
     Scatter(Type),
+    /// `PerGroup<T>`
+    PerGroup(Type),
     /// `Local<A>`, where `A` is an array.
     Local(Type),
     /// `Local<[T]>`
@@ -46,7 +48,7 @@ impl Form {
             Self::Slice(_) => ParamKind::Slice,
             Self::Element(_) | Self::Row(..) => ParamKind::Element,
             Self::Atomics(_) => ParamKind::Atomics,
-            Self::Scatter(_) => ParamKind::Scatter,
+            Self::Scatter(_) | Self::PerGroup(_) => ParamKind::Scatter,
             Self::Local(_) => ParamKind::Local,
             Self::LocalSlice(_) => ParamKind::LocalSlice,
         }
@@ -110,6 +112,7 @@ fn form(ty: &Type) -> syn::Result<Form> {
         }
         other => match last_segment(other).and_then(wrapper) {
             Some((name, element)) if name == "Scatter" => Form::Scatter(element.clone()),
+            Some((name, element)) if name == "PerGroup" => Form::PerGroup(element.clone()),
             Some((name, contents)) if name == "Local" => match plain(contents) {
                 Type::Slice(slice) => Form::LocalSlice((*slice.elem).clone()),
                 array => Form::Local(array.clone()),

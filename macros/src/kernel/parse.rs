@@ -107,7 +107,7 @@ fn signature(input: ParseStream, errors: &mut Errors) -> syn::Result<Kernel> {
         errors.at(keyword, "a kernel cannot be `async`");
     }
     let unsafety = input.parse()?;
-    input.parse::<Option<Abi>>()?;
+    let abi: Option<Abi> = input.parse()?;
     input.parse::<Token![fn]>()?;
     let name: Ident = input.parse()?;
     let mut generics: Generics = input.parse()?;
@@ -154,6 +154,7 @@ fn signature(input: ParseStream, errors: &mut Errors) -> syn::Result<Kernel> {
     Ok(Kernel {
         visibility,
         unsafety,
+        abi,
         name,
         generics,
         item,

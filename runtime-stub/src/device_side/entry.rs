@@ -2,7 +2,7 @@
 
 #![allow(clippy::missing_safety_doc)]
 
-use super::{intrinsics, item::Item, local::Local, scatter::Scatter};
+use super::{intrinsics, item::Item, local::Local, per_group::PerGroup, scatter::Scatter};
 
 /// The words of the markers for the kernel `K` and its parameter `I`.
 pub struct Slot<K, const I: usize = 0>(K);
@@ -39,6 +39,11 @@ pub unsafe fn element<'a, T>(address: *mut u8) -> &'a mut T {
 #[inline(always)]
 pub unsafe fn scatter<T>(address: *mut u8, len: usize) -> Scatter<T> {
     Scatter(std::ptr::slice_from_raw_parts_mut(address as *mut T, len))
+}
+
+#[inline(always)]
+pub unsafe fn per_group<T>(address: *mut u8, len: usize) -> PerGroup<T> {
+    PerGroup(std::ptr::slice_from_raw_parts_mut(address as *mut T, len))
 }
 
 #[inline(always)]

@@ -13,5 +13,6 @@ pub(crate) mod item;
 pub(crate) mod local;
 #[doc(hidden)]
 pub(crate) mod markers;
+pub(crate) mod per_group;
 pub(crate) mod scatter;
 pub(crate) mod sub_group;

@@ -156,8 +156,9 @@ fn group_reductions_and_scans(queue: &Queue) -> Result<()> {
 
 #[kernel]
 #[reqd_work_group_size(300)]
-fn group_sum(item: Item, x: &mut f32) {
+fn group_sum(item: Item, x: &mut f32, sums: PerGroup<f32>) {
     *x = item.group().reduce(*x, |a, b| a + b);
+    sums.set(item, *x + item.local_index() as f32);
 }
 
 fn a_float_sum_has_one_order(queue: &Queue) -> Result<()> {
@@ -172,7 +173,9 @@ fn a_float_sum_has_one_order(queue: &Queue) -> Result<()> {
         .map(|x| x as f32 / 7.0)
         .collect();
     let mut x = queue.buffer(&host)?;
-    group_sum::launch(queue, 900, &mut x)?;
+    let mut sums = queue.zeroed(4)?;
+    group_sum::launch(queue, 900, &mut x, &mut sums)?;
+    assert_elements(&sums, host.chunks(300).map(pairwise).chain([0.0]))?;
     assert_elements(
         &x,
         host.chunks(300).flat_map(|group| [pairwise(group); 300]),

@@ -96,7 +96,7 @@ fn mix(item: Item<2>, x: &[u32], shared: Local<[u32; 128]>, out: &mut u32) {
     }
     item.barrier();
     let opposite = shared.get(127 - local);
-    let value = if opposite % 2 == 0 {
+    let value = if opposite.is_multiple_of(2) {
         x[opposite as usize % 1000]
     } else {
         opposite
@@ -117,7 +117,7 @@ fn work_groups_branch_and_meet(queue: &Queue) -> Result<()> {
             let opposite = x
                 .get(index(127 - local))
                 .map_or(0, |value| value.rotate_left(127 - local as u32));
-            sum = sum.wrapping_add(if opposite % 2 == 0 {
+            sum = sum.wrapping_add(if opposite.is_multiple_of(2) {
                 x[opposite as usize % 1000]
             } else {
                 opposite
