@@ -49,7 +49,7 @@ pub fn indexes_by_local_id(item: Item, tile: Local<[u32; 64]>, out: &mut u32) {
 #[reqd_work_group_size(32)]
 pub fn counts_down(item: Item, n: u32, out: &mut u32) {
     if n > 0 {
-        *out += n;
+        *out += n * item.count() as u32;
         counts_down(item, n - 1, out);
     }
 }
@@ -168,7 +168,7 @@ mod tests {
                 queue, 2, 4, out
             ))
             .unwrap(),
-            [10; 2]
+            [20; 2]
         );
     }
 }

@@ -18,6 +18,9 @@ use std::sync::OnceLock;
 
 type Reading<T> = Result<T, Box<dyn Error>>;
 
+/// What is read when it is first needed, or why it could not be.
+type Lazy<T> = OnceLock<Result<T, String>>;
+
 /// The crate of the math functions and software routines.
 const MATH_CRATE: &str = "aptus_math";
 
@@ -43,7 +46,7 @@ struct Archive {
     path: PathBuf,
     /// Its crate's name.
     name: String,
-    index: OnceLock<Result<Index, String>>,
+    index: Lazy<Index>,
 }
 
 #[derive(Default)]
@@ -51,7 +54,7 @@ struct Index {
     /// The offset of the member that defines each symbol.
     symbols: HashMap<String, u64>,
     /// By offset. A member of native code has no bitcode.
-    members: BTreeMap<u64, OnceLock<Result<Option<Vec<u8>>, String>>>,
+    members: BTreeMap<u64, Lazy<Option<Vec<u8>>>>,
 }
 
 impl Archives {

@@ -9,6 +9,7 @@
 #![cfg(target_os = "linux")]
 
 mod archives;
+mod cache;
 mod cli;
 mod dependencies;
 mod distribution;
