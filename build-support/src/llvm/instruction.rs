@@ -229,6 +229,12 @@ impl<'c> Value<'c> {
         ));
     }
 
+    /// Replaces the condition of a two-way branch.
+    pub(crate) fn set_condition(self, condition: Self) {
+        assert!(matches!(Terminator::of(self), Terminator::Branch { .. }));
+        call!(LLVMSetCondition(self.0, condition.0));
+    }
+
     pub(crate) fn incoming(self) -> Vec<(Self, Block<'c>)> {
         let phi = self.expect(&[Opcode::Phi]);
         let pair = |index| {

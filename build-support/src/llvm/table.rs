@@ -171,6 +171,7 @@ table! {
     LLVMGetNumSuccessors(terminator: Ref) -> c_uint;
     LLVMGetSuccessor(terminator: Ref, index: c_uint) -> Ref;
     LLVMSetSuccessor(terminator: Ref, index: c_uint, block: Ref);
+    LLVMSetCondition(branch: Ref, condition: Ref);
     LLVMGetCondition(branch: Ref) -> Ref;
     LLVMCountIncoming(phi: Ref) -> c_uint;
     LLVMGetIncomingValue(phi: Ref, index: c_uint) -> Ref;

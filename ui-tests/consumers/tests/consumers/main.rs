@@ -19,5 +19,6 @@ mod project;
 mod rebuilds;
 mod run;
 mod settings;
+mod spirv;
 mod toolchains;
 mod tools;

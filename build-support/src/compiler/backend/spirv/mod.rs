@@ -5,6 +5,7 @@
 
 mod blocks;
 mod builtins;
+mod checks;
 mod entry;
 mod legalise;
 mod panics;
@@ -106,6 +107,7 @@ impl Backend for Spirv {
         library: &Library,
     ) -> Result<Vec<Piece>, BackendError> {
         let (module, _) = kernel.load(context)?;
+        checks::make_uniform(&module, kernel.rank);
         expand(&module, library, HARDWARE)?;
         expand_block_moves(&module)?;
         let exchanges = [Intrinsic::Shuffle, Intrinsic::Ballot];

@@ -16,9 +16,10 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 const BARRIERS: [Intrinsic; 2] = [Intrinsic::Barrier, Intrinsic::VouchedBarrier];
 
-/// A meeting can be a second way into a loop, which SPIR-V's consumers may refuse.
+/// A meeting can be a second way into a loop, which SPIR-V's consumers may refuse. That is mended
+/// before there are phis again, which `fix-irreducible` can leave incomplete.
 const RESTORE: &str =
-    "function(mem2reg,instsimplify,simplifycfg,lower-switch,fix-irreducible,adce)";
+    "function(unreachableblockelim,lower-switch,fix-irreducible,mem2reg,instsimplify,adce)";
 
 pub(super) fn lower(module: &Module, sub_groups: SubGroups) -> Result<(), BackendError> {
     let (panics, barriers) = (calls(module, &[Intrinsic::Panic]), calls(module, &BARRIERS));

@@ -3,7 +3,7 @@
 use super::{Rewriter, Space};
 use crate::compiler::backend::BackendError;
 use crate::compiler::backend::spirv::unsupported;
-use crate::llvm::{Builder, Global, Linkage, TypeKind, Value};
+use crate::llvm::{Builder, Global, Linkage, Opcode, TypeKind, Value};
 
 /// An instruction of SPIR-V has under 2^16 words, so a longer table is an array of rows.
 const WORDS_IN_ROW: usize = 1 << 12;
@@ -132,6 +132,9 @@ impl<'c> Rewriter<'_, 'c> {
             _ if holds_addresses(constant) => {
                 content.addresses.push((at, constant));
                 return Ok(());
+            }
+            _ if constant.operation() == Some(Opcode::IntToPtr) => {
+                return self.lay_out(constant.operand(0), at, content);
             }
             _ => {
                 let size = self.source.store_size_of(ty) as usize;

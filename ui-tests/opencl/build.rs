@@ -1,0 +1,6 @@
+fn main() {
+    aptus_build::Build::new()
+        .targets(["cpu"])
+        .emulate_fp64_conversions(true)
+        .compile();
+}

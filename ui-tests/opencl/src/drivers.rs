@@ -1,0 +1,141 @@
+//! Drivers that are of no use, and the cache of what drivers compile. Each case needs its own process.
+
+use aptus::prelude::*;
+
+#[kernel]
+pub fn answer(item: Item, out: &mut u32) {
+    *out = 42 + item.index() as u32;
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::support::opencl_devices;
+    use std::fs;
+    use std::os::unix::fs::MetadataExt;
+    use std::path::{Path, PathBuf};
+    use std::process::{Child, Command, Stdio};
+
+    /// Launches on the best device, and says what it finds.
+    #[test]
+    #[ignore = "the other tests run it"]
+    fn program() {
+        let queue = Queue::new(&Device::best().unwrap()).unwrap();
+        let mut out = queue.zeroed(2).unwrap();
+        answer::launch(&queue, 2, &mut out).unwrap();
+        assert_eq!(out.to_vec().unwrap(), [42, 43]);
+        let is_loaded =
+            fs::read_to_string("/proc/self/maps").is_ok_and(|maps| maps.contains("libOpenCL"));
+        println!(
+            "ran on {}, with OpenCL loaded: {is_loaded}",
+            queue.device().backend()
+        );
+        Device::unusable()
+            .iter()
+            .for_each(|unusable| println!("{unusable}"));
+    }
+
+    fn start(device: &str, variables: &[(&str, &Path)]) -> Child {
+        let mut command = Command::new(std::env::current_exe().unwrap());
+        command.args([
+            "--ignored",
+            "--nocapture",
+            "--exact",
+            "drivers::tests::program",
+        ]);
+        command
+            .env("APTUS_DEVICE", device)
+            .envs(variables.iter().copied());
+        command.stdout(Stdio::piped()).spawn().unwrap()
+    }
+
+    fn finish(child: Child) -> String {
+        let output = child.wait_with_output().unwrap();
+        let text = String::from_utf8(output.stdout).unwrap();
+        assert!(output.status.success() && text.contains("ran on"), "{text}");
+        text
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn useless_drivers_are_listed_with_their_reasons_and_harm_nothing() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut cc = Command::new("cc");
+        cc.args([
+            "-shared",
+            "-fPIC",
+            concat!(env!("CARGO_MANIFEST_DIR"), "/mock/driver.c"),
+            "-o",
+        ]);
+        assert!(
+            cc.arg(folder.path().join("libOpenCL.so.1"))
+                .status()
+                .unwrap()
+                .success()
+        );
+        fs::write(
+            folder.path().join("gone.icd"),
+            folder.path().join("gone.so\r\n").to_str().unwrap(),
+        )
+        .unwrap();
+
+        let variables = [
+            ("LD_LIBRARY_PATH", folder.path()),
+            ("OCL_ICD_VENDORS", folder.path()),
+        ];
+        let text = finish(start("cpu", &variables));
+        for line in [
+            "ran on cpu, with OpenCL loaded: false",
+            "Broken (opencl) is unusable: clGetDeviceIDs failed with error -6",
+            "Old (opencl) is unusable: its driver takes no SPIR-V",
+            "Old SPIR-V (opencl) is unusable: its driver takes SPIR-V 1.0, where 1.2 is needed",
+            "Flushing (opencl) is unusable: it flushes subnormal `f32` values to zero",
+            "gone.icd (opencl) is unusable: its library cannot be loaded",
+        ] {
+            assert!(text.contains(line), "`{line}` is not in:\n{text}");
+        }
+        finish(start("", &variables));
+    }
+
+    /// The cache holds the driver's own binary, which loads as one from `ocloc` does.
+    #[test]
+    fn processes_share_the_cache_and_survive_its_damage() {
+        for device in opencl_devices() {
+            let (folder, name) = (
+                tempfile::tempdir().unwrap(),
+                format!("opencl:{}", device.index()),
+            );
+            let start = |cache| start(&name, &[("APTUS_CACHE_DIR", cache)]);
+            let only_file = || -> (PathBuf, u64) {
+                let files: Vec<_> = folder
+                    .path()
+                    .read_dir()
+                    .unwrap()
+                    .map(Result::unwrap)
+                    .collect();
+                assert_eq!(files.len(), 1, "{files:?}");
+                (files[0].path(), files[0].metadata().unwrap().ino())
+            };
+            for child in [(); 3].map(|()| start(folder.path())) {
+                finish(child);
+            }
+            let (file, inode) = only_file();
+            finish(start(folder.path()));
+            assert_eq!(
+                only_file().1,
+                inode,
+                "a program that loads is not compiled again"
+            );
+
+            let mut damaged = fs::read(&file).unwrap();
+            let middle = damaged.len() / 2;
+            damaged[middle] ^= 1;
+            fs::write(&file, &damaged).unwrap();
+            finish(start(folder.path()));
+            assert_ne!(only_file().1, inode);
+
+            // A file is no folder, so nothing can be kept.
+            finish(start(&file));
+        }
+    }
+}
