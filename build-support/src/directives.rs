@@ -10,9 +10,10 @@ pub(crate) struct Directives(String);
 
 impl Directives {
     fn push(&mut self, key: &str, value: impl Display) {
+        // With two colons, Cargo would refuse a package whose `rust-version` is older than that syntax.
         // A line break would end the directive and start another.
         let value = value.to_string().replace(['\n', '\r'], "\u{fffd}");
-        let _ = writeln!(self.0, "cargo::{key}={value}");
+        let _ = writeln!(self.0, "cargo:{key}={value}");
     }
 
     pub(crate) fn declare_cfg(&mut self, name: &str) {

@@ -40,6 +40,7 @@ pub(crate) fn package_variables() -> impl Iterator<Item = String> {
     names_with(&[
         "CARGO_CFG_",
         "CARGO_FEATURE_",
+        "CARGO_CRATE_NAME",
         "CARGO_MANIFEST_",
         "CARGO_PKG_",
         "CARGO_PRIMARY_PACKAGE",

@@ -4,6 +4,8 @@ use crate::error::{Error, ErrorKind, Result};
 use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
+const MOST_GIBIBYTES: u64 = 8;
+
 pub(crate) fn failed(action: &str, path: &Path) -> impl FnOnce(io::Error) -> Error {
     move |error| {
         ErrorKind::Io.with(format_args!(
@@ -14,11 +16,19 @@ pub(crate) fn failed(action: &str, path: &Path) -> impl FnOnce(io::Error) -> Err
 }
 
 pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
-    fs::read(path).map_err(failed("read", path))
+    let metadata = path.metadata().map_err(failed("read", path))?;
+    let content = match metadata.len() {
+        _ if !metadata.is_file() => Err(io::Error::other("it is not a regular file")),
+        size if size > MOST_GIBIBYTES << 30 => Err(io::Error::other(format!(
+            "it is larger than {MOST_GIBIBYTES} GiB"
+        ))),
+        _ => fs::read(path),
+    };
+    content.map_err(failed("read", path))
 }
 
 pub(crate) fn read_text(path: &Path) -> Result<String> {
-    fs::read_to_string(path).map_err(failed("read", path))
+    String::from_utf8(read(path)?).map_err(|error| failed("read", path)(io::Error::other(error)))
 }
 
 /// Replaces a file in one step, so that an interrupted build leaves no half of it.

@@ -15,7 +15,7 @@ fn run(build: &Build) -> Result<(), Error> {
             .ok()
             .filter(|value| !value.trim().is_empty())
     };
-    println!("cargo::rerun-if-env-changed={}", builder::TARGETS_VARIABLE);
+    println!("cargo:rerun-if-env-changed={}", builder::TARGETS_VARIABLE);
     let table = variable(builder::TABLE_VARIABLE).unwrap_or_default();
     let rows = build
         .target_names(variable(builder::TARGETS_VARIABLE))
@@ -44,12 +44,12 @@ fn run(build: &Build) -> Result<(), Error> {
     };
     let all: Vec<_> = any.iter().copied().filter(is_certain).collect();
     println!(
-        "cargo::rustc-env={}={}",
+        "cargo:rustc-env={}={}",
         builder::ANY_VARIABLE,
         any.join(",")
     );
     println!(
-        "cargo::rustc-env={}={}",
+        "cargo:rustc-env={}={}",
         builder::ALL_VARIABLE,
         all.join(",")
     );

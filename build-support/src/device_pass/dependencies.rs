@@ -81,7 +81,7 @@ impl Message {
 impl DevicePass<'_> {
     /// The target directory of the nested build. All kernel crates of one profile share it, under Cargo's lock.
     pub(super) fn nested_dir(&self) -> PathBuf {
-        let parent = outer::build_dir(self.script).unwrap_or(&self.script.out_dir);
+        let parent = outer::build_dir(&self.script.out_dir).unwrap_or(&self.script.out_dir);
         let release = Digest::of(&(env!("CARGO_PKG_VERSION"), WRAPPER)).to_string();
         parent.join(format!("aptus-device-pass-{}", &release[..8]))
     }
@@ -158,8 +158,11 @@ impl DevicePass<'_> {
     }
 
     pub(super) fn copy_lock_file(&self, stub: &Path) -> Result<()> {
-        files::read(&self.outer.lock_file())
-            .map_or(Ok(()), |lock| files::write(&stub.join("Cargo.lock"), lock))
+        let copy = stub.join("Cargo.lock");
+        match &self.outer.lock_file {
+            Some(lock_file) => files::write(&copy, files::read(lock_file)?),
+            None => files::remove(&copy),
+        }
     }
 
     pub(super) fn nested_cargo(

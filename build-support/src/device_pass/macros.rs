@@ -23,8 +23,8 @@ impl DevicePass<'_> {
             .keys()
             .filter(|package| package.starts_with("aptus "))
             .all(ours);
-        let built =
-            outer::build_dir(self.script).map(|build| build.with_file_name("deps").join(FILE_NAME));
+        let built = outer::build_dir(&self.script.executable)
+            .map(|build| build.with_file_name("deps").join(FILE_NAME));
         let Some((stat, built)) = built
             .filter(|_| fits)
             .and_then(|file| Some((inputs::stat(&file)?, file)))

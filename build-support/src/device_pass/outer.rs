@@ -18,6 +18,8 @@ pub(super) struct Outer {
     /// Whether the command line is known, and is about `workspace`.
     is_repeatable: bool,
     pub(super) profile: String,
+    /// The one that the host's build follows, if that is known.
+    pub(super) lock_file: Option<PathBuf>,
 }
 
 #[derive(Default)]
@@ -90,17 +92,23 @@ impl Outer {
         let is_repeatable = parent.is_some() && !builds_copy;
         let (command, current_dir) =
             parent.unwrap_or_else(|| (CommandLine::default(), workspace.folder.clone()));
+        let installs_latest = command.runs(&["install"]) && !command.has(&["--locked", "--frozen"]);
+        // The copy's lock file says nothing of this package unless this package is the copy.
+        let is_copy = command
+            .0
+            .iter()
+            .any(|word| word.split('@').next() == Some(&script.package));
+        let is_followed = !installs_latest && (!builds_copy || is_copy);
+        let lock_file =
+            Some(workspace.folder.join("Cargo.lock")).filter(|file| is_followed && file.is_file());
         Self {
+            lock_file,
             profile: profile(script, &command),
             workspace,
             current_dir,
             command,
             is_repeatable,
         }
-    }
-
-    pub(super) fn lock_file(&self) -> PathBuf {
-        self.workspace.folder.join("Cargo.lock")
     }
 
     /// The options that make another Cargo see the same configuration.
@@ -110,13 +118,9 @@ impl Outer {
             .values("--config")
             .into_iter()
             .flat_map(|value| ["--config", value]);
-        settings
-            .chain(
-                self.command
-                    .has(&["--offline", "--frozen"])
-                    .then_some("--offline"),
-            )
-            .collect()
+        // With no lock file, the versions that the host's build downloaded are the best guess.
+        let offline = self.lock_file.is_none() || self.command.has(&["--offline", "--frozen"]);
+        settings.chain(offline.then_some("--offline")).collect()
     }
 
     /// The options that make another Cargo choose the same packages and features.
@@ -189,7 +193,7 @@ impl Outer {
             .ancestors()
             .map(|folder| folder.join(".cargo/config.toml"));
         configurations
-            .chain([self.lock_file()])
+            .chain(self.lock_file.clone())
             .filter(|path| path.is_file())
             .for_each(inputs::source);
         for profile in [&self.profile, "dev", "release"] {
@@ -215,10 +219,9 @@ fn locking_workspace(start: &Path, script: &Script) -> Option<Manifest> {
         .then_some(workspace)
 }
 
-/// The `build` folder of the profile, which holds the `OUT_DIR` of every package.
-pub(super) fn build_dir(script: &Script) -> Option<&Path> {
-    script
-        .out_dir
+/// The `build` folder of a profile, given an `OUT_DIR` or a build script in it.
+pub(super) fn build_dir(inside: &Path) -> Option<&Path> {
+    inside
         .ancestors()
         .skip(2)
         .take(2)
@@ -226,7 +229,7 @@ pub(super) fn build_dir(script: &Script) -> Option<&Path> {
 }
 
 fn profile(script: &Script, command: &CommandLine) -> String {
-    let folder = build_dir(script).and_then(|build| build.parent()?.file_name()?.to_str());
+    let folder = build_dir(&script.out_dir).and_then(|build| build.parent()?.file_name()?.to_str());
     let root = environment::from_cargo("PROFILE").unwrap_or_default();
     let named = |profile| command.values("--profile").contains(&profile);
     match folder.unwrap_or(&root) {

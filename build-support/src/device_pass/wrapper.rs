@@ -31,7 +31,8 @@ fn main() -> std::io::Result<ExitCode> {
             .iter()
             .any(|argument| argument.starts_with(prefix))
     };
-    if has("--target") && has("--emit") {
+    // Without a crate name, this is Cargo's question about the target, or a build script's probe.
+    if has("--target") && env::var_os("CARGO_CRATE_NAME").is_some() {
         let from_path = !has("--cap-lints");
         arguments = for_device(&arguments);
         if env::var_os("CARGO_PRIMARY_PACKAGE").is_some() {

@@ -302,3 +302,24 @@ fn kernel_crates_with_equal_names_that_depend_on_each_other() {
     assert!(names.iter().any(|name| name.starts_with("libaptus_build-")));
     assert!(!names.iter().any(|name| name.starts_with("libobject-")));
 }
+
+#[test]
+fn cargo_install_and_a_shared_library() {
+    let project = Project::new("installed", "[lib]\ncrate-type = ['cdylib', 'rlib']");
+    let export = "#[unsafe(no_mangle)] pub extern \"C\" fn exported() -> u32 { launch() }";
+    project.write("src/lib.rs", kernel(export, "6")).write(
+        "src/main.rs",
+        "fn main() { println!(\"{}\", installed::exported()); }",
+    );
+    project
+        .cargo("install --debug --locked --path . --root prefix")
+        .succeeds();
+    project
+        .run(project.path("prefix/bin/installed"), "")
+        .prints("6");
+    project
+        .aptus("check")
+        .arg(shared_target().join("debug/libinstalled.so"))
+        .succeeds()
+        .says("1 kernel,");
+}

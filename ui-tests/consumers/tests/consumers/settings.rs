@@ -56,7 +56,7 @@ fn a_wrong_setting_names_the_nearest_right_one() {
     let with_targets = |names| project.cargo("build").env("APTUS_TARGETS", names).fails();
     with_targets("cpu,sm90")
         .says("in `APTUS_TARGETS`: unknown target `sm90`; did you mean `sm_90`?")
-        .never_says("cargo::");
+        .never_says("cargo:r");
     with_targets(",").says("the list is empty");
     project
         .build(".fp_accuracy(\"meduim\")")
