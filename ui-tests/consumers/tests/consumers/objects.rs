@@ -89,7 +89,7 @@ fn a_static_library_with_kernels_is_linked_and_runs() {
 fn records_survive_lto_and_stripping() {
     let rest = "optimised-lib.path = 'optimised-lib'\n[profile.release]\nlto = 'fat'\nstrip = 'symbols'\n[profile.release.build-override]\nstrip = 'debuginfo'";
     let project = Project::new("optimised", rest);
-    let main = "fn main() { println!(\"{} {}\", launch(), optimised_lib::launch()); }";
+    let main = "fn main() { assert_eq!(aptus::KernelId::all().count(), 2); println!(\"{} {}\", launch(), optimised_lib::launch()); }";
     project
         .kernel_library("optimised-lib", "", &kernel("", "2"))
         .write("src/main.rs", kernel("", "1") + main);
