@@ -71,7 +71,7 @@ levels! { f32:
     log1p(x):    full,  fast,             fast,              fast,             full;
     pow(x, y):   full,  tuned | sfu,      rough | sfu_rough, tuned | sfu,      tuned | sfu;
     hypot(x, y): full,  fast,             fast,              fast,             fast;
-    cbrt(x):     full,  full,             full,              full,             full;
+    cbrt(x):     full,  full | sfu,       full | sfu,        full | sfu,       full;
     erf(x):      tight, fast,             fast,              fast,             tight;
     erfc(x):     full,  fast,             fast,              fast,             fast;
     rsqrt(x):    full,  fast | sfu,       fast | sfu,        fast | sfu,       fast | sfu;

@@ -1,7 +1,7 @@
 //! Functions within 2 ULP, on the special function unit of a CUDA device. Its instructions flush
 //! subnormals, so each use keeps those away.
 
-use super::generic::float::{Integer, confine, power_of_two};
+use super::generic::float::{Integer, confine, is_positive_normal, power_of_two};
 use super::{Attempt, consts, fast, fitted, fma, tuned};
 use crate::target::ptx;
 
@@ -45,6 +45,16 @@ pub fn tanh(x: f32) -> Attempt {
     } else {
         large
     })
+}
+
+/// One Newton step repairs the error of the logarithm.
+pub fn cbrt(x: f32) -> Attempt {
+    let root = ptx::ex2(ptx::lg2(x.abs()) * (1.0 / 3.0));
+    let step = fma(x.abs(), ptx::rcp(root * root), -root);
+    Attempt::when(
+        is_positive_normal(x.abs()),
+        fma(step, 1.0 / 3.0, root).copysign(x),
+    )
 }
 
 pub fn rsqrt(x: f32) -> Attempt {

@@ -81,10 +81,10 @@ pub fn atan(x: Float) -> Float {
 }
 
 pub fn atan2(y: Float, x: Float) -> Float {
-    // Keeps the sum from overflowing, and the residual of the division from underflowing.
+    // Keeps the sum, its inverse and the residual of the division normal.
     const LIFT: Float = power_of_two(2 * PRECISION + 4);
     let (rise, run) = (y.abs(), x.abs());
-    let factor = if rise + run < LIFT { LIFT } else { 0.125 };
+    let factor = if rise + run < LIFT { LIFT } else { 0.0625 };
     let infinite = (rise == Float::INFINITY) | (run == Float::INFINITY);
     let place = |a: Float| match (infinite, a == Float::INFINITY) {
         (true, true) => 1.0,

@@ -110,7 +110,8 @@ pub fn acosh(x: Float) -> Float {
 }
 
 pub fn atanh(x: Float) -> Float {
-    let a = x.abs();
+    // The limit keeps the divisor within the reach of `estimate`.
+    let a = at_most(x.abs(), 2.0);
     let ratio = Pair::ordered_sum(1.0, a).over(Pair::ordered_sum(1.0, -a));
     let area = with_special_cases(ratio.hi, 0.5 * log_pair(ratio.tidy(), 0.0));
     if a < TINY { x } else { area.copysign(x) }
