@@ -7,7 +7,7 @@ use aptus::{Accuracy, BufferSlice, MathFunction};
 pub const CALLS: usize = 256;
 pub const STEP: f32 = 1.0 / 1024.0;
 
-/// `sycl` is left out: it differs from `medium` only in division and square root, which are those of `cuda`.
+/// `sycl` is left out: it differs from `medium` only in division and square root, which are those of `low`.
 pub const LEVELS: [Accuracy; 4] = [
     Accuracy::High,
     Accuracy::Medium,
