@@ -99,6 +99,11 @@ fn open(path: &Path) -> Result<Table, libloading::Error> {
             }
         }
     }
+    // To save registers, the machine scheduler would put the vectoriser's interleaved packs back
+    // one after another, and leave the processor waiting on each chain in turn.
+    let options = [c"aptus".as_ptr(), c"-enable-misched=false".as_ptr()];
+    // SAFETY: the strings are static, and the count is the array's.
+    unsafe { table.LLVMParseCommandLineOptions((2, options.as_ptr(), c"".as_ptr())) };
     // SAFETY: the handler has the signature that LLVM expects.
     unsafe { table.LLVMInstallFatalErrorHandler((exit_on_fatal_error,)) };
     Ok(table)

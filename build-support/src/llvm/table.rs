@@ -2,6 +2,7 @@
 table! {
     LLVMGetVersion(major: *mut c_uint, minor: *mut c_uint, patch: *mut c_uint);
     LLVMInstallFatalErrorHandler(handler: extern "C" fn(Text));
+    LLVMParseCommandLineOptions(count: c_int, options: *const Text, overview: Text);
     LLVMDisposeMessage(message: *mut c_char);
     LLVMGetErrorMessage(error: Ref) -> *mut c_char;
     LLVMDisposeErrorMessage(message: *mut c_char);
