@@ -78,6 +78,9 @@ fn run_group(program: &Program, mut group: Vec<Input>, output: &mut Output) {
         else {
             return;
         };
+        group
+            .iter()
+            .for_each(|input| output[input.index][0] = output[input.index][0].rotate_left(1));
         let outs: Vec<_> = group.iter().map(|input| output[input.index]).collect();
         tile.iter_mut()
             .zip(&outs)

@@ -153,10 +153,17 @@ pub fn in_rounds<const SUB_GROUPS: bool>(
 ) {
     for _ in 0..input.given.rounds {
         compute(input, out);
-        tile.update(item.local_index(), |old| old ^ out[0]);
-        item.barrier();
-        input.seen = tile.get(out[1] as usize % item.local_count());
-        item.barrier();
+        // Barriers that an inner loop only sometimes reaches make a second way into that loop.
+        for turn in 0..input.given.small {
+            if turn == input.given.rounds {
+                tile.update(item.local_index(), |old| old ^ out[0]);
+                item.barrier();
+                input.seen = tile.get(out[1] as usize % item.local_count());
+                item.barrier();
+            } else if turn == input.given.zero {
+                out[0] = out[0].rotate_left(1);
+            }
+        }
         if SUB_GROUPS {
             let lanes = item.sub_group();
             let votes = lanes.ballot(out[2] & 1 == 1) >> (lanes.lane() & !3) & 15;

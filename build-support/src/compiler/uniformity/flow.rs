@@ -9,7 +9,7 @@ use std::ops::{Range, RangeInclusive};
 pub(crate) type NodeId = usize;
 pub(crate) type StepId = usize;
 
-/// A function in [`CANONICAL_FORM`](super::CANONICAL_FORM).
+/// A function that has been through [`canonicalise`](super::canonicalise).
 pub(crate) struct Flow<'c> {
     /// The first is the entry. The last is [`Exit::Finish`], and empty.
     pub(crate) nodes: Vec<Node<'c>>,

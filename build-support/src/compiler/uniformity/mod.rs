@@ -14,12 +14,35 @@ pub(crate) use flow::{Callee, Exit, Flow, NodeId, Operand, Step, StepId};
 pub(crate) use origin::{LANE_MEMORY, Origin, origins};
 pub(crate) use shape::{Linear, Shape, gep_scales};
 
-use crate::llvm::{DebugLocation, Function, LlvmError, Module, Opcode};
+use crate::llvm::{Block, DebugLocation, Function, LlvmError, Module, Opcode};
 use aptus_core::abi::{Param, ParamKind};
 use aptus_core::symbols::{Coordinate, Intrinsic};
+use std::collections::HashMap;
 
-/// The function passes that put code in the form that [`Flow`] reads.
-pub(crate) const CANONICAL_FORM: &str = "lower-switch,fix-irreducible,loop-simplify,lcssa";
+/// Puts every function in the form that [`Flow`] reads.
+pub(crate) fn canonicalise(module: &Module) -> Result<(), LlvmError> {
+    let is_reducible = |function: Function| {
+        let blocks = function.blocks();
+        let numbers: HashMap<_, _> = blocks.iter().copied().zip(0..).collect();
+        let successors = |block: &Block| {
+            block
+                .successors()
+                .iter()
+                .map(|next| numbers[next])
+                .collect()
+        };
+        blocks.is_empty() || order::is_reducible(&blocks.iter().map(successors).collect::<Vec<_>>())
+    };
+    // Where loops with several ways in are nested, `fix-irreducible` leaves phis incomplete, so it gets none.
+    let mend = match module.functions().into_iter().all(is_reducible) {
+        true => "",
+        false => "reg2mem,fix-irreducible,mem2reg,instsimplify,",
+    };
+    module.run_passes(
+        &format!("function(lower-switch,{mend}loop-simplify,lcssa)"),
+        None,
+    )
+}
 
 /// A barrier or a sub-group operation that only some of the work-items which meet at it may reach.
 pub(crate) struct Divergence<'c> {
@@ -47,7 +70,7 @@ pub(crate) fn divergent_collectives<'c>(
         return Ok(Vec::new());
     }
     let (module, name) = (module.clone(), kernel.name());
-    module.run_passes(&format!("function({CANONICAL_FORM})"), None)?;
+    canonicalise(&module)?;
     let flow = Flow::new(module.function(&name).expect("a copy has every function"));
     let origins = origins(&flow);
 

@@ -11,7 +11,16 @@ pub(super) struct Order {
     pub(super) loop_header: Vec<Option<usize>>,
 }
 
-pub(super) fn order(successors: &[Vec<usize>]) -> Order {
+struct Dominators {
+    topological: Vec<usize>,
+    /// Each node's place in that order.
+    rank: Vec<usize>,
+    predecessors: Vec<Vec<usize>>,
+    /// Each node's nearest, along edges that go forwards.
+    dominator: Vec<usize>,
+}
+
+fn dominators(successors: &[Vec<usize>]) -> Dominators {
     let count = successors.len();
     let topological = reverse_postorder(successors);
     let mut rank = vec![usize::MAX; count];
@@ -41,6 +50,43 @@ pub(super) fn order(successors: &[Vec<usize>]) -> Order {
         });
         dominator[node] = common.expect("a reachable node has an earlier predecessor");
     }
+
+    Dominators {
+        topological,
+        rank,
+        predecessors,
+        dominator,
+    }
+}
+
+/// Whether every loop has one way in.
+pub(super) fn is_reducible(successors: &[Vec<usize>]) -> bool {
+    let Dominators {
+        topological,
+        rank,
+        predecessors,
+        dominator,
+    } = dominators(successors);
+    topological.into_iter().all(|header| {
+        let mut latches = predecessors[header]
+            .iter()
+            .copied()
+            .filter(|&from| rank[from] >= rank[header]);
+        latches.all(|latch| {
+            let mut above = std::iter::successors(Some(latch), |&node| Some(dominator[node]));
+            above.find(|&node| rank[node] <= rank[header]) == Some(header)
+        })
+    })
+}
+
+pub(super) fn order(successors: &[Vec<usize>]) -> Order {
+    let count = successors.len();
+    let Dominators {
+        topological,
+        rank,
+        predecessors,
+        dominator,
+    } = dominators(successors);
 
     // Outer loops come first, so inner ones overwrite them.
     let mut loop_header = vec![None; count];
@@ -100,7 +146,13 @@ fn reverse_postorder(successors: &[Vec<usize>]) -> Vec<usize> {
 
 #[cfg(test)]
 mod tests {
-    use super::order;
+    use super::{is_reducible, order};
+
+    #[test]
+    fn a_loop_with_two_ways_in_is_irreducible() {
+        assert!(is_reducible(&[vec![1], vec![2], vec![1, 3], vec![]]));
+        assert!(!is_reducible(&[vec![1, 2], vec![2], vec![1, 3], vec![]]));
+    }
 
     #[test]
     fn a_loop_ends_before_its_exits_begin() {

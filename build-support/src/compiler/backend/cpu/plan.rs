@@ -5,7 +5,7 @@ use super::cost::{Costs, costs};
 use super::gang::{Form, Gang};
 use super::prepare::Tiling;
 use crate::compiler::backend::BackendError;
-use crate::compiler::uniformity::{Callee, Exit};
+use crate::compiler::uniformity::{Callee, Exit, Step};
 use crate::llvm::{Opcode, Type, TypeKind};
 use aptus_core::record::CpuIsa;
 use aptus_core::symbols::Intrinsic;
@@ -217,6 +217,22 @@ fn reason_against(source: &Source, costs: &Costs, width: u32) -> Option<String> 
     }
 }
 
+/// Whether packs load single values from local memory, as the rows of a tile do.
+fn shares_loads(source: &Source, probe: &Form) -> bool {
+    let is_single = |&(id, step): &(usize, &Step)| {
+        step.opcode == Opcode::Load && probe.analysis.step_shape(id).is_per_pack()
+    };
+    source.kernel.uses_work_group
+        && source
+            .flow
+            .steps
+            .iter()
+            .enumerate()
+            .filter(is_single)
+            .count()
+            >= 8
+}
+
 /// Several packs in flight hide the latency of each, as long as their values nearly fit the registers.
 fn packs(source: &Source, probe: &Form, costs: &Costs) -> u32 {
     let (flow, isa) = (&source.flow, source.isa);
@@ -224,27 +240,23 @@ fn packs(source: &Source, probe: &Form, costs: &Costs) -> u32 {
         .nodes
         .iter()
         .any(|node| matches!(node.exit, Exit::Branch { .. }) && probe.analysis.parts(node.exit));
+    let is_tile = shares_loads(source, probe) && !branches;
+    let is_long_chain = !flow.has_loops() && costs.size > 30 && !is_tile;
     let useful = match flow.has_loops() {
         true if costs.gathering > 0.5 => 2,
         false if costs.gathering > 0.5 => 1,
-        // The rows of a tile share what they load.
-        _ if source.kernel.work_group_size.is_some()
-            && source.kernel.uses_work_group
-            && !branches =>
-        {
-            8
-        }
+        _ if is_tile => 8,
         // Neighbours in a work-group tend to share cache lines, which one turn of a loop should use up.
         true if source.kernel.uses_work_group => 8,
-        true => 4,
-        false if source.kernel.uses_work_group || costs.size > 30 => 4,
-        false => 2,
+        false if !source.kernel.uses_work_group && !is_long_chain => 2,
+        _ => 4,
     };
     let private = (source.prepared.private.bytes * u64::from(probe.gang.width)).max(1);
     let limits = [
         useful,
         isa.most_packs,
-        3 * isa.registers / 2 / costs.pressure,
+        // In a long straight run, a spill costs less than waiting on one chain.
+        isa.registers * if is_long_chain { 6 } else { 3 } / 2 / costs.pressure,
         (MOST_INTERLEAVED_SIZE / costs.size.max(1)) as u32,
         (MOST_PRIVATE_BYTES / 8 / private) as u32,
     ];

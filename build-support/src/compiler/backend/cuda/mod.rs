@@ -12,7 +12,7 @@ mod step;
 use super::expand::{Hardware, expand};
 use super::{Backend, BackendError, KERNEL, Piece, PortableKernel};
 use crate::compiler::library::Library;
-use crate::compiler::uniformity::{CANONICAL_FORM, Flow, Origin, Step, origins};
+use crate::compiler::uniformity::{Flow, Origin, Step, canonicalise, origins};
 use crate::llvm::{Context, FileKind, Function, Llvm, Module, TargetMachine, Value};
 use aptus_core::abi::ParamKind;
 use aptus_core::cuda::WARP;
@@ -99,10 +99,8 @@ impl Backend for Cuda {
             call.replace(call.ty().constant(WARP));
         }
 
-        module.run_passes(
-            &format!("function({PREPARE},{CANONICAL_FORM})"),
-            Some(&machine),
-        )?;
+        module.run_passes(&format!("function({PREPARE})"), Some(&machine))?;
+        canonicalise(&module)?;
 
         // LLVM keeps a shuffle that has no use, since it cannot know that no lane has one.
         calls(&module, Intrinsic::Shuffle)

@@ -1,8 +1,8 @@
 //! Atomic updates, which are plain arithmetic in memory that only this thread has.
 
 use super::{Emitter, Packs};
-use crate::compiler::uniformity::{Callee, Origin, Step};
-use crate::llvm::{AtomicOp, Opcode, Ordering, Value};
+use crate::compiler::uniformity::{Callee, Operand, Origin, Step};
+use crate::llvm::{AtomicOp, Opcode, Ordering, Type, Value};
 use aptus_core::symbols::Intrinsic;
 
 fn operation(step: &Step) -> Option<AtomicOp> {
@@ -48,17 +48,14 @@ impl<'c> Emitter<'_, '_, 'c> {
     pub(super) fn update_own_memory(&self, step: &Step<'c>) -> Option<Packs<'c>> {
         let (b, operation) = (self.b, operation(step).filter(|_| !step.value.is_used())?);
         let each_lane = || {
-            for (addresses, values) in self
-                .vectors(step.operands[0])
-                .into_iter()
-                .zip(self.vectors(step.operands[1]))
-            {
+            let (start, indices) = self.indexed(step.operands[0]);
+            for (indices, values) in indices.into_iter().zip(self.vectors(step.operands[1])) {
                 for lane in (0..self.gang.width).map(|lane| b.size(lane)) {
-                    self.update(
-                        operation,
-                        b.extract_element(addresses, lane),
-                        b.extract_element(values, lane),
-                    );
+                    let index = b.extract_element(indices, lane);
+                    let address = start.map_or(index, |(ty, start)| {
+                        b.gep(ty, start, &[b.resize(index, lane.ty())])
+                    });
+                    self.update(operation, address, b.extract_element(values, lane));
                 }
             }
             Vec::new()
@@ -68,6 +65,27 @@ impl<'c> Emitter<'_, '_, 'c> {
             each_lane,
             || self.lane_by_lane(step),
         ))
+    }
+
+    /// Addresses as narrow indices into an array of some type, which are quicker to take out of a vector. Or else as they are.
+    fn indexed(&self, address: Operand<'c>) -> (Option<(Type<'c>, Value<'c>)>, Packs<'c>) {
+        let made_by = |operand: Operand<'c>, opcode| {
+            operand
+                .step
+                .map(|id| &self.flow.steps[id])
+                .filter(|step| step.opcode == opcode)
+        };
+        if let Some(gep) = made_by(address, Opcode::Gep)
+            && let &[start, index] = &gep.operands[..]
+            && let Some(extension) =
+                made_by(index, Opcode::ZExt).filter(|_| self.shape(start).is_uniform())
+        {
+            return (
+                Some((gep.value.gep_type(), self.base(start, 0))),
+                self.vectors(extension.operands[0]),
+            );
+        }
+        (None, self.vectors(address))
     }
 
     fn update(&self, operation: AtomicOp, address: Value<'c>, value: Value<'c>) -> Value<'c> {

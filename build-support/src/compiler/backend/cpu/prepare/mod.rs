@@ -15,14 +15,14 @@ use crate::compiler::backend::expand::{Hardware, expand};
 use crate::compiler::backend::{BackendError, KERNEL, PortableKernel, scalars};
 use crate::compiler::library::Library;
 use crate::compiler::lower;
-use crate::compiler::uniformity::CANONICAL_FORM;
+use crate::compiler::uniformity::canonicalise;
 use crate::llvm::{Attribute, Builder, Context, Module, Slot, Type, Value};
 use aptus_core::symbols::Intrinsic;
 use private::PrivateMemory;
 
 const OPTIMISE_LINKED: &str = "function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,\
     simplifycfg,loop-mssa(licm),early-cse,adce)";
-const TIDY_PHASES: &str = "mem2reg,early-cse,simplifycfg,dse,adce";
+const TIDY_PHASES: &str = "function(mem2reg,early-cse,simplifycfg,dse,adce)";
 
 pub(super) struct Prepared<'c> {
     pub(super) module: Module<'c>,
@@ -51,7 +51,7 @@ pub(super) fn prepare<'c>(
     }
     expand_block_moves(&module)?;
     scalars::split_composites(&module, function)?;
-    module.run_passes(&format!("function({CANONICAL_FORM})"), None)?;
+    canonicalise(&module)?;
 
     let has_barriers = [Intrinsic::Barrier, Intrinsic::VouchedBarrier]
         .into_iter()
@@ -79,7 +79,8 @@ pub(super) fn prepare<'c>(
     };
     let (tiling, sub_group_size) = coordinates::lower(&module, kernel);
     if has_barriers {
-        module.run_passes(&format!("function({TIDY_PHASES},{CANONICAL_FORM})"), None)?;
+        module.run_passes(TIDY_PHASES, None)?;
+        canonicalise(&module)?;
     }
     Ok(Prepared {
         module,
