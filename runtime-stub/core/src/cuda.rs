@@ -32,16 +32,10 @@ pub const MAX_COARSE_EXTENT: u64 = i32::MAX as u64;
 /// The static shared memory of a kernel with group collectives.
 pub const GROUP_SCRATCH: u64 = crate::abi::GROUP_SCRATCH_PER_SUB_GROUP * (MAX_BLOCK / WARP) as u64;
 
-/// The first argument of every entry. Axis 0 is CUDA's `x`.
-#[derive(Clone, Copy, Debug, Default)]
+/// The first argument of every entry, which takes only [`Header::size`] bytes of it.
+#[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Header {
-    /// Work-items along each axis.
-    pub global: [u64; 3],
-    /// Blocks along each axis. For a kernel that uses its work-group, these are the work-groups.
-    pub blocks: [u64; 3],
-    /// The first block of this grid, since one launch can need more blocks than a grid holds.
-    pub first_block: [u64; 3],
     /// The blocks that take the coarse form. All of their work-items are in range on that axis.
     pub coarse_blocks: u64,
     /// Tells this launch from every other. It is never 0.
@@ -50,6 +44,27 @@ pub struct Header {
     pub panic_slot: u64,
     /// What a panic reports, once one more than the index of its site is added.
     pub panic_tag: u64,
+    /// Axis 0 is CUDA's `x`.
+    pub axes: [Axis; 3],
+}
+
+impl Header {
+    /// The bytes that a kernel of this rank takes. Each byte adds to the cost of a launch.
+    pub const fn size(rank: usize) -> usize {
+        std::mem::offset_of!(Self, axes) + rank * size_of::<Axis>()
+    }
+}
+
+/// A launch along one axis.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Axis {
+    /// Its work-items.
+    pub global: u64,
+    /// Its blocks. For a kernel that uses its work-group, these are the work-groups.
+    pub blocks: u64,
+    /// The first block of this grid, since one launch can need more blocks than a grid holds.
+    pub first_block: u64,
 }
 
 /// Where kernels report panics. It is in device memory, where a million threads can race for it

@@ -5,7 +5,8 @@ use super::grid::Plan;
 use super::{CudaDevice, lock};
 use crate::backend::{Kernel, Launch, LinkedCode};
 use crate::error::{Detail, Result};
-use aptus_core::cuda::{Header, Passing, coarse_entry, passing};
+use aptus_core::abi::{Param, ParamKind};
+use aptus_core::cuda::{Axis, Header, Passing, coarse_entry, passing};
 use aptus_core::record::{self, CudaCode};
 use std::collections::BTreeMap;
 use std::ffi::{CStr, CString, c_void};
@@ -83,9 +84,11 @@ impl CudaKernel {
         };
         device.enter()?;
         let module = device.images.module(device, &linked)?;
+        let is_local = |param: &Param| matches!(param.kind, ParamKind::Local | ParamKind::LocalSlice);
+        let has_local_memory = linked.record.params.iter().any(is_local);
         let find = |name: &str| {
             let name = CString::new(name).map_err(|_| invalid("its symbol holds a NUL"))?;
-            function(device, module, &name)
+            function(device, module, &name, has_local_memory)
         };
         let (entry, uses_work_group) = (&linked.code.entry, linked.variant.uses_work_group);
         let plain = find(entry)?;
@@ -154,9 +157,7 @@ impl CudaKernel {
         let shared = launch.shape.local_memory as u32;
         plan.for_each_grid(|first_block, [x, y, z]| {
             let header = Header {
-                global: launch.shape.global,
-                blocks: plan.blocks,
-                first_block,
+                axes: std::array::from_fn(|axis| Axis { global: launch.shape.global[axis], blocks: plan.blocks[axis], first_block: first_block[axis] }),
                 coarse_blocks: plan.coarse_blocks,
                 serial,
                 panic_slot,
@@ -174,14 +175,14 @@ impl CudaKernel {
     }
 }
 
-/// Finds a function, and lets it have all of the device's local memory.
-fn function(device: &CudaDevice, module: Handle, name: &CStr) -> Result<Handle> {
+/// Finds a function, and lets one that takes local memory have all that the device has.
+fn function(device: &CudaDevice, module: Handle, name: &CStr, has_local_memory: bool) -> Result<Handle> {
     const MAX_DYNAMIC_SHARED_BYTES: i32 = 8;
     let (driver, local_memory) = (device.driver, device.info.capabilities.local_memory);
     // SAFETY: modules are never unloaded, and the output is writable.
     unsafe {
         let function = output(|function| driver.function(function, module, name.as_ptr()))?;
-        driver.set_function_attribute(function, MAX_DYNAMIC_SHARED_BYTES, local_memory as i32)?;
+        if has_local_memory { driver.set_function_attribute(function, MAX_DYNAMIC_SHARED_BYTES, local_memory as i32)?; }
         Ok(function)
     }
 }

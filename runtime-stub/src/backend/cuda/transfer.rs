@@ -10,7 +10,7 @@ use crate::error::Result;
 use std::mem::MaybeUninit;
 use std::sync::{LazyLock, Mutex};
 
-const CHUNK: usize = 1 << 20;
+const CHUNK: usize = 512 << 10;
 
 /// The least that is worth a thread.
 const SHARE: usize = 4 * CHUNK;
@@ -196,6 +196,6 @@ impl Transfer {
 
 /// The bytes for each thread, or `None` if one thread is best.
 fn share(bytes: usize) -> Option<usize> {
-    let threads = (bytes >= 2 * SHARE).then(|| THREADS.min(bytes / SHARE))?;
+    let threads = (bytes >= 4 * SHARE).then(|| THREADS.min(bytes / SHARE))?;
     (threads > 1).then(|| bytes.div_ceil(threads).next_multiple_of(CHUNK))
 }

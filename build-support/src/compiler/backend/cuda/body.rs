@@ -6,14 +6,15 @@
 //!
 //! Phis, and values that leave such a copy, go through stack slots, which LLVM then removes.
 
-use super::coarse::{Coarsening, opening_loads};
+use super::coarse::Coarsening;
+use super::straighten::is_check;
 use super::entry::Entry;
 use super::place::Place;
 use super::{Kernel, step};
 use crate::compiler::uniformity::{Callee, Exit, NodeId, Operand, Step, StepId};
 use crate::llvm::{Block, Builder, IntPredicate, Opcode, TypeKind, Value};
 use aptus_core::symbols::Intrinsic;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::ops::Range;
 
 /// The work-items of a thread in the coarse form.
@@ -45,9 +46,6 @@ struct Body<'a, 'c> {
     /// The latest value of a step for a work-item.
     values: HashMap<(StepId, usize), Value<'c>>,
     slots: HashMap<(StepId, usize), Value<'c>>,
-    /// The steps that [`Self::start_loads`] has emitted, and the nodes whose checks it has made.
-    started: Vec<Range<StepId>>,
-    checked: HashSet<NodeId>,
 }
 
 /// One work-item's copy of the nodes that it runs alone.
@@ -79,8 +77,7 @@ impl<'a, 'c> Body<'a, 'c> {
             blocks,
             values: HashMap::new(),
             slots: HashMap::new(),
-            started: Vec::new(),
-            checked: HashSet::new(),
+            
         }
     }
 
@@ -97,7 +94,7 @@ impl<'a, 'c> Body<'a, 'c> {
                 .team
                 .is_some_and(|team| team.coarsening.parts(node.exit))
             {
-                self.start_loads(id);
+                
                 self.in_turns(|body, solo| body.leave(id, Some(solo)));
             } else {
                 self.leave(id, None);
@@ -112,6 +109,9 @@ impl<'a, 'c> Body<'a, 'c> {
     }
 
     fn step_together(&mut self, id: StepId) {
+        if self.check_step(id, 0..self.places.len()) {
+            return;
+        }
         let step = &self.kernel.flow.steps[id];
         let guessing = self.team.filter(|team| team.coarsening.is_guessed(id));
         let once = self.is_shared(id) && guessing.is_none() && !acts_for_each_item(step);
@@ -152,7 +152,7 @@ impl<'a, 'c> Body<'a, 'c> {
 
     fn step(&mut self, id: StepId, item: usize) -> Value<'c> {
         let step = &self.kernel.flow.steps[id];
-        if step.opcode == Opcode::Phi || self.is_started(id) {
+        if step.opcode == Opcode::Phi {
             return self.load(id, item);
         }
         let operands: Vec<_> = step
@@ -163,13 +163,7 @@ impl<'a, 'c> Body<'a, 'c> {
         if step.opcode == Opcode::Alloca {
             return self.entry.on_stack().copy(step.value, |size| size);
         }
-        step::emit(
-            self.builder,
-            self.kernel,
-            step,
-            &operands,
-            &self.places[item],
-        )
+        step::emit(self.entry, step, operands, &self.places[item])
     }
 
     /// What `operand` is for a work-item that is in `node`.
@@ -198,45 +192,6 @@ impl<'a, 'c> Body<'a, 'c> {
             .load(self.kernel.flow.steps[id].value.ty(), self.slot(id, item))
     }
 
-    /// Has every work-item start the loads that open an arm of the branch at `node`, before the
-    /// first waits for its own.
-    fn start_loads(&mut self, node: NodeId) {
-        let (builder, flow) = (self.builder, &self.kernel.flow);
-        let Exit::Branch {
-            condition,
-            then,
-            otherwise,
-        } = flow.nodes[node].exit
-        else {
-            return;
-        };
-        for (arm, taken_if) in [(then, true), (otherwise, false)] {
-            let Some(steps) = opening_loads(self.kernel, arm) else {
-                continue;
-            };
-            for item in 0..self.places.len() {
-                let condition = self.value(condition, item, node);
-                let skip = self.entry.continue_if(if taken_if {
-                    condition
-                } else {
-                    builder.not(condition)
-                });
-                let mut at = arm;
-                for id in steps.clone() {
-                    while at < flow.steps[id].node {
-                        self.check(at, item..item + 1);
-                        at += 1;
-                    }
-                    self.step_alone(id, item);
-                }
-                builder.jump(skip);
-                builder.move_to_end(skip);
-            }
-            self.checked.extend(arm..flow.steps[steps.end - 1].node);
-            self.started.push(steps);
-        }
-    }
-
     /// Has each work-item in turn do `start`, and then run alone until it meets the others.
     fn in_turns(&mut self, start: impl Fn(&mut Self, &mut Solo<'c>)) {
         for item in 0..self.places.len() {
@@ -262,11 +217,10 @@ impl<'a, 'c> Body<'a, 'c> {
         }
     }
 
-    fn is_started(&self, id: StepId) -> bool {
-        self.started.iter().any(|steps| steps.contains(&id))
-    }
-
     fn step_alone(&mut self, id: StepId, item: usize) {
+        if self.check_step(id, item..item + 1) {
+            return;
+        }
         let value = self.step(id, item);
         self.values.insert((id, item), value);
         if value.ty().kind() != TypeKind::Void && self.kernel.flow.steps[id].opcode != Opcode::Phi {
@@ -298,11 +252,8 @@ impl<'a, 'c> Body<'a, 'c> {
                     self.go(node, next, solo.as_deref_mut());
                 }
             }
-            Exit::Check { next, .. } => {
-                // The check was made on the way to the loads, if they lie beyond it.
-                if !self.checked.contains(&node) {
-                    self.check(node, items);
-                }
+            Exit::Check { condition, expected, site, next } => {
+                self.check(condition, expected, site, node, items);
                 self.go(node, next, solo);
             }
             Exit::Panic(site) => self.entry.panics.raise(self.entry, site),
@@ -311,26 +262,25 @@ impl<'a, 'c> Body<'a, 'c> {
         }
     }
 
-    /// Makes the check that ends `node`, if one does.
-    fn check(&mut self, node: NodeId, items: Range<usize>) {
-        let Exit::Check {
-            condition,
-            expected,
-            site,
-            ..
-        } = self.kernel.flow.nodes[node].exit
-        else {
-            return;
-        };
-        let mut each: Vec<_> = items
-            .map(|item| self.value(condition, item, node))
-            .collect();
+    /// Panics at `site` unless `condition` is as `expected` for each of `items`.
+    fn check(&mut self, condition: Operand<'c>, expected: bool, site: u32, node: NodeId, items: Range<usize>) {
+        let mut each: Vec<_> = items.map(|item| self.value(condition, item, node)).collect();
         each.dedup();
         let passed = match expected {
             true => self.fold(Opcode::And, each.into_iter()),
             false => self.builder.not(self.fold(Opcode::Or, each.into_iter())),
         };
         self.entry.panics.unless(self.entry, passed, site);
+    }
+
+    /// Makes the step's check, if it is one.
+    fn check_step(&mut self, id: StepId, items: Range<usize>) -> bool {
+        let step = &self.kernel.flow.steps[id];
+        if is_check(step) {
+            let site = step.operands[1].value.as_u64().expect("panic sites are constants");
+            self.check(step.operands[0], true, site as u32, step.node, items);
+        }
+        is_check(step)
     }
 
     fn items(&self, solo: Option<&Solo>) -> Range<usize> {

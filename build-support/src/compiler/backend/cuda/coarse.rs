@@ -4,6 +4,7 @@
 //! common, and pays for each block and barrier once. It costs registers and code.
 
 use super::Kernel;
+use super::straighten::is_check;
 use crate::compiler::uniformity::{
     Analysis, Callee, Exit, Flow, NodeId, Scope, Shape, Step, StepId,
 };
@@ -12,7 +13,6 @@ use aptus_core::abi::{ParamKind, place_local_memory};
 use aptus_core::cuda::{FREE_BLOCK, WARP};
 use aptus_core::symbols::{Coordinate, Intrinsic};
 use std::collections::HashSet;
-use std::ops::Range;
 
 /// The most steps that the coarse form may have.
 const MOST_STEPS: usize = 3000;
@@ -45,6 +45,8 @@ impl Coarsening {
         };
         let axis = match group {
             Some(group) => group.iter().rposition(|&extent| extent > 1)?,
+            // In one dimension, a kernel with a loop has little to share, and needs all its threads.
+            None if portable.rank == 1 && flow.has_loops() => return None,
             None => usize::from(portable.rank > 1),
         };
         let guessable = if group.is_some() {
@@ -232,37 +234,8 @@ fn guessable(kernel: &Kernel) -> HashSet<StepId> {
     conditions.filter(|&id| is_geometric[id]).collect()
 }
 
-/// The steps from the start of `arm` to the last load from a slice before anything waits for such
-/// a load or has an effect. `None` if nothing in the arm's straight line of nodes would wait.
-pub(super) fn opening_loads(kernel: &Kernel, arm: NodeId) -> Option<Range<StepId>> {
-    let (flow, mut loads) = (&kernel.flow, Vec::new());
-    let follows = |node: NodeId| matches!(flow.nodes[node - 1].exit, Exit::Jump(next) | Exit::Check { next, .. } if next == node);
-    let line = (arm..flow.nodes.len()).take_while(|&node| {
-        flow.nodes[node].predecessors.len() == 1 && (node == arm || follows(node))
-    });
-    for id in line.flat_map(|node| flow.nodes[node].steps.clone()) {
-        let step = &flow.steps[id];
-        if step
-            .operands
-            .iter()
-            .any(|operand| operand.step.is_some_and(|id| loads.contains(&id)))
-        {
-            return Some(flow.nodes[arm].steps.start..loads.last()? + 1);
-        }
-        if step.opcode == Opcode::Load
-            && kernel.param_kind(kernel.origin(step)) == Some(ParamKind::Slice)
-        {
-            loads.push(id);
-        } else if step.opcode == Opcode::Phi || has_effect(step) {
-            return None;
-        }
-    }
-    None
-}
-
 fn has_effect(step: &Step) -> bool {
-    step.value.ty().kind() == TypeKind::Void
-        || step.opcode != Opcode::Load && step.address_index().is_some()
+    step.value.ty().kind() == TypeKind::Void && !is_check(step) || step.opcode != Opcode::Load && step.address_index().is_some()
 }
 
 /// A guess can be confirmed only where the work-items are together.

@@ -3,10 +3,10 @@
 use super::panic::Panics;
 use super::place::{Place, linear};
 use super::{Kernel, SHARED};
-use crate::compiler::backend::BackendError;
+use crate::compiler::backend::{BackendError, PortableKernel};
 use crate::llvm::{Attribute, Block, Builder, Function, Module, Opcode, Slot, Value};
 use aptus_core::abi::{LOCAL_ALIGN, Param, ParamKind, place_local_memory};
-use aptus_core::cuda::{FREE_BLOCK, Header, MAX_BLOCK, MAX_GRID, Passing, WARP, passing};
+use aptus_core::cuda::{Axis, FREE_BLOCK, Header, MAX_BLOCK, MAX_GRID, Passing, WARP, passing};
 use std::mem::offset_of;
 
 const PTX_KERNEL: u32 = 71;
@@ -62,7 +62,7 @@ impl<'m, 'c> Entry<'m, 'c> {
         name: &str,
         threads: Option<[u64; 3]>,
     ) -> Self {
-        let function = declare(module, name, &kernel.portable.params);
+        let function = declare(module, name, kernel.portable);
         let mut entry = Self {
             builder: Builder::at_end(module, function.append_block()),
             function,
@@ -159,10 +159,10 @@ impl<'m, 'c> Entry<'m, 'c> {
         builder.load(builder.context().int(64), field)
     }
 
-    /// An array of the header. Axes beyond the kernel's rank are `unused`.
+    /// A field of each [`Axis`]. Axes beyond the kernel's rank are `unused`.
     fn header_axes(&self, offset: usize, unused: u64) -> [Value<'c>; 3] {
         self.axes(unused, |axis| {
-            self.header_at(&self.builder, offset + 8 * axis)
+            self.header_at(&self.builder, Header::size(axis) + offset)
         })
     }
 
@@ -203,9 +203,9 @@ impl<'m, 'c> Entry<'m, 'c> {
             )
         });
         let mut group_id = self.axes(0, |axis| self.register("ctaid", axis, MAX_GRID[axis]));
-        let mut global_size = self.header_axes(offset_of!(Header, global), 1);
+        let mut global_size = self.header_axes(offset_of!(Axis, global), 1);
         if let Form::Plain = form {
-            let first_block = self.header_axes(offset_of!(Header, first_block), 0);
+            let first_block = self.header_axes(offset_of!(Axis, first_block), 0);
             group_id = self.axes(0, |axis| {
                 builder.add(first_block[axis], group_id[axis]).with_nuw()
             });
@@ -223,7 +223,7 @@ impl<'m, 'c> Entry<'m, 'c> {
             }
         }
         Place {
-            group_count: self.header_axes(offset_of!(Header, blocks), 1),
+            group_count: self.header_axes(offset_of!(Axis, blocks), 1),
             lane: builder.and(
                 linear(builder, &local_id, &local_size),
                 i64.constant(WARP - 1),
@@ -266,16 +266,16 @@ impl<'m, 'c> Entry<'m, 'c> {
     }
 }
 
-fn declare<'c>(module: &Module<'c>, name: &str, params: &[Param]) -> Function<'c> {
+fn declare<'c>(module: &Module<'c>, name: &str, kernel: &PortableKernel) -> Function<'c> {
     let context = module.context();
     let (pointer, i64) = (context.pointer(), context.int(64));
     let header = Param {
         kind: ParamKind::Value,
-        size: size_of::<Header>() as u64,
+        size: Header::size(kernel.rank.into()) as u64,
         align: 8,
     };
     let (mut types, mut pointers) = (Vec::new(), Vec::new());
-    for param in std::iter::once(&header).chain(params) {
+    for param in std::iter::once(&header).chain(&kernel.params) {
         let slots: &[_] = match passing(param) {
             Passing::Nothing => continue,
             Passing::Bytes => &[pointer],

@@ -8,9 +8,10 @@ mod image;
 mod panic;
 mod place;
 mod step;
+mod straighten;
 
 use super::expand::{Hardware, expand};
-use super::{Backend, BackendError, KERNEL, Piece, PortableKernel};
+use super::{Backend, BackendError, Piece, PortableKernel};
 use crate::compiler::library::Library;
 use crate::compiler::uniformity::{Flow, Origin, Step, canonicalise, origins};
 use crate::llvm::{Context, FileKind, Function, Llvm, Module, TargetMachine, Value};
@@ -38,9 +39,12 @@ const HARDWARE: Hardware = Hardware {
 
 /// Unrolls short loops, so that the conditions in them become plain and private arrays become registers.
 const PREPARE: &str = "sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop(loop-rotate),\
-    loop-unroll<O3;no-partial;no-peeling;no-runtime>,sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg";
+    loop-unroll<O3;no-partial;no-peeling;no-runtime>,sroa,early-cse,correlated-propagation,\
+    instcombine<no-verify-fixpoint>,simplifycfg";
 
-const OPTIMISE: &str = "default<O3>";
+/// The kernel is optimised already, so this only tidies what the entries add and merges what work-items share.
+const OPTIMISE: &str = "function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,loop-mssa(licm),\
+    gvn,dse,adce,simplifycfg),globaldce";
 
 pub(crate) struct Cuda {
     llvm: Llvm,
@@ -107,9 +111,11 @@ impl Backend for Cuda {
             .into_iter()
             .filter(|call| !call.is_used())
             .for_each(Value::erase);
-        let function = module
-            .function(KERNEL)
-            .expect("a portable kernel holds its function");
+        straighten::remove_branches(&module, &machine)?;
+        let function = straighten::kernel_function(&module);
+        straighten::hoist(&module, &Kernel::new(&module, function, kernel, self.capability));
+
+        std::fs::write(format!("/tmp/cuda_ir/{symbol}.in.ll"), module.to_string()).ok(); // TEMP
         let kernel = Kernel::new(&module, function, kernel, self.capability);
         let coarsening = Coarsening::choose(&module, &kernel);
         forms::define(&module, &kernel, symbol, coarsening.as_ref());

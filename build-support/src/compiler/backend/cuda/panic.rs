@@ -4,6 +4,7 @@
 //! and a loop that might wait for one looks now and then whether the launch has panicked.
 
 use super::entry::Entry;
+use super::straighten::is_check;
 use super::{GLOBAL, Kernel};
 use crate::compiler::uniformity::{Analysis, Callee, Exit, Origin, Scope, Shape, Step};
 use crate::llvm::{Builder, IntPredicate, Module, Opcode, Value};
@@ -130,7 +131,7 @@ pub(super) fn waiting_nodes<'c>(module: &Module<'c>, kernel: &Kernel<'_, 'c>) ->
     let nodes = &kernel.flow.nodes;
     let can_panic = nodes
         .iter()
-        .any(|node| matches!(node.exit, Exit::Check { .. } | Exit::Panic(_)));
+        .any(|node| matches!(node.exit, Exit::Check { .. } | Exit::Panic(_))) || kernel.flow.steps.iter().any(is_check);
     if !can_panic
         || !kernel.flow.has_loops()
         || !kernel

@@ -1,15 +1,39 @@
 //! Emits one step of a kernel, for one work-item.
 
 use super::place::{Place, linear};
+use super::entry::Entry;
+use super::straighten::guarded;
 use super::{Kernel, SHARED};
 use crate::compiler::uniformity::{Callee, Origin, Step};
-use crate::llvm::{AtomicOp, Builder, FloatPredicate, Linkage, Opcode, Ordering, Value};
+use crate::llvm::{AtomicOp, Builder, FloatPredicate, Linkage, Opcode, Ordering, TypeKind, Value};
 use aptus_core::abi::ParamKind;
 use aptus_core::cuda::{GROUP_SCRATCH, WARP};
 use aptus_core::symbols::Intrinsic;
 
 /// `operands` stand for those of `step`.
-pub(super) fn emit<'c>(
+pub(super) fn emit<'c>(entry: &Entry<'_, 'c>, step: &Step<'c>, mut operands: Vec<Value<'c>>, place: &Place<'c>) -> Value<'c> {
+    let builder = &entry.builder;
+    let address = step.address_index();
+    let Some((index, (guard, pointer))) = address.and_then(|index| Some((index, guarded(operands[index])?))) else {
+        return unguarded(builder, entry.kernel, step, &operands, place);
+    };
+    // `ptxas` makes a predicated instruction of this.
+    let before = builder.block();
+    let next = entry.continue_if(guard);
+    operands[index] = pointer;
+    let value = unguarded(builder, entry.kernel, step, &operands, place);
+    builder.jump(next);
+    builder.move_to_end(next);
+    if value.ty().kind() == TypeKind::Void {
+        return value;
+    }
+    let phi = builder.phi(value.ty());
+    phi.add_incoming(value, value.block());
+    phi.add_incoming(value.ty().poison(), before);
+    phi
+}
+
+fn unguarded<'c>(
     builder: &Builder<'_, 'c>,
     kernel: &Kernel<'_, 'c>,
     step: &Step<'c>,

@@ -1,0 +1,209 @@
+//! Turns a kernel into long straight runs of code, in which many loads can be in flight.
+//!
+//! A GPU thread stalls at the first use of a loaded value, and `ptxas` moves no load above a branch.
+//! So the branch of each bounds check and of each small `if` would cost a trip to memory.
+//!
+//! The result has two forms that only this back end understands:
+//!
+//! - A call to [`CHECK`] panics unless its first operand is true.
+//! - An access through `select(guard, pointer, null)` happens only if `guard` is true.
+
+use super::Kernel;
+use crate::compiler::backend::{BackendError, KERNEL};
+use crate::compiler::uniformity::{CANONICAL_FORM, Callee, Exit, Flow, NodeId, Step, StepId};
+use crate::llvm::{Attribute, Builder, Function, Module, Opcode, Slot, TargetMachine, TypeKind, Value};
+use aptus_core::abi::ParamKind;
+use aptus_core::symbols::Intrinsic;
+use std::ops::Range;
+
+/// `(passed: bool, site: u32)`
+const CHECK: &str = "aptus.cuda.check";
+
+/// The most steps of an arm that all work-items run, with and without a load to gain by it.
+const MOST_ARM_STEPS: (usize, usize) = (40, 8);
+
+/// The depth to which nested branches are flattened.
+const ROUNDS: usize = 3;
+
+/// The most loads that are moved together. Each holds a register until it is used.
+const BATCH: usize = 12;
+
+/// The same where a branch follows. `ptxas` moves the loads back down if it must keep many guards.
+const BATCH_BEFORE_BRANCH: usize = 2;
+
+pub(super) fn is_check(step: &Step) -> bool {
+    matches!(&step.callee, Callee::Other(name) if name == CHECK)
+}
+
+/// The guard and the pointer that `address` stands for, if it is guarded.
+pub(super) fn guarded(address: Value) -> Option<(Value, Value)> {
+    let is_guarded = address.is(Opcode::Select) && address.operand(2) == address.ty().zero();
+    is_guarded.then(|| (address.operand(0), address.operand(1)))
+}
+
+pub(super) fn kernel_function<'c>(module: &Module<'c>) -> Function<'c> {
+    module.function(KERNEL).expect("a portable kernel holds its function")
+}
+
+/// Takes a kernel in canonical form, and leaves it so.
+pub(super) fn remove_branches(module: &Module, machine: &TargetMachine) -> Result<(), BackendError> {
+    let tidy = |passes: &str| module.run_passes(&format!("function(simplifycfg,{passes}{CANONICAL_FORM})"), Some(machine));
+    let flow = Flow::new(kernel_function(module));
+    let had_checks = turn_checks_into_calls(module, &flow);
+    // Only now do loops have the single exit that unrolling needs.
+    if flow.has_loops() {
+        tidy("loop-unroll<O3;no-peeling>,simplifycfg,")?;
+    } else if had_checks {
+        tidy("")?;
+    }
+    for _ in 0..ROUNDS {
+        let flow = Flow::new(kernel_function(module));
+        if (0..flow.nodes.len()).filter(|&node| flatten(module, &flow, node)).count() == 0 {
+            break;
+        }
+        tidy("")?;
+    }
+    Ok(())
+}
+
+fn turn_checks_into_calls<'c>(module: &Module<'c>, flow: &Flow<'c>) -> bool {
+    let (context, mut found) = (module.context(), false);
+    for node in &flow.nodes {
+        let Exit::Check { condition, expected, site, .. } = node.exit else {
+            continue;
+        };
+        let branch = node.block.last_instruction();
+        let builder = Builder::before(module, branch);
+        let passed = if expected { condition.value } else { builder.not(condition.value) };
+        let call = builder.call_named(CHECK, context.void(), &[passed, context.int(32).constant(site)]);
+        call.add_call_attribute(Slot::Function, Attribute::Flag("nomerge"));
+        branch.set_operand(0, context.int(1).constant(expected));
+        found = true;
+    }
+    found
+}
+
+/// If the branch that ends `node` has short arms that meet at once, moves both before it.
+fn flatten<'c>(module: &Module<'c>, flow: &Flow<'c>, node: NodeId) -> bool {
+    let Exit::Branch { condition, then, otherwise } = flow.nodes[node].exit else {
+        return false;
+    };
+    let after = |arm: NodeId| match flow.nodes[arm].exit {
+        Exit::Jump(next) if next > arm && flow.nodes[arm].predecessors == [node] && is_short(flow, arm) => Some(next),
+        _ => None,
+    };
+    let (join, arms) = match (after(then), after(otherwise)) {
+        (Some(one), Some(other)) if one == other => (one, [Some(then), Some(otherwise)]),
+        (Some(next), _) if next == otherwise => (next, [Some(then), None]),
+        (_, Some(next)) if next == then => (next, [None, Some(otherwise)]),
+        _ => return false,
+    };
+    let branch = flow.nodes[node].block.last_instruction();
+    let (builder, condition) = (Builder::before(module, branch), condition.value);
+    for (arm, guard) in arms.into_iter().zip([condition, builder.not(condition)]) {
+        for id in arm.into_iter().flat_map(|arm| flow.nodes[arm].steps.clone()) {
+            move_under_guard(&builder, &flow.steps[id], guard);
+        }
+    }
+    let sources = arms.map(|arm| flow.nodes[arm.unwrap_or(node)].block);
+    for phi in flow.phis(join).map(|id| flow.steps[id].value) {
+        let incoming = phi.incoming();
+        let [one, other] = sources.map(|source| incoming.iter().position(|edge| edge.1 == source).expect("a phi has each edge"));
+        phi.set_operand(one, builder.select(condition, incoming[one].0, incoming[other].0));
+    }
+    branch.set_operand(0, condition.ty().all_ones());
+    // What is left are hints, which hold only in their arm.
+    for block in arms.into_iter().flatten().map(|arm| flow.nodes[arm].block) {
+        block.instructions().into_iter().rev().skip(1).for_each(Value::erase);
+    }
+    true
+}
+
+fn is_short(flow: &Flow, arm: NodeId) -> bool {
+    let steps = &flow.steps[flow.nodes[arm].steps.clone()];
+    let loads = steps.iter().any(|step| step.opcode == Opcode::Load);
+    steps.len() <= if loads { MOST_ARM_STEPS.0 } else { MOST_ARM_STEPS.1 } && steps.iter().all(can_be_guarded)
+}
+
+/// Whether the step is cheap, and harmless or guardable in a work-item that should skip it.
+fn can_be_guarded(step: &Step) -> bool {
+    use Opcode::*;
+    match (&step.callee, step.opcode) {
+        (_, Phi | Alloca | Fence | CmpXchg | FDiv | SDiv | SRem) => false,
+        (_, UDiv | URem) => step.operands[1].value.as_u64().is_some_and(|divisor| divisor != 0),
+        (Callee::Aptus(intrinsic), _) => !intrinsic.is_collective(),
+        (Callee::Llvm(name), _) => name != "sqrt" && step.value.ty().kind() != TypeKind::Void,
+        (Callee::Other(_), _) => is_check(step),
+        (Callee::None, _) => true,
+    }
+}
+
+fn move_under_guard<'c>(builder: &Builder<'_, 'c>, step: &Step<'c>, guard: Value<'c>) {
+    let (value, no) = (step.value, guard.ty().zero());
+    // Selects, because what an arm computes may be poison in a work-item that should skip it.
+    if let Some(index) = step.address_index() {
+        let address = value.operand(index);
+        let (guard, pointer) = guarded(address).map_or((guard, address), |(inner, pointer)| (builder.select(guard, inner, no), pointer));
+        value.set_operand(index, builder.select(guard, pointer, pointer.ty().zero()));
+    } else if is_check(step) {
+        value.set_operand(0, builder.select(guard, value.operand(0), guard.ty().all_ones()));
+    }
+    builder.adopt(value);
+}
+
+/// Within each node, moves checks and then loads from slices as early as they can go. Nothing moves
+/// above a check. No pass may run on the kernel after this.
+pub(super) fn hoist<'c>(module: &Module<'c>, kernel: &Kernel<'_, 'c>) {
+    let flow = &kernel.flow;
+    let is_load = |step: &Step| step.opcode == Opcode::Load && kernel.param_kind(kernel.origin(step)) == Some(ParamKind::Slice);
+    for (id, node) in flow.nodes.iter().enumerate().filter(|(_, node)| !node.steps.is_empty()) {
+        // What is dropped on the way to a panic, and the barrier that ends a node, stay behind these.
+        let last = flow.steps[node.steps.end - 1].value;
+        let builder = Builder::before(module, last.next_instruction().expect("a step ends no block"));
+        let (mut start, mut loads) = (node.steps.start + flow.phis(id).count(), 0);
+        for end in start + 1..=node.steps.end {
+            loads += usize::from(is_load(&flow.steps[end - 1]));
+            let is_full = loads == BATCH || loads >= BATCH_BEFORE_BRANCH && stays_a_branch(&flow.steps[end - 1]);
+            if is_full || end == node.steps.end {
+                in_order(kernel, start..end, is_load).for_each(|id| builder.adopt(flow.steps[id].value));
+                (start, loads) = (end, 0);
+            }
+        }
+    }
+}
+
+/// `ptxas` predicates a guarded load or store, but branches around an atomic.
+fn stays_a_branch(step: &Step) -> bool {
+    let address = step.address_index().map(|index| step.operands[index].value);
+    !matches!(step.opcode, Opcode::Load | Opcode::Store) && address.and_then(guarded).is_some()
+}
+
+/// The checks with all that they need, then the loads with all that they need, then the rest.
+fn in_order(kernel: &Kernel, steps: Range<StepId>, is_load: impl Fn(&Step) -> bool) -> impl Iterator<Item = StepId> {
+    const REST: u8 = 2;
+    let (mut phases, mut effects) = (vec![REST; steps.len()], REST);
+    for id in steps.clone().rev() {
+        let (step, phase) = (&kernel.flow.steps[id], &mut phases[id - steps.start]);
+        if is_check(step) {
+            *phase = 0;
+        } else if is_load(step) {
+            *phase = (*phase).min(1);
+        } else if keeps_its_order(kernel, step) {
+            effects = effects.min(*phase);
+            *phase = effects;
+        }
+        let phase = *phase;
+        for operand in step.operands.iter().filter_map(|operand| operand.step).filter(|id| steps.contains(id)) {
+            phases[operand - steps.start] = phases[operand - steps.start].min(phase);
+        }
+    }
+    let mut order: Vec<_> = phases.into_iter().zip(steps).collect();
+    order.sort_unstable();
+    order.into_iter().map(|(_, id)| id)
+}
+
+fn keeps_its_order(kernel: &Kernel, step: &Step) -> bool {
+    matches!(step.callee, Callee::Aptus(intrinsic) if Intrinsic::is_collective(intrinsic))
+        || step.value.ty().kind() == TypeKind::Void
+        || step.address_index().is_some() && !kernel.is_read_only(kernel.origin(step))
+}
