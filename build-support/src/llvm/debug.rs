@@ -18,6 +18,14 @@ impl Context {
         )))
     }
 
+    /// What `!llvm.loop` takes: a node that starts with itself, and then has `property`.
+    pub(crate) fn loop_id<'c>(&'c self, property: Metadata<'c>) -> Metadata<'c> {
+        let itself = Metadata::wrap(call!(LLVMTemporaryMDNode(self.raw, std::ptr::null(), 0)));
+        let id = self.metadata_node(&[itself, property]);
+        call!(LLVMMetadataReplaceAllUsesWith(itself.0, id.0));
+        id
+    }
+
     pub(crate) fn metadata_node<'c>(&'c self, operands: &[Metadata<'c>]) -> Metadata<'c> {
         Metadata::wrap(call!(LLVMMDNodeInContext2(
             self.raw,

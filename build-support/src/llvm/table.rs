@@ -241,6 +241,8 @@ table! {
     LLVMGetMDKindIDInContext(context: Ref, name: Text, len: c_uint) -> c_uint;
     LLVMMDStringInContext2(context: Ref, text: Text, len: usize) -> Ref;
     LLVMMDNodeInContext2(context: Ref, operands: Refs, count: usize) -> Ref;
+    LLVMTemporaryMDNode(context: Ref, operands: Refs, count: usize) -> Ref;
+    LLVMMetadataReplaceAllUsesWith(temporary: Ref, replacement: Ref);
     LLVMValueAsMetadata(value: Ref) -> Ref;
     LLVMMetadataAsValue(context: Ref, metadata: Ref) -> Ref;
     LLVMSetMetadata(instruction: Ref, kind: c_uint, node: Ref);

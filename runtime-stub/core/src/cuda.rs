@@ -8,6 +8,8 @@
 //!
 //! - If it uses its work-group, that form is the entry [`coarse_entry`]. A block is still one
 //!   work-group, but has fewer threads along [`CudaCode::axis`](crate::record::CudaCode::axis).
+//!   If that leaves one warp, the block is instead a *pack*: its `x` is the lane, and its `y` counts
+//!   work-groups along axis 0, which share out its local memory.
 //! - If not, the first [`Header::coarse_blocks`] blocks along that axis take the coarse form and
 //!   the others the plain one, so one launch serves any range.
 
@@ -29,6 +31,9 @@ pub const MAX_GRID: [u64; 3] = [i32::MAX as u64, 65535, 65535];
 /// The largest extent of a launch that takes a coarse form along an axis other than 0.
 pub const MAX_COARSE_EXTENT: u64 = i32::MAX as u64;
 
+/// The most work-groups in a block, where the coarse form of each is one warp.
+pub const MAX_PACK: u32 = 4;
+
 /// The static shared memory of a kernel with group collectives.
 pub const GROUP_SCRATCH: u64 = crate::abi::GROUP_SCRATCH_PER_SUB_GROUP * (MAX_BLOCK / WARP) as u64;
 
@@ -38,6 +43,8 @@ pub const GROUP_SCRATCH: u64 = crate::abi::GROUP_SCRATCH_PER_SUB_GROUP * (MAX_BL
 pub struct Header {
     /// The blocks that take the coarse form. All of their work-items are in range on that axis.
     pub coarse_blocks: u64,
+    /// The bytes of local memory for each work-group.
+    pub local_memory: u64,
     /// Tells this launch from every other. It is never 0.
     pub serial: u64,
     /// The device address of the queue's [`PanicSlot`].
@@ -61,8 +68,8 @@ impl Header {
 pub struct Axis {
     /// Its work-items.
     pub global: u64,
-    /// Its blocks. For a kernel that uses its work-group, these are the work-groups.
-    pub blocks: u64,
+    /// Its work-groups, if the kernel uses them.
+    pub groups: u64,
     /// The first block of this grid, since one launch can need more blocks than a grid holds.
     pub first_block: u64,
 }

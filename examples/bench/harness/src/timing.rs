@@ -4,7 +4,7 @@ use crate::Result;
 use std::fmt;
 use std::time::{Duration, Instant};
 
-const ROUNDS: u32 = 5;
+const ROUNDS: u32 = 9;
 
 /// A sample repeats the work until it lasts this long, so that the clock and the last wait count for little.
 const SAMPLE: Duration = Duration::from_millis(2);
@@ -50,7 +50,7 @@ pub fn race(contenders: &mut [Contender], budget: Duration) -> Result<Vec<Time>>
             repeats *= 2;
             took = sample(contender, repeats)?;
         }
-        // One that needs all of its budget for a sample is not worth waiting for five times.
+        // One that needs all of its budget for a sample is not worth waiting for in every round.
         let rounds = if took > budget { 1 } else { ROUNDS };
         entrants.push((contender, repeats, rounds, Vec::new()));
     }

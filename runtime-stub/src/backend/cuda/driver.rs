@@ -67,6 +67,7 @@ driver! {
     device_attribute = "cuDeviceGetAttribute"(value: *mut c_int, attribute: c_int, device: c_int);
     device_memory = "cuDeviceTotalMem_v2"(bytes: *mut usize, device: c_int);
     retain_context = "cuDevicePrimaryCtxRetain"(context: *mut Handle, device: c_int);
+    context = "cuCtxGetCurrent"(context: *mut Handle);
     set_context = "cuCtxSetCurrent"(context: Handle);
     synchronize_context = "cuCtxSynchronize"();
 

@@ -1,19 +1,26 @@
 //! Chooses the blocks and grids that cover a launch.
 
 use aptus_core::abi::LaunchShape;
-use aptus_core::cuda::{FREE_BLOCK, MAX_COARSE_EXTENT, MAX_GRID};
+use aptus_core::cuda::{FREE_BLOCK, MAX_COARSE_EXTENT, MAX_GRID, MAX_PACK, WARP};
 use aptus_core::record::CudaCode;
 
 const MAX_BLOCK_DEPTH: u64 = 64;
 
+/// The most local memory of a pack. Every GPU has this much for a block.
+const PACK_MEMORY: u64 = 32 << 10;
+
 /// The coarse form has fewer threads, so it pays only if each multiprocessor still gets this many.
 const BUSY_THREADS: u64 = 512;
 
+static WIDE: std::sync::LazyLock<u64> = std::sync::LazyLock::new(|| std::env::var("WIDE").map_or(32, |v| v.parse().unwrap())); // TEMP
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Plan {
     /// The threads of a block along each axis.
     pub(super) threads: [u64; 3],
     pub(super) blocks: [u64; 3],
+    /// The same as `blocks`, unless a block is a `pack` of several work-groups.
+    pub(super) groups: [u64; 3],
+    pub(super) pack: u64,
     /// How many blocks along the code's axis take the coarse form.
     pub(super) coarse_blocks: u64,
 }
@@ -22,14 +29,14 @@ impl Plan {
     /// For a kernel that uses its work-group: one block for each.
     pub(super) fn grouped(shape: &LaunchShape, code: &CudaCode, multiprocessors: u64) -> Self {
         let blocks = std::array::from_fn(|axis| shape.global[axis] / shape.local[axis]);
-        let plain = Self {
-            threads: shape.local,
-            blocks,
-            coarse_blocks: 0,
-        };
-        plain.or_coarse(shape, code, multiprocessors, |plan, axis, items| {
+        Self::plain(shape.local, blocks).or_coarse(shape, code, multiprocessors, |plan, axis, items| {
             plan.threads[axis] /= items;
             plan.coarse_blocks = blocks[axis];
+            if plan.threads.iter().product::<u64>() == u64::from(WARP) {
+                plan.pack = (PACK_MEMORY / shape.local_memory.max(1)).clamp(1, blocks[0].min(MAX_PACK.into()));
+                plan.threads = [WARP.into(), plan.pack, 1];
+                plan.blocks[0] = blocks[0].div_ceil(plan.pack);
+            }
         })
     }
 
@@ -50,11 +57,11 @@ impl Plan {
     fn covering(global: [u64; 3], block_size: u64) -> Self {
         let threads = block_shape(global, block_size);
         let blocks = std::array::from_fn(|axis| global[axis].div_ceil(threads[axis]));
-        Self {
-            threads,
-            blocks,
-            coarse_blocks: 0,
-        }
+        Self::plain(threads, blocks)
+    }
+
+    fn plain(threads: [u64; 3], blocks: [u64; 3]) -> Self {
+        Self { threads, blocks, groups: blocks, pack: 1, coarse_blocks: 0 }
     }
 
     /// What `coarsen` makes of this plan, given the axis and the work-items of a thread, if that
@@ -112,7 +119,7 @@ impl Plan {
 /// A block of at most `size` threads: a warp wide, then as tall and deep as the range, then wider.
 fn block_shape(global: [u64; 3], size: u64) -> [u64; 3] {
     let fit = |axis: usize, room: u64| global[axis].min(room).next_power_of_two();
-    let width = fit(0, 32);
+    let width = fit(0, (*WIDE).min(size));
     let height = fit(1, size / width);
     let depth = fit(2, (size / (width * height)).min(MAX_BLOCK_DEPTH));
     [fit(0, size / (height * depth)), height, depth]
@@ -177,11 +184,7 @@ mod tests {
     #[test]
     fn grids_tile_a_launch_that_one_cannot_hold() {
         let blocks = [MAX_GRID[0] + 1, 2 * MAX_GRID[1], MAX_GRID[2] + 7];
-        let plan = Plan {
-            threads: [1; 3],
-            blocks,
-            coarse_blocks: 0,
-        };
+        let plan = Plan::plain([1; 3], blocks);
         let (mut firsts, mut total) = (std::collections::BTreeSet::new(), 0u128);
         let visit = |first: [u64; 3], size: [u32; 3]| {
             assert!((0..3).all(|axis| first[axis] + u64::from(size[axis]) <= blocks[axis]));

@@ -154,11 +154,12 @@ impl CudaKernel {
 
         let [width, height, depth] = plan.threads.map(|threads| threads as u32);
         let serial = SERIAL.fetch_add(1, Relaxed);
-        let shared = launch.shape.local_memory as u32;
+        let shared = (plan.pack * launch.shape.local_memory) as u32;
         plan.for_each_grid(|first_block, [x, y, z]| {
             let header = Header {
-                axes: std::array::from_fn(|axis| Axis { global: launch.shape.global[axis], blocks: plan.blocks[axis], first_block: first_block[axis] }),
+                axes: std::array::from_fn(|axis| Axis { global: launch.shape.global[axis], groups: plan.groups[axis], first_block: first_block[axis] }),
                 coarse_blocks: plan.coarse_blocks,
+                local_memory: launch.shape.local_memory,
                 serial,
                 panic_slot,
                 panic_tag: self.panic_tag,

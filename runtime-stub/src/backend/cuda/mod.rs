@@ -128,8 +128,11 @@ impl CudaDevice {
             Some(context) => context,
             None => self.start()?,
         };
-        // SAFETY: the context is never released.
-        unsafe { self.driver.set_context(context.handle) }.map(|()| context)
+        // SAFETY: the output is writable, and the context is never released.
+        unsafe {
+ if output(|current| self.driver.context(current))? != context.handle { self.driver.set_context(context.handle)?; }
+ }
+ Ok(context)
     }
 
     /// A failure is not remembered, since it may only mean that another process has filled the GPU.

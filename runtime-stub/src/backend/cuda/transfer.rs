@@ -10,10 +10,10 @@ use crate::error::Result;
 use std::mem::MaybeUninit;
 use std::sync::{LazyLock, Mutex};
 
-const CHUNK: usize = 512 << 10;
+const CHUNK: usize = 2 << 20;
 
 /// The least that is worth a thread.
-const SHARE: usize = 4 * CHUNK;
+const SHARE: usize = 2 * CHUNK;
 
 static THREADS: LazyLock<usize> =
     LazyLock::new(|| std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8)));

@@ -4,7 +4,7 @@
 //! common, and pays for each block and barrier once. It costs registers and code.
 
 use super::Kernel;
-use super::straighten::is_check;
+use super::straighten::{guarded, is_check};
 use crate::compiler::uniformity::{
     Analysis, Callee, Exit, Flow, NodeId, Scope, Shape, Step, StepId,
 };
@@ -185,8 +185,11 @@ impl Coarsening {
 }
 
 /// Private arrays would multiply, and work-items in step could not hand a lock to each other.
+/// `ptxas` branches around a guarded atomic, and then moves the loads of many work-items apart again.
 fn rules_out_coarsening(step: &Step) -> bool {
+    let is_guarded = step.address_index().is_some_and(|index| guarded(step.operands[index].value).is_some());
     match step.opcode {
+        Opcode::AtomicRmw | Opcode::Call if is_guarded => true,
         Opcode::Alloca | Opcode::CmpXchg | Opcode::Fence => true,
         Opcode::Load | Opcode::AtomicRmw => !matches!(
             step.value.ordering(),

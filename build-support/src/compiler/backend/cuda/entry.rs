@@ -2,11 +2,13 @@
 
 use super::panic::Panics;
 use super::place::{Place, linear};
+use super::step::shuffle;
 use super::{Kernel, SHARED};
 use crate::compiler::backend::{BackendError, PortableKernel};
-use crate::llvm::{Attribute, Block, Builder, Function, Module, Opcode, Slot, Value};
+use crate::llvm::{Attribute, Block, Builder, Function, Global, Linkage, Module, Opcode, Slot, Value};
 use aptus_core::abi::{LOCAL_ALIGN, Param, ParamKind, place_local_memory};
-use aptus_core::cuda::{Axis, FREE_BLOCK, Header, MAX_BLOCK, MAX_GRID, Passing, WARP, passing};
+use aptus_core::cuda::{Axis, FREE_BLOCK, Header, MAX_BLOCK, GROUP_SCRATCH, MAX_GRID, MAX_PACK, Passing, WARP, passing};
+use std::cell::{LazyCell, OnceCell};
 use std::mem::offset_of;
 
 const PTX_KERNEL: u32 = 71;
@@ -31,8 +33,13 @@ pub(super) struct Entry<'m, 'c> {
     function: Function<'c>,
     /// The pointer and the length for each of the kernel's parameters.
     params: Vec<Value<'c>>,
-    /// The threads of a block along each axis, if every launch has the same.
+    /// The threads of a work-group along each axis, if every launch has the same.
     threads: Option<[u64; 3]>,
+    /// An entry that has both forms counts as plain.
+    form: Form,
+    /// Which of its block's work-groups the thread is in.
+    index_in_pack: Value<'c>,
+    scratch: OnceCell<Global<'c>>,
 }
 
 /// Refuses parameters that no launch could pass.
@@ -60,8 +67,7 @@ impl<'m, 'c> Entry<'m, 'c> {
         module: &'m Module<'c>,
         kernel: &'m Kernel<'m, 'c>,
         name: &str,
-        threads: Option<[u64; 3]>,
-    ) -> Self {
+        threads: Option<[u64; 3]>, form: Form) -> Self {
         let function = declare(module, name, kernel.portable);
         let mut entry = Self {
             builder: Builder::at_end(module, function.append_block()),
@@ -70,31 +76,89 @@ impl<'m, 'c> Entry<'m, 'c> {
             panics: Panics::default(),
             params: Vec::new(),
             threads,
+            form,
+            index_in_pack: module.context().int(64).zero(),
+            scratch: OnceCell::new(),
         };
         entry.bound_block();
+        if entry.is_pack() {
+            entry.index_in_pack = entry.warp_index();
+        }
         entry.params = entry.receive_params();
         entry
     }
 
     /// Tells `ptxas` how many registers a thread may take.
     fn bound_block(&self) {
-        let (module, context) = (self.builder.module(), self.builder.context());
         let most = match self.threads {
+            _ if self.is_pack() => u64::from(MAX_PACK * WARP),
             Some(threads) => threads.iter().product(),
             None if self.kernel.portable.uses_work_group => MAX_BLOCK.into(),
             None => u64::from(FREE_BLOCK),
         };
+        self.annotate(("maxntidx", "nvvm.maxntid"), most);
+        // Otherwise it saves registers by issuing the loads of an unrolled loop one at a time.
+        if self.kernel.flow.has_loops() && !self.kernel.portable.uses_work_group {
+            self.annotate(("minctasm", "nvvm.minctasm"), 1);
+        }
+    }
+
+    /// `names` are those for LLVM 20, and for later ones.
+    fn annotate(&self, names: (&str, &str), value: u64) {
+        let (module, context) = (self.builder.module(), self.builder.context());
         if context.llvm().version() <= 20 {
-            let function = self.function.value().as_metadata();
-            let most = context.int(32).constant(most).as_metadata();
-            let node = context.metadata_node(&[function, context.metadata_text("maxntidx"), most]);
+            let [function, value] = [self.function.value(), context.int(32).constant(value)].map(Value::as_metadata);
+            let node = context.metadata_node(&[function, context.metadata_text(names.0), value]);
             module.add_named_metadata("nvvm.annotations", node);
         } else {
-            (self.function).add_attribute(
-                Slot::Function,
-                Attribute::Text("nvvm.maxntid", &most.to_string()),
-            );
+            self.function.add_attribute(Slot::Function, Attribute::Text(names.1, &value.to_string()));
         }
+    }
+
+    /// Whether a block holds several work-groups, each of which is one warp.
+    pub(super) fn is_pack(&self) -> bool {
+        matches!(self.form, Form::Coarse { .. }) && self.threads.is_some_and(|threads| threads.iter().product::<u64>() == u64::from(WARP))
+    }
+
+    /// The shuffle shows `ptxas` that the whole warp agrees.
+    fn warp_index(&self) -> Value<'c> {
+        let (builder, context) = (&self.builder, self.builder.context());
+        let own = builder.resize(self.register("tid", 1, MAX_PACK.into()), context.int(32));
+        let agreed = builder.resize(shuffle(builder, own, own.ty().zero()), context.int(64));
+        builder.and(agreed, agreed.ty().constant(MAX_PACK - 1))
+    }
+
+    /// The work-group's part of shared memory, where each has `bytes`.
+    fn share(&self, memory: Global<'c>, bytes: Value<'c>) -> Value<'c> {
+        let (builder, context) = (&self.builder, self.builder.context());
+        let memory = builder.cast(Opcode::AddrSpaceCast, memory.value(), context.pointer());
+        builder.gep(context.int(8), memory, &[builder.mul(self.index_in_pack, bytes).with_nuw()])
+    }
+
+    fn local_memory(&self) -> Value<'c> {
+        let ty = self.builder.context().int(8).array(0);
+        let memory = self.builder.module().add_global("aptus.local", ty, SHARED);
+        memory.value().set_alignment(LOCAL_ALIGN as u32);
+        self.share(memory, self.local_offset(self.header_at(&self.builder, offset_of!(Header, local_memory))))
+    }
+
+    /// The mask changes no offset in local memory. It shows LLVM the alignment, and that 32 bits do.
+    fn local_offset(&self, offset: Value<'c>) -> Value<'c> {
+        self.builder.and(offset, offset.ty().constant((1 << 24) - LOCAL_ALIGN))
+    }
+
+    /// The memory for [`Intrinsic::GroupScratch`](aptus_core::symbols::Intrinsic).
+    pub(super) fn group_scratch(&self) -> Value<'c> {
+        let context = self.builder.context();
+        let memory = *self.scratch.get_or_init(|| {
+            let ty = context.int(8).array(GROUP_SCRATCH);
+            let memory = self.builder.module().add_global("aptus.scratch", ty, SHARED);
+            memory.set_initializer(ty.poison());
+            memory.set_linkage(Linkage::Internal);
+            memory.value().set_alignment(16);
+            memory
+        });
+        self.share(memory, context.int(64).constant(GROUP_SCRATCH / u64::from(MAX_PACK)))
     }
 
     fn receive_params(&self) -> Vec<Value<'c>> {
@@ -108,14 +172,7 @@ impl<'m, 'c> Entry<'m, 'c> {
         );
         let mut arguments = self.function.params().into_iter().skip(1);
         let mut next = || arguments.next().expect("the entry declares it");
-        let local_memory = std::cell::LazyCell::new(|| {
-            let shared = builder
-                .module()
-                .add_global("aptus.local", byte.array(0), SHARED)
-                .value();
-            shared.set_alignment(LOCAL_ALIGN as u32);
-            builder.cast(Opcode::AddrSpaceCast, shared, context.pointer())
-        });
+        let local_memory = LazyCell::new(|| self.local_memory());
         let pairs = self
             .kernel
             .portable
@@ -125,9 +182,8 @@ impl<'m, 'c> Entry<'m, 'c> {
             .map(|(param, offset)| match param.kind {
                 ParamKind::Local => [builder.offset(*local_memory, offset), i64.constant(1)],
                 ParamKind::LocalSlice => {
-                    // The mask changes no offset. It shows LLVM the alignment, and that 32 bits do.
-                    let offset = builder.and(next(), i64.constant((1 << 24) - LOCAL_ALIGN));
-                    let len = if param.size == 0 {
+let offset = self.local_offset(next());
+let len = if param.size == 0 {
                         next()
                     } else {
                         self.narrow(next())
@@ -194,7 +250,7 @@ impl<'m, 'c> Entry<'m, 'c> {
             Some(size) => i64.constant(size[axis]),
             None => self.register("ntid", axis, u64::from(MAX_BLOCK) + 1),
         });
-        let local_id = self.axes(0, |axis| {
+        let mut local_id = self.axes(0, |axis| {
             self.register(
                 "tid",
                 axis,
@@ -204,6 +260,15 @@ impl<'m, 'c> Entry<'m, 'c> {
         });
         let mut group_id = self.axes(0, |axis| self.register("ctaid", axis, MAX_GRID[axis]));
         let mut global_size = self.header_axes(offset_of!(Axis, global), 1);
+        if let Some(threads) = self.threads.filter(|_| self.is_pack()) {
+            let lane = self.register("tid", 0, WARP.into());
+            local_id = self.axes(0, |axis| {
+                let within = builder.binary(Opcode::UDiv, lane, i64.constant(threads[..axis].iter().product::<u64>()));
+                builder.binary(Opcode::URem, within, i64.constant(threads[axis]))
+            });
+            let pack = [self.index_in_pack, self.register("ntid", 1, u64::from(MAX_PACK) + 1)];
+            group_id[0] = linear(builder, &[pack[0], group_id[0]], &[pack[1]; 2]);
+        }
         if let Form::Plain = form {
             let first_block = self.header_axes(offset_of!(Axis, first_block), 0);
             group_id = self.axes(0, |axis| {
@@ -223,7 +288,7 @@ impl<'m, 'c> Entry<'m, 'c> {
             }
         }
         Place {
-            group_count: self.header_axes(offset_of!(Axis, blocks), 1),
+            group_count: self.header_axes(offset_of!(Axis, groups), 1),
             lane: builder.and(
                 linear(builder, &local_id, &local_size),
                 i64.constant(WARP - 1),

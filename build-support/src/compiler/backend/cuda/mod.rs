@@ -7,8 +7,10 @@ mod forms;
 mod image;
 mod panic;
 mod place;
+mod shield;
 mod step;
 mod straighten;
+mod unroll;
 
 use super::expand::{Hardware, expand};
 use super::{Backend, BackendError, Piece, PortableKernel};
@@ -121,6 +123,8 @@ impl Backend for Cuda {
         forms::define(&module, &kernel, symbol, coarsening.as_ref());
         function.erase();
         module.run_passes(OPTIMISE, Some(&machine))?;
+        std::fs::write(format!("/tmp/cuda_ir/{symbol}.mid.ll"), module.to_string()).ok(); // TEMP
+        shield::finish(&module);
         name_globals(&module, symbol);
         Ok(vec![Piece {
             entry: symbol.to_owned(),

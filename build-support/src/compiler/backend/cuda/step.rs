@@ -3,25 +3,31 @@
 use super::place::{Place, linear};
 use super::entry::Entry;
 use super::straighten::guarded;
-use super::{Kernel, SHARED};
+use super::{Kernel, shield};
 use crate::compiler::uniformity::{Callee, Origin, Step};
-use crate::llvm::{AtomicOp, Builder, FloatPredicate, Linkage, Opcode, Ordering, TypeKind, Value};
+use crate::llvm::{AtomicOp, Builder, FloatPredicate, Opcode, Ordering, TypeKind, Value};
 use aptus_core::abi::ParamKind;
-use aptus_core::cuda::{GROUP_SCRATCH, WARP};
+use aptus_core::cuda::WARP;
 use aptus_core::symbols::Intrinsic;
 
 /// `operands` stand for those of `step`.
 pub(super) fn emit<'c>(entry: &Entry<'_, 'c>, step: &Step<'c>, mut operands: Vec<Value<'c>>, place: &Place<'c>) -> Value<'c> {
     let builder = &entry.builder;
-    let address = step.address_index();
-    let Some((index, (guard, pointer))) = address.and_then(|index| Some((index, guarded(operands[index])?))) else {
-        return unguarded(builder, entry.kernel, step, &operands, place);
+    let mut guards = Vec::new();
+    if let Some(index) = step.address_index() {
+        while let Some((guard, pointer)) = guarded(operands[index]) {
+            guards.push(guard);
+            operands[index] = pointer;
+        }
+    }
+    // An inner guard may be poison where an outer one is false.
+    let Some(guard) = guards.into_iter().reduce(|outer, inner| builder.select(outer, inner, inner.ty().zero())) else {
+        return unguarded(entry, step, &operands, place);
     };
     // `ptxas` makes a predicated instruction of this.
     let before = builder.block();
     let next = entry.continue_if(guard);
-    operands[index] = pointer;
-    let value = unguarded(builder, entry.kernel, step, &operands, place);
+    let value = unguarded(entry, step, &operands, place);
     builder.jump(next);
     builder.move_to_end(next);
     if value.ty().kind() == TypeKind::Void {
@@ -30,18 +36,18 @@ pub(super) fn emit<'c>(entry: &Entry<'_, 'c>, step: &Step<'c>, mut operands: Vec
     let phi = builder.phi(value.ty());
     phi.add_incoming(value, value.block());
     phi.add_incoming(value.ty().poison(), before);
-    phi
+    shield::opaque(builder, phi)
 }
 
 fn unguarded<'c>(
-    builder: &Builder<'_, 'c>,
-    kernel: &Kernel<'_, 'c>,
+    entry: &Entry<'_, 'c>,
     step: &Step<'c>,
     operands: &[Value<'c>],
     place: &Place<'c>,
 ) -> Value<'c> {
+    let (builder, kernel) = (&entry.builder, entry.kernel);
     if let Callee::Aptus(intrinsic) = step.callee {
-        return aptus_intrinsic(builder, kernel, intrinsic, operands, place);
+        return aptus_intrinsic(entry, intrinsic, operands, place);
     }
     if step.opcode == Opcode::Fence {
         return fence(builder);
@@ -95,12 +101,12 @@ fn fence_if_ordered<'c>(builder: &Builder<'_, 'c>, access: Value<'c>) {
 }
 
 fn aptus_intrinsic<'c>(
-    builder: &Builder<'_, 'c>,
-    kernel: &Kernel,
+    entry: &Entry<'_, 'c>,
     intrinsic: Intrinsic,
     operands: &[Value<'c>],
     place: &Place<'c>,
 ) -> Value<'c> {
+    let (builder, kernel) = (&entry.builder, entry.kernel);
     let (context, rank) = (builder.context(), usize::from(kernel.portable.rank));
     let (i32, i64) = (context.int(32), context.int(64));
     // Lanes that have exited, or that a partial warp lacks, are not waited for.
@@ -114,16 +120,14 @@ fn aptus_intrinsic<'c>(
             builder.binary(Opcode::UDiv, local_linear_id(), i64.constant(WARP))
         }
         Intrinsic::SubGroupLane => place.lane,
+        Intrinsic::Barrier | Intrinsic::VouchedBarrier if entry.is_pack() => builder.intrinsic("llvm.nvvm.bar.warp.sync", &[], &[whole_warp]),
         Intrinsic::Barrier | Intrinsic::VouchedBarrier => match context.llvm().version() {
             ..=20 => builder.intrinsic("llvm.nvvm.barrier0", &[], &[]),
             _ => builder.intrinsic("llvm.nvvm.barrier.cta.sync.aligned.all", &[], &[i32.zero()]),
         },
         Intrinsic::GroupUniform => operands[0],
-        Intrinsic::GroupScratch => group_scratch(builder),
-        Intrinsic::Shuffle => {
-            let operands = [whole_warp, operands[0], operands[1], i32.constant(WARP - 1)];
-            builder.intrinsic("llvm.nvvm.shfl.sync.idx.i32", &[], &operands)
-        }
+        Intrinsic::GroupScratch => entry.group_scratch(),
+        Intrinsic::Shuffle => shuffle(builder, operands[0], operands[1]),
         Intrinsic::Ballot => {
             let votes = builder.intrinsic(
                 "llvm.nvvm.vote.ballot.sync",
@@ -158,19 +162,9 @@ fn aptus_intrinsic<'c>(
     }
 }
 
-fn group_scratch<'c>(builder: &Builder<'_, 'c>) -> Value<'c> {
-    let (module, context) = (builder.module(), builder.context());
-    let known =
-        (module.globals().into_iter()).find(|global| global.value().name() == "aptus.scratch");
-    let scratch = known.unwrap_or_else(|| {
-        let ty = context.int(8).array(GROUP_SCRATCH);
-        let scratch = module.add_global("aptus.scratch", ty, SHARED);
-        scratch.set_initializer(ty.poison());
-        scratch.set_linkage(Linkage::Internal);
-        scratch.value().set_alignment(16);
-        scratch
-    });
-    builder.cast(Opcode::AddrSpaceCast, scratch.value(), context.pointer())
+pub(super) fn shuffle<'c>(builder: &Builder<'_, 'c>, value: Value<'c>, lane: Value<'c>) -> Value<'c> {
+    let operands = [lane.ty().all_ones(), value, lane, lane.ty().constant(WARP - 1)];
+    builder.intrinsic("llvm.nvvm.shfl.sync.idx.i32", &[], &operands)
 }
 
 /// Assembly, because LLVM renames the intrinsics for these between versions.

@@ -9,6 +9,7 @@
 //! - An access through `select(guard, pointer, null)` happens only if `guard` is true.
 
 use super::Kernel;
+use super::unroll::{edge_index, unroll};
 use crate::compiler::backend::{BackendError, KERNEL};
 use crate::compiler::uniformity::{CANONICAL_FORM, Callee, Exit, Flow, NodeId, Step, StepId};
 use crate::llvm::{Attribute, Builder, Function, Module, Opcode, Slot, TargetMachine, TypeKind, Value};
@@ -19,6 +20,9 @@ use std::ops::Range;
 /// `(passed: bool, site: u32)`
 const CHECK: &str = "aptus.cuda.check";
 
+/// `(guard: bool, pointer) -> pointer`. It stands for the `select` while passes still run, which would fold that.
+const GUARD: &str = "aptus.cuda.guard";
+
 /// The most steps of an arm that all work-items run, with and without a load to gain by it.
 const MOST_ARM_STEPS: (usize, usize) = (40, 8);
 
@@ -26,10 +30,7 @@ const MOST_ARM_STEPS: (usize, usize) = (40, 8);
 const ROUNDS: usize = 3;
 
 /// The most loads that are moved together. Each holds a register until it is used.
-const BATCH: usize = 12;
-
-/// The same where a branch follows. `ptxas` moves the loads back down if it must keep many guards.
-const BATCH_BEFORE_BRANCH: usize = 2;
+pub(super) const BATCH: usize = 24;
 
 pub(super) fn is_check(step: &Step) -> bool {
     matches!(&step.callee, Callee::Other(name) if name == CHECK)
@@ -45,23 +46,34 @@ pub(super) fn kernel_function<'c>(module: &Module<'c>) -> Function<'c> {
     module.function(KERNEL).expect("a portable kernel holds its function")
 }
 
-/// Takes a kernel in canonical form, and leaves it so.
+/// Takes a kernel in canonical form, and leaves it so. No pass may run on it afterwards.
 pub(super) fn remove_branches(module: &Module, machine: &TargetMachine) -> Result<(), BackendError> {
-    let tidy = |passes: &str| module.run_passes(&format!("function(simplifycfg,{passes}{CANONICAL_FORM})"), Some(machine));
-    let flow = Flow::new(kernel_function(module));
-    let had_checks = turn_checks_into_calls(module, &flow);
-    // Only now do loops have the single exit that unrolling needs.
-    if flow.has_loops() {
-        tidy("loop-unroll<O3;no-peeling>,simplifycfg,")?;
-    } else if had_checks {
-        tidy("")?;
+    let tidy = |passes: &str| {
+        module.run_passes(&format!("function(simplifycfg,{passes}{CANONICAL_FORM})"), Some(machine))?;
+        Ok::<_, BackendError>(Flow::new(kernel_function(module)))
+    };
+    let mut flow = Flow::new(kernel_function(module));
+    if turn_checks_into_calls(module, &flow) {
+        flow = tidy("")?;
     }
     for _ in 0..ROUNDS {
-        let flow = Flow::new(kernel_function(module));
         if (0..flow.nodes.len()).filter(|&node| flatten(module, &flow, node)).count() == 0 {
             break;
         }
-        tidy("")?;
+        flow = tidy("")?;
+    }
+    // Only now do loops have the single exit that unrolling needs.
+    if flow.has_loops() {
+        unroll(module, &flow);
+        tidy("loop-unroll<O3;no-peeling>,simplifycfg,")?;
+    }
+    for call in module.function(GUARD).map(Function::calls).unwrap_or_default() {
+        // The builder would fold a select of constants, so the pointer comes later.
+        let (guard, pointer) = (call.operand(0), call.operand(1));
+        let select = Builder::before(module, call).select(guard, call, pointer.ty().zero());
+        call.replace_uses(select);
+        select.set_operand(1, pointer);
+        call.erase();
     }
     Ok(())
 }
@@ -100,16 +112,15 @@ fn flatten<'c>(module: &Module<'c>, flow: &Flow<'c>, node: NodeId) -> bool {
     };
     let branch = flow.nodes[node].block.last_instruction();
     let (builder, condition) = (Builder::before(module, branch), condition.value);
-    for (arm, guard) in arms.into_iter().zip([condition, builder.not(condition)]) {
+    for (arm, taken) in arms.into_iter().zip([condition, builder.not(condition)]) {
         for id in arm.into_iter().flat_map(|arm| flow.nodes[arm].steps.clone()) {
-            move_under_guard(&builder, &flow.steps[id], guard);
+            guard(&builder, &flow.steps[id], flow.steps[id].value, taken);
+            builder.adopt(flow.steps[id].value);
         }
     }
-    let sources = arms.map(|arm| flow.nodes[arm.unwrap_or(node)].block);
     for phi in flow.phis(join).map(|id| flow.steps[id].value) {
-        let incoming = phi.incoming();
-        let [one, other] = sources.map(|source| incoming.iter().position(|edge| edge.1 == source).expect("a phi has each edge"));
-        phi.set_operand(one, builder.select(condition, incoming[one].0, incoming[other].0));
+        let [one, other] = arms.map(|arm| edge_index(phi, flow, arm.unwrap_or(node)));
+        phi.set_operand(one, builder.select(condition, phi.operand(one), phi.operand(other)));
     }
     branch.set_operand(0, condition.ty().all_ones());
     // What is left are hints, which hold only in their arm.
@@ -126,33 +137,31 @@ fn is_short(flow: &Flow, arm: NodeId) -> bool {
 }
 
 /// Whether the step is cheap, and harmless or guardable in a work-item that should skip it.
-fn can_be_guarded(step: &Step) -> bool {
+pub(super) fn can_be_guarded(step: &Step) -> bool {
     use Opcode::*;
     match (&step.callee, step.opcode) {
         (_, Phi | Alloca | Fence | CmpXchg | FDiv | SDiv | SRem) => false,
         (_, UDiv | URem) => step.operands[1].value.as_u64().is_some_and(|divisor| divisor != 0),
         (Callee::Aptus(intrinsic), _) => !intrinsic.is_collective(),
         (Callee::Llvm(name), _) => name != "sqrt" && step.value.ty().kind() != TypeKind::Void,
-        (Callee::Other(_), _) => is_check(step),
+        (Callee::Other(name), _) => name == CHECK || name == GUARD,
         (Callee::None, _) => true,
     }
 }
 
-fn move_under_guard<'c>(builder: &Builder<'_, 'c>, step: &Step<'c>, guard: Value<'c>) {
-    let (value, no) = (step.value, guard.ty().zero());
-    // Selects, because what an arm computes may be poison in a work-item that should skip it.
+/// Makes `value`, which is `step` or a copy of it, act only if `guard` is true. `builder` is before it.
+pub(super) fn guard<'c>(builder: &Builder<'_, 'c>, step: &Step<'c>, value: Value<'c>, guard: Value<'c>) {
     if let Some(index) = step.address_index() {
         let address = value.operand(index);
-        let (guard, pointer) = guarded(address).map_or((guard, address), |(inner, pointer)| (builder.select(guard, inner, no), pointer));
-        value.set_operand(index, builder.select(guard, pointer, pointer.ty().zero()));
+        value.set_operand(index, builder.call_named(GUARD, address.ty(), &[guard, address]));
     } else if is_check(step) {
+        // A select, because the condition may be poison in a work-item that should skip it.
         value.set_operand(0, builder.select(guard, value.operand(0), guard.ty().all_ones()));
     }
-    builder.adopt(value);
 }
 
 /// Within each node, moves checks and then loads from slices as early as they can go. Nothing moves
-/// above a check. No pass may run on the kernel after this.
+/// above a check.
 pub(super) fn hoist<'c>(module: &Module<'c>, kernel: &Kernel<'_, 'c>) {
     let flow = &kernel.flow;
     let is_load = |step: &Step| step.opcode == Opcode::Load && kernel.param_kind(kernel.origin(step)) == Some(ParamKind::Slice);
@@ -163,19 +172,12 @@ pub(super) fn hoist<'c>(module: &Module<'c>, kernel: &Kernel<'_, 'c>) {
         let (mut start, mut loads) = (node.steps.start + flow.phis(id).count(), 0);
         for end in start + 1..=node.steps.end {
             loads += usize::from(is_load(&flow.steps[end - 1]));
-            let is_full = loads == BATCH || loads >= BATCH_BEFORE_BRANCH && stays_a_branch(&flow.steps[end - 1]);
-            if is_full || end == node.steps.end {
+            if loads == BATCH || end == node.steps.end {
                 in_order(kernel, start..end, is_load).for_each(|id| builder.adopt(flow.steps[id].value));
                 (start, loads) = (end, 0);
             }
         }
     }
-}
-
-/// `ptxas` predicates a guarded load or store, but branches around an atomic.
-fn stays_a_branch(step: &Step) -> bool {
-    let address = step.address_index().map(|index| step.operands[index].value);
-    !matches!(step.opcode, Opcode::Load | Opcode::Store) && address.and_then(guarded).is_some()
 }
 
 /// The checks with all that they need, then the loads with all that they need, then the rest.
