@@ -168,6 +168,8 @@ recorded! {
         pub items_per_thread: u32,
         /// The axis along which those work-items lie.
         pub axis: u8,
+        /// Whether it may start while the kernel before it ends, because it waits for that one itself.
+        pub starts_early: bool,
     }
 }
 

@@ -26,6 +26,27 @@ pub(super) struct PoolProperties {
     pub(super) reserved: [u64; 9],
 }
 
+/// `CUlaunchConfig`
+#[repr(C)]
+pub(super) struct LaunchConfig {
+    pub(super) grid: [c_uint; 3],
+    pub(super) block: [c_uint; 3],
+    pub(super) shared_bytes: c_uint,
+    pub(super) stream: Handle,
+    pub(super) attributes: *const LaunchAttribute,
+    pub(super) attribute_count: c_uint,
+}
+
+/// `CUlaunchAttribute`
+#[repr(C, align(8))]
+pub(super) struct LaunchAttribute {
+    id: [c_int; 2],
+    value: [c_int; 16],
+}
+
+/// `CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION`, switched on.
+pub(super) static START_EARLY: LaunchAttribute = LaunchAttribute { id: [6, 0], value: [1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0] };
+
 macro_rules! driver {
     ($($name:ident = $symbol:literal ($($argument:ident: $type:ty),*);)*) => {
         pub(super) struct Driver {
@@ -47,7 +68,6 @@ macro_rules! driver {
             }
 
             $(#[inline]
-            #[allow(clippy::too_many_arguments, reason = "the signatures are NVIDIA's")]
             pub(super) unsafe fn $name(&self, $($argument: $type),*) -> Result<()> {
                 // SAFETY: the caller keeps the C function's contract.
                 match unsafe { (self.$name)($($argument),*) } {
@@ -74,10 +94,7 @@ driver! {
     load_module = "cuModuleLoadDataEx"(module: *mut Handle, image: *const u8, count: c_uint, options: *const c_int, values: *mut usize);
     function = "cuModuleGetFunction"(function: *mut Handle, module: Handle, name: *const c_char);
     set_function_attribute = "cuFuncSetAttribute"(function: Handle, attribute: c_int, value: c_int);
-    launch = "cuLaunchKernel"(
-        function: Handle, grid_x: c_uint, grid_y: c_uint, grid_z: c_uint, block_x: c_uint, block_y: c_uint, block_z: c_uint,
-        shared_bytes: c_uint, stream: Handle, arguments: *const *const c_void, extra: *const *const c_void
-    );
+    launch = "cuLaunchKernelEx"(config: *const LaunchConfig, function: Handle, arguments: *const *const c_void, extra: *const *const c_void);
 
     create_stream = "cuStreamCreate"(stream: *mut Handle, flags: c_uint);
     destroy_stream = "cuStreamDestroy_v2"(stream: Handle);

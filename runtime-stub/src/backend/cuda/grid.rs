@@ -12,7 +12,6 @@ const PACK_MEMORY: u64 = 32 << 10;
 /// The coarse form has fewer threads, so it pays only if each multiprocessor still gets this many.
 const BUSY_THREADS: u64 = 512;
 
-static WIDE: std::sync::LazyLock<u64> = std::sync::LazyLock::new(|| std::env::var("WIDE").map_or(32, |v| v.parse().unwrap())); // TEMP
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Plan {
     /// The threads of a block along each axis.
@@ -119,7 +118,7 @@ impl Plan {
 /// A block of at most `size` threads: a warp wide, then as tall and deep as the range, then wider.
 fn block_shape(global: [u64; 3], size: u64) -> [u64; 3] {
     let fit = |axis: usize, room: u64| global[axis].min(room).next_power_of_two();
-    let width = fit(0, (*WIDE).min(size));
+    let width = fit(0, WARP.into());
     let height = fit(1, size / width);
     let depth = fit(2, (size / (width * height)).min(MAX_BLOCK_DEPTH));
     [fit(0, size / (height * depth)), height, depth]
@@ -137,10 +136,7 @@ mod tests {
         };
         Plan::free(
             &shape,
-            &CudaCode {
-                items_per_thread,
-                axis,
-            },
+            &CudaCode { items_per_thread, axis, starts_early: false },
             132,
         )
     }

@@ -1,6 +1,6 @@
 //! Loads images and launches their kernels.
 
-use super::driver::{self, Handle, output};
+use super::driver::{self, Handle, LaunchConfig, START_EARLY, output};
 use super::grid::Plan;
 use super::{CudaDevice, lock};
 use crate::backend::{Kernel, Launch, LinkedCode};
@@ -152,10 +152,8 @@ impl CudaKernel {
             }
         }
 
-        let [width, height, depth] = plan.threads.map(|threads| threads as u32);
         let serial = SERIAL.fetch_add(1, Relaxed);
-        let shared = (plan.pack * launch.shape.local_memory) as u32;
-        plan.for_each_grid(|first_block, [x, y, z]| {
+        plan.for_each_grid(|first_block, grid| {
             let header = Header {
                 axes: std::array::from_fn(|axis| Axis { global: launch.shape.global[axis], groups: plan.groups[axis], first_block: first_block[axis] }),
                 coarse_blocks: plan.coarse_blocks,
@@ -165,13 +163,16 @@ impl CudaKernel {
                 panic_tag: self.panic_tag,
             };
             arguments[0] = (&raw const header).cast();
-            let (arguments, extra) = (arguments.as_ptr(), std::ptr::null());
+            let config = LaunchConfig {
+                grid,
+                block: plan.threads.map(|threads| threads as u32),
+                shared_bytes: (plan.pack * launch.shape.local_memory) as u32,
+                stream,
+                attributes: &START_EARLY,
+                attribute_count: self.code.starts_early.into(),
+            };
             // SAFETY: the arguments are those that the entry declares, and the driver copies them now.
-            unsafe {
-                device.driver.launch(
-                    function, x, y, z, width, height, depth, shared, stream, arguments, extra,
-                )
-            }
+            unsafe { device.driver.launch(&config, function, arguments.as_ptr(), std::ptr::null()) }
         })
     }
 }

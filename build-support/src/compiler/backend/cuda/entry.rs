@@ -1,29 +1,15 @@
 //! Builds entries: the functions that CUDA launches. See [`aptus_core::cuda`] for how it calls them.
 
 use super::panic::Panics;
-use super::place::{Place, linear};
+use super::place::Form;
+use super::signature::{self, PARAM_ALIGN};
 use super::step::shuffle;
 use super::{Kernel, SHARED};
-use crate::compiler::backend::{BackendError, PortableKernel};
-use crate::llvm::{Attribute, Block, Builder, Function, Global, Linkage, Module, Opcode, Slot, Value};
-use aptus_core::abi::{LOCAL_ALIGN, Param, ParamKind, place_local_memory};
-use aptus_core::cuda::{Axis, FREE_BLOCK, Header, MAX_BLOCK, GROUP_SCRATCH, MAX_GRID, MAX_PACK, Passing, WARP, passing};
+use crate::llvm::{Block, Builder, Function, Global, Linkage, Module, Opcode, Value};
+use aptus_core::abi::{LOCAL_ALIGN, ParamKind, place_local_memory};
+use aptus_core::cuda::{FREE_BLOCK, GROUP_SCRATCH, Header, MAX_BLOCK, MAX_PACK, WARP};
 use std::cell::{LazyCell, OnceCell};
 use std::mem::offset_of;
-
-const PTX_KERNEL: u32 = 71;
-
-/// The alignment that a parameter can count on.
-const PARAM_ALIGN: u64 = 16;
-
-#[derive(Clone, Copy)]
-pub(super) enum Form {
-    Plain,
-    /// The launch is one grid, and unless `axis` is 0 its extents are at most [`MAX_COARSE_EXTENT`](aptus_core::cuda::MAX_COARSE_EXTENT).
-    Coarse {
-        axis: usize,
-    },
-}
 
 /// An entry whose prologue is built.
 pub(super) struct Entry<'m, 'c> {
@@ -34,32 +20,12 @@ pub(super) struct Entry<'m, 'c> {
     /// The pointer and the length for each of the kernel's parameters.
     params: Vec<Value<'c>>,
     /// The threads of a work-group along each axis, if every launch has the same.
-    threads: Option<[u64; 3]>,
+    pub(super) threads: Option<[u64; 3]>,
     /// An entry that has both forms counts as plain.
     form: Form,
     /// Which of its block's work-groups the thread is in.
-    index_in_pack: Value<'c>,
+    pub(super) index_in_pack: Value<'c>,
     scratch: OnceCell<Global<'c>>,
-}
-
-/// Refuses parameters that no launch could pass.
-pub(super) fn check_params(params: &[Param], capability: u16) -> Result<(), BackendError> {
-    let limit = if capability < 70 { 4096 } else { 32764 };
-    let bytes = params
-        .iter()
-        .fold(size_of::<Header>() as u64, |end, param| {
-            match passing(param) {
-                Passing::Nothing => end,
-                Passing::Bytes => end.next_multiple_of(param.align.min(PARAM_ALIGN)) + param.size,
-                Passing::AddressAndLen => end.next_multiple_of(8) + 16,
-            }
-        });
-    if bytes > limit {
-        return Err(BackendError::Unsupported(format!(
-            "has {bytes} bytes of arguments, where CUDA takes {limit}; pass large values in a buffer"
-        )));
-    }
-    Ok(())
 }
 
 impl<'m, 'c> Entry<'m, 'c> {
@@ -68,7 +34,7 @@ impl<'m, 'c> Entry<'m, 'c> {
         kernel: &'m Kernel<'m, 'c>,
         name: &str,
         threads: Option<[u64; 3]>, form: Form) -> Self {
-        let function = declare(module, name, kernel.portable);
+        let function = signature::declare(module, name, kernel);
         let mut entry = Self {
             builder: Builder::at_end(module, function.append_block()),
             function,
@@ -80,39 +46,21 @@ impl<'m, 'c> Entry<'m, 'c> {
             index_in_pack: module.context().int(64).zero(),
             scratch: OnceCell::new(),
         };
-        entry.bound_block();
+        let most_threads = match threads {
+            _ if entry.is_pack() => u64::from(MAX_PACK * WARP),
+            Some(threads) => threads.iter().product(),
+            None if kernel.portable.uses_work_group => MAX_BLOCK.into(),
+            None => FREE_BLOCK.into(),
+        };
+        signature::bound_block(module, function, kernel, most_threads);
+        if kernel.starts_early() {
+            entry.builder.intrinsic("llvm.nvvm.griddepcontrol.wait", &[], &[]);
+        }
         if entry.is_pack() {
             entry.index_in_pack = entry.warp_index();
         }
         entry.params = entry.receive_params();
         entry
-    }
-
-    /// Tells `ptxas` how many registers a thread may take.
-    fn bound_block(&self) {
-        let most = match self.threads {
-            _ if self.is_pack() => u64::from(MAX_PACK * WARP),
-            Some(threads) => threads.iter().product(),
-            None if self.kernel.portable.uses_work_group => MAX_BLOCK.into(),
-            None => u64::from(FREE_BLOCK),
-        };
-        self.annotate(("maxntidx", "nvvm.maxntid"), most);
-        // Otherwise it saves registers by issuing the loads of an unrolled loop one at a time.
-        if self.kernel.flow.has_loops() && !self.kernel.portable.uses_work_group {
-            self.annotate(("minctasm", "nvvm.minctasm"), 1);
-        }
-    }
-
-    /// `names` are those for LLVM 20, and for later ones.
-    fn annotate(&self, names: (&str, &str), value: u64) {
-        let (module, context) = (self.builder.module(), self.builder.context());
-        if context.llvm().version() <= 20 {
-            let [function, value] = [self.function.value(), context.int(32).constant(value)].map(Value::as_metadata);
-            let node = context.metadata_node(&[function, context.metadata_text(names.0), value]);
-            module.add_named_metadata("nvvm.annotations", node);
-        } else {
-            self.function.add_attribute(Slot::Function, Attribute::Text(names.1, &value.to_string()));
-        }
     }
 
     /// Whether a block holds several work-groups, each of which is one warp.
@@ -215,21 +163,6 @@ let len = if param.size == 0 {
         builder.load(builder.context().int(64), field)
     }
 
-    /// A field of each [`Axis`]. Axes beyond the kernel's rank are `unused`.
-    fn header_axes(&self, offset: usize, unused: u64) -> [Value<'c>; 3] {
-        self.axes(unused, |axis| {
-            self.header_at(&self.builder, Header::size(axis) + offset)
-        })
-    }
-
-    fn axes(&self, unused: u64, value: impl Fn(usize) -> Value<'c>) -> [Value<'c>; 3] {
-        let (rank, unused) = (
-            self.kernel.portable.rank.into(),
-            self.builder.context().int(64).constant(unused),
-        );
-        std::array::from_fn(|axis| if axis < rank { value(axis) } else { unused })
-    }
-
     /// A special register such as `tid.x`, whose value is below `limit`.
     pub(super) fn register(&self, name: &str, axis: usize, limit: u64) -> Value<'c> {
         let context = self.builder.context();
@@ -241,64 +174,6 @@ let len = if param.size == 0 {
         let range = [0, limit].map(|end| context.int(32).constant(end).as_metadata());
         value.set_metadata("range", context.metadata_node(&range));
         self.builder.resize(value, context.int(64))
-    }
-
-    /// The place of a thread that runs one work-item, in work-groups of `size`; by default, its block's.
-    pub(super) fn place(&self, size: Option<[u64; 3]>, form: Form) -> Place<'c> {
-        let (builder, i64) = (&self.builder, self.builder.context().int(64));
-        let local_size = self.axes(1, |axis| match size.or(self.threads) {
-            Some(size) => i64.constant(size[axis]),
-            None => self.register("ntid", axis, u64::from(MAX_BLOCK) + 1),
-        });
-        let mut local_id = self.axes(0, |axis| {
-            self.register(
-                "tid",
-                axis,
-                self.threads
-                    .map_or(MAX_BLOCK.into(), |threads| threads[axis]),
-            )
-        });
-        let mut group_id = self.axes(0, |axis| self.register("ctaid", axis, MAX_GRID[axis]));
-        let mut global_size = self.header_axes(offset_of!(Axis, global), 1);
-        if let Some(threads) = self.threads.filter(|_| self.is_pack()) {
-            let lane = self.register("tid", 0, WARP.into());
-            local_id = self.axes(0, |axis| {
-                let within = builder.binary(Opcode::UDiv, lane, i64.constant(threads[..axis].iter().product::<u64>()));
-                builder.binary(Opcode::URem, within, i64.constant(threads[axis]))
-            });
-            let pack = [self.index_in_pack, self.register("ntid", 1, u64::from(MAX_PACK) + 1)];
-            group_id[0] = linear(builder, &[pack[0], group_id[0]], &[pack[1]; 2]);
-        }
-        if let Form::Plain = form {
-            let first_block = self.header_axes(offset_of!(Axis, first_block), 0);
-            group_id = self.axes(0, |axis| {
-                builder.add(first_block[axis], group_id[axis]).with_nuw()
-            });
-        }
-        let mut global_id = self.axes(0, |axis| {
-            linear(
-                builder,
-                &[local_id[axis], group_id[axis]],
-                &[local_size[axis]; 2],
-            )
-        });
-        if let Form::Coarse { axis: 1.. } = form {
-            for value in global_id.iter_mut().chain(&mut global_size) {
-                *value = self.narrow(*value);
-            }
-        }
-        Place {
-            group_count: self.header_axes(offset_of!(Axis, groups), 1),
-            lane: builder.and(
-                linear(builder, &local_id, &local_size),
-                i64.constant(WARP - 1),
-            ),
-            global_id,
-            global_size,
-            local_id,
-            local_size,
-            group_id,
-        }
     }
 
     /// What stands for `value`, if it is a parameter of the portable kernel.
@@ -313,7 +188,7 @@ let len = if param.size == 0 {
         let first = self.function.entry_block().first_instruction();
         Builder::before(
             self.builder.module(),
-            first.expect("the prologue reads the header"),
+            first.expect("the prologue is not empty"),
         )
     }
 
@@ -331,49 +206,3 @@ let len = if param.size == 0 {
     }
 }
 
-fn declare<'c>(module: &Module<'c>, name: &str, kernel: &PortableKernel) -> Function<'c> {
-    let context = module.context();
-    let (pointer, i64) = (context.pointer(), context.int(64));
-    let header = Param {
-        kind: ParamKind::Value,
-        size: Header::size(kernel.rank.into()) as u64,
-        align: 8,
-    };
-    let (mut types, mut pointers) = (Vec::new(), Vec::new());
-    for param in std::iter::once(&header).chain(&kernel.params) {
-        let slots: &[_] = match passing(param) {
-            Passing::Nothing => continue,
-            Passing::Bytes => &[pointer],
-            Passing::AddressAndLen if param.kind == ParamKind::LocalSlice => &[i64, i64],
-            Passing::AddressAndLen => &[pointer, i64],
-        };
-        if slots[0] == pointer {
-            pointers.push((types.len(), param));
-        }
-        types.extend(slots);
-    }
-    let function = module.add_function(name, context.void().function(&types));
-    function.set_calling_convention(PTX_KERNEL);
-    for flag in ["convergent", "nounwind"] {
-        function.add_attribute(Slot::Function, Attribute::Flag(flag));
-    }
-    for (index, param) in pointers {
-        let add = |attribute| function.add_attribute(Slot::Param(index), attribute);
-        match param.kind {
-            ParamKind::Value => {
-                function.pass_by_value(index, context.int(8).array(param.size));
-                add(Attribute::Int("align", param.align.min(PARAM_ALIGN)));
-                continue;
-            }
-            // Together these two give non-coherent loads.
-            ParamKind::Slice => ["noalias", "readonly"]
-                .map(Attribute::Flag)
-                .into_iter()
-                .for_each(add),
-            ParamKind::Element => add(Attribute::Flag("noalias")),
-            _ => {}
-        }
-        add(Attribute::Int("align", param.align));
-    }
-    function
-}

@@ -3,8 +3,8 @@
 use super::Kernel;
 use super::body::{Team, run_one, run_team};
 use super::coarse::Coarsening;
-use super::entry::{Entry, Form};
-use super::place::{Place, linear};
+use super::entry::Entry;
+use super::place::{Form, Place, linear};
 use crate::llvm::{Block, IntPredicate, Module, Value};
 use aptus_core::cuda::{Header, MAX_GRID, coarse_entry};
 use std::mem::offset_of;
@@ -21,14 +21,14 @@ pub(super) fn define<'c>(
     }
     let group = kernel.portable.work_group_size.map(|size| size.axes());
     let entry = Entry::new(module, kernel, symbol, group, Form::Plain);
-    run_one(&entry, entry.place(group, Form::Plain));
+    run_one(&entry, Place::of_thread(&entry, Form::Plain));
     entry.builder.ret(None);
 
     if let Some((coarsening, mut threads)) = coarsening.zip(group) {
         threads[coarsening.axis] /= coarsening.items;
         let form = Form::Coarse { axis: coarsening.axis };
         let entry = Entry::new(module, kernel, &coarse_entry(symbol), Some(threads), form);
-        let first = entry.place(group, form);
+        let first = Place::of_thread(&entry, form);
         if entry.is_pack() {
             entry.exit_unless(entry.builder.icmp(IntPredicate::Ult, first.group_id[0], first.group_count[0]));
         }
@@ -71,7 +71,7 @@ fn exit_if_outside<'c>(
 fn define_free<'c>(entry: &Entry<'_, 'c>, coarsening: Option<&Coarsening>) {
     let (builder, axes) = (&entry.builder, 0..usize::from(entry.kernel.portable.rank));
     let Some(coarsening) = coarsening else {
-        let place = entry.place(None, Form::Plain);
+        let place = Place::of_thread(entry, Form::Plain);
         exit_if_outside(entry, &place, axes);
         run_one(entry, place);
         return builder.ret(None);
@@ -81,7 +81,7 @@ fn define_free<'c>(entry: &Entry<'_, 'c>, coarsening: Option<&Coarsening>) {
     let block = entry.register("ctaid", axis, MAX_GRID[axis]);
     let plain = entry.continue_if(builder.icmp(IntPredicate::Ult, block, coarse_blocks));
 
-    let mut first = entry.place(None, Form::Coarse { axis });
+    let mut first = Place::of_thread(entry, Form::Coarse { axis });
     exit_if_outside(entry, &first, axes.clone().filter(|&other| other != axis));
     first.global_id[axis] = match coarsening.stride {
         1 => entry.narrow(builder.mul(first.global_id[axis], i64.constant(coarsening.items))),
@@ -96,7 +96,7 @@ fn define_free<'c>(entry: &Entry<'_, 'c>, coarsening: Option<&Coarsening>) {
     builder.ret(None);
 
     builder.move_to_end(plain);
-    let mut place = entry.place(None, Form::Plain);
+    let mut place = Place::of_thread(entry, Form::Plain);
     let skipped = builder.mul(coarse_blocks, i64.constant(coarsening.items - 1));
     let id = [
         place.local_id[axis],
@@ -131,7 +131,7 @@ fn run_in_turn<'c>(entry: &Entry<'_, 'c>, single: Value<'c>, team: &Team<'_, 'c>
     let ends = [0, team.places.len() - 1].map(|item| team.places[item].global_id[axis]);
     enter(plain, single, single);
     enter(team.retreat, ends[0], ends[1]);
-    let mut place = entry.place(None, Form::Plain);
+    let mut place = Place::of_thread(entry, Form::Plain);
     place.global_id[axis] = id;
     run_one(entry, place);
     let done = entry.continue_if(builder.icmp(IntPredicate::Ne, id, last));

@@ -8,6 +8,7 @@ mod image;
 mod panic;
 mod place;
 mod shield;
+mod signature;
 mod step;
 mod straighten;
 mod unroll;
@@ -96,7 +97,7 @@ impl Backend for Cuda {
         symbol: &str,
         library: &Library,
     ) -> Result<Vec<Piece>, BackendError> {
-        entry::check_params(&kernel.params, self.capability)?;
+        signature::check_params(&kernel.params, self.capability)?;
         let machine = self.target_machine()?;
         let (module, _) = kernel.load(context)?;
         expand(&module, library, HARDWARE)?;
@@ -133,6 +134,7 @@ impl Backend for Cuda {
                     .as_ref()
                     .map_or(1, |coarsening| coarsening.items as u32),
                 axis: coarsening.map_or(0, |coarsening| coarsening.axis as u8),
+                starts_early: kernel.starts_early(),
             }),
             bytes: image::body(&machine.emit(module, FileKind::Assembly)?),
         }])
@@ -174,6 +176,11 @@ impl<'a, 'c> Kernel<'a, 'c> {
         };
         kernel.may_wait = panic::waiting_nodes(module, &kernel);
         kernel
+    }
+
+    /// See [`CudaCode::starts_early`].
+    fn starts_early(&self) -> bool {
+        self.capability >= 90
     }
 
     /// The memory that `access` reads or writes.

@@ -36,7 +36,9 @@ pub(super) fn emit<'c>(entry: &Entry<'_, 'c>, step: &Step<'c>, mut operands: Vec
     let phi = builder.phi(value.ty());
     phi.add_incoming(value, value.block());
     phi.add_incoming(value.ty().poison(), before);
-    shield::opaque(builder, phi)
+    // A choice between the result and a default is best moved under the guard, where it is free.
+    let is_chosen = step.value.users().iter().all(|user| user.is(Opcode::Select));
+    if is_chosen { phi } else { shield::opaque(builder, phi) }
 }
 
 fn unguarded<'c>(
