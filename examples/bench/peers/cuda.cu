@@ -181,7 +181,7 @@ PEER_KERNEL(transpose) {
     transpose<<<grid, dim3(TILE, TILE), 0, stream>>>(dims[0], dims[1], FLOATS(0), FLOATS(1));
 }
 
-constexpr int SHARE = 16;
+constexpr int SHARE = 64;
 
 __global__ void histogram(int n, const uint32_t* __restrict__ samples, uint32_t* totals) {
     __shared__ uint32_t counts[BLOCK];

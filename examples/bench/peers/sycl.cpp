@@ -146,7 +146,7 @@ PEER_KERNEL(transpose) {
 }
 
 PEER_KERNEL(histogram) {
-    constexpr size_t SHARE = 16;
+    constexpr size_t SHARE = 64;
     using LocalCount = atomic_ref<uint32_t, memory_order::relaxed, memory_scope::work_group, access::address_space::local_space>;
     using Total = atomic_ref<uint32_t, memory_order::relaxed, memory_scope::device, access::address_space::global_space>;
     size_t n = dims[0];

@@ -4,8 +4,9 @@ use super::prelude::*;
 
 const BINS: usize = 256;
 
-/// The samples for each work-item.
-const SHARE: usize = 16;
+/// The samples for each work-item. With few, a GPU only waits for the atomics on the totals, at a
+/// rate that depends on their address.
+const SHARE: usize = 64;
 
 fn bin(sample: u32) -> usize {
     (sample >> 24) as usize
@@ -26,8 +27,8 @@ fn histogram(item: Item, samples: &[u32], counts: Local<[AtomicU32; BINS]>, tota
 
 pub const WORKLOAD: Workload = Workload {
     name: "histogram",
-    cpu: [&[1 << 14], &[1 << 24], &[1_000_003]],
-    gpu: [&[1 << 18], &[1 << 27], &[30_000_001]],
+    cpu: [&[1 << 15], &[1 << 24], &[1_000_003]],
+    gpu: [&[1 << 20], &[1 << 27], &[30_000_001]],
     problem: |dims| Problem {
         inputs: vec![random_words(1, dims[0])],
         outputs: vec![vec![0; BINS]],

@@ -45,7 +45,10 @@ pub(super) struct LaunchAttribute {
 }
 
 /// `CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION`, switched on.
-pub(super) static START_EARLY: LaunchAttribute = LaunchAttribute { id: [6, 0], value: [1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0] };
+pub(super) static START_EARLY: LaunchAttribute = LaunchAttribute {
+    id: [6, 0],
+    value: [1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0],
+};
 
 macro_rules! driver {
     ($($name:ident = $symbol:literal ($($argument:ident: $type:ty),*);)*) => {

@@ -28,15 +28,21 @@ impl Plan {
     /// For a kernel that uses its work-group: one block for each.
     pub(super) fn grouped(shape: &LaunchShape, code: &CudaCode, multiprocessors: u64) -> Self {
         let blocks = std::array::from_fn(|axis| shape.global[axis] / shape.local[axis]);
-        Self::plain(shape.local, blocks).or_coarse(shape, code, multiprocessors, |plan, axis, items| {
-            plan.threads[axis] /= items;
-            plan.coarse_blocks = blocks[axis];
-            if plan.threads.iter().product::<u64>() == u64::from(WARP) {
-                plan.pack = (PACK_MEMORY / shape.local_memory.max(1)).clamp(1, blocks[0].min(MAX_PACK.into()));
-                plan.threads = [WARP.into(), plan.pack, 1];
-                plan.blocks[0] = blocks[0].div_ceil(plan.pack);
-            }
-        })
+        Self::plain(shape.local, blocks).or_coarse(
+            shape,
+            code,
+            multiprocessors,
+            |plan, axis, items| {
+                plan.threads[axis] /= items;
+                plan.coarse_blocks = blocks[axis];
+                if plan.threads.iter().product::<u64>() == u64::from(WARP) {
+                    plan.pack = (PACK_MEMORY / shape.local_memory.max(1))
+                        .clamp(1, blocks[0].min(MAX_PACK.into()));
+                    plan.threads = [WARP.into(), plan.pack, 1];
+                    plan.blocks[0] = blocks[0].div_ceil(plan.pack);
+                }
+            },
+        )
     }
 
     /// For a kernel that cannot tell how its work-items are grouped.
@@ -60,7 +66,13 @@ impl Plan {
     }
 
     fn plain(threads: [u64; 3], blocks: [u64; 3]) -> Self {
-        Self { threads, blocks, groups: blocks, pack: 1, coarse_blocks: 0 }
+        Self {
+            threads,
+            blocks,
+            groups: blocks,
+            pack: 1,
+            coarse_blocks: 0,
+        }
     }
 
     /// What `coarsen` makes of this plan, given the axis and the work-items of a thread, if that
@@ -136,7 +148,11 @@ mod tests {
         };
         Plan::free(
             &shape,
-            &CudaCode { items_per_thread, axis, starts_early: false },
+            &CudaCode {
+                items_per_thread,
+                axis,
+                starts_early: false,
+            },
             132,
         )
     }

@@ -84,7 +84,8 @@ impl CudaKernel {
         };
         device.enter()?;
         let module = device.images.module(device, &linked)?;
-        let is_local = |param: &Param| matches!(param.kind, ParamKind::Local | ParamKind::LocalSlice);
+        let is_local =
+            |param: &Param| matches!(param.kind, ParamKind::Local | ParamKind::LocalSlice);
         let has_local_memory = linked.record.params.iter().any(is_local);
         let find = |name: &str| {
             let name = CString::new(name).map_err(|_| invalid("its symbol holds a NUL"))?;
@@ -155,7 +156,11 @@ impl CudaKernel {
         let serial = SERIAL.fetch_add(1, Relaxed);
         plan.for_each_grid(|first_block, grid| {
             let header = Header {
-                axes: std::array::from_fn(|axis| Axis { global: launch.shape.global[axis], groups: plan.groups[axis], first_block: first_block[axis] }),
+                axes: std::array::from_fn(|axis| Axis {
+                    global: launch.shape.global[axis],
+                    groups: plan.groups[axis],
+                    first_block: first_block[axis],
+                }),
                 coarse_blocks: plan.coarse_blocks,
                 local_memory: launch.shape.local_memory,
                 serial,
@@ -172,19 +177,34 @@ impl CudaKernel {
                 attribute_count: self.code.starts_early.into(),
             };
             // SAFETY: the arguments are those that the entry declares, and the driver copies them now.
-            unsafe { device.driver.launch(&config, function, arguments.as_ptr(), std::ptr::null()) }
+            unsafe {
+                device
+                    .driver
+                    .launch(&config, function, arguments.as_ptr(), std::ptr::null())
+            }
         })
     }
 }
 
 /// Finds a function, and lets one that takes local memory have all that the device has.
-fn function(device: &CudaDevice, module: Handle, name: &CStr, has_local_memory: bool) -> Result<Handle> {
+fn function(
+    device: &CudaDevice,
+    module: Handle,
+    name: &CStr,
+    has_local_memory: bool,
+) -> Result<Handle> {
     const MAX_DYNAMIC_SHARED_BYTES: i32 = 8;
     let (driver, local_memory) = (device.driver, device.info.capabilities.local_memory);
     // SAFETY: modules are never unloaded, and the output is writable.
     unsafe {
         let function = output(|function| driver.function(function, module, name.as_ptr()))?;
-        if has_local_memory { driver.set_function_attribute(function, MAX_DYNAMIC_SHARED_BYTES, local_memory as i32)?; }
+        if has_local_memory {
+            driver.set_function_attribute(
+                function,
+                MAX_DYNAMIC_SHARED_BYTES,
+                local_memory as i32,
+            )?;
+        }
         Ok(function)
     }
 }

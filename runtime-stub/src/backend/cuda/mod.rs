@@ -130,9 +130,11 @@ impl CudaDevice {
         };
         // SAFETY: the output is writable, and the context is never released.
         unsafe {
- if output(|current| self.driver.context(current))? != context.handle { self.driver.set_context(context.handle)?; }
- }
- Ok(context)
+            if output(|current| self.driver.context(current))? != context.handle {
+                self.driver.set_context(context.handle)?;
+            }
+        }
+        Ok(context)
     }
 
     /// A failure is not remembered, since it may only mean that another process has filled the GPU.

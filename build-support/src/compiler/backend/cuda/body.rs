@@ -7,9 +7,9 @@
 //! Phis, and values that leave such a copy, go through stack slots, which LLVM then removes.
 
 use super::coarse::Coarsening;
-use super::straighten::is_check;
 use super::entry::Entry;
 use super::place::Place;
+use super::straighten::is_check;
 use super::{Kernel, step};
 use crate::compiler::uniformity::{Callee, Exit, NodeId, Operand, Step, StepId};
 use crate::llvm::{Block, Builder, IntPredicate, Opcode, TypeKind, Value};
@@ -77,7 +77,6 @@ impl<'a, 'c> Body<'a, 'c> {
             blocks,
             values: HashMap::new(),
             slots: HashMap::new(),
-            
         }
     }
 
@@ -94,7 +93,6 @@ impl<'a, 'c> Body<'a, 'c> {
                 .team
                 .is_some_and(|team| team.coarsening.parts(node.exit))
             {
-                
                 self.in_turns(|body, solo| body.leave(id, Some(solo)));
             } else {
                 self.leave(id, None);
@@ -252,7 +250,12 @@ impl<'a, 'c> Body<'a, 'c> {
                     self.go(node, next, solo.as_deref_mut());
                 }
             }
-            Exit::Check { condition, expected, site, next } => {
+            Exit::Check {
+                condition,
+                expected,
+                site,
+                next,
+            } => {
                 self.check(condition, expected, site, node, items);
                 self.go(node, next, solo);
             }
@@ -263,8 +266,17 @@ impl<'a, 'c> Body<'a, 'c> {
     }
 
     /// Panics at `site` unless `condition` is as `expected` for each of `items`.
-    fn check(&mut self, condition: Operand<'c>, expected: bool, site: u32, node: NodeId, items: Range<usize>) {
-        let mut each: Vec<_> = items.map(|item| self.value(condition, item, node)).collect();
+    fn check(
+        &mut self,
+        condition: Operand<'c>,
+        expected: bool,
+        site: u32,
+        node: NodeId,
+        items: Range<usize>,
+    ) {
+        let mut each: Vec<_> = items
+            .map(|item| self.value(condition, item, node))
+            .collect();
         each.dedup();
         let passed = match expected {
             true => self.fold(Opcode::And, each.into_iter()),
@@ -277,7 +289,10 @@ impl<'a, 'c> Body<'a, 'c> {
     fn check_step(&mut self, id: StepId, items: Range<usize>) -> bool {
         let step = &self.kernel.flow.steps[id];
         if is_check(step) {
-            let site = step.operands[1].value.as_u64().expect("panic sites are constants");
+            let site = step.operands[1]
+                .value
+                .as_u64()
+                .expect("panic sites are constants");
             self.check(step.operands[0], true, site as u32, step.node, items);
         }
         is_check(step)

@@ -187,7 +187,9 @@ impl Coarsening {
 /// Private arrays would multiply, and work-items in step could not hand a lock to each other.
 /// `ptxas` branches around a guarded atomic, and then moves the loads of many work-items apart again.
 fn rules_out_coarsening(step: &Step) -> bool {
-    let is_guarded = step.address_index().is_some_and(|index| guarded(step.operands[index].value).is_some());
+    let is_guarded = step
+        .address_index()
+        .is_some_and(|index| guarded(step.operands[index].value).is_some());
     match step.opcode {
         Opcode::AtomicRmw | Opcode::Call if is_guarded => true,
         Opcode::Alloca | Opcode::CmpXchg | Opcode::Fence => true,
@@ -238,7 +240,8 @@ fn guessable(kernel: &Kernel) -> HashSet<StepId> {
 }
 
 fn has_effect(step: &Step) -> bool {
-    step.value.ty().kind() == TypeKind::Void && !is_check(step) || step.opcode != Opcode::Load && step.address_index().is_some()
+    step.value.ty().kind() == TypeKind::Void && !is_check(step)
+        || step.opcode != Opcode::Load && step.address_index().is_some()
 }
 
 /// A guess can be confirmed only where the work-items are together.

@@ -33,7 +33,9 @@ impl<'m, 'c> Entry<'m, 'c> {
         module: &'m Module<'c>,
         kernel: &'m Kernel<'m, 'c>,
         name: &str,
-        threads: Option<[u64; 3]>, form: Form) -> Self {
+        threads: Option<[u64; 3]>,
+        form: Form,
+    ) -> Self {
         let function = signature::declare(module, name, kernel);
         let mut entry = Self {
             builder: Builder::at_end(module, function.append_block()),
@@ -54,7 +56,9 @@ impl<'m, 'c> Entry<'m, 'c> {
         };
         signature::bound_block(module, function, kernel, most_threads);
         if kernel.starts_early() {
-            entry.builder.intrinsic("llvm.nvvm.griddepcontrol.wait", &[], &[]);
+            entry
+                .builder
+                .intrinsic("llvm.nvvm.griddepcontrol.wait", &[], &[]);
         }
         if entry.is_pack() {
             entry.index_in_pack = entry.warp_index();
@@ -65,7 +69,10 @@ impl<'m, 'c> Entry<'m, 'c> {
 
     /// Whether a block holds several work-groups, each of which is one warp.
     pub(super) fn is_pack(&self) -> bool {
-        matches!(self.form, Form::Coarse { .. }) && self.threads.is_some_and(|threads| threads.iter().product::<u64>() == u64::from(WARP))
+        matches!(self.form, Form::Coarse { .. })
+            && self
+                .threads
+                .is_some_and(|threads| threads.iter().product::<u64>() == u64::from(WARP))
     }
 
     /// The shuffle shows `ptxas` that the whole warp agrees.
@@ -80,19 +87,27 @@ impl<'m, 'c> Entry<'m, 'c> {
     fn share(&self, memory: Global<'c>, bytes: Value<'c>) -> Value<'c> {
         let (builder, context) = (&self.builder, self.builder.context());
         let memory = builder.cast(Opcode::AddrSpaceCast, memory.value(), context.pointer());
-        builder.gep(context.int(8), memory, &[builder.mul(self.index_in_pack, bytes).with_nuw()])
+        builder.gep(
+            context.int(8),
+            memory,
+            &[builder.mul(self.index_in_pack, bytes).with_nuw()],
+        )
     }
 
     fn local_memory(&self) -> Value<'c> {
         let ty = self.builder.context().int(8).array(0);
         let memory = self.builder.module().add_global("aptus.local", ty, SHARED);
         memory.value().set_alignment(LOCAL_ALIGN as u32);
-        self.share(memory, self.local_offset(self.header_at(&self.builder, offset_of!(Header, local_memory))))
+        self.share(
+            memory,
+            self.local_offset(self.header_at(&self.builder, offset_of!(Header, local_memory))),
+        )
     }
 
     /// The mask changes no offset in local memory. It shows LLVM the alignment, and that 32 bits do.
     fn local_offset(&self, offset: Value<'c>) -> Value<'c> {
-        self.builder.and(offset, offset.ty().constant((1 << 24) - LOCAL_ALIGN))
+        self.builder
+            .and(offset, offset.ty().constant((1 << 24) - LOCAL_ALIGN))
     }
 
     /// The memory for [`Intrinsic::GroupScratch`](aptus_core::symbols::Intrinsic).
@@ -100,13 +115,21 @@ impl<'m, 'c> Entry<'m, 'c> {
         let context = self.builder.context();
         let memory = *self.scratch.get_or_init(|| {
             let ty = context.int(8).array(GROUP_SCRATCH);
-            let memory = self.builder.module().add_global("aptus.scratch", ty, SHARED);
+            let memory = self
+                .builder
+                .module()
+                .add_global("aptus.scratch", ty, SHARED);
             memory.set_initializer(ty.poison());
             memory.set_linkage(Linkage::Internal);
             memory.value().set_alignment(16);
             memory
         });
-        self.share(memory, context.int(64).constant(GROUP_SCRATCH / u64::from(MAX_PACK)))
+        self.share(
+            memory,
+            context
+                .int(64)
+                .constant(GROUP_SCRATCH / u64::from(MAX_PACK)),
+        )
     }
 
     fn receive_params(&self) -> Vec<Value<'c>> {
@@ -130,8 +153,8 @@ impl<'m, 'c> Entry<'m, 'c> {
             .map(|(param, offset)| match param.kind {
                 ParamKind::Local => [builder.offset(*local_memory, offset), i64.constant(1)],
                 ParamKind::LocalSlice => {
-let offset = self.local_offset(next());
-let len = if param.size == 0 {
+                    let offset = self.local_offset(next());
+                    let len = if param.size == 0 {
                         next()
                     } else {
                         self.narrow(next())
@@ -205,4 +228,3 @@ let len = if param.size == 0 {
         otherwise
     }
 }
-

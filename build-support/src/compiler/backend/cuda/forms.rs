@@ -17,7 +17,10 @@ pub(super) fn define<'c>(
     coarsening: Option<&Coarsening>,
 ) {
     if !kernel.portable.uses_work_group {
-        return define_free(&Entry::new(module, kernel, symbol, None, Form::Plain), coarsening);
+        return define_free(
+            &Entry::new(module, kernel, symbol, None, Form::Plain),
+            coarsening,
+        );
     }
     let group = kernel.portable.work_group_size.map(|size| size.axes());
     let entry = Entry::new(module, kernel, symbol, group, Form::Plain);
@@ -26,11 +29,17 @@ pub(super) fn define<'c>(
 
     if let Some((coarsening, mut threads)) = coarsening.zip(group) {
         threads[coarsening.axis] /= coarsening.items;
-        let form = Form::Coarse { axis: coarsening.axis };
+        let form = Form::Coarse {
+            axis: coarsening.axis,
+        };
         let entry = Entry::new(module, kernel, &coarse_entry(symbol), Some(threads), form);
         let first = Place::of_thread(&entry, form);
         if entry.is_pack() {
-            entry.exit_unless(entry.builder.icmp(IntPredicate::Ult, first.group_id[0], first.group_count[0]));
+            entry.exit_unless(entry.builder.icmp(
+                IntPredicate::Ult,
+                first.group_id[0],
+                first.group_count[0],
+            ));
         }
         let team = team(&entry, coarsening, first);
         run_team(&entry, &team);

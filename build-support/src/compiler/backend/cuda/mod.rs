@@ -4,6 +4,7 @@ mod body;
 mod coarse;
 mod entry;
 mod forms;
+mod hoist;
 mod image;
 mod panic;
 mod place;
@@ -100,6 +101,7 @@ impl Backend for Cuda {
         signature::check_params(&kernel.params, self.capability)?;
         let machine = self.target_machine()?;
         let (module, _) = kernel.load(context)?;
+        let analyse = || Kernel::new(&module, kernel, self.capability);
         expand(&module, library, HARDWARE)?;
         machine.adopt(&module);
         for call in calls(&module, Intrinsic::SubGroupSize) {
@@ -115,16 +117,13 @@ impl Backend for Cuda {
             .filter(|call| !call.is_used())
             .for_each(Value::erase);
         straighten::remove_branches(&module, &machine)?;
-        let function = straighten::kernel_function(&module);
-        straighten::hoist(&module, &Kernel::new(&module, function, kernel, self.capability));
+        hoist::hoist(&module, &analyse());
 
-        std::fs::write(format!("/tmp/cuda_ir/{symbol}.in.ll"), module.to_string()).ok(); // TEMP
-        let kernel = Kernel::new(&module, function, kernel, self.capability);
+        let kernel = analyse();
         let coarsening = Coarsening::choose(&module, &kernel);
         forms::define(&module, &kernel, symbol, coarsening.as_ref());
-        function.erase();
+        straighten::kernel_function(&module).erase();
         module.run_passes(OPTIMISE, Some(&machine))?;
-        std::fs::write(format!("/tmp/cuda_ir/{symbol}.mid.ll"), module.to_string()).ok(); // TEMP
         shield::finish(&module);
         name_globals(&module, symbol);
         Ok(vec![Piece {
@@ -160,13 +159,8 @@ struct Kernel<'a, 'c> {
 }
 
 impl<'a, 'c> Kernel<'a, 'c> {
-    fn new(
-        module: &Module<'c>,
-        function: Function<'c>,
-        portable: &'a PortableKernel,
-        capability: u16,
-    ) -> Self {
-        let flow = Flow::new(function);
+    fn new(module: &Module<'c>, portable: &'a PortableKernel, capability: u16) -> Self {
+        let flow = Flow::new(straighten::kernel_function(module));
         let mut kernel = Self {
             portable,
             capability,

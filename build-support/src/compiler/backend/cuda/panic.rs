@@ -131,7 +131,8 @@ pub(super) fn waiting_nodes<'c>(module: &Module<'c>, kernel: &Kernel<'_, 'c>) ->
     let nodes = &kernel.flow.nodes;
     let can_panic = nodes
         .iter()
-        .any(|node| matches!(node.exit, Exit::Check { .. } | Exit::Panic(_))) || kernel.flow.steps.iter().any(is_check);
+        .any(|node| matches!(node.exit, Exit::Check { .. } | Exit::Panic(_)))
+        || kernel.flow.steps.iter().any(is_check);
     if !can_panic
         || !kernel.flow.has_loops()
         || !kernel

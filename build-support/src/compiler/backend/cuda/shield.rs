@@ -8,7 +8,11 @@ const OPAQUE: &str = "aptus.cuda.opaque.";
 /// where the thread has to wait for the load.
 pub(super) fn opaque<'c>(builder: &Builder<'_, 'c>, value: Value<'c>) -> Value<'c> {
     let call = builder.call_named(&format!("{OPAQUE}{:?}", value.ty()), value.ty(), &[value]);
-    for attribute in [Attribute::NO_MEMORY, Attribute::Flag("nounwind"), Attribute::Flag("willreturn")] {
+    for attribute in [
+        Attribute::NO_MEMORY,
+        Attribute::Flag("nounwind"),
+        Attribute::Flag("willreturn"),
+    ] {
         call.add_call_attribute(Slot::Function, attribute);
     }
     call
@@ -18,10 +22,16 @@ pub(super) fn opaque<'c>(builder: &Builder<'_, 'c>, value: Value<'c>) -> Value<'
 pub(super) fn finish(module: &Module) {
     for function in module.functions() {
         if function.name().starts_with(OPAQUE) {
-            function.calls().into_iter().for_each(|call| call.replace(call.operand(0)));
+            function
+                .calls()
+                .into_iter()
+                .for_each(|call| call.replace(call.operand(0)));
             function.erase();
         } else {
-            function.instructions().into_iter().for_each(|instruction| keep_comparisons(module, instruction));
+            function
+                .instructions()
+                .into_iter()
+                .for_each(|instruction| keep_comparisons(module, instruction));
         }
     }
 }
@@ -35,13 +45,32 @@ fn keep_comparisons<'c>(module: &Module<'c>, instruction: Value<'c>) {
     let (operation, left, right) = match (instruction.opcode(), &instruction.operands()[..]) {
         (Some(Opcode::And), &[left, right]) => ("and", left, right),
         (Some(Opcode::Or), &[left, right]) => ("or", left, right),
-        (Some(Opcode::Select), &[left, right, no]) if no.as_u64() == Some(0) => ("and", left, right),
-        (Some(Opcode::Select), &[left, yes, right]) if yes.as_u64() == Some(1) => ("or", left, right),
+        (Some(Opcode::Select), &[left, right, no]) if no.as_u64() == Some(0) => {
+            ("and", left, right)
+        }
+        (Some(Opcode::Select), &[left, yes, right]) if yes.as_u64() == Some(1) => {
+            ("or", left, right)
+        }
         _ => return,
     };
-    let is_wide = |value: Value| value.is(Opcode::ICmp) && value.operand(0).ty().kind() == TypeKind::Int(64);
-    if is_wide(left) && is_wide(right) && left.operands().iter().any(|operand| right.operands().contains(operand)) {
-        let (builder, text) = (Builder::before(module, instruction), format!("{operation}.pred $0, $1, $2;"));
-        instruction.replace(builder.pure_assembly(&text, "=b,b,b", instruction.ty(), &[left, right]));
+    let is_wide =
+        |value: Value| value.is(Opcode::ICmp) && value.operand(0).ty().kind() == TypeKind::Int(64);
+    if is_wide(left)
+        && is_wide(right)
+        && left
+            .operands()
+            .iter()
+            .any(|operand| right.operands().contains(operand))
+    {
+        let (builder, text) = (
+            Builder::before(module, instruction),
+            format!("{operation}.pred $0, $1, $2;"),
+        );
+        instruction.replace(builder.pure_assembly(
+            &text,
+            "=b,b,b",
+            instruction.ty(),
+            &[left, right],
+        ));
     }
 }

@@ -79,15 +79,24 @@ pub(super) fn declare<'c>(module: &Module<'c>, name: &str, kernel: &Kernel) -> F
 }
 
 /// Tells `ptxas` how many registers a thread may take.
-pub(super) fn bound_block<'c>(module: &Module<'c>, entry: Function<'c>, kernel: &Kernel, most_threads: u64) {
+pub(super) fn bound_block<'c>(
+    module: &Module<'c>,
+    entry: Function<'c>,
+    kernel: &Kernel,
+    most_threads: u64,
+) {
     let context = module.context();
     let annotate = |in_llvm_20: &str, attribute: &str, value: u64| {
         if context.llvm().version() <= 20 {
-            let [entry, value] = [entry.value(), context.int(32).constant(value)].map(Value::as_metadata);
+            let [entry, value] =
+                [entry.value(), context.int(32).constant(value)].map(Value::as_metadata);
             let node = context.metadata_node(&[entry, context.metadata_text(in_llvm_20), value]);
             module.add_named_metadata("nvvm.annotations", node);
         } else {
-            entry.add_attribute(Slot::Function, Attribute::Text(attribute, &value.to_string()));
+            entry.add_attribute(
+                Slot::Function,
+                Attribute::Text(attribute, &value.to_string()),
+            );
         }
     };
     annotate("maxntidx", "nvvm.maxntid", most_threads);

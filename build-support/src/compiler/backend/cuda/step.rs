@@ -1,7 +1,7 @@
 //! Emits one step of a kernel, for one work-item.
 
-use super::place::{Place, linear};
 use super::entry::Entry;
+use super::place::{Place, linear};
 use super::straighten::guarded;
 use super::{Kernel, shield};
 use crate::compiler::uniformity::{Callee, Origin, Step};
@@ -11,7 +11,12 @@ use aptus_core::cuda::WARP;
 use aptus_core::symbols::Intrinsic;
 
 /// `operands` stand for those of `step`.
-pub(super) fn emit<'c>(entry: &Entry<'_, 'c>, step: &Step<'c>, mut operands: Vec<Value<'c>>, place: &Place<'c>) -> Value<'c> {
+pub(super) fn emit<'c>(
+    entry: &Entry<'_, 'c>,
+    step: &Step<'c>,
+    mut operands: Vec<Value<'c>>,
+    place: &Place<'c>,
+) -> Value<'c> {
     let builder = &entry.builder;
     let mut guards = Vec::new();
     if let Some(index) = step.address_index() {
@@ -21,7 +26,10 @@ pub(super) fn emit<'c>(entry: &Entry<'_, 'c>, step: &Step<'c>, mut operands: Vec
         }
     }
     // An inner guard may be poison where an outer one is false.
-    let Some(guard) = guards.into_iter().reduce(|outer, inner| builder.select(outer, inner, inner.ty().zero())) else {
+    let Some(guard) = guards
+        .into_iter()
+        .reduce(|outer, inner| builder.select(outer, inner, inner.ty().zero()))
+    else {
         return unguarded(entry, step, &operands, place);
     };
     // `ptxas` makes a predicated instruction of this.
@@ -37,8 +45,16 @@ pub(super) fn emit<'c>(entry: &Entry<'_, 'c>, step: &Step<'c>, mut operands: Vec
     phi.add_incoming(value, value.block());
     phi.add_incoming(value.ty().poison(), before);
     // A choice between the result and a default is best moved under the guard, where it is free.
-    let is_chosen = step.value.users().iter().all(|user| user.is(Opcode::Select));
-    if is_chosen { phi } else { shield::opaque(builder, phi) }
+    let is_chosen = step
+        .value
+        .users()
+        .iter()
+        .all(|user| user.is(Opcode::Select));
+    if is_chosen {
+        phi
+    } else {
+        shield::opaque(builder, phi)
+    }
 }
 
 fn unguarded<'c>(
@@ -122,7 +138,9 @@ fn aptus_intrinsic<'c>(
             builder.binary(Opcode::UDiv, local_linear_id(), i64.constant(WARP))
         }
         Intrinsic::SubGroupLane => place.lane,
-        Intrinsic::Barrier | Intrinsic::VouchedBarrier if entry.is_pack() => builder.intrinsic("llvm.nvvm.bar.warp.sync", &[], &[whole_warp]),
+        Intrinsic::Barrier | Intrinsic::VouchedBarrier if entry.is_pack() => {
+            builder.intrinsic("llvm.nvvm.bar.warp.sync", &[], &[whole_warp])
+        }
         Intrinsic::Barrier | Intrinsic::VouchedBarrier => match context.llvm().version() {
             ..=20 => builder.intrinsic("llvm.nvvm.barrier0", &[], &[]),
             _ => builder.intrinsic("llvm.nvvm.barrier.cta.sync.aligned.all", &[], &[i32.zero()]),
@@ -164,8 +182,17 @@ fn aptus_intrinsic<'c>(
     }
 }
 
-pub(super) fn shuffle<'c>(builder: &Builder<'_, 'c>, value: Value<'c>, lane: Value<'c>) -> Value<'c> {
-    let operands = [lane.ty().all_ones(), value, lane, lane.ty().constant(WARP - 1)];
+pub(super) fn shuffle<'c>(
+    builder: &Builder<'_, 'c>,
+    value: Value<'c>,
+    lane: Value<'c>,
+) -> Value<'c> {
+    let operands = [
+        lane.ty().all_ones(),
+        value,
+        lane,
+        lane.ty().constant(WARP - 1),
+    ];
     builder.intrinsic("llvm.nvvm.shfl.sync.idx.i32", &[], &operands)
 }
 

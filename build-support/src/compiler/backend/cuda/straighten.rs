@@ -8,14 +8,12 @@
 //! - A call to [`CHECK`] panics unless its first operand is true.
 //! - An access through `select(guard, pointer, null)` happens only if `guard` is true.
 
-use super::Kernel;
 use super::unroll::{edge_index, unroll};
 use crate::compiler::backend::{BackendError, KERNEL};
-use crate::compiler::uniformity::{CANONICAL_FORM, Callee, Exit, Flow, NodeId, Step, StepId};
-use crate::llvm::{Attribute, Builder, Function, Module, Opcode, Slot, TargetMachine, TypeKind, Value};
-use aptus_core::abi::ParamKind;
-use aptus_core::symbols::Intrinsic;
-use std::ops::Range;
+use crate::compiler::uniformity::{CANONICAL_FORM, Callee, Exit, Flow, NodeId, Step};
+use crate::llvm::{
+    Attribute, Builder, Function, Module, Opcode, Slot, TargetMachine, TypeKind, Value,
+};
 
 /// `(passed: bool, site: u32)`
 const CHECK: &str = "aptus.cuda.check";
@@ -43,13 +41,21 @@ pub(super) fn guarded(address: Value) -> Option<(Value, Value)> {
 }
 
 pub(super) fn kernel_function<'c>(module: &Module<'c>) -> Function<'c> {
-    module.function(KERNEL).expect("a portable kernel holds its function")
+    module
+        .function(KERNEL)
+        .expect("a portable kernel holds its function")
 }
 
 /// Takes a kernel in canonical form, and leaves it so. No pass may run on it afterwards.
-pub(super) fn remove_branches(module: &Module, machine: &TargetMachine) -> Result<(), BackendError> {
+pub(super) fn remove_branches(
+    module: &Module,
+    machine: &TargetMachine,
+) -> Result<(), BackendError> {
     let tidy = |passes: &str| {
-        module.run_passes(&format!("function(simplifycfg,{passes}{CANONICAL_FORM})"), Some(machine))?;
+        module.run_passes(
+            &format!("function(simplifycfg,{passes}{CANONICAL_FORM})"),
+            Some(machine),
+        )?;
         Ok::<_, BackendError>(Flow::new(kernel_function(module)))
     };
     let mut flow = Flow::new(kernel_function(module));
@@ -57,7 +63,11 @@ pub(super) fn remove_branches(module: &Module, machine: &TargetMachine) -> Resul
         flow = tidy("")?;
     }
     for _ in 0..ROUNDS {
-        if (0..flow.nodes.len()).filter(|&node| flatten(module, &flow, node)).count() == 0 {
+        if (0..flow.nodes.len())
+            .filter(|&node| flatten(module, &flow, node))
+            .count()
+            == 0
+        {
             break;
         }
         flow = tidy("")?;
@@ -67,7 +77,11 @@ pub(super) fn remove_branches(module: &Module, machine: &TargetMachine) -> Resul
         unroll(module, &flow);
         tidy("loop-unroll<O3;no-peeling>,simplifycfg,")?;
     }
-    for call in module.function(GUARD).map(Function::calls).unwrap_or_default() {
+    for call in module
+        .function(GUARD)
+        .map(Function::calls)
+        .unwrap_or_default()
+    {
         // The builder would fold a select of constants, so the pointer comes later.
         let (guard, pointer) = (call.operand(0), call.operand(1));
         let select = Builder::before(module, call).select(guard, call, pointer.ty().zero());
@@ -81,13 +95,27 @@ pub(super) fn remove_branches(module: &Module, machine: &TargetMachine) -> Resul
 fn turn_checks_into_calls<'c>(module: &Module<'c>, flow: &Flow<'c>) -> bool {
     let (context, mut found) = (module.context(), false);
     for node in &flow.nodes {
-        let Exit::Check { condition, expected, site, .. } = node.exit else {
+        let Exit::Check {
+            condition,
+            expected,
+            site,
+            ..
+        } = node.exit
+        else {
             continue;
         };
         let branch = node.block.last_instruction();
         let builder = Builder::before(module, branch);
-        let passed = if expected { condition.value } else { builder.not(condition.value) };
-        let call = builder.call_named(CHECK, context.void(), &[passed, context.int(32).constant(site)]);
+        let passed = if expected {
+            condition.value
+        } else {
+            builder.not(condition.value)
+        };
+        let call = builder.call_named(
+            CHECK,
+            context.void(),
+            &[passed, context.int(32).constant(site)],
+        );
         call.add_call_attribute(Slot::Function, Attribute::Flag("nomerge"));
         branch.set_operand(0, context.int(1).constant(expected));
         found = true;
@@ -97,11 +125,20 @@ fn turn_checks_into_calls<'c>(module: &Module<'c>, flow: &Flow<'c>) -> bool {
 
 /// If the branch that ends `node` has short arms that meet at once, moves both before it.
 fn flatten<'c>(module: &Module<'c>, flow: &Flow<'c>, node: NodeId) -> bool {
-    let Exit::Branch { condition, then, otherwise } = flow.nodes[node].exit else {
+    let Exit::Branch {
+        condition,
+        then,
+        otherwise,
+    } = flow.nodes[node].exit
+    else {
         return false;
     };
     let after = |arm: NodeId| match flow.nodes[arm].exit {
-        Exit::Jump(next) if next > arm && flow.nodes[arm].predecessors == [node] && is_short(flow, arm) => Some(next),
+        Exit::Jump(next)
+            if next > arm && flow.nodes[arm].predecessors == [node] && is_short(flow, arm) =>
+        {
+            Some(next)
+        }
         _ => None,
     };
     let (join, arms) = match (after(then), after(otherwise)) {
@@ -113,19 +150,30 @@ fn flatten<'c>(module: &Module<'c>, flow: &Flow<'c>, node: NodeId) -> bool {
     let branch = flow.nodes[node].block.last_instruction();
     let (builder, condition) = (Builder::before(module, branch), condition.value);
     for (arm, taken) in arms.into_iter().zip([condition, builder.not(condition)]) {
-        for id in arm.into_iter().flat_map(|arm| flow.nodes[arm].steps.clone()) {
+        for id in arm
+            .into_iter()
+            .flat_map(|arm| flow.nodes[arm].steps.clone())
+        {
             guard(&builder, &flow.steps[id], flow.steps[id].value, taken);
             builder.adopt(flow.steps[id].value);
         }
     }
     for phi in flow.phis(join).map(|id| flow.steps[id].value) {
         let [one, other] = arms.map(|arm| edge_index(phi, flow, arm.unwrap_or(node)));
-        phi.set_operand(one, builder.select(condition, phi.operand(one), phi.operand(other)));
+        phi.set_operand(
+            one,
+            builder.select(condition, phi.operand(one), phi.operand(other)),
+        );
     }
     branch.set_operand(0, condition.ty().all_ones());
     // What is left are hints, which hold only in their arm.
     for block in arms.into_iter().flatten().map(|arm| flow.nodes[arm].block) {
-        block.instructions().into_iter().rev().skip(1).for_each(Value::erase);
+        block
+            .instructions()
+            .into_iter()
+            .rev()
+            .skip(1)
+            .for_each(Value::erase);
     }
     true
 }
@@ -133,7 +181,13 @@ fn flatten<'c>(module: &Module<'c>, flow: &Flow<'c>, node: NodeId) -> bool {
 fn is_short(flow: &Flow, arm: NodeId) -> bool {
     let steps = &flow.steps[flow.nodes[arm].steps.clone()];
     let loads = steps.iter().any(|step| step.opcode == Opcode::Load);
-    steps.len() <= if loads { MOST_ARM_STEPS.0 } else { MOST_ARM_STEPS.1 } && steps.iter().all(can_be_guarded)
+    steps.len()
+        <= if loads {
+            MOST_ARM_STEPS.0
+        } else {
+            MOST_ARM_STEPS.1
+        }
+        && steps.iter().all(can_be_guarded)
 }
 
 /// Whether the step is cheap, and harmless or guardable in a work-item that should skip it.
@@ -141,7 +195,10 @@ pub(super) fn can_be_guarded(step: &Step) -> bool {
     use Opcode::*;
     match (&step.callee, step.opcode) {
         (_, Phi | Alloca | Fence | CmpXchg | FDiv | SDiv | SRem) => false,
-        (_, UDiv | URem) => step.operands[1].value.as_u64().is_some_and(|divisor| divisor != 0),
+        (_, UDiv | URem) => step.operands[1]
+            .value
+            .as_u64()
+            .is_some_and(|divisor| divisor != 0),
         (Callee::Aptus(intrinsic), _) => !intrinsic.is_collective(),
         (Callee::Llvm(name), _) => name != "sqrt" && step.value.ty().kind() != TypeKind::Void,
         (Callee::Other(name), _) => name == CHECK || name == GUARD,
@@ -150,62 +207,23 @@ pub(super) fn can_be_guarded(step: &Step) -> bool {
 }
 
 /// Makes `value`, which is `step` or a copy of it, act only if `guard` is true. `builder` is before it.
-pub(super) fn guard<'c>(builder: &Builder<'_, 'c>, step: &Step<'c>, value: Value<'c>, guard: Value<'c>) {
+pub(super) fn guard<'c>(
+    builder: &Builder<'_, 'c>,
+    step: &Step<'c>,
+    value: Value<'c>,
+    guard: Value<'c>,
+) {
     if let Some(index) = step.address_index() {
         let address = value.operand(index);
-        value.set_operand(index, builder.call_named(GUARD, address.ty(), &[guard, address]));
+        value.set_operand(
+            index,
+            builder.call_named(GUARD, address.ty(), &[guard, address]),
+        );
     } else if is_check(step) {
         // A select, because the condition may be poison in a work-item that should skip it.
-        value.set_operand(0, builder.select(guard, value.operand(0), guard.ty().all_ones()));
+        value.set_operand(
+            0,
+            builder.select(guard, value.operand(0), guard.ty().all_ones()),
+        );
     }
-}
-
-/// Within each node, moves checks and then loads from slices as early as they can go. Nothing moves
-/// above a check.
-pub(super) fn hoist<'c>(module: &Module<'c>, kernel: &Kernel<'_, 'c>) {
-    let flow = &kernel.flow;
-    let is_load = |step: &Step| step.opcode == Opcode::Load && kernel.param_kind(kernel.origin(step)) == Some(ParamKind::Slice);
-    for (id, node) in flow.nodes.iter().enumerate().filter(|(_, node)| !node.steps.is_empty()) {
-        // What is dropped on the way to a panic, and the barrier that ends a node, stay behind these.
-        let last = flow.steps[node.steps.end - 1].value;
-        let builder = Builder::before(module, last.next_instruction().expect("a step ends no block"));
-        let (mut start, mut loads) = (node.steps.start + flow.phis(id).count(), 0);
-        for end in start + 1..=node.steps.end {
-            loads += usize::from(is_load(&flow.steps[end - 1]));
-            if loads == BATCH || end == node.steps.end {
-                in_order(kernel, start..end, is_load).for_each(|id| builder.adopt(flow.steps[id].value));
-                (start, loads) = (end, 0);
-            }
-        }
-    }
-}
-
-/// The checks with all that they need, then the loads with all that they need, then the rest.
-fn in_order(kernel: &Kernel, steps: Range<StepId>, is_load: impl Fn(&Step) -> bool) -> impl Iterator<Item = StepId> {
-    const REST: u8 = 2;
-    let (mut phases, mut effects) = (vec![REST; steps.len()], REST);
-    for id in steps.clone().rev() {
-        let (step, phase) = (&kernel.flow.steps[id], &mut phases[id - steps.start]);
-        if is_check(step) {
-            *phase = 0;
-        } else if is_load(step) {
-            *phase = (*phase).min(1);
-        } else if keeps_its_order(kernel, step) {
-            effects = effects.min(*phase);
-            *phase = effects;
-        }
-        let phase = *phase;
-        for operand in step.operands.iter().filter_map(|operand| operand.step).filter(|id| steps.contains(id)) {
-            phases[operand - steps.start] = phases[operand - steps.start].min(phase);
-        }
-    }
-    let mut order: Vec<_> = phases.into_iter().zip(steps).collect();
-    order.sort_unstable();
-    order.into_iter().map(|(_, id)| id)
-}
-
-fn keeps_its_order(kernel: &Kernel, step: &Step) -> bool {
-    matches!(step.callee, Callee::Aptus(intrinsic) if Intrinsic::is_collective(intrinsic))
-        || step.value.ty().kind() == TypeKind::Void
-        || step.address_index().is_some() && !kernel.is_read_only(kernel.origin(step))
 }

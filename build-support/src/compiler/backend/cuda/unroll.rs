@@ -11,15 +11,23 @@ const MOST_STEPS: usize = 384;
 /// Unrolls the loops of one node that have checks, and marks the others for LLVM to unroll.
 pub(super) fn unroll<'c>(module: &Module<'c>, flow: &Flow<'c>) {
     for (latch, node) in flow.nodes.iter().enumerate() {
-        let Some(header) = node.exit.successors().into_iter().find(|&next| next <= latch) else {
+        let Some(header) = node
+            .exit
+            .successors()
+            .into_iter()
+            .find(|&next| next <= latch)
+        else {
             continue;
         };
         let steps = &flow.steps[flow.nodes[header].steps.start..node.steps.end];
-        let is_innermost = (header..=latch).all(|node| flow.nodes[node].loop_header == Some(header));
+        let is_innermost =
+            (header..=latch).all(|node| flow.nodes[node].loop_header == Some(header));
         let Some(count) = count(steps).filter(|_| is_innermost) else {
             continue;
         };
-        let is_guardable = steps.iter().all(|step| step.opcode == Opcode::Phi || can_be_guarded(step));
+        let is_guardable = steps
+            .iter()
+            .all(|step| step.opcode == Opcode::Phi || can_be_guarded(step));
         if header == latch && is_guardable && steps.iter().any(is_check) {
             unroll_under_guards(module, flow, latch, count);
         } else {
@@ -29,18 +37,33 @@ pub(super) fn unroll<'c>(module: &Module<'c>, flow: &Flow<'c>) {
 }
 
 fn count(steps: &[Step]) -> Option<usize> {
-    let loads = steps.iter().filter(|step| step.opcode == Opcode::Load).count();
-    let meets = steps.iter().any(|step| matches!(step.callee, Callee::Aptus(intrinsic) if intrinsic.is_collective()));
-    let fits = |count: &usize| count * steps.len() <= MOST_STEPS && count * loads <= BATCH + BATCH / 2;
-    [8, 4, 2].into_iter().find(fits).filter(|_| loads > 0 && !meets)
+    let loads = steps
+        .iter()
+        .filter(|step| step.opcode == Opcode::Load)
+        .count();
+    let meets = steps
+        .iter()
+        .any(|step| matches!(step.callee, Callee::Aptus(intrinsic) if intrinsic.is_collective()));
+    let fits =
+        |count: &usize| count * steps.len() <= MOST_STEPS && count * loads <= BATCH + BATCH / 2;
+    [8, 4, 2]
+        .into_iter()
+        .find(fits)
+        .filter(|_| loads > 0 && !meets)
 }
 
 /// LLVM's own limit leaves most loops with one load in flight. `None` forbids unrolling.
 fn request<'c>(module: &Module<'c>, flow: &Flow<'c>, latch: NodeId, count: Option<usize>) {
     let context = module.context();
-    let count = context.int(32).constant(count.unwrap_or(1) as u32).as_metadata();
+    let count = context
+        .int(32)
+        .constant(count.unwrap_or(1) as u32)
+        .as_metadata();
     let property = context.metadata_node(&[context.metadata_text("llvm.loop.unroll.count"), count]);
-    flow.nodes[latch].block.last_instruction().set_metadata("llvm.loop", context.loop_id(property));
+    flow.nodes[latch]
+        .block
+        .last_instruction()
+        .set_metadata("llvm.loop", context.loop_id(property));
 }
 
 /// Appends copies of the body, each of which acts only if the loop has not ended before it. Unlike
@@ -48,21 +71,41 @@ fn request<'c>(module: &Module<'c>, flow: &Flow<'c>, latch: NodeId, count: Optio
 /// loops are often short, and neighbouring work-items make different numbers of turns.
 fn unroll_under_guards<'c>(module: &Module<'c>, flow: &Flow<'c>, id: NodeId, count: usize) {
     let node = &flow.nodes[id];
-    let Exit::Branch { condition, then, otherwise } = node.exit else {
+    let Exit::Branch {
+        condition,
+        then,
+        otherwise,
+    } = node.exit
+    else {
         return;
     };
     let branch = node.block.last_instruction();
     let builder = Builder::before(module, branch);
-    let (stays_if, exit) = if then == id { (true, otherwise) } else { (false, then) };
-    let stays = |condition| if stays_if { condition } else { builder.not(condition) };
+    let (stays_if, exit) = if then == id {
+        (true, otherwise)
+    } else {
+        (false, then)
+    };
+    let stays = |condition| {
+        if stays_if {
+            condition
+        } else {
+            builder.not(condition)
+        }
+    };
     let (mut carried, mut results) = (edges(flow, id, id), edges(flow, id, exit));
     let (first_carried, first_results) = (carried.clone(), results.clone());
 
     let mut alive = stays(condition.value);
     for _ in 1..count {
         let mut copies: HashMap<_, _> = carried.iter().map(|edge| (edge.phi, edge.value)).collect();
-        for step in flow.steps[node.steps.clone()].iter().filter(|step| step.opcode != Opcode::Phi) {
-            let copy = builder.copy(step.value, |operand| *copies.get(&operand).unwrap_or(&operand));
+        for step in flow.steps[node.steps.clone()]
+            .iter()
+            .filter(|step| step.opcode != Opcode::Phi)
+        {
+            let copy = builder.copy(step.value, |operand| {
+                *copies.get(&operand).unwrap_or(&operand)
+            });
             guard(&Builder::before(module, copy), step, copy, alive);
             copies.insert(step.value, copy);
         }
@@ -93,12 +136,19 @@ struct Edge<'c> {
 fn edges<'c>(flow: &Flow<'c>, from: NodeId, to: NodeId) -> Vec<Edge<'c>> {
     let edge = |phi: Value<'c>| {
         let index = edge_index(phi, flow, from);
-        Edge { phi, index, value: phi.operand(index) }
+        Edge {
+            phi,
+            index,
+            value: phi.operand(index),
+        }
     };
     flow.phis(to).map(|id| edge(flow.steps[id].value)).collect()
 }
 
 /// Which operand of `phi` comes from the node `from`.
 pub(super) fn edge_index<'c>(phi: Value<'c>, flow: &Flow<'c>, from: NodeId) -> usize {
-    (phi.incoming().iter().position(|edge| edge.1 == flow.nodes[from].block)).expect("a phi has each edge")
+    (phi.incoming()
+        .iter()
+        .position(|edge| edge.1 == flow.nodes[from].block))
+    .expect("a phi has each edge")
 }
