@@ -6,7 +6,7 @@ int main() {
     std::vector<float> values(n, 1.0f);
     void* arrays[] = {peer_allocate(bytes), peer_allocate(bytes)};
     for (void* array : arrays) peer_upload(array, values.data(), bytes);
-    launch(find_kernel("saxpy"), arrays, 2, items(n), n, 2.0f);
+    launch(find_kernel("saxpy"), arrays, 2, items(n), 2.0f);
     peer_download(values.data(), arrays[1], bytes);
     printf("%g\n", values.back());
 }

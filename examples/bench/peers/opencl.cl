@@ -10,16 +10,15 @@ typedef global const uint* restrict Words;
 
 kernel void empty(global uint* flag) { *flag = 1; }
 
-kernel void saxpy(ulong n, float a, Floats x, global float* y) {
+kernel void saxpy(float a, Floats x, global float* y) {
     size_t i = get_global_id(0);
-    if (i < n) y[i] += a * x[i];
+    y[i] += a * x[i];
 }
 
 float normal_cdf(float x) { return 0.5f + 0.5f * erf(x * 0.70710678f); }
 
-kernel void black_scholes(ulong n, Floats spot, Floats strike, Floats years, global float* call, global float* put) {
+kernel void black_scholes(Floats spot, Floats strike, Floats years, global float* call, global float* put) {
     size_t i = get_global_id(0);
-    if (i >= n) return;
     const float rate = 0.02f, volatility = 0.3f, s = spot[i], k = strike[i], t = years[i];
     float spread = volatility * sqrt(t);
     float d1 = (log(s / k) + (rate + 0.5f * volatility * volatility) * t) / spread;
@@ -56,7 +55,6 @@ kernel TILED void sgemm(ulong n, Floats a, Floats b, global float* c) {
 
 kernel void nbody(ulong n, global const float4* restrict bodies, global float4* acceleration) {
     size_t i = get_global_id(0);
-    if (i >= n) return;
     float x = bodies[i].x, y = bodies[i].y, z = bodies[i].z, ax = 0, ay = 0, az = 0;
     for (size_t j = 0; j < n; j++) {
         float dx = bodies[j].x - x, dy = bodies[j].y - y, dz = bodies[j].z - z;
@@ -71,7 +69,6 @@ kernel void nbody(ulong n, global const float4* restrict bodies, global float4* 
 
 kernel void mandelbrot(ulong columns, float step, global uint* counts) {
     size_t row = get_global_id(1), column = get_global_id(0);
-    if (column >= columns) return;
     float cx = (int)column * step - 2.0f, cy = (int)row * step - 1.5f, x = 0, y = 0;
     uint count = 0;
     for (; count < 256 && x * x + y * y <= 4.0f; count++) {
@@ -84,7 +81,6 @@ kernel void mandelbrot(ulong columns, float step, global uint* counts) {
 
 kernel void stencil(ulong rows, ulong columns, Floats grid, global float* next) {
     size_t row = get_global_id(1), column = get_global_id(0), i = row * columns + column;
-    if (column >= columns) return;
     bool is_edge = row == 0 || row == rows - 1 || column == 0 || column == columns - 1;
     next[i] = is_edge ? grid[i] : 0.2f * (grid[i] + grid[i - columns] + grid[i + columns] + grid[i - 1] + grid[i + 1]);
 }
@@ -125,17 +121,15 @@ kernel GROUPED void scan(ulong n, Words x, global uint* result) {
     result[i] = sum;
 }
 
-kernel void spmv(ulong n, Words starts, Words columns, Floats values, Floats x, global float* y) {
+kernel void spmv(Words starts, Words columns, Floats values, Floats x, global float* y) {
     size_t row = get_global_id(0);
-    if (row >= n) return;
     float sum = 0;
     for (uint entry = starts[row], end = starts[row + 1]; entry < end; entry++) sum += values[entry] * x[columns[entry]];
     y[row] = sum;
 }
 
-kernel void hash(ulong n, uint first, uint second, Words keys, global uint* digests) {
+kernel void hash(uint first, uint second, Words keys, global uint* digests) {
     size_t i = get_global_id(0);
-    if (i >= n) return;
     const uint rotations[2][4] = {{13, 15, 26, 6}, {17, 29, 16, 24}};
     uint schedule[] = {first, second, first ^ second ^ 0x1bd11bda}, a = keys[i] + first, b = (uint)i + second;
 #pragma unroll
@@ -143,7 +137,7 @@ kernel void hash(ulong n, uint first, uint second, Words keys, global uint* dige
 #pragma unroll
         for (int round = 0; round < 4; round++) {
             a += b;
-            b = rotate(b, rotations[block % 2][round]) ^ a;
+            b = (b << rotations[block % 2][round] | b >> (32 - rotations[block % 2][round])) ^ a;
         }
         a += schedule[(block + 1) % 3];
         b += schedule[(block + 2) % 3] + block + 1;

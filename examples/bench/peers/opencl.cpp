@@ -43,7 +43,7 @@ static cl_kernel find_kernel(const char* name) {
     static cl_program program = [] {
         const char* source = SOURCE;
         cl_program program = make(clCreateProgramWithSource, context, 1, &source, nullptr);
-        check(clBuildProgram(program, 0, nullptr, "-cl-std=CL3.0 -cl-uniform-work-group-size", nullptr, nullptr));
+        check(clBuildProgram(program, 0, nullptr, "-cl-std=CL3.0", nullptr, nullptr));
         return program;
     }();
     return make(clCreateKernel, program, name);
@@ -68,9 +68,8 @@ struct Range {
 constexpr size_t GROUP = 256, TILE = 16;
 
 static size_t round_up(size_t items, size_t size) { return (items + size - 1) / size * size; }
-// Rounded up, so that the driver has good divisors to choose from.
-static Range items(size_t count) { return {1, {round_up(count, GROUP)}, {}}; }
-static Range items(size_t rows, size_t columns) { return {2, {round_up(columns, 64), rows}, {}}; }
+static Range items(size_t count) { return {1, {count}, {}}; }
+static Range items(size_t rows, size_t columns) { return {2, {columns, rows}, {}}; }
 static Range groups_for(size_t items) { return {1, {round_up(items, GROUP)}, {GROUP}}; }
 static Range tiles_for(size_t rows, size_t columns) { return {2, {round_up(columns, TILE), round_up(rows, TILE)}, {TILE, TILE}}; }
 
@@ -90,8 +89,8 @@ template <class... Values> static void launch(cl_kernel kernel, void* const* arr
     }
 
 KERNEL(empty, 1, Range{1, {1}, {}})
-KERNEL(saxpy, 2, items(dims[0]), dims[0], 0.5f)
-KERNEL(black_scholes, 5, items(dims[0]), dims[0])
+KERNEL(saxpy, 2, items(dims[0]), 0.5f)
+KERNEL(black_scholes, 5, items(dims[0]))
 KERNEL(reduce, 2, groups_for(dims[0]), dims[0])
 KERNEL(sgemm, 3, tiles_for(dims[0], dims[0]), dims[0])
 KERNEL(nbody, 2, items(dims[0]), dims[0])
@@ -100,6 +99,6 @@ KERNEL(stencil, 2, items(dims[0], dims[1]), dims[0], dims[1])
 KERNEL(transpose, 2, tiles_for(dims[1], dims[0]), dims[0], dims[1])
 KERNEL(histogram, 2, groups_for((dims[0] + 15) / 16), dims[0])
 KERNEL(scan, 2, groups_for(dims[0]), dims[0])
-KERNEL(spmv, 5, items(dims[0]), dims[0])
-KERNEL(hash, 2, items(dims[0]), dims[0], 0x13198a2eu, 0x03707344u)
+KERNEL(spmv, 5, items(dims[0]))
+KERNEL(hash, 2, items(dims[0]), 0x13198a2eu, 0x03707344u)
 KERNEL(softmax, 2, groups_for(dims[0] * GROUP), dims[1])

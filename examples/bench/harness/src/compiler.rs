@@ -55,6 +55,8 @@ impl Compiler {
         let flags = [
             "-O2",
             "-std=c++17",
+            // Intel's driver cannot load beside an older C++ library than its own.
+            "-static-libstdc++",
             "-Wl,--no-as-needed",
             "-lOpenCL",
             &format!("-DDEVICE={device:?}"),

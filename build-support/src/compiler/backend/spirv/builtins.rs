@@ -60,6 +60,11 @@ pub(super) fn is_builtin(symbol: &str) -> bool {
     symbol.starts_with("_Z")
 }
 
+/// As `get_local_id` is.
+pub(super) fn is_work_item_query(symbol: &str) -> bool {
+    is_builtin(symbol) && symbol.contains("get_")
+}
+
 fn mangle(ty: Type, pointee: Type) -> String {
     match ty.kind() {
         TypeKind::Pointer { address_space } => {

@@ -9,6 +9,7 @@ mod checks;
 mod entry;
 mod legalise;
 mod panics;
+mod recompute;
 mod rewrite;
 mod sub_groups;
 mod tools;
@@ -36,6 +37,9 @@ const HARDWARE: Hardware = Hardware {
 /// Enough to fold the entry and the math into the kernel. The driver optimises again.
 const TIDY: &str = "function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,simplifycfg,adce),globaldce";
 
+/// For the loops over the lanes of a sub-group, whose size is now known.
+const UNROLL: &str = "function(loop-mssa(loop-rotate),loop(loop-unroll-full),instcombine<no-verify-fixpoint>,simplifycfg)";
+
 pub(crate) struct Spirv {
     tools: Tools,
     is_for_intel: bool,
@@ -61,6 +65,9 @@ impl Spirv {
         let native_sub_groups = sub_groups == SubGroups::Native;
         let slots = entry::create(&module, kernel, sub_groups, sub_group_size);
         module.run_passes(TIDY, None)?;
+        if native_sub_groups {
+            module.run_passes(UNROLL, None)?;
+        }
         legalise::legalise(&module)?;
         panics::lower(&module, sub_groups)?;
 

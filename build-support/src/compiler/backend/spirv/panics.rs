@@ -7,6 +7,7 @@
 
 use super::blocks::{in_order, redirect, separate_entry, split_before, variable};
 use super::entry::{local_memory, panic_arguments};
+use super::recompute::recompute_indices;
 use super::sub_groups::{SubGroups, barrier};
 use super::{calls, kernel_of};
 use crate::compiler::backend::BackendError;
@@ -30,11 +31,12 @@ pub(super) fn lower(module: &Module, sub_groups: SubGroups) -> Result<(), Backen
     // The uniformity check is what shows that the others go where a panicking work-item would have.
     let merge_all = is_emulated || !calls(module, &[Intrinsic::VouchedBarrier]).is_empty();
     if !barriers.is_empty() {
+        recompute_indices(module, kernel_of(module));
         separate_entry(module);
         for barrier in barriers {
             split_before(module, barrier).jump(barrier.block());
         }
-        module.run_passes("function(reg2mem)", None)?;
+        module.run_passes("function(adce,reg2mem)", None)?;
     }
 
     let function = kernel_of(module);

@@ -132,9 +132,30 @@ fn is_in_classes<'c>(b: &Builder<'_, 'c>, x: Value<'c>, classes: u64) -> Value<'
     )
 }
 
-/// Fuses the products and sums that allow it. A SPIR-V module can only allow that for all or for none.
+fn may_fuse(value: Value) -> bool {
+    value.fast_math().contains(FastMath::CONTRACT)
+}
+
+/// Whether the driver may fuse products and sums, which a module can only allow for all or for none.
+pub(crate) fn all_may_fuse(function: Function) -> bool {
+    let is_concerned = |it: &Value| {
+        matches!(
+            it.opcode(),
+            Some(Opcode::FAdd | Opcode::FSub | Opcode::FMul)
+        )
+    };
+    function
+        .instructions()
+        .into_iter()
+        .filter(is_concerned)
+        .all(may_fuse)
+}
+
+/// Fuses the products and sums that allow it, unless the driver can choose.
 pub(super) fn contract<'c>(module: &Module<'c>, function: Function<'c>) {
-    let may_fuse = |value: Value| value.fast_math().contains(FastMath::CONTRACT);
+    if all_may_fuse(function) {
+        return;
+    }
     for sum in function.instructions() {
         if !(sum.is(Opcode::FAdd) || sum.is(Opcode::FSub)) || !may_fuse(sum) {
             continue;

@@ -6,7 +6,7 @@ mod floats;
 mod integers;
 
 pub(super) use bits::width;
-pub(super) use floats::computes_in_f64;
+pub(super) use floats::{all_may_fuse, computes_in_f64};
 
 use super::{kernel_of, unsupported};
 use crate::compiler::backend::BackendError;

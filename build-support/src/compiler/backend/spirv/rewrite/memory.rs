@@ -23,7 +23,7 @@ fn semantics(ordering: Ordering) -> u32 {
 }
 
 impl<'c> Rewriter<'_, 'c> {
-    /// Copies a `getelementptr` as a number of bytes.
+    /// Copies a `getelementptr` as one step for each index.
     pub(super) fn address(
         &mut self,
         gep: Value<'c>,
@@ -33,25 +33,24 @@ impl<'c> Rewriter<'_, 'c> {
         let mut address = self.value(gep.operand(0))?;
         let mut ty = gep.gep_type().array(0);
         for index in gep.operands().into_iter().skip(1) {
-            let bytes;
-            (ty, bytes) = match (ty.kind(), index.as_u64()) {
+            (ty, address) = match (ty.kind(), index.as_u64()) {
                 (TypeKind::Array(element, _) | TypeKind::Vector(element, _), _) => {
                     let index = self.number(index)?;
                     let index = resize(&self.b, index, int, true);
-                    match self.source.size_of(element) {
-                        1 => (element, index),
-                        size => (element, self.b.mul(index, int.constant(size))),
-                    }
+                    (
+                        element,
+                        step(&self.b, address, index, self.source.size_of(element)),
+                    )
                 }
-                (TypeKind::Struct, Some(field)) => (
-                    ty.fields()[field as usize],
-                    int.constant(self.source.field_offset(ty, field as u32)),
-                ),
+                (TypeKind::Struct, Some(field)) => {
+                    let offset = int.constant(self.source.field_offset(ty, field as u32));
+                    (
+                        ty.fields()[field as usize],
+                        step(&self.b, address, offset, 1),
+                    )
+                }
                 _ => return Err(unsupported(gep)),
             };
-            if !bytes.is_zero() {
-                address = self.b.advance(address, bytes);
-            }
         }
         Ok(self.b.cast(Opcode::AddrSpaceCast, address, result))
     }
@@ -178,6 +177,24 @@ impl<'c> Rewriter<'_, 'c> {
             TypeKind::Struct => builtin(&self.b, &name, bits, &arguments),
             _ => (self.b).reinterpret(builtin(&self.b, &name, bits, &arguments), self.type_of(it)?),
         })
+    }
+}
+
+/// `address` plus `count` times `size` bytes. Intel's CPU driver sees that neighbouring work-items
+/// touch neighbouring elements only if the step has the element's size.
+fn step<'c>(b: &Builder<'_, 'c>, address: Value<'c>, count: Value<'c>, size: u64) -> Value<'c> {
+    let shift = count
+        .is(Opcode::Shl)
+        .then(|| count.operand(1).as_u64())
+        .flatten();
+    match (size, shift) {
+        _ if count.is_zero() => address,
+        (1, Some(shift @ 1..=3)) => step(b, address, count.operand(0), 1 << shift),
+        (1, _) => b.advance(address, count),
+        (2 | 4 | 8, _) if !count.is_constant() => {
+            b.gep(b.context().int(8 * size as u32), address, &[count])
+        }
+        _ => b.advance(address, b.mul(count, count.ty().constant(size))),
     }
 }
 

@@ -11,7 +11,7 @@ mod spaces;
 use super::blocks::in_order;
 use super::builtins::{builtin, by_symbol, is_builtin};
 use super::entry::Slots;
-use super::legalise::computes_in_f64;
+use super::legalise::{all_may_fuse, computes_in_f64, width};
 use super::{kernel_of, unsupported};
 use crate::compiler::backend::{BackendError, PortableKernel};
 use crate::llvm::{
@@ -73,6 +73,13 @@ pub(super) fn rewrite<'c>(
         if is_apart {
             function.add_attribute(Slot::Param(index), Attribute::Flag("noalias"));
         }
+    }
+
+    if all_may_fuse(old) {
+        module.add_named_metadata(
+            "opencl.enable.FP_CONTRACT",
+            source.context().metadata_node(&[]),
+        );
     }
 
     let prologue = function.append_block();
@@ -234,6 +241,8 @@ impl<'c> Rewriter<'_, 'c> {
                 let last = 8 * self.source.size_of(ty) - 1;
                 b.binary(opcode, x, b.and(amount, ty.constant(last)))
             }
+            // Drivers look for sums when they ask whether neighbours have neighbouring addresses.
+            (Or, &[x, y]) if it.is_disjoint_or() && width(ty) >= 32 => b.add(x, y),
             (_, &[x, y]) if opcode.is_binary() => b.binary(opcode, x, y),
             (ZExt | SExt | Trunc, &[x]) => resize(b, x, ty, opcode == SExt),
             (PtrToInt, &[x]) => resize(b, x, ty, false),
