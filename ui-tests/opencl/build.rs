@@ -1,6 +1,9 @@
+#[path = "../targets.rs"]
+mod targets;
+
 fn main() {
-    aptus_build::Build::new()
-        .targets(["cpu"])
-        .emulate_fp64_conversions(true)
-        .compile();
+    targets::compile(
+        aptus_build::Build::new().emulate_fp64_conversions(true),
+        &["cpu"],
+    );
 }

@@ -5,6 +5,8 @@
 mod expression;
 mod program;
 mod statement;
+#[path = "../../targets.rs"]
+mod targets;
 
 use std::ops::Range;
 use std::path::Path;
@@ -28,5 +30,5 @@ fn main() {
     if std::fs::read_to_string(&path).ok().as_ref() != Some(&source) {
         std::fs::write(path, source).expect("the build folder is writable");
     }
-    aptus_build::compile();
+    targets::compile(&mut aptus_build::Build::new(), &["cpu", "compute_75"]);
 }

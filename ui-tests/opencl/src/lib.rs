@@ -1,7 +1,6 @@
 //! What the SPIR-V back end must rewrite, and how the runtime treats OpenCL drivers.
 //!
-//! Kernels run on each device that has code. For OpenCL that takes `APTUS_TARGETS=cpu,spirv`, and
-//! `APTUS_REQUIRE=opencl` makes its absence a failure.
+//! Kernels run on each device that has code. For OpenCL that takes `APTUS_REQUIRE=opencl`.
 
 pub mod barriers;
 pub mod drivers;

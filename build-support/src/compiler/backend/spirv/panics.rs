@@ -11,16 +11,12 @@ use super::recompute::recompute_indices;
 use super::sub_groups::{SubGroups, barrier};
 use super::{calls, kernel_of};
 use crate::compiler::backend::BackendError;
+use crate::compiler::uniformity::canonicalise;
 use crate::llvm::{Block, Builder, Function, IntPredicate, Module, Opcode, TypeKind, Value};
 use aptus_core::symbols::Intrinsic;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 const BARRIERS: [Intrinsic; 2] = [Intrinsic::Barrier, Intrinsic::VouchedBarrier];
-
-/// A meeting can be a second way into a loop, which SPIR-V's consumers may refuse. That is mended
-/// before there are phis again, which `fix-irreducible` can leave incomplete.
-const RESTORE: &str =
-    "function(unreachableblockelim,lower-switch,fix-irreducible,mem2reg,instsimplify,adce)";
 
 pub(super) fn lower(module: &Module, sub_groups: SubGroups) -> Result<(), BackendError> {
     let (panics, barriers) = (calls(module, &[Intrinsic::Panic]), calls(module, &BARRIERS));
@@ -61,7 +57,17 @@ pub(super) fn lower(module: &Module, sub_groups: SubGroups) -> Result<(), Backen
             function.entry_block().last_instruction(),
         ));
     }
-    Ok(module.run_passes(RESTORE, None)?)
+    let is_abandoned = |block: &Block| !block.value().is_used() && block.successors().is_empty();
+    function
+        .blocks()
+        .into_iter()
+        .skip(1)
+        .filter(is_abandoned)
+        .for_each(Block::erase);
+    module.run_passes("function(mem2reg)", None)?;
+    // A meeting can be a second way into a loop, which drivers may refuse.
+    canonicalise(module)?;
+    Ok(module.run_passes("function(instsimplify,adce)", None)?)
 }
 
 /// A place where work-items wait: an index in [`Graph::barriers`], or [`Graph::end`].
