@@ -9,6 +9,7 @@ fn main() {
     unsafe { env::remove_var("APTUS_TARGETS") };
     println!("cargo::rerun-if-changed=src");
     println!("cargo::rerun-if-changed=../aspects/helpers/src");
+    println!("cargo::rerun-if-changed=../../macros/src");
     println!("cargo::rerun-if-changed=../../runtime-stub/src");
     println!("cargo::rerun-if-env-changed=APTUS_SKIP_DEVICE_PASS");
     let out = env::var_os("OUT_DIR").unwrap();
