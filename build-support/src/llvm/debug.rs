@@ -1,6 +1,6 @@
 //! Metadata, and the source locations among it.
 
-use super::api::{copy_text, refs};
+use super::api::refs;
 use super::{Context, Value, call, handle};
 
 handle!(Metadata);
