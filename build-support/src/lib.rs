@@ -7,7 +7,6 @@
 //! ```
 //!
 //! [`Build`] chooses targets and other settings.
-#![allow(dead_code, unused_imports)]
 
 mod archive;
 mod builder;
