@@ -93,7 +93,7 @@ pub(crate) enum Terminator<'c> {
         then: Block<'c>,
         otherwise: Block<'c>,
     },
-    Switch(Value<'c>),
+    Switch,
     Other,
 }
 
@@ -103,7 +103,7 @@ impl<'c> Terminator<'c> {
         match (last.opcode(), &last.block().successors()[..]) {
             (Some(Opcode::Ret), _) => Self::Return,
             (Some(Opcode::Unreachable), _) => Self::Unreachable,
-            (Some(Opcode::Switch), _) => Self::Switch(last.operand(0)),
+            (Some(Opcode::Switch), _) => Self::Switch,
             (Some(Opcode::Invoke), _) => Self::Other,
             (_, &[to]) => Self::Jump(to),
             (_, &[then, otherwise]) => Self::Branch {
@@ -354,10 +354,6 @@ impl<'c> Value<'c> {
 
     pub(crate) fn has_nuw(self) -> bool {
         self.can_wrap() && call!(LLVMGetNUW(self.0)) != 0
-    }
-
-    pub(crate) fn has_nsw(self) -> bool {
-        self.can_wrap() && call!(LLVMGetNSW(self.0)) != 0
     }
 
     /// Promises no unsigned wrap. A value that was folded to a constant is left alone.

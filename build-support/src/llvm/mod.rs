@@ -21,7 +21,7 @@ mod value;
 pub(crate) use api::Llvm;
 pub(crate) use builder::Builder;
 pub(crate) use context::Context;
-pub(crate) use debug::{DebugLocation, Metadata};
+pub(crate) use debug::DebugLocation;
 pub(crate) use debug_nodes::{DebugKind, DebugNode};
 pub(crate) use function::{Attribute, Block, Function, Slot};
 pub(crate) use instruction::{
@@ -69,6 +69,7 @@ macro_rules! handle {
         pub(crate) struct $name<'c>(pub(super) $crate::llvm::api::Ref, std::marker::PhantomData<&'c $crate::llvm::Context>);
 
         impl<'c> $name<'c> {
+            #[allow(dead_code, reason = "some kinds of handle are always optional")]
             pub(super) fn wrap(raw: $crate::llvm::api::Ref) -> Self {
                 Self::nullable(raw).expect(concat!("LLVM returned no ", stringify!($name)))
             }

@@ -61,10 +61,6 @@ impl<'c> Module<'c> {
         take_buffer(call!(LLVMWriteBitcodeToMemoryBuffer(self.raw)))
     }
 
-    pub(crate) fn triple(&self) -> String {
-        copy_c_string(call!(LLVMGetTarget(self.raw)))
-    }
-
     pub(crate) fn set_triple(&self, triple: &str) {
         call!(LLVMSetTarget(self.raw, c_string(triple).as_ptr()));
     }
@@ -177,10 +173,6 @@ impl<'c> Module<'c> {
         linked_list(first, |global| call!(LLVMGetNextGlobal(global)))
             .map(Global::wrap)
             .collect()
-    }
-
-    pub(crate) fn global(&self, name: &str) -> Option<Global<'c>> {
-        Global::nullable(call!(LLVMGetNamedGlobal(self.raw, c_string(name).as_ptr())))
     }
 
     fn aliases(&self) -> impl Iterator<Item = Ref> {

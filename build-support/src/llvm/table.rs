@@ -45,7 +45,6 @@ table! {
     LLVMGetNextGlobal(global: Ref) -> Ref;
     LLVMAddGlobalInAddressSpace(module: Ref, ty: Ref, name: Text, space: c_uint) -> Ref;
     LLVMDeleteGlobal(global: Ref);
-    LLVMGetNamedGlobal(module: Ref, name: Text) -> Ref;
     LLVMGetFirstGlobalAlias(module: Ref) -> Ref;
     LLVMGetNextGlobalAlias(alias: Ref) -> Ref;
     LLVMAliasGetAliasee(alias: Ref) -> Ref;
@@ -193,7 +192,6 @@ table! {
     LLVMGetAtomicRMWBinOp(instruction: Ref) -> c_int;
     LLVMSetWeak(exchange: Ref, weak: Bool);
     LLVMGetNUW(instruction: Ref) -> Bool;
-    LLVMGetNSW(instruction: Ref) -> Bool;
     LLVMSetNUW(instruction: Ref, flag: Bool);
     LLVMCanValueUseFastMathFlags(value: Ref) -> Bool;
     LLVMGetFastMathFlags(instruction: Ref) -> c_uint;

@@ -350,7 +350,7 @@ fn split<'c>(function: Function<'c>) -> (Vec<Part<'c>>, HashMap<Block<'c>, usize
                 then: first_parts[&then],
                 otherwise: first_parts[&otherwise],
             },
-            Terminator::Switch(_) | Terminator::Other => {
+            Terminator::Switch | Terminator::Other => {
                 unreachable!("the function is in canonical form")
             }
         });

@@ -155,6 +155,7 @@ impl Output {
 }
 
 /// Writes past the test harness, which would hide the notice.
+#[expect(clippy::explicit_write, reason = "the harness captures `eprintln!`")]
 pub fn skip(reason: &str) {
     let test = std::thread::current();
     writeln!(

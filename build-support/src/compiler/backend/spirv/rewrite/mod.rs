@@ -158,7 +158,7 @@ impl<'c> Rewriter<'_, 'c> {
                     self.b
                         .branch(condition, self.blocks[&then], self.blocks[&otherwise]);
                 }
-                Terminator::Switch(_) | Terminator::Other => {
+                Terminator::Switch | Terminator::Other => {
                     return Err(unsupported(block.last_instruction()));
                 }
             }
