@@ -95,7 +95,7 @@ kernel TILED void transpose(ulong rows, ulong columns, Floats matrix, global flo
 }
 
 kernel GROUPED void histogram(ulong n, Words samples, global uint* totals) {
-    const size_t share = 16;
+    const size_t share = 64;
     local uint counts[GROUP];
     size_t own = get_local_id(0);
     counts[own] = 0;

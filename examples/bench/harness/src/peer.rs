@@ -37,9 +37,10 @@ impl Peer {
     /// Device memory for this many 32-bit words, with no defined contents.
     pub fn allocate(&self, words: usize) -> PeerBuffer<'_> {
         // SAFETY: any size may be asked for.
+        let memory = unsafe { (self.allocate)(4 * words) };
         PeerBuffer {
             peer: self,
-            memory: unsafe { (self.allocate)(4 * words) },
+            memory,
             words,
         }
     }

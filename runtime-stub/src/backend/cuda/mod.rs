@@ -91,8 +91,8 @@ impl CudaDevice {
             driver.device_name(name.as_mut_ptr().cast(), name.len() as c_int - 1, handle)?;
             (handle, output(|bytes| driver.device_memory(bytes, handle))?)
         };
-        // SAFETY: the output is writable.
         let query = |attribute| {
+            // SAFETY: the output is writable.
             output(|value| unsafe { driver.device_attribute(value, attribute, handle) })
         };
         let capability =

@@ -107,16 +107,10 @@ impl Transfer {
         let driver = self.device.driver;
         let share = match share(data.len()) {
             Some(share) if !self.is_pinned(data.as_ptr().cast())? => share,
-            // SAFETY: the caller vouches for both ends.
             _ => {
-                return unsafe {
-                    driver.download(
-                        data.as_mut_ptr().cast(),
-                        self.address,
-                        data.len(),
-                        self.stream,
-                    )
-                };
+                let (to, bytes) = (data.as_mut_ptr().cast(), data.len());
+                // SAFETY: the caller vouches for both ends.
+                return unsafe { driver.download(to, self.address, bytes, self.stream) };
             }
         };
         self.in_parallel(share, data.chunks_mut(share), |lane, address, data| {

@@ -10,7 +10,7 @@
 
 use super::unroll::{edge_index, unroll};
 use crate::compiler::backend::{BackendError, KERNEL};
-use crate::compiler::uniformity::{CANONICAL_FORM, Callee, Exit, Flow, NodeId, Step};
+use crate::compiler::uniformity::{Callee, Exit, Flow, NodeId, Step, canonicalise};
 use crate::llvm::{
     Attribute, Builder, Function, Module, Opcode, Slot, TargetMachine, TypeKind, Value,
 };
@@ -52,15 +52,13 @@ pub(super) fn remove_branches(
     machine: &TargetMachine,
 ) -> Result<(), BackendError> {
     let tidy = |passes: &str| {
-        module.run_passes(
-            &format!("function(simplifycfg,{passes}{CANONICAL_FORM})"),
-            Some(machine),
-        )?;
+        module.run_passes(&format!("function({passes})"), Some(machine))?;
+        canonicalise(module)?;
         Ok::<_, BackendError>(Flow::new(kernel_function(module)))
     };
     let mut flow = Flow::new(kernel_function(module));
     if turn_checks_into_calls(module, &flow) {
-        flow = tidy("")?;
+        flow = tidy("simplifycfg")?;
     }
     for _ in 0..ROUNDS {
         if (0..flow.nodes.len())
@@ -70,12 +68,12 @@ pub(super) fn remove_branches(
         {
             break;
         }
-        flow = tidy("")?;
+        flow = tidy("simplifycfg")?;
     }
     // Only now do loops have the single exit that unrolling needs.
     if flow.has_loops() {
         unroll(module, &flow);
-        tidy("loop-unroll<O3;no-peeling>,simplifycfg,")?;
+        tidy("simplifycfg,loop-unroll<O3;no-peeling>,simplifycfg")?;
     }
     for call in module
         .function(GUARD)
