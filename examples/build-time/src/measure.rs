@@ -7,6 +7,8 @@ use std::time::Instant;
 #[derive(Clone, Copy)]
 pub struct Cost {
     pub seconds: f64,
+    /// On all cores together, which other work on the machine disturbs less.
+    pub cpu_seconds: f64,
     /// The peak resident size of the largest process that it started.
     pub mebibytes: i64,
 }
@@ -28,6 +30,10 @@ pub fn cost_of(command: &mut Command) -> Result<Cost> {
     ensure!(waited > 0 && status == 0, "{command:?} failed");
     Ok(Cost {
         seconds: start.elapsed().as_secs_f64(),
+        cpu_seconds: [usage.ru_utime, usage.ru_stime]
+            .iter()
+            .map(|time| time.tv_sec as f64 + time.tv_usec as f64 / 1e6)
+            .sum(),
         mebibytes: usage.ru_maxrss / 1024,
     })
 }
