@@ -257,13 +257,31 @@ fn optimise_and_check(
     located: &Module,
     header: &Header,
 ) -> Result<Vec<Diagnostic>, Failure> {
+    let check = |module: &Module| match legality::check(module, function(module), header) {
+        faults if faults.is_empty() => legality::check_meetings(module, function(module), header),
+        faults => Ok(faults),
+    };
     lower::optimise(bare, Recursion::Unroll)?;
-    let unlocated = legality::check(bare, function(bare), header)?;
+    let unlocated = check(bare)?;
     if unlocated.is_empty() {
         return Ok(unlocated);
     }
+    // The optimiser can copy a shared branch into a divergent one, which hides that work-items meet
+    // again. So it is enough that they are seen to meet in the kernel as it was written.
+    let is_flat = located
+        .functions()
+        .into_iter()
+        .filter(|function| !function.is_declaration())
+        .count()
+        == 1;
+    if is_flat
+        && legality::check(bare, function(bare), header).is_empty()
+        && legality::check_meetings(located, function(located), header)?.is_empty()
+    {
+        return Ok(Vec::new());
+    }
     lower::optimise(located, Recursion::Keep)?;
-    let errors = legality::check(located, function(located), header)?;
+    let errors = check(located)?;
     Ok(if errors.is_empty() { unlocated } else { errors })
 }
 

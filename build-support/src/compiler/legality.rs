@@ -141,21 +141,29 @@ impl Fault {
     }
 }
 
-/// Every error in the kernel. Without debug information they all point at its name.
+/// What the kernel does that no device can. Without debug information, errors point at its name.
 pub(super) fn check<'c>(
     module: &Module<'c>,
     kernel: Function<'c>,
     header: &Header,
+) -> Vec<Diagnostic> {
+    let (tracer, faults) = (Tracer::new(module), faults(module, kernel));
+    faults
+        .iter()
+        .map(|(fault, at)| report(fault, chain_of(*at, &tracer), header))
+        .collect()
+}
+
+/// The barriers and sub-group operations that only some work-items may reach. The kernel calls no other function.
+pub(super) fn check_meetings<'c>(
+    module: &Module<'c>,
+    kernel: Function<'c>,
+    header: &Header,
 ) -> Result<Vec<Diagnostic>, LlvmError> {
-    let tracer = Tracer::new(module);
-    let faults = faults(module, kernel);
-    if !faults.is_empty() {
-        return Ok(faults
-            .iter()
-            .map(|(fault, at)| report(fault, chain_of(*at, &tracer), header))
-            .collect());
-    }
-    let divergences = divergent_collectives(module, kernel, &header.params)?;
+    let (tracer, divergences) = (
+        Tracer::new(module),
+        divergent_collectives(module, kernel, &header.params)?,
+    );
     Ok(divergences
         .iter()
         .map(|divergence| report_divergence(divergence, &tracer, header))

@@ -8,10 +8,15 @@ mod statement;
 #[path = "../../targets.rs"]
 mod targets;
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::Path;
 
 const QUICK_BATCH: Range<u64> = 0..30;
+/// Seeds that show a particular trap, and are in every batch.
+///
+/// - 6055: the optimiser threads a branch that all work-items share into one on which they differ, before a barrier.
+const REGRESSIONS: [u64; 1] = [6055];
 
 fn main() {
     println!("cargo::rerun-if-env-changed=APTUS_SEEDS");
@@ -22,8 +27,12 @@ fn main() {
             .and_then(parse)
             .expect("APTUS_SEEDS is a range such as 100..300")
     });
-    let mut source: String = seeds.clone().map(program::generate).collect();
-    let list: Vec<_> = seeds.map(|seed| format!("seed_{seed}::PROGRAM")).collect();
+    let seeds: BTreeSet<_> = seeds.chain(REGRESSIONS).collect();
+    let mut source: String = seeds.iter().copied().map(program::generate).collect();
+    let list: Vec<_> = seeds
+        .iter()
+        .map(|seed| format!("seed_{seed}::PROGRAM"))
+        .collect();
     source += &format!("pub const RANDOM: &[Program] = &[{}];\n", list.join(", "));
     let path = Path::new(&std::env::var_os("OUT_DIR").expect("Cargo sets it")).join("programs.rs");
     // Writing the same text again would rebuild the kernels.

@@ -255,12 +255,6 @@ impl<'c> Flow<'c> {
         self.nodes.iter().any(|node| node.loop_header.is_some())
     }
 
-    pub(crate) fn has_barriers(&self) -> bool {
-        self.nodes
-            .iter()
-            .any(|node| matches!(node.exit, Exit::Barrier(_)))
-    }
-
     pub(crate) fn calls(&self, wanted: impl Fn(Intrinsic) -> bool) -> bool {
         let mut callees = self.steps.iter().map(|step| &step.callee);
         callees.any(|callee| matches!(callee, &Callee::Aptus(intrinsic) if wanted(intrinsic)))

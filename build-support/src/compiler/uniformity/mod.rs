@@ -52,7 +52,7 @@ pub(crate) struct Divergence<'c> {
     pub(crate) branch: Option<DebugLocation<'c>>,
 }
 
-/// Checks an optimised kernel, whose panics are calls to `aptus.panic`.
+/// Checks a flattened kernel, whose panics are calls to `aptus.panic`.
 pub(crate) fn divergent_collectives<'c>(
     module: &Module<'c>,
     kernel: Function<'c>,
