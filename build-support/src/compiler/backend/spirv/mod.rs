@@ -18,13 +18,15 @@ use super::block_moves::expand_block_moves;
 use super::expand::{Hardware, expand};
 use super::{Backend, BackendError, KERNEL, Piece, PortableKernel};
 use crate::compiler::library::Library;
-use crate::llvm::{Context, Function, Module, Value};
+use crate::llvm::{Builder, Context, Function, Module, Value};
 use aptus_core::opencl::{IntelGpu, SUB_GROUP_SIZE};
 use aptus_core::record::{Launch, OpenClCode};
 use aptus_core::symbols::Intrinsic;
 use std::path::Path;
 use sub_groups::SubGroups;
 use tools::Tools;
+
+const BARRIERS: [Intrinsic; 2] = [Intrinsic::Barrier, Intrinsic::VouchedBarrier];
 
 /// Drivers may flush subnormal halves, so those are converted in software.
 const HARDWARE: Hardware = Hardware {
@@ -70,6 +72,9 @@ impl Spirv {
         }
         legalise::legalise(&module)?;
         panics::lower(&module, sub_groups)?;
+        if !self.is_for_intel && !native_sub_groups {
+            pad_barriers(&module);
+        }
 
         let (rewritten, arguments) = rewrite::rewrite(&module, kernel, &slots, &symbol)?;
         let function = rewritten.function(&symbol).expect("it has just been made");
@@ -145,6 +150,16 @@ impl Backend for Spirv {
 
     fn tools(&self) -> Vec<&Path> {
         self.tools.programs()
+    }
+}
+
+/// PoCL 7 sends all work-items one way at a branch that directly follows a barrier. A store to
+/// local memory that nothing reads keeps the two apart there, and other drivers remove it.
+fn pad_barriers(module: &Module) {
+    let unread = std::cell::LazyCell::new(|| entry::local_memory(module, 4, 4));
+    for barrier in calls(module, &BARRIERS) {
+        let next = barrier.next_instruction().expect("a call ends no block");
+        Builder::before(module, next).store(module.context().int(32).zero(), *unread);
     }
 }
 

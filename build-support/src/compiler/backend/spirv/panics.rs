@@ -9,14 +9,12 @@ use super::blocks::{in_order, redirect, separate_entry, split_before, variable};
 use super::entry::{local_memory, panic_arguments};
 use super::recompute::recompute_indices;
 use super::sub_groups::{SubGroups, barrier};
-use super::{calls, kernel_of};
+use super::{BARRIERS, calls, kernel_of};
 use crate::compiler::backend::BackendError;
 use crate::compiler::uniformity::canonicalise;
 use crate::llvm::{Block, Builder, Function, IntPredicate, Module, Opcode, TypeKind, Value};
 use aptus_core::symbols::Intrinsic;
 use std::collections::{BTreeSet, HashMap, HashSet};
-
-const BARRIERS: [Intrinsic; 2] = [Intrinsic::Barrier, Intrinsic::VouchedBarrier];
 
 pub(super) fn lower(module: &Module, sub_groups: SubGroups) -> Result<(), BackendError> {
     let (panics, barriers) = (calls(module, &[Intrinsic::Panic]), calls(module, &BARRIERS));

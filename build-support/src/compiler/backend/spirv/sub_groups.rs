@@ -7,8 +7,8 @@
 //! then merges the barriers, so that all rounds end at the same one.
 
 use super::blocks::{split_before, variable};
-use super::calls;
 use super::entry::local_memory;
+use super::{BARRIERS, calls};
 use crate::llvm::{Attribute, Builder, Function, IntPredicate, Module, Opcode, Slot, Value};
 use aptus_core::symbols::Intrinsic;
 
@@ -44,7 +44,7 @@ pub(super) fn emulate<'c>(module: &Module<'c>, function: Function<'c>, lanes: &L
         .instructions()
         .into_iter()
         .filter(|it| it.is(Opcode::Ret));
-    let barriers = calls(module, &[Intrinsic::Barrier, Intrinsic::VouchedBarrier]);
+    let barriers = calls(module, &BARRIERS);
     for stop in returns.chain(barriers) {
         let builder = split_before(module, stop);
         let again = builder.new_block();
