@@ -76,6 +76,21 @@ fn counts_in_a_static(_: Item) {
     HITS.fetch_add(1, Relaxed); //~ error: uses the mutable static `aptus_diagnostics::illegal::HITS`
 }
 
+/// It asks the processor, as a cache of the answer would, but what it remembers is data.
+fn previous(x: u32) -> u32 {
+    static LAST: AtomicU32 = AtomicU32::new(0);
+    let last = LAST.load(Relaxed); //~ error: uses the mutable static `aptus_diagnostics::illegal::previous::LAST`
+    #[cfg(target_arch = "x86_64")]
+    let x = x + u32::from(is_x86_feature_detected!("avx2"));
+    LAST.store(x, Relaxed);
+    last
+}
+
+#[kernel]
+fn remembers_in_a_static(_: Item, x: &mut u32) {
+    *x = previous(*x); //~ note: calls `aptus_diagnostics::illegal::previous`
+}
+
 fn fibonacci(n: u32) -> u32 {
     if n < 2 { n } else { fibonacci(n - 1) ^ fibonacci(n - 2).rotate_left(1) } //~ error: calls `aptus_diagnostics::illegal::fibonacci` recursively
 }

@@ -1,6 +1,8 @@
 //! Links what some functions reach, and nothing else.
 
 mod archives;
+mod cmov;
+mod detection;
 mod prepare;
 mod substitute;
 

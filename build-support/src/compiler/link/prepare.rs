@@ -1,6 +1,6 @@
 //! Turns freshly linked host code into device code, before any pass can misjudge it.
 
-use super::substitute;
+use super::{detection, substitute};
 use crate::compiler::flatten::is_panic;
 use crate::llvm::{Attribute, Function, LlvmError, Module, Slot};
 use aptus_core::symbols::{self, ARCHITECTURE_IN, DESCRIBE, DEVICE_HAS, Intrinsic, MARK};
@@ -24,7 +24,7 @@ pub(super) fn prepare(module: &Module) -> Result<(), LlvmError> {
     module.resolve_aliases();
     for global in module.globals() {
         // What the host may change is unknown here, and is an error if the kernel still uses it in the end.
-        if !global.is_read_only() && !substitute::settle_cpu_detection(module, global) {
+        if !global.is_read_only() && !detection::settle_cache(module, global) {
             global.remove_initializer();
         }
     }

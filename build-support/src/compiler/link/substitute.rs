@@ -1,7 +1,8 @@
 //! Gives portable bodies to the functions that the host takes from its C library or its processor.
 
+use super::{cmov, detection};
 use crate::compiler::diagnostic::rust_path;
-use crate::llvm::{Builder, Function, Global, Linkage, Module, Opcode, TypeKind, Value};
+use crate::llvm::{Builder, Function, Linkage, Module, Opcode, TypeKind, Value};
 use aptus_core::accuracy::MathFunction;
 use aptus_core::symbols::{self, ARCHITECTURE_IN, DEVICE_HAS, Intrinsic};
 
@@ -131,8 +132,10 @@ pub(super) fn substitute<'c>(module: &Module<'c>, function: Function<'c>) {
                 builder.call_named(&whole, result, params)
             });
         }
-    } else if result.kind() == TypeKind::Int(1) && name.contains("__is_feature_detected") {
+    } else if result.kind() == TypeKind::Int(1) && detection::is_question(&name) {
         redefine(module, function, |_, _| result.zero());
+    } else if name.contains("4cmov") {
+        cmov::substitute(module, function, &rust_path(&name));
     }
 }
 
@@ -142,30 +145,6 @@ fn std_float_suffix(parent: &str) -> Option<&'static str> {
         "<f64>" => Some(""),
         _ => None,
     }
-}
-
-/// Answers "no" for the `cpufeatures` crate, which keeps what it found in a static, so that
-/// its users take their portable path. Returns whether `global` is that static.
-pub(super) fn settle_cpu_detection<'c>(module: &Module<'c>, global: Global<'c>) -> bool {
-    const NOT_YET_ASKED: &[u8] = &[u8::MAX];
-    if global.initializer().and_then(Value::as_bytes).as_deref() != Some(NOT_YET_ASKED) {
-        return false;
-    }
-    let path = rust_path(&global.value().name());
-    let Some(detector) = path
-        .strip_suffix("STORAGE")
-        .map(|parent| format!("{parent}init_get"))
-    else {
-        return false;
-    };
-    let mut symbols = module.functions().into_iter().map(Function::name);
-    let is_cache =
-        symbols.any(|symbol| symbol.contains("init_get") && rust_path(&symbol) == detector);
-    if is_cache {
-        global.set_initializer(global.value_type().zero());
-        global.set_read_only();
-    }
-    is_cache
 }
 
 /// Replaces `function` with a declaration of the same name.
@@ -180,15 +159,26 @@ pub(super) fn empty<'c>(module: &Module<'c>, function: Function<'c>) -> Function
     empty
 }
 
-/// The new body has no debug information, so it takes the location of each call that it is inlined at.
 fn redefine<'c>(
     module: &Module<'c>,
     function: Function<'c>,
     body: impl FnOnce(&Builder<'_, 'c>, &[Value<'c>]) -> Value<'c>,
 ) {
+    let (builder, params) = rewrite(module, function);
+    builder.ret(Some(body(&builder, &params)));
+}
+
+/// Starts a new body for `function`, and gives its parameters. The body has no debug information,
+/// so it takes the location of each call that it is inlined at.
+pub(super) fn rewrite<'m, 'c>(
+    module: &'m Module<'c>,
+    function: Function<'c>,
+) -> (Builder<'m, 'c>, Vec<Value<'c>>) {
     let function = empty(module, function);
     function.value().set_name("");
     function.set_linkage(Linkage::Internal);
-    let builder = Builder::at_end(module, function.append_block());
-    builder.ret(Some(body(&builder, &function.params())));
+    (
+        Builder::at_end(module, function.append_block()),
+        function.params(),
+    )
 }
