@@ -23,7 +23,11 @@ pub(super) fn split_composites<'c>(
         while fields.split_all(function) {}
         module.run_passes("function(adce)", None)?;
     }
-    if has(|kind| matches!(kind, TypeKind::Vector(..))) {
+    // The scalariser turns a cast that changes the number of lanes into casts to or from scalars.
+    for _ in 0..2 {
+        if !has(|kind| matches!(kind, TypeKind::Vector(..))) {
+            break;
+        }
         for instruction in function.instructions() {
             split_reduction(module, instruction);
         }
