@@ -2,10 +2,10 @@
 //!
 //! The device pass compiles for the Cargo target, so crates such as `glam` choose its SIMD intrinsics.
 
+use super::private_atomics::is_private;
 use crate::llvm::{
     Builder, FloatPredicate, Function, IntPredicate, Module, Opcode, TypeKind, Value,
 };
-use std::iter::successors;
 
 /// NEON's operations that LLVM also has a portable intrinsic for.
 const NEON: &[(&str, &str)] = &[
@@ -42,13 +42,6 @@ pub(crate) fn replace_host_instructions(module: &Module) {
             _ => {}
         }
     }
-}
-
-fn is_private(pointer: Value) -> bool {
-    successors(Some(pointer), |pointer| {
-        pointer.is(Opcode::Gep).then(|| pointer.operand(0))
-    })
-    .any(|base| base.is(Opcode::Alloca))
 }
 
 fn replace_call<'c>(module: &Module<'c>, call: Value<'c>) {

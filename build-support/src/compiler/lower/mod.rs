@@ -5,6 +5,7 @@ mod facts;
 mod floats;
 mod host;
 mod optimise;
+mod private_atomics;
 
 pub(super) use emulate::{Conversion, emulate_conversions};
 pub(super) use facts::{apply_facts, uses_work_group};
