@@ -63,7 +63,7 @@ impl Architecture {
         match ordinal {
             0 => Some(Self::X86_64),
             1 => Some(Self::Aarch64),
-            ..Self::OPENCL => Some(Self::Sm((ordinal - Self::FIRST_SM) as u16)),
+            Self::FIRST_SM..Self::OPENCL => Some(Self::Sm((ordinal - Self::FIRST_SM) as u16)),
             Self::OPENCL => Some(Self::OpenCl),
             _ => IntelGpu::from_index(ordinal - Self::OPENCL - 1).map(Self::IntelGpu),
         }

@@ -57,7 +57,7 @@ crate::same_as_host! {
             u64::from(u32::from_be_bytes([0, x, y, z])),
             (0..a % 1000).fold(b, u64::wrapping_add),
             (0..c % 100).fold(0, |sum: u64, n| sum.wrapping_add(n.wrapping_mul(n))),
-            u64::from((a % 2 == 0) < (b % 2 == 0)),
+            (a % 2 == 0).cmp(&(b % 2 == 0)) as u64,
         ]
     }
 

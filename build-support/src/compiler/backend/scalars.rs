@@ -153,9 +153,9 @@ impl<'c> Fields<'_, 'c> {
         let b = Builder::before(self.module, whole);
         let part = |position| b.extract_value(whole.operand(position), index);
         let field = match opcode {
-            Opcode::InsertValue => match &whole.indices()[..] {
-                &[only] if only == index => return Some(whole.operand(1)),
-                &[first, ..] if first != index => part(0),
+            Opcode::InsertValue => match whole.indices()[..] {
+                [only] if only == index => return Some(whole.operand(1)),
+                [first, ..] if first != index => part(0),
                 _ => return None,
             },
             Opcode::Select => b.select(whole.operand(0), part(1), part(2)),

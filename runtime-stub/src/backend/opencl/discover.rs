@@ -101,8 +101,8 @@ fn unloadable_drivers() -> impl Iterator<Item = Found> {
 }
 
 fn devices_of(driver: &'static Driver, platform: Handle) -> Vec<Found> {
-    // SAFETY: the loader has listed the platform, and the helpers pass room for what they ask.
     let text = |key| {
+        // SAFETY: the loader has listed the platform, and the helpers pass room for what they ask.
         query_text(|room, value, size| unsafe {
             driver.platform_info(platform, key, room, value, size)
         })
