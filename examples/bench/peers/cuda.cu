@@ -262,3 +262,50 @@ __global__ void softmax(int columns, const float* __restrict__ x, float* __restr
 }
 
 PEER_KERNEL(softmax) { softmax<<<dims[0], BLOCK, 0, stream>>>(dims[1], FLOATS(0), FLOATS(1)); }
+
+__global__ void blur(int rows, int columns, const float* __restrict__ image, const float* __restrict__ weights,
+                     float* __restrict__ pixels) {
+    int row = blockIdx.y * blockDim.y + threadIdx.y, column = blockIdx.x * blockDim.x + threadIdx.x;
+    if (row >= rows || column >= columns) return;
+    float sum = 0;
+    for (int dy = 0; dy < 5; dy++) {
+        int y = min(max(row + dy - 2, 0), rows - 1);
+        for (int dx = 0; dx < 5; dx++) sum += weights[dy * 5 + dx] * image[y * columns + min(max(column + dx - 2, 0), columns - 1)];
+    }
+    pixels[row * columns + column] = sum;
+}
+
+PEER_KERNEL(blur) {
+    dim3 grid(blocks(dims[1], 32), blocks(dims[0], 8));
+    blur<<<grid, dim3(32, 8), 0, stream>>>(dims[0], dims[1], FLOATS(0), FLOATS(1), FLOATS(2));
+}
+
+__global__ void search(int n, int entries, const uint32_t* __restrict__ table, const uint32_t* __restrict__ keys,
+                       uint32_t* __restrict__ found) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i >= n) return;
+    uint32_t key = keys[i];
+    int base = 0;
+    for (int size = entries; size > 1; size -= size / 2) base += table[base + size / 2] < key ? size / 2 : 0;
+    found[i] = base + (table[base] < key);
+}
+
+PEER_KERNEL(search) { search<<<blocks(dims[0]), BLOCK, 0, stream>>>(dims[0], dims[1], WORDS(0), WORDS(1), WORDS(2)); }
+
+__global__ void sort(int n, const uint32_t* __restrict__ x, uint32_t* __restrict__ sorted) {
+    __shared__ uint32_t keys[BLOCK];
+    int local = threadIdx.x, i = blockIdx.x * BLOCK + local;
+    uint32_t key = i < n ? x[i] : UINT32_MAX;
+    for (int level = 1; level <= 8; level++) {
+        for (int step = level - 1; step >= 0; step--) {
+            keys[local] = key;
+            __syncthreads();
+            uint32_t other = keys[local ^ (1 << step)];
+            __syncthreads();
+            key = (local >> level & 1) == (local >> step & 1) ? min(key, other) : max(key, other);
+        }
+    }
+    sorted[i] = key;
+}
+
+PEER_KERNEL(sort) { sort<<<blocks(dims[0]), BLOCK, 0, stream>>>(dims[0], WORDS(0), WORDS(1)); }

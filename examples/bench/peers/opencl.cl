@@ -151,3 +151,37 @@ kernel GROUPED void softmax(ulong columns, Floats x, global float* y) {
     float weight = exp(value - work_group_reduce_max(value));
     y[get_global_id(0)] = weight / work_group_reduce_add(weight);
 }
+
+kernel void blur(int rows, int columns, Floats image, Floats weights, global float* pixels) {
+    int row = get_global_id(1), column = get_global_id(0);
+    float sum = 0;
+    for (int dy = 0; dy < 5; dy++) {
+        int y = clamp(row + dy - 2, 0, rows - 1);
+        for (int dx = 0; dx < 5; dx++) sum += weights[dy * 5 + dx] * image[y * columns + clamp(column + dx - 2, 0, columns - 1)];
+    }
+    pixels[row * columns + column] = sum;
+}
+
+kernel void search(int entries, Words table, Words keys, global uint* found) {
+    size_t i = get_global_id(0);
+    uint key = keys[i];
+    int base = 0;
+    for (int size = entries; size > 1; size -= size / 2) base += table[base + size / 2] < key ? size / 2 : 0;
+    found[i] = base + (table[base] < key);
+}
+
+kernel GROUPED void sort(ulong n, Words x, global uint* sorted) {
+    local uint keys[GROUP];
+    size_t own = get_local_id(0), i = get_global_id(0);
+    uint key = i < n ? x[i] : UINT_MAX;
+    for (int level = 1; level <= 8; level++) {
+        for (int bit = level - 1; bit >= 0; bit--) {
+            keys[own] = key;
+            barrier(CLK_LOCAL_MEM_FENCE);
+            uint other = keys[own ^ (1 << bit)];
+            barrier(CLK_LOCAL_MEM_FENCE);
+            key = (own >> level & 1) == (own >> bit & 1) ? min(key, other) : max(key, other);
+        }
+    }
+    sorted[i] = key;
+}

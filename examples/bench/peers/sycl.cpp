@@ -225,3 +225,50 @@ PEER_KERNEL(softmax) {
         y[item.get_global_id(0)] = weight / reduce_over_group(item.get_group(), weight, sycl::plus<float>());
     });
 }
+
+PEER_KERNEL(blur) {
+    int rows = dims[0], columns = dims[1];
+    float *image = FLOATS(0), *weights = FLOATS(1), *pixels = FLOATS(2);
+    cpu().parallel_for(range(dims[0], dims[1]), [=](item<2> item) {
+        int row = item[0], column = item[1];
+        float sum = 0;
+        for (int dy = 0; dy < 5; dy++) {
+            int y = sycl::clamp(row + dy - 2, 0, rows - 1);
+            for (int dx = 0; dx < 5; dx++) sum += weights[dy * 5 + dx] * image[y * columns + sycl::clamp(column + dx - 2, 0, columns - 1)];
+        }
+        pixels[item.get_linear_id()] = sum;
+    });
+}
+
+PEER_KERNEL(search) {
+    int entries = dims[1];
+    uint32_t *table = WORDS(0), *keys = WORDS(1), *found = WORDS(2);
+    cpu().parallel_for(range(dims[0]), [=](id<1> i) {
+        uint32_t key = keys[i];
+        int base = 0;
+        for (int size = entries; size > 1; size -= size / 2) base += table[base + size / 2] < key ? size / 2 : 0;
+        found[i] = base + (table[base] < key);
+    });
+}
+
+PEER_KERNEL(sort) {
+    size_t n = dims[0];
+    uint32_t *x = WORDS(0), *sorted = WORDS(1);
+    cpu().submit([&](handler& h) {
+        local_accessor<uint32_t> keys(GROUP, h);
+        h.parallel_for(groups_for(n), [=](nd_item<1> item) [[sycl::reqd_work_group_size(GROUP)]] {
+            size_t local = item.get_local_id(0), i = item.get_global_id(0);
+            uint32_t key = i < n ? x[i] : UINT32_MAX;
+            for (int level = 1; level <= 8; level++) {
+                for (int step = level - 1; step >= 0; step--) {
+                    keys[local] = key;
+                    group_barrier(item.get_group());
+                    uint32_t other = keys[local ^ (1 << step)];
+                    group_barrier(item.get_group());
+                    key = (local >> level & 1) == (local >> step & 1) ? sycl::min(key, other) : sycl::max(key, other);
+                }
+            }
+            sorted[i] = key;
+        });
+    });
+}

@@ -21,7 +21,7 @@ fn every_workload_is_right_at_the_small_size() {
         String::from_utf8_lossy(&output.stderr)
     );
     let table = String::from_utf8(output.stdout).unwrap();
-    for workload in workloads::TUNED {
+    for workload in workloads::all() {
         assert!(
             table
                 .lines()

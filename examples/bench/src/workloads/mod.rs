@@ -1,6 +1,7 @@
 //! The list of workloads, and what they have in common.
 
 mod black_scholes;
+mod blur;
 pub mod empty;
 mod hash;
 mod histogram;
@@ -9,8 +10,10 @@ mod nbody;
 mod reduce;
 pub mod saxpy;
 mod scan;
+mod search;
 mod sgemm;
 mod softmax;
+mod sort;
 mod spmv;
 mod stencil;
 mod transpose;
@@ -34,6 +37,13 @@ pub const TUNED: &[Workload] = &[
     hash::WORKLOAD,
     softmax::WORKLOAD,
 ];
+
+/// The workloads that were written once the compiler had been tuned.
+pub const HELD_OUT: &[Workload] = &[blur::WORKLOAD, search::WORKLOAD, sort::WORKLOAD];
+
+pub fn all() -> impl Iterator<Item = &'static Workload> {
+    TUNED.iter().chain(HELD_OUT)
+}
 
 /// The extents of a problem, in the workload's own terms.
 pub type Dims = &'static [usize];

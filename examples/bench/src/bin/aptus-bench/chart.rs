@@ -1,4 +1,4 @@
-//! Draws a table's speed-ups as bars on a logarithmic axis.
+//! Draws speed-ups as bars on a logarithmic axis.
 
 use crate::Size;
 use crate::table::Table;
@@ -17,13 +17,13 @@ const COLOURS: [(Size, &str); 3] = [
     (Size::Awkward, "#e6842a"),
 ];
 
-pub fn draw(table: &Table, device: &str) -> Result<String> {
-    let bars: Vec<_> = table
-        .rows
+pub fn draw(tables: &[Table], device: &str) -> Result<String> {
+    let bars: Vec<_> = tables
         .iter()
+        .flat_map(|table| &table.rows)
         .filter_map(|row| Some((row, row.speed_up(0)?)))
         .collect();
-    let peer = table
+    let peer = tables[0]
         .peers
         .first()
         .filter(|_| !bars.is_empty())

@@ -65,7 +65,7 @@ impl Options {
     }
 
     fn check_names(&self) -> Result<()> {
-        let workloads = workloads::TUNED.iter().map(|workload| workload.name);
+        let workloads = workloads::all().map(|workload| workload.name);
         let known: Vec<_> = workloads
             .chain(overheads::ALL.iter().map(|overhead| overhead.0))
             .collect();
@@ -102,18 +102,25 @@ fn run(options: &Options) -> Result<()> {
     };
     println!("{device}, {} compute units", device.compute_units());
 
-    let mut table = Table::new("workload", bench.peers.names());
-    for workload in workloads::TUNED
-        .iter()
-        .filter(|workload| options.wants(workload.name))
-    {
-        for &size in &bench.sizes {
-            table.add(kernels::measure(&bench, workload, size)?);
+    let mut tables = Vec::new();
+    for (subject, workloads) in [
+        ("workload", workloads::TUNED),
+        ("held out", workloads::HELD_OUT),
+    ] {
+        let mut table = Table::new(subject, bench.peers.names());
+        for workload in workloads
+            .iter()
+            .filter(|workload| options.wants(workload.name))
+        {
+            for &size in &bench.sizes {
+                table.add(kernels::measure(&bench, workload, size)?);
+            }
         }
+        table.summarise();
+        tables.push(table);
     }
-    table.summarise();
     if let Some(path) = &options.chart {
-        std::fs::write(path, chart::draw(&table, device.name())?)
+        std::fs::write(path, chart::draw(&tables, device.name())?)
             .map_err(|error| format!("{}: {error}", path.display()))?;
     }
 

@@ -1,0 +1,34 @@
+//! Reads the PTX in the benchmark's program, so that a machine without a GPU notices a lost optimisation.
+
+/// The PTX of each entry whose symbol starts with the kernel's name.
+fn entries<'a>(program: &'a str, kernel: &str) -> Vec<&'a str> {
+    let starts = program.split(".visible .entry aptus_").skip(1);
+    let bodies = starts.filter_map(|rest| Some(rest.split_once("// -- End function")?.0));
+    bodies.filter(|body| body.starts_with(kernel)).collect()
+}
+
+#[test]
+fn kernels_get_their_coarse_forms() {
+    let program = std::fs::read(env!("CARGO_BIN_EXE_aptus-bench")).unwrap();
+    let program = String::from_utf8_lossy(&program);
+    let Some(saxpy) = entries(&program, "saxpy").pop() else {
+        return eprintln!("skipped: no target of this build is PTX");
+    };
+    assert_eq!(
+        saxpy.matches("fma.rn.f32").count(),
+        4 + 1,
+        "four work-items, and the plain form\n{saxpy}"
+    );
+
+    let [plain, coarse, ..] = entries(&program, "reduce")[..] else {
+        panic!("`reduce` has no coarse form");
+    };
+    assert!(
+        plain.contains(".maxntid 256") && plain.contains("bar.sync"),
+        "{plain}"
+    );
+    assert!(
+        coarse.contains("bar.warp.sync") && !coarse.contains("bar.sync"),
+        "{coarse}"
+    );
+}
