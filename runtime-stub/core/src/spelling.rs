@@ -85,6 +85,8 @@ impl UnknownName {
         self.known
             .iter()
             .filter(|name| name.len().abs_diff(given.len()) <= tolerance)
+            // One letter apart, but whoever asks for a GPU has not mistyped.
+            .filter(|name| !(given == "gpu" && *name == "cpu"))
             .map(|name| (strsim::osa_distance(&given, name), name.as_str()))
             .filter(|&(distance, _)| distance <= tolerance && distance < given.len())
             .min_by_key(|&(distance, _)| distance)
@@ -120,6 +122,12 @@ mod tests {
             error.to_string(),
             "unknown aspect `atomc64`; did you mean `atomic64`?"
         );
+    }
+
+    #[test]
+    fn the_cpu_is_not_offered_for_a_gpu() {
+        let error = super::UnknownName::new("back end", "GPU", ["cpu", "cuda"]);
+        assert!(error.to_string().ends_with("expected one of cpu, cuda"));
     }
 
     #[test]

@@ -70,3 +70,29 @@ fn a_wrong_setting_names_the_nearest_right_one() {
         .says("cannot read")
         .says("absent.toml");
 }
+
+#[test]
+fn statics_in_a_cycle_run_on_the_cpu_and_are_an_error_for_ptx() {
+    let source = r#"use aptus::prelude::*;
+        struct Node(u32, &'static Node);
+        static A: Node = Node(3, &B);
+        static B: Node = Node(5, &A);
+        #[kernel] fn ring(_: Item, x: &mut u32) { *x = (0..=*x).fold(&A, |node, _| node.1).0 }
+        fn main() -> aptus::Result<()> {
+            let queue = Queue::new(&Device::cpu())?;
+            let mut x = queue.buffer(&[0, 1])?;
+            ring::launch(&queue, 2, &mut x)?;
+            Ok(println!("{:?}", x.to_vec()?))
+        }"#;
+    let project = Project::new("cyclic", "");
+    project
+        .write("src/main.rs", source)
+        .cargo("build")
+        .fails()
+        .says("on target `compute_75`, kernel `cyclic::ring` uses statics that refer to each other")
+        .says("--> src/main.rs:5:");
+    project
+        .cargo("run")
+        .env("APTUS_TARGETS", "cpu")
+        .prints("[5, 3]");
+}

@@ -16,6 +16,7 @@ mod unroll;
 
 use super::expand::{Hardware, expand};
 use super::{Backend, BackendError, Piece, PortableKernel};
+use crate::compiler::diagnostic::symbols_in;
 use crate::compiler::library::Library;
 use crate::compiler::uniformity::{Flow, Origin, Step, canonicalise, origins};
 use crate::llvm::{Context, FileKind, Function, Llvm, Module, TargetMachine, Value};
@@ -125,6 +126,7 @@ impl Backend for Cuda {
         straighten::kernel_function(&module).erase();
         module.run_passes(OPTIMISE, Some(&machine))?;
         shield::finish(&module);
+        check_statics(&module)?;
         name_globals(&module, symbol);
         Ok(vec![Piece {
             entry: symbol.to_owned(),
@@ -206,6 +208,18 @@ fn calls<'c>(module: &Module<'c>, intrinsic: Intrinsic) -> Vec<Value<'c>> {
         .function(&intrinsic.symbol())
         .map(Function::calls)
         .unwrap_or_default()
+}
+
+/// PTX defines a global only after those that it points to, and LLVM aborts if there is no such order.
+fn check_statics(module: &Module) -> Result<(), BackendError> {
+    let mut statics = module.globals().into_iter().map(|global| global.value());
+    if statics.any(|global| symbols_in(global).contains(&global)) {
+        return Err(BackendError::Unsupported(
+            "uses statics that refer to each other in a cycle, which PTX cannot hold; link them by index"
+                .to_owned(),
+        ));
+    }
+    Ok(())
 }
 
 /// Keeps the globals of one kernel apart from those of the others in its image.
