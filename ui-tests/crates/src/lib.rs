@@ -13,8 +13,8 @@ macro_rules! probes {
 
             #[kernel]
             pub fn probe(item: Item, inputs: &[crate::Input], out: &mut Output) {
-                let $input = &inputs[item.index()];
-                *out = (|| $body)();
+                fn compute($input: &crate::Input) -> Output $body
+                *out = compute(&inputs[item.index()]);
             }
 
             type Output = $output;
