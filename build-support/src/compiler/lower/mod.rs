@@ -12,6 +12,7 @@ pub(super) use facts::{apply_facts, uses_work_group};
 pub(super) use floats::{MathUse, bind_math};
 pub(super) use host::replace_host_instructions;
 pub(super) use optimise::{Recursion, function_passes, number_panics, optimise, optimise_routine};
+pub(super) use private_atomics::updated;
 
 use crate::llvm::{Function, Module, Value};
 use aptus_core::symbols::{DESCRIBE, MARK};

@@ -74,7 +74,7 @@ fn update<'c>(module: &Module<'c>, access: Value<'c>, operation: AtomicOp) {
 }
 
 /// What an atomic update with `value` leaves in memory that held `old`.
-fn updated<'c>(
+pub(crate) fn updated<'c>(
     b: &Builder<'_, 'c>,
     operation: AtomicOp,
     old: Value<'c>,

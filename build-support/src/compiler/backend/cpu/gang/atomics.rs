@@ -1,6 +1,7 @@
 //! Atomic updates, which are plain arithmetic in memory that only this thread has.
 
 use super::{Emitter, Packs};
+use crate::compiler::lower::updated;
 use crate::compiler::uniformity::{Callee, Operand, Origin, Step};
 use crate::llvm::{AtomicOp, Opcode, Ordering, Type, Value};
 use aptus_core::symbols::Intrinsic;
@@ -90,28 +91,9 @@ impl<'c> Emitter<'_, '_, 'c> {
 
     fn update(&self, operation: AtomicOp, address: Value<'c>, value: Value<'c>) -> Value<'c> {
         let old = self.b.load(value.ty(), address);
-        self.b.store(self.combine(operation, old, value), address);
+        self.b
+            .store(updated(self.b, operation, old, value), address);
         old
-    }
-
-    fn combine(&self, operation: AtomicOp, old: Value<'c>, value: Value<'c>) -> Value<'c> {
-        let b = self.b;
-        let extreme = |name| b.intrinsic(name, &[old.ty()], &[old, value]);
-        match operation {
-            AtomicOp::Xchg => value,
-            AtomicOp::Add => b.add(old, value),
-            AtomicOp::Sub => b.sub(old, value),
-            AtomicOp::And => b.and(old, value),
-            AtomicOp::Nand => b.not(b.and(old, value)),
-            AtomicOp::Or => b.or(old, value),
-            AtomicOp::Xor => b.binary(Opcode::Xor, old, value),
-            AtomicOp::Max => extreme("llvm.smax"),
-            AtomicOp::Min => extreme("llvm.smin"),
-            AtomicOp::UMax => extreme("llvm.umax"),
-            AtomicOp::UMin => extreme("llvm.umin"),
-            AtomicOp::FAdd => b.binary(Opcode::FAdd, old, value),
-            AtomicOp::Other => unreachable!("it is no known operation"),
-        }
     }
 
     /// Lanes that update one integer, and ignore its old value, do so with one atomic between them.
@@ -137,7 +119,7 @@ impl<'c> Emitter<'_, '_, 'c> {
         };
         let packs = (self.vectors(step.operands[1]).into_iter().zip(&self.mask))
             .map(|(value, &mask)| self.blend(mask, value, neutral));
-        let lanes = packs.reduce(|all, one| self.combine(operation, all, one))?;
+        let lanes = packs.reduce(|all, one| updated(b, operation, all, one))?;
         let total = b.intrinsic(&format!("llvm.vector.reduce.{name}"), &[ty], &[lanes]);
         self.scalar(step, &[self.base(step.operands[0], 0), total]);
         Some(Vec::new())
