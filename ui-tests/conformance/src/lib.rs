@@ -21,9 +21,11 @@ macro_rules! cases {
 
 mod allocations;
 mod attributes;
+mod barriers;
 mod buffers;
 mod collectives;
 mod groups;
+mod lanes;
 mod language;
 mod large;
 mod panics;
@@ -52,6 +54,8 @@ pub fn cases() -> impl Iterator<Item = &'static Case> {
         attributes::CASES,
         groups::CASES,
         collectives::CASES,
+        barriers::CASES,
+        lanes::CASES,
         panics::CASES,
         large::CASES,
         refusals::CASES,

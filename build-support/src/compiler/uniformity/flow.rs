@@ -49,6 +49,15 @@ pub(crate) enum Callee {
     Other(String),
 }
 
+impl Callee {
+    pub(crate) fn is_barrier(&self) -> bool {
+        matches!(
+            self,
+            Self::Aptus(Intrinsic::Barrier | Intrinsic::VouchedBarrier)
+        )
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(crate) struct Operand<'c> {
     pub(crate) value: Value<'c>,
@@ -311,10 +320,7 @@ fn split<'c>(function: Function<'c>) -> (Vec<Part<'c>>, HashMap<Block<'c>, usize
                 panic = Some(Exit::Panic(site as u32));
                 break;
             }
-            let is_barrier = matches!(
-                callee,
-                Callee::Aptus(Intrinsic::Barrier | Intrinsic::VouchedBarrier)
-            );
+            let is_barrier = callee.is_barrier();
             if !is_hint(&callee) {
                 parts[part].instructions.push((instruction, callee));
             }

@@ -2,7 +2,6 @@
 
 use crate::compiler::uniformity::{Analysis, Callee, Exit, Flow, NodeId, Step, StepId};
 use crate::llvm::{Opcode, TypeKind};
-use aptus_core::symbols::Intrinsic;
 
 /// Beyond this many steps, a value is cheaper to keep than to work out again.
 const MOST_RECOMPUTED: usize = 16;
@@ -97,7 +96,7 @@ fn is_cheap(step: &Step) -> bool {
         ) => true,
         (UDiv | URem, _) => step.operands[1].value.is_constant(),
         (Select, _) => matches!(step.value.ty().kind(), TypeKind::Int(_)),
-        (Call, Callee::Aptus(Intrinsic::Barrier | Intrinsic::VouchedBarrier)) => false,
+        (Call, callee) if callee.is_barrier() => false,
         (Call, Callee::Aptus(_) | Callee::Other(_)) => step.operands.is_empty(),
         _ => false,
     }

@@ -4,7 +4,9 @@
 use super::ask;
 use super::liveness::{Liveness, Passage, liveness};
 use super::private::PrivateMemory;
-use crate::compiler::uniformity::{Exit, Flow, NodeId, Operand, StepId, analyse_work_group};
+use crate::compiler::uniformity::{
+    Exit, Flow, NodeId, Operand, Origin, StepId, analyse_work_group, origins,
+};
 use crate::llvm::{Attribute, Block, Builder, Function, Module, Opcode, Slot, Type, Value};
 use aptus_core::abi::{Param, ParamKind};
 use aptus_core::symbols::Intrinsic;
@@ -60,13 +62,12 @@ pub(super) fn split<'c>(
     let barriers: Vec<_> = (0..flow.nodes.len())
         .filter(|&node| matches!(flow.nodes[node].exit, Exit::Barrier(_)))
         .collect();
+    let unaliased = unaliased_params(&flow, &homes, params);
     let starts = std::iter::once(None).chain(barriers.iter().copied().map(Some));
     let phases = (starts.enumerate())
         .map(|(index, barrier)| {
             let function = module.add_function(&format!("aptus.phase.{index}"), kernel.signature());
-            // Within a phase no other work-item runs, so LLVM may tell local memory from private.
-            for index in (0..params.len()).filter(|&index| params[index].kind != ParamKind::Atomics)
-            {
+            for index in &unaliased {
                 function.add_attribute(Slot::Param(2 * index), Attribute::Flag("noalias"));
             }
             let mut copy = PhaseCopy {
@@ -92,6 +93,23 @@ pub(super) fn split<'c>(
         .collect();
     kernel.erase();
     (phases, carried)
+}
+
+/// The parameters that are `noalias` in a phase, within which no other work-item runs. A pointer that
+/// comes from an earlier phase is a second way to its memory, since LLVM cannot see where it came from.
+fn unaliased_params(flow: &Flow, homes: &[Option<Home>], params: &[Param]) -> Vec<usize> {
+    let handed_on: Vec<_> = (origins(flow).into_iter().zip(&flow.steps).zip(homes))
+        .filter(|((_, step), home)| {
+            home.is_some() || matches!(step.opcode, Opcode::Load | Opcode::IntToPtr)
+        })
+        .map(|((origin, _), _)| origin)
+        .collect();
+    let is_unaliased = |&index: &usize| match params[index].kind {
+        ParamKind::Value | ParamKind::Slice => true,
+        ParamKind::Atomics => false,
+        _ => !handed_on.contains(&Origin::Param(index)) && !handed_on.contains(&Origin::Unknown),
+    };
+    (0..params.len()).filter(is_unaliased).collect()
 }
 
 /// The home of a phi that this step feeds, or of a step that feeds this phi, if it is free whenever
@@ -296,8 +314,11 @@ impl<'c> PhaseCopy<'_, '_, 'c> {
         for phi in flow.phis(id) {
             self.values[phi] = Some(self.b.phi(flow.steps[phi].value.ty()));
         }
-        let barrier = usize::from(matches!(node.exit, Exit::Barrier(_)));
-        for step in node.steps.start..node.steps.end - barrier {
+        for step in node
+            .steps
+            .clone()
+            .filter(|&step| !flow.steps[step].callee.is_barrier())
+        {
             if self.liveness.passages[step] != Passage::Recomputed {
                 let value = self.values[step].unwrap_or_else(|| self.copy(step));
                 self.values[step] = Some(value);

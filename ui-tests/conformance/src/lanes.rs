@@ -1,0 +1,165 @@
+//! Memory that work-items touch side by side: atomics, structs, and writes at the edges of the data.
+
+use crate::{assert_elements, random};
+use aptus::{Result, prelude::*};
+use std::sync::atomic::AtomicI32;
+
+cases! {
+    counters_of_any_length,
+    atomics_under_masks,
+    fields_of_structs_under_masks,
+    writes_before_an_edge_happen_once,
+    scattered_writes_keep_their_order,
+}
+
+/// Lengths that end within a vector, and one that several threads share.
+const LENGTHS: [usize; 4] = [1, 31, 1000, 70_001];
+
+#[kernel]
+fn count(item: Item, x: &[u32], bins: &[AtomicU32], parity: &[AtomicI32]) {
+    let x = x[item.index()];
+    if x % 3 != 0 {
+        bins[x as usize % bins.len()].fetch_add(x >> 8, Relaxed);
+        parity[1].fetch_sub(2, Relaxed);
+    }
+    parity[x as usize % 2].fetch_sub(1, Relaxed);
+}
+
+fn counters_of_any_length(queue: &Queue) -> Result<()> {
+    for (len, bins) in LENGTHS.into_iter().zip([5, 1, 16_385, 16_384]) {
+        let host = random::<u32>(len);
+        let (mut expected, mut parities) = (vec![7u32; bins], [9; 2]);
+        let (mut bins, mut parity) = (queue.buffer(&expected)?, queue.buffer(&parities)?);
+        count::launch(queue, len, &queue.buffer(&host)?, &mut bins, &mut parity)?;
+        for &x in &host {
+            if x % 3 != 0 {
+                let bin = &mut expected[x as usize % bins.len()];
+                *bin = bin.wrapping_add(x >> 8);
+                parities[1] -= 2;
+            }
+            parities[x as usize % 2] -= 1;
+        }
+        assert_elements(&bins, expected)?;
+        assert_elements(&parity, parities)?;
+    }
+    Ok(())
+}
+
+/// The long chain of arithmetic makes it worth vectorising.
+fn stir(x: u32) -> u32 {
+    (0..12).fold(x, |x, _| (x ^ x >> 13).wrapping_mul(0x9e37_79b1))
+}
+
+#[kernel]
+fn extremes(item: Item, shared: &[AtomicI32], own: &[AtomicU32], old: &mut u32) {
+    let x = stir(item.index() as u32);
+    if x % 4 == 0 {
+        shared[0].fetch_max(-((x >> 2) as i32) - 1, Relaxed);
+        shared[1].fetch_min((x >> 2) as i32 + 1, Relaxed);
+        shared[2].fetch_xor(x as i32, Relaxed);
+        shared[3].fetch_and(x as i32 | 0x5555, Relaxed);
+        *old = stir(own[item.index()].swap(x, Relaxed));
+    } else if let Err(found) = own[item.index()].compare_exchange(x % 4, 0, Relaxed, Relaxed) {
+        *old = found;
+    }
+}
+
+fn atomics_under_masks(queue: &Queue) -> Result<()> {
+    for len in LENGTHS {
+        let mut expected = [i32::MIN, i32::MAX, 0, -1];
+        let (mut shared, mut old) = (queue.buffer(&expected)?, queue.zeroed(len)?);
+        let mut own = queue.buffer(&vec![2; len])?;
+        extremes::launch(queue, len, &mut shared, &mut own, &mut old)?;
+        let values = || (0..len as u32).map(stir);
+        for x in values().filter(|x| x % 4 == 0) {
+            let [most, least, odd, common] = expected;
+            expected = [
+                most.max(-((x >> 2) as i32) - 1),
+                least.min((x >> 2) as i32 + 1),
+                odd ^ x as i32,
+                common & (x as i32 | 0x5555),
+            ];
+        }
+        assert_elements(&shared, expected)?;
+        assert_elements(&own, values().map(|x| [x, 2, 0, 2][x as usize % 4]))?;
+        assert_elements(&old, values().map(|x| [stir(2), 2, 0, 2][x as usize % 4]))?;
+    }
+    Ok(())
+}
+
+#[kernel]
+fn fields(item: Item, x: &[[u32; 3]], words: &mut [u32; 5], bytes: &mut [u8; 3]) {
+    let [a, b, c] = x[x.len() - 1 - item.index()];
+    let a = stir(a);
+    if a % 8 != 0 {
+        *words = [words[4], a, words[0] ^ b, c, words[2]];
+        *bytes = [bytes[2], a as u8, bytes[0]];
+    }
+    if b % 2 == 0 {
+        (words[3], words[1]) = (words[1], stir(words[3]));
+    }
+}
+
+fn fields_of_structs_under_masks(queue: &Queue) -> Result<()> {
+    for len in LENGTHS {
+        let x = random::<[u32; 3]>(len);
+        let (mut words, mut bytes) = (random::<[u32; 5]>(len + 1), random::<[u8; 3]>(len + 1));
+        let (mut wide, mut narrow) = (queue.buffer(&words)?, queue.buffer(&bytes)?);
+        fields::launch(queue, len, &queue.buffer(&x)?, &mut wide, &mut narrow)?;
+        (0..len).for_each(|i| fields(Item::new([i], [len]), &x, &mut words[i], &mut bytes[i]));
+        assert_elements(&wide, words)?;
+        assert_elements(&narrow, bytes)?;
+    }
+    Ok(())
+}
+
+/// Each write is followed by an index that is contiguous everywhere but at an edge.
+#[kernel]
+fn edges(item: Item<3>, x: &[u32], plain: &mut u32, updated: &mut u32, total: &[AtomicU32]) {
+    let ([plane, row, column], index) = (item.id(), item.index());
+    *plain = stir(x[index.saturating_sub(3)]);
+    let near = x[(index + 5).min(x.len() - 1)] ^ x[usize::from(column as u8)];
+    *updated = stir(*updated ^ near ^ (plane * 100 + row) as u32);
+    total[0].fetch_add(1, Relaxed);
+    *plain ^= x[index % 300] ^ x[column.max(9)];
+}
+
+fn writes_before_an_edge_happen_once(queue: &Queue) -> Result<()> {
+    let range @ [_, rows, columns] = [3, 5, 531];
+    let len = range.iter().product();
+    let (x, mut expected) = (random::<u32>(len), [vec![0; len], vec![1; len]]);
+    let (mut plain, mut updated) = (queue.buffer(&expected[0])?, queue.buffer(&expected[1])?);
+    let (input, mut total) = (queue.buffer(&x)?, queue.zeroed(1)?);
+    edges::launch(queue, range, &input, &mut plain, &mut updated, &mut total)?;
+    let [first, second] = &mut expected;
+    for i in 0..len {
+        let item = Item::new([i / columns / rows, i / columns % rows, i % columns], range);
+        edges(item, &x, &mut first[i], &mut second[i], &[0.into()]);
+    }
+    assert_elements(&plain, first.clone())?;
+    assert_elements(&updated, second.clone())?;
+    assert_elements(&total, [len as u32])
+}
+
+#[kernel]
+fn overwrite(item: Item, x: &[u32], out: Scatter<u32>) {
+    let (x, first) = (stir(x[item.index()]), 2 * (item.count() - 1 - item.index()));
+    let either = first + x as usize % 2;
+    // SAFETY: each work-item keeps to a pair of its own.
+    unsafe {
+        out.write(first, x);
+        out.write(either, stir(out.read(either)));
+        out.write(first + 1, out.read(first + 1) ^ out.read(first));
+    }
+}
+
+fn scattered_writes_keep_their_order(queue: &Queue) -> Result<()> {
+    for len in LENGTHS {
+        let host = random::<u32>(len);
+        let mut out = queue.buffer(&vec![6; 2 * len])?;
+        overwrite::launch(queue, len, &queue.buffer(&host)?, &mut out)?;
+        let pair = |x: u32| [[stir(x), 6 ^ stir(x)], [x, stir(6) ^ x]][x as usize % 2];
+        assert_elements(&out, host.into_iter().rev().map(stir).flat_map(pair))?;
+    }
+    Ok(())
+}
