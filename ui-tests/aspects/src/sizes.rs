@@ -30,6 +30,19 @@ pub fn hinted(_: Item, out: &mut u32) {
     *out = 1;
 }
 
+const WIDE: bool = true;
+
+macro_rules! computed {
+    ($half:expr) => {
+        #[kernel]
+        #[reqd_work_group_size($half * 2, 2 * const { let n = 2; n * n })]
+        #[device_has(match WIDE { true => Aspect::Fp64, false => Aspect::Fp16 })]
+        pub fn computed(_: Item<2>) {}
+    };
+}
+
+computed!(1 + if WIDE { 3 } else { 1 });
+
 #[kernel]
 #[reqd_sub_group_size(8)]
 pub fn narrow(item: Item, out: &mut usize) {
@@ -109,6 +122,13 @@ mod tests {
             })
         ));
         assert_eq!(lack(deep::id(), "cpu"), None);
+    }
+
+    #[test]
+    fn attributes_take_any_constant_expression() {
+        let needs = computed::requirements();
+        assert_eq!(needs.work_group_size().unwrap().as_slice(), [8, 8]);
+        assert_eq!(needs.aspects().to_string(), "fp64");
     }
 
     #[test]
