@@ -18,7 +18,7 @@ const LENGTHS: [usize; 4] = [1, 31, 1000, 70_001];
 #[kernel]
 fn count(item: Item, x: &[u32], bins: &[AtomicU32], parity: &[AtomicI32]) {
     let x = x[item.index()];
-    if x % 3 != 0 {
+    if !x.is_multiple_of(3) {
         bins[x as usize % bins.len()].fetch_add(x >> 8, Relaxed);
         parity[1].fetch_sub(2, Relaxed);
     }
@@ -53,7 +53,7 @@ fn stir(x: u32) -> u32 {
 #[kernel]
 fn extremes(item: Item, shared: &[AtomicI32], own: &[AtomicU32], old: &mut u32) {
     let x = stir(item.index() as u32);
-    if x % 4 == 0 {
+    if x.is_multiple_of(4) {
         shared[0].fetch_max(-((x >> 2) as i32) - 1, Relaxed);
         shared[1].fetch_min((x >> 2) as i32 + 1, Relaxed);
         shared[2].fetch_xor(x as i32, Relaxed);
@@ -91,7 +91,7 @@ fn atomics_under_masks(queue: &Queue) -> Result<()> {
 fn fields(item: Item, x: &[[u32; 3]], words: &mut [u32; 5], bytes: &mut [u8; 3]) {
     let [a, b, c] = x[x.len() - 1 - item.index()];
     let a = stir(a);
-    if a % 8 != 0 {
+    if !a.is_multiple_of(8) {
         *words = [words[4], a, words[0] ^ b, c, words[2]];
         *bytes = [bytes[2], a as u8, bytes[0]];
     }
