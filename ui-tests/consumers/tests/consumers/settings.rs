@@ -96,3 +96,23 @@ fn statics_in_a_cycle_run_on_the_cpu_and_are_an_error_for_ptx() {
         .env("APTUS_TARGETS", "cpu")
         .prints("[5, 3]");
 }
+
+#[test]
+fn a_kernel_that_no_target_can_run_builds_with_a_warning_and_is_refused() {
+    let source = r#"use aptus::prelude::*;
+        #[kernel] #[reqd_work_group_size(4294967297)] fn beyond_32_bits(_: Item) {}
+        #[kernel] #[reqd_work_group_size(4294967296, 4294967296)] fn overflowing(_: Item<2>) {}
+        #[kernel] #[reqd_work_group_size(16, 16)] fn square(_: Item<2>) {}
+        fn main() {
+            let queue = Queue::new(&Device::cpu()).unwrap();
+            square::launch(&queue, [16, 16]).unwrap();
+            let launches = [beyond_32_bits::launch(&queue, 1), overflowing::launch(&queue, [1, 1])];
+            println!("{:?}", launches.map(|launch| launch.unwrap_err().kind()));
+        }"#;
+    Project::new("oversized", "")
+        .write("src/main.rs", source)
+        .cargo("run")
+        .prints("[KernelNotSupported, KernelNotSupported]")
+        .says("no target can run kernel `oversized::beyond_32_bits`")
+        .says("no target can run kernel `oversized::overflowing`");
+}
