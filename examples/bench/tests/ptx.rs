@@ -32,3 +32,31 @@ fn kernels_get_their_coarse_forms() {
         "{coarse}"
     );
 }
+
+#[test]
+fn ptxas_accepts_every_image() {
+    let program = std::fs::read(env!("CARGO_BIN_EXE_aptus-bench")).unwrap();
+    let program = String::from_utf8_lossy(&program);
+    let starts = program.match_indices(".version 8.1\n.target");
+    let images: Vec<_> = starts
+        .filter_map(|(start, _)| program[start..].split('\0').next())
+        .collect();
+    let Some(ptxas) = std::env::var_os("APTUS_PTXAS").filter(|_| !images.is_empty()) else {
+        return eprintln!("skipped: it needs APTUS_PTXAS, and a target that is PTX");
+    };
+    let path = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("image.ptx");
+    for image in images {
+        std::fs::write(&path, image).unwrap();
+        let mut command = std::process::Command::new(&ptxas);
+        command
+            .arg("--gpu-name=sm_90")
+            .arg(&path)
+            .arg("--output-file");
+        let run = command.arg(path.with_extension("cubin")).output().unwrap();
+        assert!(
+            run.status.success(),
+            "{}",
+            String::from_utf8_lossy(&run.stderr)
+        );
+    }
+}

@@ -51,13 +51,16 @@ pub type Dims = &'static [usize];
 /// The small, the large and the awkward size.
 pub type Sizes = [Dims; 3];
 
+/// Launches the kernel on the inputs and the outputs.
+pub type Launch = fn(&Queue, Dims, &[Buffer<u32>], &mut [Buffer<u32>]) -> aptus::Result<()>;
+
 pub struct Workload {
     /// Also that of the peers' kernels.
     pub name: &'static str,
     pub cpu: Sizes,
     pub gpu: Sizes,
     pub problem: fn(Dims) -> Problem,
-    pub launch: fn(&Queue, Dims, &[Buffer<u32>], &mut [Buffer<u32>]) -> aptus::Result<()>,
+    pub launch: Launch,
     /// The peer on the CPU, and the reference for all others.
     pub rayon: fn(Dims, &[Words], &mut [Words]),
     pub tolerance: Tolerance,
