@@ -11,3 +11,4 @@ pub mod panics;
 pub mod portability;
 pub mod sizes;
 pub mod splitting;
+pub mod vectorising;
