@@ -3,7 +3,7 @@
 /// The PTX of each entry whose symbol starts with the kernel's name.
 fn entries<'a>(program: &'a str, kernel: &str) -> Vec<&'a str> {
     let starts = program.split(".visible .entry aptus_").skip(1);
-    let bodies = starts.filter_map(|rest| Some(rest.split_once("// -- End function")?.0));
+    let bodies = starts.filter_map(|rest| Some(rest.split_once("\n}\n")?.0));
     bodies.filter(|body| body.starts_with(kernel)).collect()
 }
 
@@ -11,9 +11,10 @@ fn entries<'a>(program: &'a str, kernel: &str) -> Vec<&'a str> {
 fn kernels_get_their_coarse_forms() {
     let program = std::fs::read(env!("CARGO_BIN_EXE_aptus-bench")).unwrap();
     let program = String::from_utf8_lossy(&program);
-    let Some(saxpy) = entries(&program, "saxpy").pop() else {
+    if !program.contains(".version 8.1\n.target") {
         return eprintln!("skipped: no target of this build is PTX");
-    };
+    }
+    let saxpy = entries(&program, "saxpy").pop().expect("`saxpy` has PTX");
     assert_eq!(
         saxpy.matches("fma.rn.f32").count(),
         4 + 1,
