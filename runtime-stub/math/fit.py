@@ -204,7 +204,8 @@ def write(folder, p, width, words):
     with mp.workprec(width * (words + 1)):
         bits = [int(mp.ldexp(2 / pi, width * i)) % 2**width for i in range(words)]
     out.append("\n/// The bits of 2/π, after one word for its integer part.")
-    out.append(f"pub const TWO_OVER_PI: [Bits; {words}] = [{', '.join(f'{w:#_x}' for w in bits)}];")
+    rows = "".join("    " + " ".join(f"{w:#_x}," for w in bits[i : i + 4]) + "\n" for i in range(0, words, 4))
+    out.append(f"#[rustfmt::skip]\npub const TWO_OVER_PI: [Bits; {words}] = [\n{rows}];")
     for name, meaning, sample, (a, b), budget, *pins in polynomials(p):
         xs = [(a + b) / 2 + (b - a) / 2 * cos(pi * (i + 0.5) / NODES) for i in range(NODES)]
         ys, weights = zip(*map(sample, xs))

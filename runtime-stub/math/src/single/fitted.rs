@@ -28,15 +28,10 @@ pub const SHORT_LOG10_2: [Float; 2] = [3.0103302e-01, -3.0243555e-06];
 pub const QUARTER_TURN: [Float; 3] = [1.5707963e+00, 7.5497894e-08, 5.3903025e-15];
 
 /// The bits of 2/π, after one word for its integer part.
+#[rustfmt::skip]
 pub const TWO_OVER_PI: [Bits; 8] = [
-    0x0,
-    0xa2f9_836e,
-    0x4e44_1529,
-    0xfc27_57d1,
-    0xf534_ddc0,
-    0xdb62_9599,
-    0x3c43_9041,
-    0xfe51_63ab,
+    0x0, 0xa2f9_836e, 0x4e44_1529, 0xfc27_57d1,
+    0xf534_ddc0, 0xdb62_9599, 0x3c43_9041, 0xfe51_63ab,
 ];
 
 /// e^x = 1 + x + x² P(x), within 0.053.

@@ -1,7 +1,7 @@
 //! Rough counts of instructions and registers, by which the plan is chosen.
 
 use super::Source;
-use super::gang::{Form, Layout, has_vector_form, layout};
+use super::gang::{Form, Layout, butterfly, has_vector_form, layout};
 use crate::compiler::uniformity::{Callee, NodeId, Shape, Step, StepId};
 use crate::llvm::{Opcode, Type, TypeKind};
 use aptus_core::record::CpuIsa;
@@ -115,6 +115,7 @@ fn instructions(source: &Source, form: &Form, id: StepId) -> (u32, bool) {
             Some(Layout::Strided { stride, fields }) => each_register(
                 (2 * stride.unsigned_abs() as u32 - 1).div_ceil(fields.len().min(2) as u32),
             ),
+            Some(Layout::Scattered) if butterfly(source, form, step).is_some() => each_register(2),
             Some(Layout::Scattered) if isa.predicates && widest >= 32 => {
                 (3 * form.gang.width / 2, true)
             }

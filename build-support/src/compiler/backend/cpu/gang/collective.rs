@@ -4,6 +4,7 @@ use super::{Emitter, Packs};
 use crate::compiler::backend::cpu::prepare::{KEEP, NEXT_PHASE};
 use crate::compiler::uniformity::{Callee, Operand, Shape, Step};
 use crate::llvm::Value;
+use aptus_core::record::CpuIsa;
 use aptus_core::symbols::Intrinsic;
 
 impl<'c> Emitter<'_, '_, 'c> {
@@ -54,7 +55,7 @@ impl<'c> Emitter<'_, '_, 'c> {
     }
 
     /// Picks one lane of `values`, or one for each lane.
-    fn permute(&self, values: Value<'c>, lanes: Value<'c>) -> Value<'c> {
+    pub(super) fn permute(&self, values: Value<'c>, lanes: Value<'c>) -> Value<'c> {
         let (b, width) = (self.b, self.gang.width);
         let lanes = b.and(lanes, lanes.ty().constant(width - 1));
         if lanes.ty() == lanes.ty().scalar() {
@@ -67,6 +68,9 @@ impl<'c> Emitter<'_, '_, 'c> {
             Some(lanes) => b.shuffle(values, values, lanes),
             None if self.source.isa.predicates && width == 16 => {
                 b.intrinsic("llvm.x86.avx512.permvar.si.512", &[], &[values, lanes])
+            }
+            None if self.source.isa.name == CpuIsa::Avx2 && width == 8 => {
+                b.intrinsic("llvm.x86.avx2.permd", &[], &[values, lanes])
             }
             None => (0..width)
                 .map(|lane| b.size(lane))

@@ -1,11 +1,11 @@
 //! Loads and stores. An idle lane never touches memory that is not this thread's.
 
 use super::masks::{is_empty, is_full};
-use super::{Emitter, Packs};
+use super::{Emitter, Form, Packs};
 use crate::compiler::backend::cpu::Source;
 use crate::compiler::backend::cpu::fields::{accessed_type, is_plain_access};
 use crate::compiler::uniformity::{Linear, Operand, Origin, Shape, Step, StepId};
-use crate::llvm::{Attribute, Slot, Type, TypeKind, Value};
+use crate::llvm::{Attribute, Opcode, Slot, Type, TypeKind, Value};
 use aptus_core::abi::ParamKind;
 
 /// Lanes that are more elements apart than this are gathered.
@@ -55,6 +55,33 @@ pub(crate) fn layout(source: &Source, id: StepId, address: Shape) -> Option<Layo
     })
 }
 
+/// If `load` reads a word at `array[id ^ bits]`, with consecutive aligned ids: its address, `id` and `bits`.
+pub(crate) fn butterfly<'a, 'c>(
+    source: &'a Source<'_, 'c>,
+    form: &Form,
+    load: &Step<'c>,
+) -> Option<(&'a Step<'c>, Operand<'c>, Operand<'c>)> {
+    let made_by = |operand: Operand, opcode| {
+        Some(&source.flow.steps[operand.step?]).filter(|step| step.opcode == opcode)
+    };
+    let gep = made_by(load.operands[0], Opcode::Gep)
+        .filter(|gep| load.opcode == Opcode::Load && gep.operands.len() == 2)?;
+    let index = made_by(gep.operands[1], Opcode::Xor)
+        .filter(|index| index.value.ty().kind() == TypeKind::Int(64))?;
+    let shape = |operand| form.analysis.shape(operand);
+    let is_id = |operand| matches!(shape(operand), Shape::Linear(id) if id.lane == 1 && id.zeros >= form.gang.width.ilog2());
+    let (left, right) = (index.operands[0], index.operands[1]);
+    let (id, bits) = if is_id(left) {
+        (left, right)
+    } else {
+        (right, left)
+    };
+    let are_words =
+        [load.value.ty(), gep.value.gep_type()].map(|ty| source.module.size_of(ty)) == [4, 4];
+    (are_words && is_id(id) && shape(bits).is_uniform() && shape(gep.operands[0]).is_uniform())
+        .then_some((gep, id, bits))
+}
+
 /// What the packs of a load or store have in common.
 #[derive(Clone, Copy)]
 struct Access<'c> {
@@ -88,6 +115,9 @@ impl<'c> Emitter<'_, '_, 'c> {
         };
         let is_fixed = self.mask.iter().all(|mask| mask.is_constant());
         let Layout::Strided { stride, fields } = layout else {
+            if let Some(packs) = self.load_partners(step, access) {
+                return packs;
+            }
             let is_native = size >= 4 && isa.predicates;
             return match self.shape(address) {
                 // A few shared offsets make this quicker than the gathers of processors without mask registers.
@@ -197,6 +227,32 @@ impl<'c> Emitter<'_, '_, 'c> {
             b.load(step.value.ty(), address),
             step.value.alignment().min(8),
         )
+    }
+
+    /// `array[id ^ bits]`, as in a butterfly: the partners of an aligned pack are one block, in another order.
+    fn load_partners(&self, step: &Step<'c>, access: Access<'c>) -> Option<Packs<'c>> {
+        let (b, width) = (self.b, self.gang.width);
+        let (gep, id, bits) =
+            butterfly(self.source, self.form, step).filter(|_| self.is_unmasked())?;
+        let (start, bits) = (self.base(gep.operands[0], 0), self.base(bits, 0));
+        let int = b.context().int(32);
+        let own = Value::vector(
+            &(0..width)
+                .map(|lane| int.constant(lane))
+                .collect::<Vec<_>>(),
+        );
+        let lanes = b.binary(Opcode::Xor, own, b.splat(b.resize(bits, int), width));
+        let pack = |pack| {
+            let first = b.binary(
+                Opcode::Xor,
+                self.base(id, pack),
+                b.and(bits, b.size(-i64::from(width))),
+            );
+            let block = b.load(access.ty, b.gep(gep.value.gep_type(), start, &[first]));
+            let words = b.reinterpret(aligned(block, access.align), self.wide(int));
+            b.reinterpret(self.permute(words, lanes), access.ty)
+        };
+        Some(self.packs().map(pack).collect())
     }
 
     fn load_each(

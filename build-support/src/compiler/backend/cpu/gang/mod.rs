@@ -17,7 +17,7 @@ mod slots;
 
 pub(super) use arithmetic::has_vector_form;
 pub(super) use form::{Form, Gang};
-pub(super) use memory::{Layout, MARGIN, layout};
+pub(super) use memory::{Layout, MARGIN, butterfly, layout};
 
 use super::Source;
 use super::frame::{Frame, Variable};
