@@ -26,7 +26,8 @@ pub(super) struct Library {
     /// What stands for its folder in debug information.
     pub(super) label: String,
     pub(super) folder: PathBuf,
-    pub(super) features: Vec<String>,
+    /// Its features, the `cfg`s from its build script, and the checks that it is compiled with.
+    pub(super) options: Vec<String>,
     pub(super) file: PathBuf,
     pub(super) build_script: Option<PathBuf>,
 }
@@ -52,6 +53,8 @@ struct Message {
     target: MessageTarget,
     features: Vec<String>,
     filenames: Vec<PathBuf>,
+    profile: MessageProfile,
+    cfgs: Vec<String>,
     out_dir: Option<PathBuf>,
 }
 
@@ -61,7 +64,37 @@ struct MessageTarget {
     src_path: PathBuf,
 }
 
+#[derive(Default, Deserialize)]
+struct MessageProfile {
+    debug_assertions: bool,
+    overflow_checks: bool,
+}
+
 impl Message {
+    /// See [`Library::options`]. `runs` are those of its package's build script.
+    fn options<'a>(&self, runs: impl Iterator<Item = &'a Self>) -> Vec<String> {
+        let MessageProfile {
+            debug_assertions,
+            overflow_checks,
+        } = self.profile;
+        let checks = [
+            ("debug_assertions", debug_assertions),
+            ("overflow_checks", overflow_checks),
+        ];
+        let features = self
+            .features
+            .iter()
+            .map(|feature| format!("feature={feature}"));
+        (features.chain(runs.flat_map(|run| run.cfgs.iter().cloned())))
+            .chain(
+                checks
+                    .into_iter()
+                    .filter(|check| check.1)
+                    .map(|check| check.0.to_owned()),
+            )
+            .collect()
+    }
+
     fn is_from_path(&self) -> bool {
         self.package_id.starts_with("path+")
     }
@@ -256,7 +289,11 @@ impl DevicePass<'_> {
                     format!("{name}-{version}")
                 },
                 folder: folder.to_owned(),
-                features: message.features.clone(),
+                options: message.options(messages.iter().filter(|run| {
+                    let is_for_target = |out_dir: &PathBuf| out_dir.starts_with(&for_target);
+                    run.package_id == message.package_id
+                        && run.out_dir.as_ref().map(is_for_target) == Some(!is_macro)
+                })),
                 file: file.clone(),
                 build_script: (messages.iter())
                     .find(|other| other.package_id == message.package_id && other.is_build_script())

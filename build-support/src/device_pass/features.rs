@@ -47,9 +47,9 @@ impl DevicePass<'_> {
         let (host, device) = std::thread::scope(|scope| {
             let host = scope.spawn(|| self.host_tree());
             let device = self.device_tree(stub, flavour, &asked);
-            (host.join().unwrap_or_default(), device)
+            (host.join().expect("asking Cargo does not panic"), device)
         });
-        let mut device = device?;
+        let (host, mut device) = (host?, device?);
         // A feature can bring in a package, which in turn lacks some.
         loop {
             let before = asked.len();
@@ -70,21 +70,20 @@ impl DevicePass<'_> {
     }
 
     /// Empty if the host's build cannot be described again, as when it installs from a registry.
-    fn host_tree(&self) -> Tree {
+    fn host_tree(&self) -> Result<Tree> {
         let Some(selection) = self.outer.selection() else {
-            return Tree::new();
+            return Ok(Tree::new());
         };
         let mut cargo = self.outer.cargo(self.script, "tree");
         cargo
             .args(selection)
-            .args([
-                "--locked",
-                "--config=net.offline=true",
-                "--target",
-                &self.script.triple,
-            ])
+            .args(["--locked", "--target", &self.script.triple])
             .env("CARGO_CACHE_RUSTC_INFO", "0");
-        tree(&mut cargo, self.outer.builds_dev_dependencies()).unwrap_or_default()
+        match tree(&mut cargo, self.outer.builds_dev_dependencies()) {
+            // `cargo install` may ignore the lock file, which then need not be current.
+            Err(_) if self.outer.lock_file.is_none() => Ok(Tree::new()),
+            tree => tree,
+        }
     }
 
     fn device_tree(&self, stub: &Path, flavour: Flavour, asked: &Tree) -> Result<Tree> {

@@ -5,6 +5,7 @@
 //!
 //! An error of kind [`Kernel`](crate::ErrorKind::Kernel) from here holds what rustc said of the user's code.
 
+mod command_line;
 mod crates;
 mod dep_info;
 mod dependencies;

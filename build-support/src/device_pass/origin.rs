@@ -63,13 +63,13 @@ impl DevicePass<'_> {
             info.files.extend(library.build_script.clone());
             self.add_sources(&mut origin, &library.package, &library.folder, &info)?;
             // Whatever aptus's own features add is for the host.
-            if !library.package.starts_with("aptus") {
-                let name = format!("for `{}` the features", library.package);
+            if !["aptus", "aptus-core", "aptus-math"].contains(&library.package.as_str()) {
+                let name = format!("for `{}` the options", library.package);
                 origin
                     .settings
                     .entry(name)
                     .or_default()
-                    .push_str(&library.features.join(" "));
+                    .push_str(&library.options.join(" "));
             }
         }
         Ok(origin)

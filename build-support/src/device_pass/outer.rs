@@ -3,6 +3,7 @@
 //! Cargo tells a dependency nothing of the workspace it is built for, yet that workspace's lock file, patches,
 //! profiles and configuration decide what the host compiles. Its command line, where the system shows it, tells.
 
+use super::command_line::CommandLine;
 use super::manifest::{Manifest, Package};
 use crate::environment::{self, Script};
 use crate::process::Tool;
@@ -22,57 +23,39 @@ pub(super) struct Outer {
     pub(super) lock_file: Option<PathBuf>,
 }
 
-#[derive(Default)]
-struct CommandLine(Vec<String>);
+/// The command line and folder of the Cargo that this process runs under.
+fn parent(cargo: &Path) -> Option<(CommandLine, PathBuf)> {
+    let process = CargoProcess::find(cargo)?.folder;
+    let folder = process.join("cwd").read_link().ok()?;
 
-impl CommandLine {
-    /// The line and folder of the Cargo that this process runs under.
-    fn of_parent(cargo: &Path) -> Option<(Self, PathBuf)> {
-        let parent = CargoProcess::find(cargo)?.folder;
-        let line = files::read_text(&parent.join("cmdline")).ok()?;
-        let arguments = line
-            .split_terminator('\0')
-            .skip(1)
-            .take_while(|&argument| argument != "--");
-        Some((
-            Self(arguments.map(str::to_owned).collect()),
-            parent.join("cwd").read_link().ok()?,
-        ))
-    }
-
-    fn runs(&self, subcommands: &[&str]) -> bool {
-        let mut words = self.0.iter();
-        while let Some(word) = words.next() {
-            match word.as_str() {
-                "--color" | "--config" | "-Z" | "-C" => drop(words.next()),
-                _ if word.starts_with(['-', '+']) => {}
-                subcommand => return subcommands.contains(&subcommand),
-            }
-        }
-        false
-    }
-
-    fn has(&self, words: &[&str]) -> bool {
-        self.0
-            .iter()
-            .any(|argument| words.contains(&argument.as_str()))
-    }
-
-    /// The values of an option, given as `--name value`, `--name=value` or `-nvalue`.
-    fn values(&self, name: &str) -> Vec<&str> {
-        let values = self.0.iter().enumerate().filter_map(|(index, argument)| {
-            match argument.strip_prefix(name)? {
-                "" => self.0.get(index + 1).map(String::as_str),
-                rest => rest.strip_prefix('=').or((name.len() == 2).then_some(rest)),
-            }
+    let line = String::from_utf8_lossy(&std::fs::read(process.join("cmdline")).ok()?).into_owned();
+    let alias = |so_far: &CommandLine, name: &str| {
+        let settings = so_far
+            .values("--config")
+            .into_iter()
+            .flat_map(|value| ["--config", value]);
+        let list = Tool::new(cargo)
+            .current_dir(&folder)
+            .args(["--list", "--color=never"])
+            .args(settings)
+            .text()
+            .ok()?;
+        let expansion = list.lines().find_map(|line| {
+            line.trim_start()
+                .strip_prefix(name)?
+                .strip_prefix(' ')?
+                .trim_start()
+                .strip_prefix("alias: ")
         });
-        values.collect()
-    }
+        expansion.map(str::to_owned)
+    };
+    let words: Vec<_> = line.split_terminator('\0').skip(1).collect();
+    Some((CommandLine::parse(&words, alias), folder))
 }
 
 impl Outer {
     pub(super) fn find(script: &Script, package: &Package) -> Self {
-        let parent = CommandLine::of_parent(&script.cargo);
+        let parent = parent(&script.cargo);
         let started_in = parent.as_ref().map(|(command, folder)| {
             let manifest = command
                 .values("--manifest-path")
@@ -89,13 +72,14 @@ impl Outer {
             .filter(|_| !builds_copy)
             .find_map(|start| locking_workspace(start, script))
             .unwrap_or_else(|| package.workspace.clone());
-        let is_repeatable = parent.is_some() && !builds_copy;
+        let is_repeatable =
+            !builds_copy && parent.as_ref().is_some_and(|(command, _)| command.builds());
         let (command, current_dir) =
             parent.unwrap_or_else(|| (CommandLine::default(), workspace.folder.clone()));
         let installs_latest = command.runs(&["install"]) && !command.has(&["--locked", "--frozen"]);
         // The copy's lock file says nothing of this package unless this package is the copy.
         let is_copy = command
-            .0
+            .operands
             .iter()
             .any(|word| word.split('@').next() == Some(&script.package));
         let is_followed = !installs_latest && (!builds_copy || is_copy);
@@ -127,14 +111,7 @@ impl Outer {
     pub(super) fn selection(&self) -> Option<Vec<String>> {
         let command = &self.command;
         let mut options = Vec::new();
-        for name in [
-            "-p",
-            "--package",
-            "--exclude",
-            "-F",
-            "--features",
-            "--manifest-path",
-        ] {
+        for name in ["--package", "--exclude", "--features", "--manifest-path"] {
             options.extend(
                 command
                     .values(name)
@@ -163,10 +140,16 @@ impl Outer {
     }
 
     pub(super) fn builds_dev_dependencies(&self) -> bool {
-        let kinds = ["--test", "--bench", "--example", "--all-targets"];
-        self.command.runs(&["test", "t", "bench"])
-            || (self.command.0.iter())
-                .any(|argument| kinds.iter().any(|kind| argument.starts_with(kind)))
+        let kinds = [
+            "--test",
+            "--tests",
+            "--bench",
+            "--benches",
+            "--example",
+            "--examples",
+            "--all-targets",
+        ];
+        self.command.runs(&["test", "bench"]) || self.command.has(&kinds)
     }
 
     /// Cargo, as the user ran it, but with nothing of this package or of the user's wrappers in its environment.
@@ -231,21 +214,16 @@ pub(super) fn build_dir(inside: &Path) -> Option<&Path> {
 fn profile(script: &Script, command: &CommandLine) -> String {
     let folder = build_dir(&script.out_dir).and_then(|build| build.parent()?.file_name()?.to_str());
     let root = environment::from_cargo("PROFILE").unwrap_or_default();
-    let named = |profile| command.values("--profile").contains(&profile);
-    match folder.unwrap_or(&root) {
+    let named = command
+        .values("--profile")
+        .pop()
+        .filter(|&name| name != "debug");
+    match named.or(folder).unwrap_or(&root) {
         // These two profiles share the folders of the ones they inherit from.
-        "debug" if command.runs(&["test", "t"]) && !named("dev") => "test",
-        "release" if command.runs(&["bench"]) && !named("release") => "bench",
+        "debug" if command.runs(&["test"]) => "test",
+        "release" if command.runs(&["bench"]) && named.is_none() => "bench",
         "debug" => "dev",
         custom => custom,
     }
     .to_owned()
-}
-
-#[test]
-fn options_are_read_in_every_spelling() {
-    let line = "build -p a -pb --package=c --package d --packages e -p=f";
-    let command = CommandLine(line.split(' ').map(String::from).collect());
-    assert_eq!(command.values("-p"), ["a", "b", "f"]);
-    assert_eq!(command.values("--package"), ["c", "d"]);
 }

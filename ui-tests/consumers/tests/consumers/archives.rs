@@ -12,7 +12,8 @@ fn an_archive_serves_exactly_the_build_that_it_was_made_from() {
     let items = "#[cfg(feature = \"extra\")] #[kernel] fn extra(_: Item, _: &mut u32) {}";
     project
         .library("archived-lib", "", "pub fn value() -> u32 {\n5 }")
-        .build(".prebuilt(\"kernels.aptus\")")
+        .write("archived-lib/build.rs", r#"fn main() { println!("cargo:rerun-if-env-changed=FAST"); if std::env::var("FAST").is_ok() { println!("cargo:rustc-cfg=fast"); } }"#)
+.build(".prebuilt(\"kernels.aptus\")")
         .main(items, "archived_lib::value()");
     let without_tools = |arguments| project.cargo(arguments).env("APTUS_LLVM", "absent");
     let is_refused = |arguments, difference| {
@@ -39,6 +40,11 @@ fn an_archive_serves_exactly_the_build_that_it_was_made_from() {
         .says("archived::answer");
     without_tools("run").prints("5");
     without_tools("run --release").prints("5");
+
+    without_tools("build")
+        .env("FAST", "1")
+        .fails()
+        .says("for `archived-lib` the options");
 
     // As a checkout with other line ends has it.
     project.edit("archived-lib/src/lib.rs", "\n", "\r\n");

@@ -64,6 +64,8 @@ fn a_feature_that_another_package_enables() {
     project.cargo("run --features more").prints("11");
     project.cargo("run").prints("9").never_says("Compiling");
     project.cargo("test --workspace --features more").succeeds();
+    project.write(".cargo/config.toml", "alias.go = 'r -qF more'");
+    project.cargo("go input.txt -p 80").prints("11");
     project
         .edit("Cargo.toml", "eight", "four")
         .cargo("run")
