@@ -80,8 +80,8 @@ impl DevicePass<'_> {
             .args(["--locked", "--target", &self.script.triple])
             .env("CARGO_CACHE_RUSTC_INFO", "0");
         match tree(&mut cargo, self.outer.builds_dev_dependencies()) {
-            // `cargo install` may ignore the lock file, which then need not be current.
-            Err(_) if self.outer.lock_file.is_none() => Ok(Tree::new()),
+            // `cargo install` leaves the lock file as it is, which then need not be current.
+            Err(_) if self.outer.installs() || self.outer.lock_file.is_none() => Ok(Tree::new()),
             tree => tree,
         }
     }

@@ -139,6 +139,10 @@ impl Outer {
         self.is_repeatable.then_some(options)
     }
 
+    pub(super) fn installs(&self) -> bool {
+        self.command.runs(&["install"])
+    }
+
     pub(super) fn builds_dev_dependencies(&self) -> bool {
         let kinds = [
             "--test",
