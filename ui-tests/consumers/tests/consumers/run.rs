@@ -58,6 +58,14 @@ impl Run {
     /// As a shell starts a job, so that a signal to its group reaches nothing else.
     pub fn in_own_process_group(mut self) -> Self {
         self.0.process_group(0);
+        // A background job inherits an ignored Ctrl-C, which a terminal's Cargo would not.
+        // SAFETY: `signal` may be called between `fork` and `exec`.
+        unsafe {
+            self.0.pre_exec(|| {
+                libc::signal(libc::SIGINT, libc::SIG_DFL);
+                Ok(())
+            })
+        };
         self
     }
 
