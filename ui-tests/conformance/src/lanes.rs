@@ -10,6 +10,7 @@ cases! {
     fields_of_structs_under_masks,
     writes_before_an_edge_happen_once,
     scattered_writes_keep_their_order,
+    low_bits_of_floats,
 }
 
 /// Lengths that end within a vector, and one that several threads share.
@@ -162,4 +163,33 @@ fn scattered_writes_keep_their_order(queue: &Queue) -> Result<()> {
         assert_elements(&out, host.into_iter().rev().map(stir).flat_map(pair))?;
     }
     Ok(())
+}
+
+#[kernel]
+fn low_bits(item: Item, x: &[f32], byte: &mut u8, half: &mut u16, word: &mut u32) {
+    let x = x[item.index()];
+    *byte = (x * 3.0).to_bits() as u8;
+    *half = (x * 5.0).to_bits() as u16;
+    *word = (f64::from(x) * 0.1).to_bits() as u32;
+}
+
+/// A store of part of a float's register moves bits, and converts nothing.
+fn low_bits_of_floats(queue: &Queue) -> Result<()> {
+    let host: Vec<_> = (0..100).map(|index| index as f32 * 1.37).collect();
+    let (mut bytes, mut halves, mut words) =
+        (queue.zeroed(100)?, queue.zeroed(100)?, queue.zeroed(100)?);
+    low_bits::launch(
+        queue,
+        100,
+        &queue.buffer(&host)?,
+        &mut bytes,
+        &mut halves,
+        &mut words,
+    )?;
+    assert_elements::<u8>(&bytes, host.iter().map(|x| (x * 3.0).to_bits() as u8))?;
+    assert_elements::<u16>(&halves, host.iter().map(|x| (x * 5.0).to_bits() as u16))?;
+    assert_elements::<u32>(
+        &words,
+        host.iter().map(|&x| (f64::from(x) * 0.1).to_bits() as u32),
+    )
 }
