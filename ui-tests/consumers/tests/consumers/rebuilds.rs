@@ -46,22 +46,28 @@ fn each_kind_of_edit_reaches_the_device() {
     assert_eq!(targets(), r#"["cpu","compute_90"]"#);
 }
 
+/// A result for a kernel whose code no earlier run of the tests has left in the target directory.
+fn unseen_number() -> String {
+    (std::time::UNIX_EPOCH.elapsed().unwrap().as_millis() as u32).to_string()
+}
+
 #[test]
 fn an_edit_to_host_code_makes_no_new_library() {
     let project = Project::new("host-edit", "");
     let archiver = project.shell_script("logged-ar", "echo >> \"$0.log\"; exec ar \"$@\"");
     let runs = || std::fs::read(project.path("logged-ar.log")).unwrap().len();
+    let value = unseen_number();
     project
-        .main("", "1")
+        .main("", &value)
         .cargo("run")
         .env("AR", &archiver)
-        .prints("1");
+        .prints(&value);
     let before = runs();
     project
         .edit("src/main.rs", "\"{}\"", "\"is {}\"")
         .cargo("run")
         .env("AR", &archiver)
-        .prints("is 1");
+        .prints(&format!("is {value}"));
     assert_eq!(runs(), before);
 }
 
@@ -76,8 +82,13 @@ fn a_build_recovers_from_ctrl_c() {
         }
     }"#;
     let archiver = project.shell_script("broken-ar", "echo '!<arch>' > draft.a; kill -INT 0");
+    let value = unseen_number();
     project
-        .library("interrupted-lib", "", "pub fn value() -> u32 { 3 }")
+        .library(
+            "interrupted-lib",
+            "",
+            &format!("pub fn value() -> u32 {{ {value} }}"),
+        )
         .write("interrupted-lib/build.rs", script)
         .main("", "interrupted_lib::value()");
     for (name, value) in [("INTERRUPT", "1".as_ref()), ("AR", archiver.as_os_str())] {
@@ -88,5 +99,5 @@ fn a_build_recovers_from_ctrl_c() {
             .finish();
         assert_eq!(output.status, None, "{}", output.text());
     }
-    project.cargo("run").prints("3");
+    project.cargo("run").prints(&value);
 }

@@ -24,7 +24,8 @@ pub(super) fn lower(module: &Module, sub_groups: SubGroups) -> Result<(), Backen
     }
     // The uniformity check is what shows that the others go where a panicking work-item would have.
     let merge_all = is_emulated || !calls(module, &[Intrinsic::VouchedBarrier]).is_empty();
-    if !barriers.is_empty() {
+    let has_barriers = !barriers.is_empty();
+    if has_barriers {
         recompute_indices(module, kernel_of(module));
         separate_entry(module);
         for barrier in barriers {
@@ -62,10 +63,17 @@ pub(super) fn lower(module: &Module, sub_groups: SubGroups) -> Result<(), Backen
         .skip(1)
         .filter(is_abandoned)
         .for_each(Block::erase);
-    module.run_passes("function(mem2reg)", None)?;
-    // A meeting can be a second way into a loop, which drivers may refuse.
-    canonicalise(module)?;
-    Ok(module.run_passes("function(instsimplify,adce)", None)?)
+    // A meeting can be a second way into a loop, which drivers may refuse. There are no phis now
+    // to trouble `fix-irreducible`, and PoCL 7.1 crashes on the loops that `canonicalise` makes here.
+    if has_barriers {
+        module.run_passes(
+            "function(unreachableblockelim,lower-switch,fix-irreducible)",
+            None,
+        )?;
+    } else {
+        canonicalise(module)?;
+    }
+    Ok(module.run_passes("function(mem2reg,instsimplify,adce)", None)?)
 }
 
 /// A place where work-items wait: an index in [`Graph::barriers`], or [`Graph::end`].
