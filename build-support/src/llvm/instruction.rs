@@ -352,10 +352,6 @@ impl<'c> Value<'c> {
         )
     }
 
-    pub(crate) fn has_nuw(self) -> bool {
-        self.can_wrap() && call!(LLVMGetNUW(self.0)) != 0
-    }
-
     /// Promises no unsigned wrap. A value that was folded to a constant is left alone.
     pub(crate) fn with_nuw(self) -> Self {
         if self.can_wrap() {

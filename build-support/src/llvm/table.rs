@@ -191,7 +191,6 @@ table! {
     LLVMSetOrdering(access: Ref, ordering: c_int);
     LLVMGetAtomicRMWBinOp(instruction: Ref) -> c_int;
     LLVMSetWeak(exchange: Ref, weak: Bool);
-    LLVMGetNUW(instruction: Ref) -> Bool;
     LLVMSetNUW(instruction: Ref, flag: Bool);
     LLVMCanValueUseFastMathFlags(value: Ref) -> Bool;
     LLVMGetFastMathFlags(instruction: Ref) -> c_uint;

@@ -12,6 +12,7 @@ pub mod host;
 pub mod index;
 pub mod marker;
 pub mod opencl;
+pub mod proof;
 pub mod record;
 pub mod refresh;
 pub mod requirements;

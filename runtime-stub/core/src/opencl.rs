@@ -5,6 +5,7 @@
 
 use crate::aspect::{Aspect, Aspects};
 use crate::fitness::Capabilities;
+use crate::proof::Given;
 use crate::spelling::named_enum;
 
 /// The size of a sub-group, unless the kernel requires another. Every Intel device has it.
@@ -19,6 +20,15 @@ pub const RESERVED_LOCAL_MEMORY: u64 = 1024;
 /// What a driver needs to be told, whether it compiles ahead of time or on first use.
 pub const BUILD_OPTIONS: &str = "-cl-fp32-correctly-rounded-divide-sqrt";
 
+/// A specialisation constant of an image, by its id. It is false unless the runtime sets it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Switch {
+    /// The kernel's [`Proof`](crate::proof::Proof) holds, so its checks can go.
+    Proven = 0,
+    /// The driver's range is not rounded up, so every work-item is in the launch.
+    ExactRange = 1,
+}
+
 /// One argument of an entry. A `usize` is the index of a parameter of the kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(
@@ -31,18 +41,12 @@ pub enum Argument {
     PanicSlot,
     /// A `u64`: what a panic reports, once one more than the index of its site is added.
     PanicTag,
-    /// A `u64`: the work-items of the launch along this axis, which the driver's range may exceed.
-    GlobalSize(u8),
-    /// A `u64`: the work-items of a work-group along this axis.
-    LocalSize(u8),
+    /// A `u64` that the launch gives. The driver's range may exceed the launch's own size.
+    Given(Given),
     /// The allocation that a buffer lies in.
     Buffer(usize),
     /// A `u64`: the bytes of that allocation before the buffer.
     Offset(usize),
-    /// A `u64`: the elements of a buffer or of a `LocalSlice`.
-    Len(usize),
-    /// A `u64`: the eight bytes of a small value from this offset, padded with zeros.
-    Word(usize, usize),
     /// A buffer that holds a large value.
     Value(usize),
     /// Local memory for a `LocalSlice`, and [`LOCAL_ALIGN`](crate::abi::LOCAL_ALIGN) bytes more.

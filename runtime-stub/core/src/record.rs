@@ -6,6 +6,7 @@ use crate::aspect::Aspects;
 use crate::condition::{Architecture, Condition};
 use crate::fitness::Missing;
 use crate::opencl::{Argument, IntelGpu};
+use crate::proof::Proof;
 use crate::requirements::{Extents, Location, Needed, Requirements};
 use crate::spelling::named_enum;
 
@@ -21,6 +22,7 @@ macro_rules! recorded {
         $item
     )*};
 }
+pub(crate) use recorded;
 
 named_enum! {
     /// An instruction set that CPU code is compiled for. Within an architecture, later is better.
@@ -156,9 +158,22 @@ recorded! {
         pub arguments: Vec<Argument>,
         /// The size of the sub-groups that it sees.
         pub sub_group_size: u32,
-        /// Whether those are the driver's own, as Intel's drivers lay them out. The driver then gets
+        /// How their work-items exchange values.
+        pub sub_groups: SubGroups,
+        /// Where it holds, the runtime may set [`Switch::Proven`](crate::opencl::Switch).
+        pub proof: Proof,
+    }
+
+    /// How the work-items of a sub-group exchange values, in an OpenCL kernel.
+    #[derive(Copy)]
+    pub enum SubGroups {
+        /// They do not.
+        Unused,
+        /// By the driver's own sub-groups, as Intel's drivers lay them out. The driver then gets
         /// each work-group as one row, so that sub-groups span the rows of the real one.
-        pub native_sub_groups: bool,
+        Native,
+        /// Through local memory.
+        Emulated,
     }
 
     /// How to launch a CUDA kernel.

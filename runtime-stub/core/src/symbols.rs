@@ -129,6 +129,9 @@ intrinsics! {
     IsCpu = "target.is_cpu",
     /// `() -> bool`
     IsCuda = "target.is_cuda",
+    /// `() -> bool`, whether one work-item combines the values of its group, in place of shuffles.
+    /// [`GroupScratch`](Self::GroupScratch) then has a sub-group's bytes for each work-item.
+    CombinesInTurn = "target.combines_in_turn",
     /// `() -> bool`, whether a fused multiply-add is an instruction.
     HasFma = "target.has_fma",
     /// `(f32) -> f32`, on CUDA only, like the other approximations.

@@ -38,6 +38,9 @@ impl Group {
         if intrinsics::is_cpu_target() {
             return reduce_by_levels(value, op);
         }
+        if intrinsics::combines_in_turn() {
+            return reduce_in_turn(value, op);
+        }
         let slots = Slots::new();
         let mut value = SUB.reduce_to_first(value, SUB.lanes(), &op);
         if SUB.lane() == 0 {
@@ -70,6 +73,9 @@ impl Group {
     /// The values of the work-items up to and including this one, combined.
     #[inline(always)]
     pub fn inclusive_scan<T: Pod>(self, value: T, op: impl Fn(T, T) -> T) -> T {
+        if intrinsics::combines_in_turn() {
+            return scan_in_turn(value, op, intrinsics::local_linear_id());
+        }
         let (scanned, earlier) = scan(value, &op);
         if SUB.index() == 0 {
             scanned
@@ -81,6 +87,11 @@ impl Group {
     /// `start` and the values of the work-items before this one, combined.
     #[inline(always)]
     pub fn exclusive_scan<T: Pod>(self, value: T, start: T, op: impl Fn(T, T) -> T) -> T {
+        if intrinsics::combines_in_turn() {
+            let index = intrinsics::local_linear_id();
+            let before = scan_in_turn(value, &op, index.saturating_sub(1));
+            return if index == 0 { start } else { op(start, before) };
+        }
         let (scanned, earlier) = scan(value, &op);
         SUB.exclude(
             scanned,
@@ -147,6 +158,51 @@ fn reduce_by_levels<T: Pod>(value: T, op: impl Fn(T, T) -> T) -> T {
     slots.take(level)
 }
 
+/// The same tree again, all by one work-item. An OpenCL driver for a CPU runs the branches around
+/// it for one, but any other branch for every work-item, with masks.
+#[inline(always)]
+fn reduce_in_turn<T: Pod>(value: T, op: impl Fn(T, T) -> T) -> T {
+    let (slots, index) = (Slots::new(), intrinsics::local_linear_id());
+    slots.set(index, value);
+    barrier();
+    if index == 0 {
+        let mut count = intrinsics::group_size();
+        // Three levels at once stay in registers.
+        while count & 7 == 0 && count != 0 {
+            count >>= 3;
+            let mut slot = 0;
+            while slot < count {
+                let two = |at: usize| op(slots.get(slot << 3 | at), slots.get(slot << 3 | at | 1));
+                slots.set(slot, op(op(two(0), two(2)), op(two(4), two(6))));
+                slot = slot.wrapping_add(1);
+            }
+        }
+        slots.reduce_block(0, count, count, &op);
+    }
+    barrier();
+    slots.take(0)
+}
+
+/// The inclusive scan at `slot`, which one work-item works out for all.
+#[inline(always)]
+fn scan_in_turn<T: Pod>(value: T, op: impl Fn(T, T) -> T, slot: usize) -> T {
+    let (slots, index) = (Slots::new(), intrinsics::local_linear_id());
+    slots.set(index, value);
+    barrier();
+    if index == 0 {
+        let (mut total, mut next) = (value, 1);
+        while next < intrinsics::group_size() {
+            total = op(total, slots.get(next));
+            slots.set(next, total);
+            next = next.wrapping_add(1);
+        }
+    }
+    barrier();
+    let scanned = slots.get(slot);
+    barrier();
+    scanned
+}
+
 /// The inclusive scan within the sub-group, and all earlier sub-groups combined, if there are any.
 #[inline(always)]
 fn scan<T: Pod>(value: T, op: &impl Fn(T, T) -> T) -> (T, T) {
@@ -184,8 +240,8 @@ fn scan<T: Pod>(value: T, op: &impl Fn(T, T) -> T) -> (T, T) {
     (scanned, earlier)
 }
 
-/// The group's scratch memory, as one `T` for each sub-group. Every operation ends with a barrier
-/// after its last read, so the next may write at once.
+/// The group's scratch memory, as a `T` for each sub-group or work-item. Every operation ends with a
+/// barrier after its last read, so the next may write at once.
 #[derive(Clone, Copy)]
 struct Slots<T>(PhantomData<T>);
 

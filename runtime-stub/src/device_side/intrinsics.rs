@@ -36,6 +36,7 @@ intrinsics! {
     "aptus.local_size.2" pub(super) safe fn local_size_2() -> usize { 1 }
 
     "aptus.target.is_cpu" pub(super) safe fn is_cpu_target() -> bool { false }
+    "aptus.target.combines_in_turn" pub(super) safe fn combines_in_turn() -> bool { false }
 
     "aptus.barrier" pub(super) safe fn barrier() {}
     "aptus.barrier.vouched" pub(super) unsafe fn vouched_barrier() {}

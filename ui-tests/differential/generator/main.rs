@@ -15,9 +15,10 @@ use std::path::Path;
 const QUICK_BATCH: Range<u64> = 0..30;
 /// Seeds that show a particular trap, and are in every batch.
 ///
+/// - 394: a work-item panics before a loop in which only some turns reach a barrier.
 /// - 6055: the optimiser threads a branch that all work-items share into one on which they differ, before a barrier.
 /// - 7087: the low byte of a float is stored straight from its register, which `ptxas` gets wrong.
-const REGRESSIONS: [u64; 2] = [6055, 7087];
+const REGRESSIONS: [u64; 3] = [394, 6055, 7087];
 
 fn main() {
     println!("cargo::rerun-if-env-changed=APTUS_SEEDS");

@@ -11,7 +11,7 @@ use aptus_core::symbols::{self, Intrinsic};
 pub(super) enum Family {
     Cpu,
     Cuda,
-    OpenCl,
+    OpenCl { combines_in_turn: bool },
 }
 
 /// What a target does in hardware.
@@ -67,6 +67,15 @@ fn answer_queries(module: &Module, hardware: Hardware) -> bool {
         (Intrinsic::IsCpu, hardware.family == Family::Cpu),
         (Intrinsic::IsCuda, hardware.family == Family::Cuda),
         (Intrinsic::HasFma, hardware.fma),
+        (
+            Intrinsic::CombinesInTurn,
+            matches!(
+                hardware.family,
+                Family::OpenCl {
+                    combines_in_turn: true
+                }
+            ),
+        ),
     ] {
         let calls = module.function(&query.symbol()).map(Function::calls);
         for call in calls.unwrap_or_default() {

@@ -5,27 +5,45 @@ use super::driver::{Handle, query_one};
 use super::memory::{Buffer, COPY_HOST_MEMORY, READ_WRITE};
 use super::program::Program;
 use super::range::{Limits, Range};
+use super::tuning::Tuning;
 use crate::backend::{Kernel, Launch, LinkedCode, downcast, lock};
-use crate::error::{Detail, Result};
+use crate::error::{Detail, Error, Result};
 use aptus_core::abi::LOCAL_ALIGN;
-use aptus_core::aspect::Aspect;
 use aptus_core::opencl::{Argument, RESERVED_LOCAL_MEMORY};
-use aptus_core::record::{self, OpenClCode};
+use aptus_core::proof::Given;
+use aptus_core::record::{self, OpenClCode, SubGroups};
 use std::ffi::CString;
 use std::ptr::{null, null_mut};
 use std::sync::Mutex;
 
+/// Two registers of AVX2, which Intel's CPU driver would not choose, hide each other's latency.
+const CPU_LANES: u32 = 16;
+
 pub(super) struct OpenClKernel {
     device: &'static OpenClDevice,
-    handle: Handle,
     linked: LinkedCode,
     code: &'static OpenClCode,
     panic_tag: u32,
     max_work_group_size: u64,
+    /// The lock is held from the first argument to the launch.
+    forms: Mutex<Forms>,
+}
+
+struct Forms {
+    /// Without the checks that the kernel's proof is for, if it has one.
+    usual: Form,
+    /// With them. It is compiled when the proof first fails.
+    checked: Option<Form>,
+}
+
+/// The kernel as the driver has compiled it for one [`Tuning`].
+struct Form {
+    handle: Handle,
+    tuning: Tuning,
+    max_work_group_size: u64,
     limits: Limits,
-    /// For each argument, what tells the value that the driver has, which a launch need not set
-    /// again. The lock is held from the first argument to the launch.
-    known: Mutex<Vec<Option<u64>>>,
+    /// For each argument, what tells the value that the driver has, which a launch need not set again.
+    known: Vec<Option<u64>>,
 }
 
 impl Kernel for OpenClKernel {
@@ -35,25 +53,31 @@ impl Kernel for OpenClKernel {
 }
 
 /// The value of an argument.
-enum Given<'a> {
+enum Passed<'a> {
     Number(u64),
     Buffer(&'a Buffer),
     LocalBytes(u64),
 }
 
-impl OpenClKernel {
-    pub(super) fn load(device: &'static OpenClDevice, linked: LinkedCode) -> Result<Self> {
+fn invalid(linked: &LinkedCode, problem: &str) -> Error {
+    Detail::InvalidImage {
+        kernel: &linked.record.path,
+        problem: problem.to_owned(),
+    }
+    .into()
+}
+
+impl Form {
+    fn load(
+        device: &'static OpenClDevice,
+        linked: &LinkedCode,
+        code: &OpenClCode,
+        tuning: Tuning,
+    ) -> Result<Self> {
         const MAX_WORK_GROUP_SIZE: u32 = 0x11b0;
-        let invalid = |problem: &str| Detail::InvalidImage {
-            kernel: &linked.record.path,
-            problem: problem.to_owned(),
-        };
-        let record::Launch::OpenCl(code) = &linked.code.launch else {
-            return Err(invalid("it is not for OpenCL").into());
-        };
-        let name =
-            CString::new(&*linked.code.entry).map_err(|_| invalid("its symbol holds a NUL"))?;
-        let (driver, program) = (device.driver, Program::load(device, &linked)?);
+        let name = CString::new(&*linked.code.entry)
+            .map_err(|_| invalid(linked, "its symbol holds a NUL"))?;
+        let (driver, program) = (device.driver, Program::load(device, linked, tuning)?);
         // SAFETY: the program is built, and `query_one` passes room for what it asks. The kernel is never released.
         let (handle, most): (_, usize) = unsafe {
             let handle = driver.create_kernel(program.handle, name.as_ptr())?;
@@ -69,36 +93,74 @@ impl OpenClKernel {
             };
             (handle, query_one(ask)?)
         };
-        let offer = &device.info.capabilities;
-        let [z, y, x] = offer.max_work_item_sizes;
+        let [z, y, x] = device.info.capabilities.max_work_item_sizes;
         // A CPU pays for each group, while a GPU wants several in each compute unit.
-        let suitable = if offer.aspects.contains(Aspect::Cpu) {
-            4096
-        } else {
-            256
-        };
+        let suitable = if device.is_cpu() { 4096 } else { 256 };
         Ok(Self {
-            device,
             handle,
-            linked,
-            code,
-            panic_tag: device.panics.tag(linked),
-            max_work_group_size: if linked.variant.uses_work_group {
-                most as u64
-            } else {
-                u64::MAX
-            },
+            tuning,
+            max_work_group_size: most as u64,
             limits: Limits {
                 most_items: most.min(suitable) as u64,
                 extents: [x, y, z],
                 compute_units: device.info.compute_units as u64,
             },
-            known: Mutex::new(vec![None; code.arguments.len()]),
+            known: vec![None; code.arguments.len()],
+        })
+    }
+}
+
+impl OpenClKernel {
+    pub(super) fn load(device: &'static OpenClDevice, linked: LinkedCode) -> Result<Self> {
+        let record::Launch::OpenCl(code) = &linked.code.launch else {
+            return Err(invalid(&linked, "it is not for OpenCL"));
+        };
+        // Intel's CPU driver takes a last work-group that is not full, and runs it faster than a guard.
+        let is_intel_cpu =
+            device.is_cpu() && device.traits.native_sub_group_sizes.contains(&CPU_LANES);
+        let uses_work_group = linked.variant.uses_work_group;
+        let required = linked.variant.requirements.work_group_size();
+        let fills_lanes = required.is_none_or(|size| size.axes()[0] % u64::from(CPU_LANES) == 0);
+        let tuning = Tuning {
+            is_proven: !code.proof.terms.is_empty(),
+            has_exact_range: is_intel_cpu && !uses_work_group,
+            lanes: (is_intel_cpu && fills_lanes && code.sub_groups == SubGroups::Unused)
+                .then_some(CPU_LANES),
+        };
+        let usual = Form::load(device, &linked, code, tuning)?;
+        Ok(Self {
+            device,
+            linked,
+            code,
+            panic_tag: device.panics.tag(linked),
+            max_work_group_size: match uses_work_group {
+                true => usual.max_work_group_size,
+                false => u64::MAX,
+            },
+            forms: Mutex::new(Forms {
+                usual,
+                checked: None,
+            }),
         })
     }
 
     pub(super) fn can_panic(&self) -> bool {
         !self.linked.variant.panic_sites.is_empty()
+    }
+
+    fn form<'f>(&self, forms: &'f mut Forms, given: impl Fn(Given) -> u64) -> Result<&'f mut Form> {
+        if !forms.usual.tuning.is_proven || self.code.proof.holds(given) {
+            return Ok(&mut forms.usual);
+        }
+        let tuning = Tuning {
+            is_proven: false,
+            ..forms.usual.tuning
+        };
+        let checked = match forms.checked.take() {
+            Some(checked) => checked,
+            None => Form::load(self.device, &self.linked, self.code, tuning)?,
+        };
+        Ok(forms.checked.insert(checked))
     }
 
     /// # Safety
@@ -126,29 +188,34 @@ impl OpenClKernel {
         };
         let (mut copies, mut local_bytes) =
             (Vec::new(), self.linked.variant.requirements.local_memory());
-        let mut known = lock(&self.known);
-        for (index, (&argument, known)) in self.code.arguments.iter().zip(&mut *known).enumerate() {
-            let given = match argument {
-                Argument::PanicSlot => Given::Buffer(panic_slot),
-                Argument::PanicTag => Given::Number(self.panic_tag.into()),
-                Argument::GlobalSize(axis) => Given::Number(shape.global[usize::from(axis)]),
-                Argument::LocalSize(axis) => Given::Number(shape.local[usize::from(axis)]),
-                Argument::Buffer(param) => Given::Buffer(downcast(place(param).memory)),
-                Argument::Offset(param) => Given::Number(place(param).offset as u64),
-                Argument::Len(param) => Given::Number(launch.args[param].len),
-                Argument::Word(param, start) => {
-                    let bytes = value(param)[start..].iter().take(8).rev();
-                    Given::Number(bytes.fold(0, |word, &byte| word << 8 | u64::from(byte)))
-                }
+        let given = |given| match given {
+            Given::GlobalSize(axis) => shape.global[usize::from(axis)],
+            Given::LocalSize(axis) => shape.local[usize::from(axis)],
+            Given::Len(param) => launch.args[param].len,
+            Given::Word(param, start) => {
+                let bytes = value(param)[start..].iter().take(8).rev();
+                bytes.fold(0, |word, &byte| word << 8 | u64::from(byte))
+            }
+        };
+        let mut forms = lock(&self.forms);
+        let form = self.form(&mut forms, given)?;
+        let arguments = self.code.arguments.iter().zip(&mut form.known);
+        for (index, (&argument, known)) in arguments.enumerate() {
+            let passed = match argument {
+                Argument::PanicSlot => Passed::Buffer(panic_slot),
+                Argument::PanicTag => Passed::Number(self.panic_tag.into()),
+                Argument::Given(what) => Passed::Number(given(what)),
+                Argument::Buffer(param) => Passed::Buffer(downcast(place(param).memory)),
+                Argument::Offset(param) => Passed::Number(place(param).offset as u64),
                 Argument::Value(param) => {
                     let (flags, value) = (READ_WRITE | COPY_HOST_MEMORY, value(param));
                     // SAFETY: the value is that long, and the driver copies it now.
                     copies.push(unsafe {
                         Buffer::new(self.device, flags, value.len(), value.as_ptr().cast())
                     }?);
-                    Given::Buffer(&copies[copies.len() - 1])
+                    Passed::Buffer(&copies[copies.len() - 1])
                 }
-                Argument::LocalSlice(param) => Given::LocalBytes(
+                Argument::LocalSlice(param) => Passed::LocalBytes(
                     (launch.args[param].len * params[param].size).next_multiple_of(8) + LOCAL_ALIGN,
                 ),
                 Argument::Scratch(bytes) => {
@@ -157,13 +224,13 @@ impl OpenClKernel {
                         .iter()
                         .product::<u64>()
                         .div_ceil(self.code.sub_group_size.into());
-                    Given::LocalBytes(sub_groups * u64::from(bytes) + LOCAL_ALIGN)
+                    Passed::LocalBytes(sub_groups * u64::from(bytes) + LOCAL_ALIGN)
                 }
             };
-            let (mark, size, bits) = match given {
-                Given::Number(number) => (number, 8, Some(number)),
-                Given::Buffer(buffer) => (buffer.serial, 8, Some(buffer.handle.0 as u64)),
-                Given::LocalBytes(bytes) => {
+            let (mark, size, bits) = match passed {
+                Passed::Number(number) => (number, 8, Some(number)),
+                Passed::Buffer(buffer) => (buffer.serial, 8, Some(buffer.handle.0 as u64)),
+                Passed::LocalBytes(bytes) => {
                     local_bytes += bytes;
                     (bytes, bytes as usize, None)
                 }
@@ -171,15 +238,19 @@ impl OpenClKernel {
             if known.take() != Some(mark) {
                 let bits = bits.as_ref().map_or(null(), std::ptr::from_ref);
                 // SAFETY: the entry declares this argument, and the driver copies it now.
-                unsafe { driver.set_argument(self.handle, index as u32, size, bits) }?;
+                unsafe { driver.set_argument(form.handle, index as u32, size, bits) }?;
             }
             *known = Some(mark);
         }
         self.check_local_memory(local_bytes)?;
 
         let Range { global, local } = match self.linked.variant.uses_work_group {
-            true => Range::grouped(shape, self.code.native_sub_groups),
-            false => Range::covering(shape.global, &self.limits),
+            true => Range::grouped(shape, self.code.sub_groups == SubGroups::Native),
+            false if form.tuning.has_exact_range => Range {
+                global: shape.global,
+                ..Range::covering(shape.global, &form.limits)
+            },
+            false => Range::covering(shape.global, &form.limits),
         };
         let (rank, global, local) = (
             self.linked.record.rank.into(),
@@ -190,7 +261,7 @@ impl OpenClKernel {
         unsafe {
             driver.launch(
                 queue,
-                self.handle,
+                form.handle,
                 rank,
                 null(),
                 global,

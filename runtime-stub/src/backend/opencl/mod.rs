@@ -9,12 +9,14 @@ mod panics;
 mod program;
 mod queue;
 mod range;
+mod tuning;
 
 pub(super) use discover::discover;
 
 use super::{Device, DeviceInfo, Kernel, LinkedCode, Queue, lock};
 use crate::error::Result;
-use aptus_core::record::{Code, Launch, Machine};
+use aptus_core::aspect::Aspect;
+use aptus_core::record::{Code, Launch, Machine, SubGroups};
 use discover::Traits;
 use driver::{Driver, Handle};
 use std::ptr::null;
@@ -50,6 +52,10 @@ impl OpenClDevice {
         }
     }
 
+    fn is_cpu(&self) -> bool {
+        self.info.capabilities.aspects.contains(Aspect::Cpu)
+    }
+
     fn context(&self) -> Result<Handle> {
         const PLATFORM: usize = 0x1084;
         let mut known = lock(&self.context);
@@ -75,17 +81,18 @@ impl Device for OpenClDevice {
         machine.runs_on(self.info.architecture)
     }
 
-    /// A native binary needs no compiling. After that, the driver's own sub-groups are faster.
+    /// A native binary needs no compiling. After that the driver's own sub-groups are fastest,
+    /// except that a CPU does better with no exchanges at all.
     fn preference(&self, machine: Machine, code: &Code) -> Option<u32> {
-        match &code.launch {
-            Launch::OpenCl(_) if machine != Machine::Spirv => Some(2),
-            Launch::OpenCl(code) if code.native_sub_groups => (self
-                .traits
-                .native_sub_group_sizes
-                .contains(&code.sub_group_size))
-            .then_some(1),
-            Launch::OpenCl(_) => Some(0),
-            _ => None,
+        let Launch::OpenCl(code) = &code.launch else {
+            return None;
+        };
+        let native_sizes = &self.traits.native_sub_group_sizes;
+        match code.sub_groups {
+            _ if machine != Machine::Spirv => Some(3),
+            SubGroups::Unused if self.is_cpu() => Some(2),
+            SubGroups::Native => native_sizes.contains(&code.sub_group_size).then_some(1),
+            SubGroups::Unused | SubGroups::Emulated => Some(0),
         }
     }
 

@@ -3,6 +3,7 @@
 use super::OpenClDevice;
 use super::cache::Entry;
 use super::driver::{Handle, code, has_code, query_one, query_text};
+use super::tuning::Tuning;
 use crate::backend::LinkedCode;
 use crate::error::{Detail, Result};
 use crate::settings;
@@ -18,7 +19,11 @@ pub(super) struct Program {
 }
 
 impl Program {
-    pub(super) fn load(device: &'static OpenClDevice, linked: &LinkedCode) -> Result<Self> {
+    pub(super) fn load(
+        device: &'static OpenClDevice,
+        linked: &LinkedCode,
+        tuning: Tuning,
+    ) -> Result<Self> {
         // SAFETY: the build helper points `bytes` at that many constant bytes.
         let image = unsafe { std::slice::from_raw_parts(linked.bytes.start, linked.bytes.len) };
         let kernel = &linked.record.path;
@@ -26,7 +31,7 @@ impl Program {
             return Self::from_binary(device, image, kernel);
         }
         let key = format!(
-            "{}\n{BUILD_OPTIONS}\n{}",
+            "{}\n{tuning:?}\n{BUILD_OPTIONS}\n{}",
             linked.code.image, device.traits.identity
         );
         let entry = settings::cache_folder().map(|folder| Entry::new(&folder, key));
@@ -34,7 +39,8 @@ impl Program {
         if let Some(Ok(program)) = cached.map(|binary| Self::from_binary(device, &binary, kernel)) {
             return Ok(program);
         }
-        let context = device.context()?;
+        let (context, words) = (device.context()?, tuning.apply(image));
+        let image: &[u8] = bytemuck::cast_slice(&words);
         // SAFETY: the image is that long.
         let created = unsafe {
             device

@@ -173,6 +173,7 @@ fn aptus_intrinsic<'c>(
         Intrinsic::Panic
         | Intrinsic::SubGroupSize
         | Intrinsic::IsCpu
+        | Intrinsic::CombinesInTurn
         | Intrinsic::IsCuda
         | Intrinsic::HasFma
         | Intrinsic::F16ToF32

@@ -1,6 +1,7 @@
 //! OpenCL's built-in functions, which `llc` knows by their mangled names.
 
 use crate::llvm::{Attribute, Builder, Slot, Type, TypeKind, Value};
+use aptus_core::opencl::Switch;
 
 const SPIR_FUNCTION: u32 = 75;
 
@@ -18,6 +19,13 @@ pub(super) fn pure<'c>(
         function.add_attribute(Slot::Function, fact);
     }
     call
+}
+
+/// A specialisation constant, which is false unless the runtime sets it.
+pub(super) fn switch<'c>(builder: &Builder<'_, 'c>, switch: Switch) -> Value<'c> {
+    let (id, bool) = (builder.context().int(32), builder.context().int(1));
+    let arguments = [id.constant(switch as u32), bool.zero()];
+    pure(builder, "__spirv_SpecConstant", bool, &arguments)
 }
 
 /// Calls a built-in. Integers count as unsigned, and a pointer leads to the type of the result or

@@ -3,14 +3,15 @@
 //! Pointers stay in one address space until the kernel is [`rewrite`](super::rewrite)n. Till then,
 //! a global that is not constant stands for local memory.
 
-use super::builtins::pure;
-use super::sub_groups::{self, SubGroups};
-use super::{calls, kernel_of};
+use super::builtins::{pure, switch};
+use super::{Form, calls, kernel_of, sub_groups};
 use crate::compiler::backend::index::linear;
 use crate::compiler::backend::{KERNEL, PortableKernel};
 use crate::llvm::{Attribute, Builder, Function, IntPredicate, Module, Opcode, Slot, Value};
 use aptus_core::abi::{BUFFER_ALIGN, GROUP_SCRATCH_PER_SUB_GROUP, LOCAL_ALIGN, Param, ParamKind};
-use aptus_core::opencl::Argument;
+use aptus_core::opencl::{Argument, Switch};
+use aptus_core::proof::Given::{self, GlobalSize, Len, LocalSize, Word};
+use aptus_core::record::SubGroups;
 use aptus_core::symbols::{Coordinate, Intrinsic};
 
 /// A larger value goes through a buffer.
@@ -24,15 +25,17 @@ pub(super) type Slots = Vec<Option<Argument>>;
 
 /// Replaces the kernel with the entry. Of the aptus intrinsics, only barriers, panics, atomic
 /// additions and native exchanges remain.
-pub(super) fn create(
-    module: &Module,
-    kernel: &PortableKernel,
-    sub_groups: SubGroups,
-    sub_group_size: u32,
-) -> Slots {
+pub(super) fn create(module: &Module, kernel: &PortableKernel, form: Form) -> Slots {
+    let Form {
+        sub_groups,
+        sub_group_size,
+        combines_in_turn,
+    } = form;
+    let slots_in_sub_group = if combines_in_turn { sub_group_size } else { 1 };
+    let scratch = Argument::Scratch(GROUP_SCRATCH_PER_SUB_GROUP as u32 * slots_in_sub_group);
     let (context, old) = (module.context(), kernel_of(module));
     let exchange = Argument::Scratch(sub_groups::scratch_bytes(sub_group_size));
-    let arguments = arguments(&kernel.params, exchange);
+    let arguments = arguments(&kernel.params, [scratch, exchange]);
     let type_of = |argument: &Argument| match is_pointer(*argument) {
         true => context.pointer(),
         false => context.int(64),
@@ -67,7 +70,7 @@ pub(super) fn create(
     }
 
     let place = entry.place(sub_groups == SubGroups::Native);
-    entry.answer_queries(&place, sub_group_size);
+    entry.answer_queries(&place, sub_group_size, scratch);
     let exchange = entry.aligned(exchange);
     entry.enter(&place, body);
     if sub_groups == SubGroups::Emulated {
@@ -97,24 +100,24 @@ pub(super) fn is_pointer(argument: Argument) -> bool {
 }
 
 /// All that the entry might need.
-fn arguments(params: &[Param], exchange: Argument) -> Vec<Argument> {
+fn arguments(params: &[Param], scratch: [Argument; 2]) -> Vec<Argument> {
     use Argument::*;
     let mut all = Vec::new();
     for (index, param) in params.iter().enumerate() {
         match param.kind {
             ParamKind::Local => {}
-            ParamKind::LocalSlice => all.extend([LocalSlice(index), Len(index)]),
+            ParamKind::LocalSlice => all.extend([LocalSlice(index), Given(Len(index))]),
             ParamKind::Value if param.size > LARGEST_IN_WORDS => all.push(Value(index)),
             ParamKind::Value => all.extend(
                 (0..param.size as usize)
                     .step_by(8)
-                    .map(|at| Word(index, at)),
+                    .map(|at| Given(Word(index, at))),
             ),
-            _ => all.extend([Buffer(index), Offset(index), Len(index)]),
+            _ => all.extend([Buffer(index), Offset(index), Given(Len(index))]),
         }
     }
-    all.extend((0..3).flat_map(|axis| [GlobalSize(axis), LocalSize(axis)]));
-    all.extend([Scratch(GROUP_SCRATCH_PER_SUB_GROUP as u32), exchange]);
+    all.extend((0..3).flat_map(|axis| [GlobalSize(axis), LocalSize(axis)].map(Given)));
+    all.extend(scratch);
     all.extend(PANIC_ARGUMENTS);
     all
 }
@@ -144,6 +147,10 @@ impl<'c> Entry<'_, 'c> {
         self.params[position.expect("the entry declares it")]
     }
 
+    fn given(&self, given: Given) -> Value<'c> {
+        self.argument(Argument::Given(given))
+    }
+
     /// Local memory from the driver, which promises no alignment.
     fn aligned(&self, argument: Argument) -> Value<'c> {
         let (builder, start) = (&self.builder, self.argument(argument));
@@ -156,7 +163,7 @@ impl<'c> Entry<'_, 'c> {
     fn receive(&self, index: usize, param: &Param) -> (Value<'c>, Value<'c>) {
         let (builder, context) = (&self.builder, self.builder.context());
         let (int, padded) = (context.int(64), param.size.next_multiple_of(8));
-        let len = || self.argument(Argument::Len(index));
+        let len = || self.given(Len(index));
         match param.kind {
             ParamKind::Local => (
                 local_memory(builder.module(), padded, LOCAL_ALIGN),
@@ -175,7 +182,7 @@ impl<'c> Entry<'_, 'c> {
                             int,
                             builder.offset(self.argument(Argument::Value(index)), at),
                         ),
-                        false => self.argument(Argument::Word(index, at as usize)),
+                        false => self.given(Word(index, at as usize)),
                     };
                     builder.store(word, builder.offset(copy, at));
                 }
@@ -197,14 +204,13 @@ impl<'c> Entry<'_, 'c> {
         let ask = |name| {
             Vec::from_iter(axes().map(|axis| pure(builder, name, int, &[word.constant(axis)])))
         };
-        let passed = |argument: fn(u8) -> Argument| {
-            Vec::from_iter(axes().map(|axis| self.argument(argument(axis))))
-        };
+        let passed =
+            |size: fn(u8) -> Given| Vec::from_iter(axes().map(|axis| self.given(size(axis))));
         let local_size = match self.kernel.work_group_size {
             Some(size) => axes()
                 .map(|axis| int.constant(size.axes()[usize::from(axis)]))
                 .collect(),
-            None if in_one_row => passed(Argument::LocalSize),
+            None if in_one_row => passed(LocalSize),
             None => ask("get_local_size"),
         };
         let (mut local_id, group_id) = (ask("get_local_id"), ask("get_group_id"));
@@ -231,7 +237,7 @@ impl<'c> Entry<'_, 'c> {
             false => ask("get_global_id"),
         };
         Place {
-            global_size: passed(Argument::GlobalSize),
+            global_size: passed(GlobalSize),
             group_count: ask("get_num_groups"),
             group_size: (local_size.iter())
                 .fold(int.constant(1), |product, &size| builder.mul(product, size)),
@@ -243,7 +249,7 @@ impl<'c> Entry<'_, 'c> {
         }
     }
 
-    fn answer_queries(&self, place: &Place<'c>, sub_group_size: u32) {
+    fn answer_queries(&self, place: &Place<'c>, sub_group_size: u32, scratch: Argument) {
         let (builder, module) = (&self.builder, self.builder.module());
         let size = builder.context().int(64).constant(sub_group_size);
         for function in module.functions() {
@@ -268,9 +274,7 @@ impl<'c> Entry<'_, 'c> {
                 Some(Intrinsic::SubGroupLane) => {
                     builder.binary(Opcode::URem, place.local_linear_id, size)
                 }
-                Some(Intrinsic::GroupScratch) => {
-                    self.aligned(Argument::Scratch(GROUP_SCRATCH_PER_SUB_GROUP as u32))
-                }
+                Some(Intrinsic::GroupScratch) => self.aligned(scratch),
                 _ => continue,
             };
             function
@@ -288,7 +292,7 @@ impl<'c> Entry<'_, 'c> {
         }
     }
 
-    /// The range of a kernel that cannot tell its work-group is rounded up to whole groups.
+    /// The range of a kernel that cannot tell its work-group may be rounded up to whole groups.
     fn enter(&self, place: &Place<'c>, body: crate::llvm::Block<'c>) {
         let builder = &self.builder;
         if self.kernel.uses_work_group {
@@ -298,7 +302,9 @@ impl<'c> Entry<'_, 'c> {
         let inside = (axes.map(|(&id, &size)| builder.icmp(IntPredicate::Ult, id, size)))
             .reduce(|left, right| builder.and(left, right));
         let outside = builder.new_block();
-        builder.branch(inside.expect("a launch has an axis"), body, outside);
+        let inside = inside.expect("a launch has an axis");
+        let is_exact = switch(builder, Switch::ExactRange);
+        builder.branch(builder.or(inside, is_exact), body, outside);
         Builder::at_end(builder.module(), outside).ret(None);
     }
 }

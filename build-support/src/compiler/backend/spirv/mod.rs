@@ -1,46 +1,49 @@
 //! The SPIR-V back end: OpenCL modules from `llc`, and binaries for Intel GPUs from `ocloc`.
 //!
-//! A kernel gets an [`entry`], is [`legalise`]d, has its [`panics`] lowered, and is then
-//! [`rewrite`]n in the small part of LLVM's language that `llc` and the drivers get right.
+//! A kernel gets a [`proof`] and an [`entry`], is [`legalise`]d, has its [`panics`] lowered, and is
+//! then [`rewrite`]n in the small part of LLVM's language that `llc` and the drivers get right.
 
 mod blocks;
 mod builtins;
-mod checks;
+mod checkpoints;
 mod entry;
 mod legalise;
 mod panics;
+mod proof;
 mod recompute;
 mod rewrite;
+mod stops;
 mod sub_groups;
 mod tools;
 
 use super::block_moves::expand_block_moves;
-use super::expand::{Hardware, expand};
+use super::expand::{Family, Hardware, expand};
 use super::{Backend, BackendError, KERNEL, Piece, PortableKernel};
 use crate::compiler::library::Library;
+use crate::compiler::uniformity::canonicalise;
 use crate::llvm::{Builder, Context, Function, Module, Value};
 use aptus_core::opencl::{IntelGpu, SUB_GROUP_SIZE};
-use aptus_core::record::{Launch, OpenClCode};
+use aptus_core::record::{Launch, OpenClCode, SubGroups};
 use aptus_core::symbols::Intrinsic;
 use std::path::Path;
-use sub_groups::SubGroups;
 use tools::Tools;
 
 const BARRIERS: [Intrinsic; 2] = [Intrinsic::Barrier, Intrinsic::VouchedBarrier];
-
-/// Drivers may flush subnormal halves, so those are converted in software.
-const HARDWARE: Hardware = Hardware {
-    family: super::expand::Family::OpenCl,
-    fma: true,
-    rounding: true,
-    half: false,
-};
 
 /// Enough to fold the entry and the math into the kernel. The driver optimises again.
 const TIDY: &str = "function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,simplifycfg,adce),globaldce";
 
 /// For the loops over the lanes of a sub-group, whose size is now known.
 const UNROLL: &str = "function(loop-mssa(loop-rotate),loop(loop-unroll-full),instcombine<no-verify-fixpoint>,simplifycfg)";
+
+/// How one piece does what work-items do together.
+#[derive(Clone, Copy)]
+struct Form {
+    sub_groups: SubGroups,
+    sub_group_size: u32,
+    /// Whether one work-item combines the values of its whole group, in place of shuffles.
+    combines_in_turn: bool,
+}
 
 pub(crate) struct Spirv {
     tools: Tools,
@@ -61,11 +64,21 @@ impl Spirv {
         module: Module,
         kernel: &PortableKernel,
         symbol: String,
-        sub_groups: SubGroups,
+        form: Form,
     ) -> Result<Piece, BackendError> {
-        let sub_group_size = kernel.sub_group_size.unwrap_or(SUB_GROUP_SIZE);
+        let Form {
+            sub_groups,
+            sub_group_size,
+            ..
+        } = form;
         let native_sub_groups = sub_groups == SubGroups::Native;
-        let slots = entry::create(&module, kernel, sub_groups, sub_group_size);
+        canonicalise(&module)?;
+        // The runtime cannot change a native binary.
+        let proof = (!self.is_for_intel).then(|| proof::prove(&module, kernel));
+        if sub_groups != SubGroups::Emulated {
+            checkpoints::add(&module, kernel_of(&module), &kernel.params);
+        }
+        let slots = entry::create(&module, kernel, form);
         module.run_passes(TIDY, None)?;
         if native_sub_groups {
             module.run_passes(UNROLL, None)?;
@@ -104,7 +117,8 @@ impl Spirv {
             launch: Launch::OpenCl(OpenClCode {
                 arguments,
                 sub_group_size,
-                native_sub_groups,
+                sub_groups,
+                proof: proof.unwrap_or_default(),
             }),
         })
     }
@@ -118,25 +132,36 @@ impl Backend for Spirv {
         symbol: &str,
         library: &Library,
     ) -> Result<Vec<Piece>, BackendError> {
-        let (module, _) = kernel.load(context)?;
-        checks::make_uniform(&module, kernel.rank);
-        expand(&module, library, HARDWARE)?;
-        expand_block_moves(&module)?;
-        let exchanges = [Intrinsic::Shuffle, Intrinsic::Ballot];
-        let forms: &[_] = match calls(&module, &exchanges).is_empty() {
-            true => &[(SubGroups::Unused, "")],
-            false if self.is_for_intel => &[(SubGroups::Native, "")],
-            false => &[(SubGroups::Native, ""), (SubGroups::Emulated, "_emulated")],
+        let prepare = |combines_in_turn| {
+            let (module, _) = kernel.load(context)?;
+            let hardware = Hardware {
+                family: Family::OpenCl { combines_in_turn },
+                fma: true,
+                rounding: true,
+                // Drivers may flush subnormal halves.
+                half: false,
+            };
+            expand(&module, library, hardware)?;
+            expand_block_moves(&module)?;
+            let exchanges = calls(&module, &[Intrinsic::Shuffle, Intrinsic::Ballot]);
+            let form = Form {
+                sub_groups: match (exchanges.is_empty(), combines_in_turn) {
+                    (true, _) => SubGroups::Unused,
+                    (false, true) => SubGroups::Emulated,
+                    (false, false) => SubGroups::Native,
+                },
+                sub_group_size: kernel.sub_group_size.unwrap_or(SUB_GROUP_SIZE),
+                combines_in_turn,
+            };
+            Ok::<_, BackendError>((module, form))
         };
-        let piece = |&(sub_groups, suffix)| {
-            self.piece(
-                module.clone(),
-                kernel,
-                format!("{symbol}{suffix}"),
-                sub_groups,
-            )
-        };
-        forms.iter().map(piece).collect()
+        let (module, form) = prepare(false)?;
+        let mut pieces = vec![self.piece(module, kernel, symbol.to_owned(), form)?];
+        if form.sub_groups == SubGroups::Native && !self.is_for_intel {
+            let (module, form) = prepare(true)?;
+            pieces.push(self.piece(module, kernel, format!("{symbol}_portable"), form)?);
+        }
+        Ok(pieces)
     }
 
     fn link(&self, pieces: &[&Piece]) -> Result<Vec<Vec<u8>>, BackendError> {

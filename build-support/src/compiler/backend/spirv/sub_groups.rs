@@ -12,15 +12,6 @@ use super::{BARRIERS, calls};
 use crate::llvm::{Attribute, Builder, Function, IntPredicate, Module, Opcode, Slot, Value};
 use aptus_core::symbols::Intrinsic;
 
-/// How the work-items of a sub-group exchange values.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum SubGroups {
-    /// They do not.
-    Unused,
-    Native,
-    Emulated,
-}
-
 /// Two words for each lane. Rounds take them in turns, so that none overwrites what the last still reads.
 pub(super) fn scratch_bytes(sub_group_size: u32) -> u32 {
     8 * sub_group_size
