@@ -11,6 +11,9 @@ use crate::spelling::named_enum;
 /// The size of a sub-group, unless the kernel requires another. Every Intel device has it.
 pub const SUB_GROUP_SIZE: u32 = 16;
 
+/// The work-items that fill two registers of AVX2, which hide each other's latency.
+pub const CPU_LANES: u32 = 16;
+
 /// The sub-group sizes that can be emulated.
 pub const SUB_GROUP_SIZES: [u32; 5] = [4, 8, 16, 32, 64];
 

@@ -160,6 +160,8 @@ recorded! {
         pub sub_group_size: u32,
         /// How their work-items exchange values.
         pub sub_groups: SubGroups,
+        /// What suits a driver for a CPU.
+        pub cpu_lanes: CpuLanes,
         /// Where it holds, the runtime may set [`Switch::Proven`](crate::opencl::Switch).
         pub proof: Proof,
     }
@@ -174,6 +176,17 @@ recorded! {
         Native,
         /// Through local memory.
         Emulated,
+    }
+
+    /// How many work-items of an OpenCL kernel a CPU should run side by side.
+    #[derive(Copy)]
+    pub enum CpuLanes {
+        /// As many as the driver chooses.
+        Any,
+        /// One, because most of the work would go lane by lane.
+        One,
+        /// [`CPU_LANES`](crate::opencl::CPU_LANES).
+        Wide,
     }
 
     /// How to launch a CUDA kernel.

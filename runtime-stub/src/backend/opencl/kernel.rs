@@ -16,9 +16,6 @@ use std::ffi::CString;
 use std::ptr::{null, null_mut};
 use std::sync::Mutex;
 
-/// Two registers of AVX2, which Intel's CPU driver would not choose, hide each other's latency.
-const CPU_LANES: u32 = 16;
-
 pub(super) struct OpenClKernel {
     device: &'static OpenClDevice,
     linked: LinkedCode,
@@ -115,18 +112,8 @@ impl OpenClKernel {
         let record::Launch::OpenCl(code) = &linked.code.launch else {
             return Err(invalid(&linked, "it is not for OpenCL"));
         };
-        // Intel's CPU driver takes a last work-group that is not full, and runs it faster than a guard.
-        let is_intel_cpu =
-            device.is_cpu() && device.traits.native_sub_group_sizes.contains(&CPU_LANES);
         let uses_work_group = linked.variant.uses_work_group;
-        let required = linked.variant.requirements.work_group_size();
-        let fills_lanes = required.is_none_or(|size| size.axes()[0] % u64::from(CPU_LANES) == 0);
-        let tuning = Tuning {
-            is_proven: !code.proof.terms.is_empty(),
-            has_exact_range: is_intel_cpu && !uses_work_group,
-            lanes: (is_intel_cpu && fills_lanes && code.sub_groups == SubGroups::Unused)
-                .then_some(CPU_LANES),
-        };
+        let tuning = Tuning::usual(device, code, uses_work_group);
         let usual = Form::load(device, &linked, code, tuning)?;
         Ok(Self {
             device,
@@ -152,10 +139,7 @@ impl OpenClKernel {
         if !forms.usual.tuning.is_proven || self.code.proof.holds(given) {
             return Ok(&mut forms.usual);
         }
-        let tuning = Tuning {
-            is_proven: false,
-            ..forms.usual.tuning
-        };
+        let tuning = forms.usual.tuning.checked();
         let checked = match forms.checked.take() {
             Some(checked) => checked,
             None => Form::load(self.device, &self.linked, self.code, tuning)?,

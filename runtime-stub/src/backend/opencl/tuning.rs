@@ -1,6 +1,8 @@
 //! Fits SPIR-V to a device and a launch, before the driver compiles it.
 
-use aptus_core::opencl::Switch;
+use super::OpenClDevice;
+use aptus_core::opencl::{CPU_LANES, Switch};
+use aptus_core::record::{CpuLanes, OpenClCode};
 
 /// What is changed in an image.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -9,8 +11,7 @@ pub(super) struct Tuning {
     pub(super) is_proven: bool,
     /// [`Switch::ExactRange`]
     pub(super) has_exact_range: bool,
-    /// How many work-items the driver must run side by side. The image requires no number of its own.
-    pub(super) lanes: Option<u32>,
+    lanes: CpuLanes,
 }
 
 const HEADER_WORDS: usize = 5;
@@ -23,27 +24,58 @@ const SPEC_CONSTANT_FALSE: u32 = 49;
 const DECORATE: u32 = 71;
 
 const SPEC_ID: u32 = 1;
+const VECTOR_TYPE_HINT: u32 = 30;
+const FLOAT4: u32 = 4 << 16 | 5;
 const SUBGROUP_SIZE: u32 = 35;
 const SUBGROUP_DISPATCH: u32 = 58;
 
 impl Tuning {
+    /// For the launches that pass the kernel's proof.
+    pub(super) fn usual(device: &OpenClDevice, code: &OpenClCode, uses_work_group: bool) -> Self {
+        let is_intel_cpu =
+            device.is_cpu() && device.traits.native_sub_group_sizes.contains(&CPU_LANES);
+        Self {
+            is_proven: !code.proof.terms.is_empty(),
+            // This driver takes a last work-group that is not full, and would mask all behind a guard.
+            has_exact_range: is_intel_cpu && !uses_work_group,
+            lanes: if is_intel_cpu {
+                code.cpu_lanes
+            } else {
+                CpuLanes::Any
+            },
+        }
+    }
+
+    pub(super) fn checked(self) -> Self {
+        Self {
+            is_proven: false,
+            ..self
+        }
+    }
+
     /// What is not SPIR-V is left for the driver to refuse.
     pub(super) fn apply(self, image: &[u8]) -> Vec<u32> {
         let words = image.as_chunks().0.iter();
         let words: Vec<_> = words.map(|&word| u32::from_le_bytes(word)).collect();
         let (header, mut rest) = words.split_at(HEADER_WORDS.min(words.len()));
         let (mut tuned, mut set) = (header.to_vec(), Vec::new());
-        if self.lanes.is_some() {
-            tuned.extend([2 << 16 | CAPABILITY, SUBGROUP_DISPATCH]);
-        }
+        let mode = match self.lanes {
+            CpuLanes::Any => None,
+            // The driver leaves alone a kernel that claims to have vectors of its own.
+            CpuLanes::One => Some([VECTOR_TYPE_HINT, FLOAT4]),
+            CpuLanes::Wide => {
+                tuned.extend([2 << 16 | CAPABILITY, SUBGROUP_DISPATCH]);
+                Some([SUBGROUP_SIZE, CPU_LANES])
+            }
+        };
         while let Some(&first) = rest.first() {
             let instruction;
             (instruction, rest) = rest.split_at((first as usize >> 16).clamp(1, rest.len()));
             let start = tuned.len();
             tuned.extend(instruction);
-            match (first & 0xffff, &instruction[1..], self.lanes) {
-                (ENTRY_POINT, &[_, entry, ..], Some(lanes)) => {
-                    tuned.extend([4 << 16 | EXECUTION_MODE, entry, SUBGROUP_SIZE, lanes]);
+            match (first & 0xffff, &instruction[1..], mode) {
+                (ENTRY_POINT, &[_, entry, ..], Some([mode, value])) => {
+                    tuned.extend([4 << 16 | EXECUTION_MODE, entry, mode, value]);
                 }
                 (DECORATE, &[constant, SPEC_ID, id], _) if self.sets(id) => set.push(constant),
                 (SPEC_CONSTANT_FALSE, [_, constant], _) if set.contains(constant) => {

@@ -4,15 +4,12 @@
 //! ahead to a barrier that the others are sure to reach next, with no new turn of a loop around one.
 
 use super::sub_groups::barrier;
-use crate::compiler::uniformity::{Analysis, Exit, Flow, NodeId, analyse_work_group};
-use crate::llvm::{Builder, Function, Module};
-use aptus_core::abi::Param;
+use crate::compiler::uniformity::{Analysis, Exit, Flow, NodeId};
+use crate::llvm::{Builder, Module};
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
-/// The kernel is in canonical form.
-pub(super) fn add<'c>(module: &Module<'c>, function: Function<'c>, params: &[Param]) {
-    let flow = Flow::new(function);
+pub(super) fn add<'c>(module: &Module<'c>, flow: &Flow<'c>, analysis: &Analysis) {
     let is_barrier = |node: NodeId| matches!(flow.nodes[node].exit, Exit::Barrier(_));
     if !(0..flow.nodes.len()).any(is_barrier) {
         return;
@@ -21,10 +18,10 @@ pub(super) fn add<'c>(module: &Module<'c>, function: Function<'c>, params: &[Par
         .loops()
         .partition(|nodes| nodes.clone().any(is_barrier));
     let search = Search {
-        analysis: analyse_work_group(module, &flow, params),
+        analysis,
         headers: with_barriers.iter().map(|nodes| *nodes.start()).collect(),
         plain_loops: without,
-        flow: &flow,
+        flow,
     };
     let can_fail = |&id: &NodeId| {
         let node = &flow.nodes[id];
@@ -47,7 +44,7 @@ pub(super) fn add<'c>(module: &Module<'c>, function: Function<'c>, params: &[Par
 
 struct Search<'f, 'c> {
     flow: &'f Flow<'c>,
-    analysis: Analysis,
+    analysis: &'f Analysis,
     /// Of the loops that hold a barrier.
     headers: BTreeSet<NodeId>,
     /// The other loops, each before those within it.

@@ -7,6 +7,7 @@ mod blocks;
 mod builtins;
 mod checkpoints;
 mod entry;
+mod lanes;
 mod legalise;
 mod panics;
 mod proof;
@@ -20,10 +21,10 @@ use super::block_moves::expand_block_moves;
 use super::expand::{Family, Hardware, expand};
 use super::{Backend, BackendError, KERNEL, Piece, PortableKernel};
 use crate::compiler::library::Library;
-use crate::compiler::uniformity::canonicalise;
+use crate::compiler::uniformity::{Flow, analyse_work_group, canonicalise};
 use crate::llvm::{Builder, Context, Function, Module, Value};
 use aptus_core::opencl::{IntelGpu, SUB_GROUP_SIZE};
-use aptus_core::record::{Launch, OpenClCode, SubGroups};
+use aptus_core::record::{CpuLanes, Launch, OpenClCode, SubGroups};
 use aptus_core::symbols::Intrinsic;
 use std::path::Path;
 use tools::Tools;
@@ -73,10 +74,16 @@ impl Spirv {
         } = form;
         let native_sub_groups = sub_groups == SubGroups::Native;
         canonicalise(&module)?;
+        let flow = Flow::new(kernel_of(&module));
+        let analysis = analyse_work_group(&module, &flow, &kernel.params);
+        let cpu_lanes = match sub_groups {
+            SubGroups::Unused => lanes::choose(&flow, &analysis, kernel.work_group_size),
+            _ => CpuLanes::Any,
+        };
         // The runtime cannot change a native binary.
-        let proof = (!self.is_for_intel).then(|| proof::prove(&module, kernel));
+        let proof = (!self.is_for_intel).then(|| proof::prove(&module, &flow, kernel));
         if sub_groups != SubGroups::Emulated {
-            checkpoints::add(&module, kernel_of(&module), &kernel.params);
+            checkpoints::add(&module, &flow, &analysis);
         }
         let slots = entry::create(&module, kernel, form);
         module.run_passes(TIDY, None)?;
@@ -118,6 +125,7 @@ impl Spirv {
                 arguments,
                 sub_group_size,
                 sub_groups,
+                cpu_lanes,
                 proof: proof.unwrap_or_default(),
             }),
         })

@@ -29,8 +29,11 @@ pub(super) fn expand<'c>(
         "canonicalize" => x,
         "fabs" => b.reinterpret(Bits::of(b, x).magnitude, ty),
         "copysign" => b.reinterpret(b.or(Bits::of(b, x).magnitude, Bits::of(b, y).sign), ty),
-        // OpenCL's own leave open what a signalling NaN does.
-        "minnum" | "maxnum" => b.select(b.or(b.fcmp(beats, x, y), b.fcmp(Uno, y, y)), x, y),
+        // OpenCL's own leave open what a signalling NaN does. A CPU would branch on two tests in one.
+        "minnum" | "maxnum" => {
+            let rival = b.select(b.fcmp(Uno, y, y), x, y);
+            b.select(b.fcmp(beats, x, rival), x, rival)
+        }
         "minimum" | "maximum" | "minimumnum" | "maximumnum" => {
             let loser = if name.ends_with("num") { y } else { x };
             let winner = b.select(b.or(b.fcmp(beats, x, y), b.fcmp(Uno, loser, loser)), x, y);

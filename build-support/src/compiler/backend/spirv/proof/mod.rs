@@ -8,7 +8,6 @@ mod terms;
 mod values;
 
 use super::blocks::redirect;
-use super::kernel_of;
 use crate::compiler::backend::PortableKernel;
 use crate::compiler::uniformity::{Exit, Flow};
 use crate::llvm::{Block, Builder, Module, Opcode, Value};
@@ -19,10 +18,9 @@ use values::Values;
 /// Set in the site of a panic that cannot happen where the proof holds.
 const PROVABLE: u64 = 1 << 30;
 
-/// Marks the checks that the result is for. The kernel is in canonical form.
-pub(super) fn prove(module: &Module, kernel: &PortableKernel) -> Proof {
-    let flow = Flow::new(kernel_of(module));
-    let mut values = Values::new(module, &flow, kernel);
+/// Marks the checks that the result is for.
+pub(super) fn prove<'c>(module: &Module<'c>, flow: &Flow<'c>, kernel: &PortableKernel) -> Proof {
+    let mut values = Values::new(module, flow, kernel);
     let mut failures = Vec::new();
     for (id, node) in flow.nodes.iter().enumerate() {
         let Exit::Check {

@@ -1,0 +1,45 @@
+//! Judges how many work-items a driver for a CPU should run side by side.
+
+use crate::compiler::uniformity::{Analysis, Flow};
+use crate::llvm::Opcode;
+use aptus_core::opencl::CPU_LANES;
+use aptus_core::record::CpuLanes;
+use aptus_core::requirements::Extents;
+
+/// The turns that a loop is taken to make.
+const TURNS: f32 = 16.0;
+
+/// The steps whose gain from vectors is lost to one access that goes lane by lane, under a mask.
+const STEPS_FOR_AN_ACCESS: f32 = 20.0;
+
+pub(super) fn choose(flow: &Flow, analysis: &Analysis, group: Option<Extents>) -> CpuLanes {
+    let (mut often, mut is_uneven) = (vec![1.0; flow.nodes.len()], vec![false; flow.nodes.len()]);
+    for nodes in flow.loops() {
+        let parts = nodes.clone().any(|node| {
+            let exit = flow.nodes[node].exit;
+            analysis.parts(exit) && exit.successors().iter().any(|next| !nodes.contains(next))
+        });
+        for node in nodes {
+            often[node] *= TURNS;
+            is_uneven[node] |= parts;
+        }
+    }
+    let (mut steps, mut accesses) = (0.0, 0.0);
+    for step in &flow.steps {
+        steps += often[step.node];
+        let Some(address) = step.address_index().map(|index| step.operands[index]) else {
+            continue;
+        };
+        let is_plain = matches!(step.opcode, Opcode::Load | Opcode::Store);
+        if !is_plain || is_uneven[step.node] && !analysis.shape(address).is_uniform() {
+            accesses += often[step.node];
+        }
+    }
+    if accesses * STEPS_FOR_AN_ACCESS > steps {
+        CpuLanes::One
+    } else if group.is_none_or(|size| size.axes()[0] % u64::from(CPU_LANES) == 0) {
+        CpuLanes::Wide
+    } else {
+        CpuLanes::Any
+    }
+}
