@@ -1,40 +1,12 @@
 //! The code of one variant for one target: from the cache, or from the back end.
 
-use super::backend::{BackendError, Piece, PortableKernel};
+use super::backend::{BackendError, Piece};
 use super::cache::Cache;
 use super::diagnostic::Diagnostic;
-use super::images::SplitKey;
+use super::plan::{Pending, Plan};
 use super::{Failure, Session};
 use crate::llvm::Context;
-use aptus_core::fitness::Missing;
 use aptus_core::record::{KernelRecord, Launch};
-use aptus_core::requirements::Needed;
-use std::sync::Arc;
-
-/// What one target gets of a variant.
-pub(super) struct Plan {
-    /// The index in [`Options::targets`](super::Options::targets).
-    pub(super) target: usize,
-    /// Whether a device of the target picks this variant without being restricted.
-    pub(super) is_unrestricted: bool,
-    /// Holds a digest of all that the code depends on.
-    pub(super) symbol: String,
-    pub(super) split_key: SplitKey,
-    pub(super) work: Work,
-}
-
-pub(super) enum Work {
-    Invalid(Vec<Needed<Missing>>),
-    Pending(Arc<Pending>),
-    Done(Built),
-}
-
-/// What the targets of one variant share.
-pub(super) struct Pending {
-    pub(super) kernel: PortableKernel,
-    /// As in [`Built::sites`].
-    pub(super) sites: Vec<u32>,
-}
 
 pub(super) struct Built {
     /// For each panic site of the code, its number before optimisation.

@@ -1,8 +1,8 @@
 //! Splits compiled code into images, and completes the kernels' records.
 
 use super::backend::Piece;
-use super::code::{Plan, Work};
 use super::kernel::Kernel;
+use super::plan::{Plan, Work};
 use super::{Failure, Image, Session, Split, gather, threads};
 use crate::digest::Digest;
 use aptus_core::accuracy::Accuracy;

@@ -1,21 +1,17 @@
-//! Takes one kernel instance from flattened bitcode to portable kernels, and decides what each target gets.
+//! Takes one kernel instance from flattened bitcode to its variants, each with its requirements.
 
 use super::analyse::{Conditions, Header, Scopes, Sizes, VARIANT_LIMIT, infer_aspects};
-use super::backend::{KERNEL, PortableKernel};
-use super::code::{Built, Pending, Plan, Work};
+use super::backend::{KERNEL, kernel_function};
 use super::diagnostic::Diagnostic;
 use super::flatten::{self, Flattened, SIZE_LIMIT};
-use super::images::SplitKey;
-use super::lower::Recursion;
-use super::{Failure, Session, legality, link, lower};
-use crate::digest::Digest;
-use crate::llvm::{Context, Function, Module};
+use super::plan::{self, Plan, report_invalid};
+use super::{Failure, Session, link, lower};
+use crate::llvm::{Context, Module};
 use aptus_core::aspect::{Aspect, Aspects};
 use aptus_core::record::{KernelRecord, Variant};
 use aptus_core::requirements::{Needed, Requirements};
 use aptus_core::symbols::ENTRY_PREFIX;
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 /// A kernel instance whose code may not be compiled yet.
 pub(super) struct Kernel {
@@ -27,10 +23,10 @@ pub(super) struct Kernel {
 }
 
 /// A variant that has been analysed and lowered.
-struct Lowered<'c> {
-    module: Module<'c>,
-    variant: Variant,
-    math: lower::MathUse,
+pub(super) struct Lowered<'c> {
+    pub(super) module: Module<'c>,
+    pub(super) variant: Variant,
+    pub(super) math: lower::MathUse,
     sizes: Sizes,
 }
 
@@ -43,7 +39,7 @@ pub(super) fn analyse(session: &Session, batch: &[u8], entry: &String) -> Result
         .value()
         .set_name(KERNEL);
     let mut diagnostics = Vec::new();
-    let header = Header::read(&module, function(&module), &mut diagnostics)?;
+    let header = Header::read(&module, kernel_function(&module))?;
     let refuse = |problem: String, mend: &str| {
         let error = Diagnostic::error(
             format!("kernel `{}` {problem}", header.path),
@@ -84,7 +80,8 @@ pub(super) fn analyse(session: &Session, batch: &[u8], entry: &String) -> Result
         common = Some(shared_by(common, &lowered, &header));
         hint = lowered.sizes.work_group_hint;
         lowered.variant.panic_sites.clone_from(&sites);
-        let variant_plans = plan(session, &lowered, &header, &conditions, &mut diagnostics)?;
+        let variant_plans =
+            plan::for_targets(session, &lowered, &header, &conditions, &mut diagnostics)?;
         if !variant_plans.is_empty() {
             variants.push(lowered.variant);
             plans.push(variant_plans);
@@ -110,10 +107,6 @@ pub(super) fn analyse(session: &Session, batch: &[u8], entry: &String) -> Result
         plans,
         warnings: diagnostics,
     })
-}
-
-fn function<'c>(module: &Module<'c>) -> Function<'c> {
-    module.function(KERNEL).expect("no pass removes the kernel")
 }
 
 fn lower_variant<'c>(
@@ -144,7 +137,7 @@ fn lower_variant<'c>(
         lower::emulate_conversions(&module);
     }
     let uses_work_group = lower::uses_work_group(&module, &header.params);
-    lower::apply_facts(&module, function(&module), header, &sizes);
+    lower::apply_facts(&module, kernel_function(&module), header, &sizes);
     let variant = Variant {
         answers,
         requirements,
@@ -176,162 +169,4 @@ fn shared_by(earlier: Option<Requirements>, next: &Lowered, header: &Header) -> 
     let mut aspects = earlier.as_ref().unwrap_or(own).aspect_needs().to_vec();
     aspects.retain(|need| own.aspects().contains(need.value));
     requirements(aspects, &next.sizes, header)
-}
-
-/// One plan for each target on which the variant can occur.
-fn plan(
-    session: &Session,
-    lowered: &Lowered,
-    header: &Header,
-    conditions: &Conditions,
-    diagnostics: &mut Vec<Diagnostic>,
-) -> Result<Vec<Plan>, Failure> {
-    let (options, variant) = (session.options, &lowered.variant);
-    let bare = lowered.module.clone().transplant();
-    let mut kernel = PortableKernel {
-        bitcode: bare.to_bitcode(),
-        rank: header.rank,
-        params: header.params.clone(),
-        work_group_size: variant.requirements.work_group_size(),
-        sub_group_size: variant.requirements.sub_group_size(),
-        uses_work_group: variant.uses_work_group,
-    };
-    let split_key = SplitKey::of(variant);
-    let content = Digest::of(&(&kernel, &split_key, &header.path, &options.crate_identity));
-
-    let mut plans = Vec::new();
-    for (index, target) in options.targets.iter().enumerate() {
-        let architectures = if conditions.0.is_empty() {
-            conditions.telling_architectures()
-        } else {
-            target.architectures(&options.triple)
-        };
-        let possible = conditions.possible_answers(target.possible_aspects(), &architectures);
-        if !possible.is_some_and(|possible| possible.contains(&variant.answers)) {
-            continue;
-        }
-        let symbol = symbol(
-            &header.path,
-            Digest::of(&(content, &target.name, format!("{:?}", target.machine))),
-        );
-        let unmet = target.unmet(&variant.requirements, &lowered.math);
-        let work = match unmet.is_empty() {
-            true => Built::load(&session.cache, &symbol).map(Work::Done),
-            false => Some(Work::Invalid(unmet)),
-        };
-        let answers_as_it_is = |&architecture| {
-            conditions.answers(target.possible_aspects(), architecture) == variant.answers
-        };
-        plans.push((
-            index,
-            architectures.iter().any(answers_as_it_is),
-            symbol,
-            work,
-        ));
-    }
-
-    // Code in the cache has passed the checks.
-    let is_checked = plans
-        .iter()
-        .any(|plan| matches!(plan.3, Some(Work::Done(_))));
-    let mut sites = Vec::new();
-    if plans.iter().any(|plan| plan.3.is_none()) || !(is_checked || plans.is_empty()) {
-        diagnostics.extend(optimise_and_check(&bare, &lowered.module, header)?);
-        sites = lower::number_panics(&bare, function(&bare));
-        kernel.bitcode = bare.to_bitcode();
-    }
-    let pending = Arc::new(Pending { kernel, sites });
-    let finish = |(target, is_unrestricted, symbol, work): (_, _, _, Option<_>)| Plan {
-        target,
-        is_unrestricted,
-        symbol,
-        split_key: split_key.clone(),
-        work: work.unwrap_or_else(|| Work::Pending(Arc::clone(&pending))),
-    };
-    Ok(plans.into_iter().map(finish).collect())
-}
-
-/// Optimises `bare`. If that shows errors, `located`, which is the same with debug information, tells where.
-fn optimise_and_check(
-    bare: &Module,
-    located: &Module,
-    header: &Header,
-) -> Result<Vec<Diagnostic>, Failure> {
-    let check = |module: &Module| match legality::check(module, function(module), header) {
-        faults if faults.is_empty() => legality::check_meetings(module, function(module), header),
-        faults => Ok(faults),
-    };
-    lower::optimise(bare, Recursion::Unroll)?;
-    let unlocated = check(bare)?;
-    if unlocated.is_empty() {
-        return Ok(unlocated);
-    }
-    // The optimiser can copy a shared branch into a divergent one, which hides that work-items meet
-    // again. So it is enough that they are seen to meet in the kernel as it was written.
-    let is_flat = located
-        .functions()
-        .into_iter()
-        .filter(|function| !function.is_declaration())
-        .count()
-        == 1;
-    if is_flat
-        && legality::check(bare, function(bare), header).is_empty()
-        && legality::check_meetings(located, function(located), header)?.is_empty()
-    {
-        return Ok(Vec::new());
-    }
-    lower::optimise(located, Recursion::Keep)?;
-    let errors = check(located)?;
-    Ok(if errors.is_empty() { unlocated } else { errors })
-}
-
-/// A C identifier that a profiler's user can recognise.
-fn symbol(path: &str, digest: Digest) -> String {
-    let name = path
-        .split("::<")
-        .next()
-        .and_then(|path| path.rsplit("::").next())
-        .unwrap_or_default();
-    let name: String = name
-        .chars()
-        .filter(|&c| c.is_ascii_alphanumeric() || c == '_')
-        .take(40)
-        .collect();
-    format!("aptus_{name}_{digest}")
-}
-
-/// Warns of a kernel that no target can run. The strict policy refuses one that any target cannot.
-fn report_invalid(session: &Session, header: &Header, plans: &[Vec<Plan>]) -> Option<Diagnostic> {
-    let options = session.options;
-    let (mut lacks, mut can_run) = (Vec::new(), false);
-    for plan in plans.iter().flatten().filter(|plan| plan.is_unrestricted) {
-        match &plan.work {
-            Work::Invalid(unmet) => lacks.extend(
-                unmet
-                    .iter()
-                    .map(|need| (&options.targets[plan.target].name, need)),
-            ),
-            _ => can_run = true,
-        }
-    }
-    let (path, at) = (&header.path, header.location.clone());
-    let diagnostic = match (options.strict, can_run) {
-        _ if lacks.is_empty() => return None,
-        (true, _) => Diagnostic::error(
-            format!("kernel `{path}` is invalid on a target, which a strict build forbids"),
-            at,
-        ),
-        (false, false) => Diagnostic::warning(format!("no target can run kernel `{path}`"), at),
-        (false, true) => return None,
-    };
-    Some(
-        lacks
-            .into_iter()
-            .fold(diagnostic, |diagnostic, (target, need)| {
-                diagnostic.note(
-                    format!("target `{target}` lacks {}", need.value),
-                    need.at.clone(),
-                )
-            }),
-    )
 }

@@ -30,8 +30,8 @@ impl Library {
     /// Defines every `aptus.math.*` and `aptus.soft.*` function that `module` declares, and inlines them.
     ///
     /// What is inlined is as in a portable kernel, but only tidied, and may call the
-    /// `aptus.target.*` queries and `aptus.approx.*`. It does nothing if no such function is used.
-    pub(crate) fn inline_into(&self, module: &Module) -> Result<(), BackendError> {
+    /// `aptus.target.*` queries and `aptus.approx.*`. Returns whether any such function was used.
+    pub(crate) fn inline_into(&self, module: &Module) -> Result<bool, BackendError> {
         let used = module
             .functions()
             .into_iter()
@@ -69,7 +69,7 @@ impl Library {
         if !names.is_empty() {
             module.run_passes("always-inline", None)?;
         }
-        Ok(())
+        Ok(!names.is_empty())
     }
 
     fn prepare(&self, llvm: Llvm, name: &str) -> Result<Vec<u8>, Failure> {
@@ -78,11 +78,8 @@ impl Library {
         module.strip_debug_info();
         flatten::finish(&module, &self.archives, name)?;
         // The routines do not panic, whatever checks the profile has put in them.
-        let panics = module
-            .function(&Intrinsic::Panic.symbol())
-            .into_iter()
-            .flat_map(Function::calls);
-        panics.for_each(Value::erase);
+        let panics = module.calls_to(&Intrinsic::Panic.symbol());
+        panics.into_iter().for_each(Value::erase);
         weigh_branches(&module)?;
         lower::optimise_routine(&module)?;
         Ok(module.transplant().to_bitcode())

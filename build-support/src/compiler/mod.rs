@@ -1,8 +1,8 @@
 //! The device compiler: bitcode in, records and images out.
 //!
 //! Kernels are [`link`]ed and begin to be [`flatten`]ed in batches. Then each [`kernel`] goes alone
-//! through [`analyse`], [`lower`] and [`legality`], a [`backend`] makes its [`code`], and the code is
-//! split into [`images`].
+//! through [`analyse`] and [`lower`], and gets a [`plan`] for each target, which checks its [`legality`].
+//! A [`backend`] makes its [`code`], and the code is split into [`images`].
 
 mod analyse;
 mod backend;
@@ -17,6 +17,7 @@ mod library;
 mod link;
 mod lower;
 mod options;
+mod plan;
 mod target;
 mod threads;
 mod uniformity;
@@ -32,11 +33,11 @@ use aptus_core::record::{KernelRecord, Machine};
 use aptus_core::symbols::ENTRY_PREFIX;
 use backend::Backend;
 use cache::Cache;
-use code::Work;
 use diagnostic::{Diagnostic, render};
 use kernel::Kernel;
 use library::Library;
 use link::Archives;
+use plan::Work;
 use std::path::PathBuf;
 use std::sync::Arc;
 

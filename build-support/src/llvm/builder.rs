@@ -310,14 +310,10 @@ impl<'m, 'c> Builder<'m, 'c> {
             0
         ));
         let (arguments, count) = refs(arguments);
-        let call = Value::wrap(call!(LLVMBuildCall2(
+        let call = call!(LLVMBuildCall2(
             self.raw, signature, assembly, arguments, count, UNNAMED
-        )));
-        call.add_call_attribute(super::Slot::Function, super::Attribute::NO_MEMORY);
-        for flag in ["nounwind", "willreturn"] {
-            call.add_call_attribute(super::Slot::Function, super::Attribute::Flag(flag));
-        }
-        call
+        ));
+        Value::wrap(call).with_no_effect()
     }
 
     /// A relaxed compare-and-swap. The result says whether it stored.

@@ -4,12 +4,13 @@ use super::api::{Ref, c_string, take_message};
 use super::{Llvm, LlvmError, Module, Type, call};
 use std::cell::RefCell;
 use std::ptr::null_mut;
+use std::rc::Rc;
 
 pub(crate) struct Context {
     pub(super) raw: Ref,
     pub(super) llvm: Llvm,
-    /// Boxed, because LLVM holds its address.
-    errors: Box<RefCell<Vec<String>>>,
+    /// LLVM holds its address, so it is shared, as a `Box` could not be.
+    errors: Rc<RefCell<Vec<String>>>,
 }
 
 /// Without a handler, LLVM prints an error and ends the process.
@@ -29,9 +30,9 @@ impl Context {
         let context = Self {
             raw: call!(LLVMContextCreate()),
             llvm,
-            errors: Box::default(),
+            errors: Rc::default(),
         };
-        let errors = (&raw const *context.errors).cast_mut().cast();
+        let errors = Rc::as_ptr(&context.errors).cast_mut().cast();
         call!(LLVMContextSetDiagnosticHandler(
             context.raw,
             collect_errors as extern "C" fn(Ref, Ref),

@@ -2,6 +2,7 @@
 
 use super::api::{Ref, copy_text};
 use super::{Linkage, Terminator, Type, Value, call, handle, linked_list};
+use std::collections::HashSet;
 
 handle!(Function);
 handle!(Block);
@@ -155,8 +156,14 @@ impl<'c> Function<'c> {
         call!(LLVMAddAttributeAtIndex(self.0, slot, attribute));
     }
 
-    /// Moves the blocks of `other` to the end of this function, whose first parameters replace its own.
+    /// Takes the body of `other`, and erases it.
     pub(crate) fn absorb(self, other: Self) {
+        self.take_body(other);
+        other.erase();
+    }
+
+    /// Moves the blocks of `other` to the end of this function, whose first parameters replace its own.
+    pub(super) fn take_body(self, other: Self) {
         for block in other.blocks() {
             call!(LLVMRemoveBasicBlockFromParent(block.0));
             call!(LLVMAppendExistingBasicBlock(self.0, block.0));
@@ -164,7 +171,6 @@ impl<'c> Function<'c> {
         for (old, new) in other.params().into_iter().zip(self.params()) {
             old.replace_uses(new);
         }
-        other.erase();
     }
 
     pub(crate) fn has_attribute(self, slot: Slot, name: &str) -> bool {
@@ -209,9 +215,8 @@ impl<'c> Function<'c> {
 
     /// The instructions that call this function.
     pub(crate) fn calls(self) -> Vec<Value<'c>> {
-        let mut users = self.value().users();
-        users.retain(|user| user.callee() == Some(self));
-        users.dedup();
+        let (mut users, mut seen) = (self.value().users(), HashSet::new());
+        users.retain(|&user| user.callee() == Some(self) && seen.insert(user));
         users
     }
 

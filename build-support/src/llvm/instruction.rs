@@ -19,7 +19,7 @@ macro_rules! mirrored {
 }
 
 mirrored!(Opcode {
-    Ret = 1, Switch = 3, Invoke = 5, Unreachable = 7, FNeg = 66,
+    Ret = 1, Switch = 3, IndirectBr = 4, Invoke = 5, CallBr = 67, Unreachable = 7, FNeg = 66,
     Add = 8, FAdd = 9, Sub = 10, FSub = 11, Mul = 12, FMul = 13, UDiv = 14, SDiv = 15, FDiv = 16,
     URem = 17, SRem = 18, FRem = 19, Shl = 20, LShr = 21, AShr = 22, And = 23, Or = 24, Xor = 25,
     Alloca = 26, Load = 27, Store = 28, Gep = 29,
@@ -43,7 +43,15 @@ mirrored!(AtomicOp {
     Xchg = 0, Add = 1, Sub = 2, And = 3, Nand = 4, Or = 5, Xor = 6, Max = 7, Min = 8, UMax = 9, UMin = 10, FAdd = 11,
 });
 
+/// A `CallBr` is inline assembly that can jump.
+const CALLS: &[Opcode] = &[Opcode::Call, Opcode::Invoke, Opcode::CallBr];
+
 impl Opcode {
+    /// Whether it divides integers, and so can trap.
+    pub(crate) fn is_division(self) -> bool {
+        matches!(self, Self::UDiv | Self::SDiv | Self::URem | Self::SRem)
+    }
+
     pub(crate) fn is_binary(self) -> bool {
         (Self::Add as i32..=Self::Xor as i32).contains(&(self as i32))
     }
@@ -104,7 +112,7 @@ impl<'c> Terminator<'c> {
             (Some(Opcode::Ret), _) => Self::Return,
             (Some(Opcode::Unreachable), _) => Self::Unreachable,
             (Some(Opcode::Switch), _) => Self::Switch,
-            (Some(Opcode::Invoke), _) => Self::Other,
+            (Some(Opcode::IndirectBr | Opcode::Invoke | Opcode::CallBr), _) => Self::Other,
             (_, &[to]) => Self::Jump(to),
             (_, &[then, otherwise]) => Self::Branch {
                 condition: Value::wrap(call!(LLVMGetCondition(last.0))),
@@ -179,7 +187,8 @@ impl<'c> Value<'c> {
 
     /// What a call calls.
     pub(crate) fn called_value(self) -> Option<Self> {
-        matches!(self.opcode()?, Opcode::Call | Opcode::Invoke)
+        CALLS
+            .contains(&self.opcode()?)
             .then(|| Self::wrap(call!(LLVMGetCalledValue(self.0))))
     }
 
@@ -189,9 +198,7 @@ impl<'c> Value<'c> {
     }
 
     pub(crate) fn arguments(self) -> Vec<Self> {
-        let count = call!(LLVMGetNumArgOperands(
-            self.expect(&[Opcode::Call, Opcode::Invoke])
-        ));
+        let count = call!(LLVMGetNumArgOperands(self.expect(CALLS)));
         (0..count as usize)
             .map(|index| self.operand(index))
             .collect()
@@ -200,10 +207,19 @@ impl<'c> Value<'c> {
     pub(crate) fn add_call_attribute(self, slot: Slot, attribute: Attribute) {
         let attribute = attribute.create(self.raw_context());
         call!(LLVMAddCallSiteAttribute(
-            self.expect(&[Opcode::Call, Opcode::Invoke]),
+            self.expect(CALLS),
             slot.index(),
             attribute
         ));
+    }
+
+    /// Promises that a call has no effect but its result.
+    pub(crate) fn with_no_effect(self) -> Self {
+        self.add_call_attribute(Slot::Function, Attribute::NO_MEMORY);
+        for flag in ["nounwind", "willreturn"] {
+            self.add_call_attribute(Slot::Function, Attribute::Flag(flag));
+        }
+        self
     }
 
     /// The `align` attribute of a call's argument, or 1.
@@ -221,7 +237,7 @@ impl<'c> Value<'c> {
     }
 
     pub(crate) fn remove_call_attribute(self, slot: Slot, name: &str) {
-        let call = self.expect(&[Opcode::Call, Opcode::Invoke]);
+        let call = self.expect(CALLS);
         call!(LLVMRemoveCallSiteEnumAttribute(
             call,
             slot.index(),

@@ -48,8 +48,9 @@ impl std::error::Error for LlvmError {}
 
 /// Calls a function of the table.
 ///
-/// This is the one `unsafe` block behind the wrapper's methods. They pass it only handles that are
-/// alive by their lifetime and of the kind that the function expects, and buffers that outlive the call.
+/// This is the one `unsafe` block behind the wrapper's methods. They pass it only handles of the kind
+/// that the function expects, and buffers that outlive the call. That the handles are alive rests on
+/// the two rules at the top of this file, which the types cannot enforce.
 macro_rules! call {
     ($function:ident($($argument:expr),* $(,)?)) => {
         $crate::llvm::api::invoke(($($argument,)*), |table, arguments| {
@@ -82,7 +83,7 @@ macro_rules! handle {
 }
 use handle;
 
-/// Walks one of LLVM's linked lists. The next item is read early, so the current one may be erased.
+/// Walks one of LLVM's linked lists.
 fn linked_list(
     first: api::Ref,
     next: impl Fn(api::Ref) -> api::Ref,

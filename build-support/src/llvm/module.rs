@@ -42,6 +42,10 @@ impl Linkage {
             .unwrap_or(Self::Other)
     }
 
+    pub(super) fn is_local(self) -> bool {
+        matches!(self, Self::Internal | Self::Private)
+    }
+
     pub(super) fn apply(self, global: Ref) {
         assert_ne!(self, Self::Other);
         call!(LLVMSetLinkage(global, self as i32));
@@ -141,6 +145,11 @@ impl<'c> Module<'c> {
         )))
     }
 
+    /// The instructions that call the function `name`, if there is one.
+    pub(crate) fn calls_to(&self, name: &str) -> Vec<Value<'c>> {
+        self.function(name).map_or(Vec::new(), Function::calls)
+    }
+
     /// A new function. LLVM adds a suffix to a name that is taken.
     pub(crate) fn add_function(&self, name: &str, signature: Type<'c>) -> Function<'c> {
         Function::wrap(call!(LLVMAddFunction(
@@ -202,8 +211,7 @@ impl<'c> Module<'c> {
         let functions = self.functions().into_iter().map(|function| function.0);
         let globals = self.globals().into_iter().map(|global| global.0);
         for symbol in functions.chain(globals).chain(self.aliases()) {
-            let is_local = matches!(Linkage::of(symbol), Linkage::Internal | Linkage::Private);
-            if !is_local && call!(LLVMIsDeclaration(symbol)) == 0 {
+            if !Linkage::of(symbol).is_local() && call!(LLVMIsDeclaration(symbol)) == 0 {
                 Linkage::LinkOnceOdr.apply(symbol);
             }
         }

@@ -78,6 +78,7 @@ table! {
     LLVMFunctionType(result: Ref, params: Refs, count: c_uint, variadic: Bool) -> Ref;
     LLVMGetReturnType(signature: Ref) -> Ref;
     LLVMGetTypeKind(ty: Ref) -> c_int;
+    LLVMGetTypeContext(ty: Ref) -> Ref;
     LLVMGetIntTypeWidth(ty: Ref) -> c_uint;
     LLVMGetPointerAddressSpace(ty: Ref) -> c_uint;
     LLVMGetElementType(ty: Ref) -> Ref;
@@ -90,6 +91,7 @@ table! {
     LLVMConstNull(ty: Ref) -> Ref;
     LLVMConstAllOnes(ty: Ref) -> Ref;
     LLVMGetPoison(ty: Ref) -> Ref;
+    LLVMGetUndef(ty: Ref) -> Ref;
     LLVMConstIntOfArbitraryPrecision(ty: Ref, count: c_uint, words: *const u64) -> Ref;
     LLVMConstReal(ty: Ref, value: f64) -> Ref;
     LLVMConstArray2(element: Ref, elements: Refs, count: u64) -> Ref;
@@ -97,9 +99,6 @@ table! {
     LLVMGetConstOpcode(expression: Ref) -> c_int;
     LLVMIsUndef(value: Ref) -> Bool;
     LLVMIsNull(value: Ref) -> Bool;
-    LLVMGlobalSetMetadata(global: Ref, kind: c_uint, node: Ref);
-    LLVMSetInstructionCallConv(call: Ref, convention: c_uint);
-    LLVMGetUndef(ty: Ref) -> Ref;
     LLVMConstVector(elements: Refs, count: c_uint) -> Ref;
     LLVMConstIntGetZExtValue(value: Ref) -> u64;
     LLVMConstIntGetSExtValue(value: Ref) -> i64;
@@ -107,6 +106,7 @@ table! {
     LLVMIsAConstantDataArray(value: Ref) -> Ref;
     LLVMIsConstantString(constant: Ref) -> Bool;
     LLVMGetAsString(constant: Ref, len: *mut usize) -> Text;
+    LLVMGetInlineAsm(ty: Ref, text: Text, text_len: usize, constraints: Text, constraints_len: usize, effects: Bool, align_stack: Bool, dialect: c_int, can_throw: Bool) -> Ref;
     LLVMGetInlineAsmAsmString(asm: Ref, len: *mut usize) -> Text;
 
     LLVMTypeOf(value: Ref) -> Ref;
@@ -136,26 +136,19 @@ table! {
     LLVMCreateConstantRangeAttribute(context: Ref, kind: c_uint, bits: c_uint, lower: *const u64, upper: *const u64) -> Ref;
     LLVMGetEnumAttributeKindForName(name: Text, len: usize) -> c_uint;
     LLVMCreateEnumAttribute(context: Ref, kind: c_uint, value: u64) -> Ref;
+    LLVMCreateTypeAttribute(context: Ref, kind: c_uint, ty: Ref) -> Ref;
     LLVMCreateStringAttribute(context: Ref, key: Text, key_len: c_uint, value: Text, value_len: c_uint) -> Ref;
     LLVMAddAttributeAtIndex(function: Ref, index: c_uint, attribute: Ref);
     LLVMGetEnumAttributeAtIndex(function: Ref, index: c_uint, kind: c_uint) -> Ref;
+    LLVMGetEnumAttributeValue(attribute: Ref) -> u64;
     LLVMRemoveEnumAttributeAtIndex(function: Ref, index: c_uint, kind: c_uint);
     LLVMRemoveStringAttributeAtIndex(function: Ref, index: c_uint, key: Text, key_len: c_uint);
-    LLVMGetTypeContext(ty: Ref) -> Ref;
     LLVMGetFirstBasicBlock(function: Ref) -> Ref;
     LLVMGetNextBasicBlock(block: Ref) -> Ref;
     LLVMAppendBasicBlockInContext(context: Ref, function: Ref, name: Text) -> Ref;
     LLVMInsertBasicBlockInContext(context: Ref, before: Ref, name: Text) -> Ref;
     LLVMRemoveBasicBlockFromParent(block: Ref);
     LLVMAppendExistingBasicBlock(function: Ref, block: Ref);
-    LLVMCreateTypeAttribute(context: Ref, kind: c_uint, ty: Ref) -> Ref;
-    LLVMGetInlineAsm(ty: Ref, text: Text, text_len: usize, constraints: Text, constraints_len: usize, effects: Bool, align_stack: Bool, dialect: c_int, can_throw: Bool) -> Ref;
-    LLVMAddNamedMetadataOperand(module: Ref, name: Text, node: Ref);
-    LLVMBuildAtomicCmpXchg(builder: Ref, pointer: Ref, expected: Ref, new: Ref, success: c_int, failure: c_int, single_thread: Bool) -> Ref;
-    LLVMGetCmpXchgSuccessOrdering(instruction: Ref) -> c_int;
-    LLVMSetCmpXchgSuccessOrdering(instruction: Ref, ordering: c_int);
-    LLVMGetCmpXchgFailureOrdering(instruction: Ref) -> c_int;
-    LLVMSetCmpXchgFailureOrdering(instruction: Ref, ordering: c_int);
     LLVMGetBasicBlockParent(block: Ref) -> Ref;
     LLVMGetBasicBlockTerminator(block: Ref) -> Ref;
     LLVMDeleteBasicBlock(block: Ref);
@@ -179,6 +172,10 @@ table! {
     LLVMAddIncoming(phi: Ref, values: Refs, blocks: Refs, count: c_uint);
     LLVMGetCalledValue(call: Ref) -> Ref;
     LLVMGetNumArgOperands(call: Ref) -> c_uint;
+    LLVMSetInstructionCallConv(call: Ref, convention: c_uint);
+    LLVMGetCallSiteEnumAttribute(call: Ref, index: c_uint, kind: c_uint) -> Ref;
+    LLVMAddCallSiteAttribute(call: Ref, index: c_uint, attribute: Ref);
+    LLVMRemoveCallSiteEnumAttribute(call: Ref, index: c_uint, kind: c_uint);
     LLVMGetICmpPredicate(comparison: Ref) -> c_int;
     LLVMGetFCmpPredicate(comparison: Ref) -> c_int;
     LLVMGetAllocatedType(alloca: Ref) -> Ref;
@@ -191,6 +188,10 @@ table! {
     LLVMSetOrdering(access: Ref, ordering: c_int);
     LLVMGetAtomicRMWBinOp(instruction: Ref) -> c_int;
     LLVMSetWeak(exchange: Ref, weak: Bool);
+    LLVMGetCmpXchgSuccessOrdering(instruction: Ref) -> c_int;
+    LLVMSetCmpXchgSuccessOrdering(instruction: Ref, ordering: c_int);
+    LLVMGetCmpXchgFailureOrdering(instruction: Ref) -> c_int;
+    LLVMSetCmpXchgFailureOrdering(instruction: Ref, ordering: c_int);
     LLVMSetNUW(instruction: Ref, flag: Bool);
     LLVMCanValueUseFastMathFlags(value: Ref) -> Bool;
     LLVMGetFastMathFlags(instruction: Ref) -> c_uint;
@@ -224,16 +225,13 @@ table! {
     LLVMBuildStore(builder: Ref, value: Ref, pointer: Ref) -> Ref;
     LLVMBuildGEP2(builder: Ref, ty: Ref, pointer: Ref, indices: Refs, count: c_uint, name: Text) -> Ref;
     LLVMBuildAtomicRMW(builder: Ref, op: c_int, pointer: Ref, value: Ref, ordering: c_int, single_thread: Bool) -> Ref;
+    LLVMBuildAtomicCmpXchg(builder: Ref, pointer: Ref, expected: Ref, new: Ref, success: c_int, failure: c_int, single_thread: Bool) -> Ref;
     LLVMBuildMemCpy(builder: Ref, to: Ref, to_align: c_uint, from: Ref, from_align: c_uint, size: Ref) -> Ref;
     LLVMBuildExtractElement(builder: Ref, vector: Ref, index: Ref, name: Text) -> Ref;
     LLVMBuildInsertElement(builder: Ref, vector: Ref, element: Ref, index: Ref, name: Text) -> Ref;
     LLVMBuildShuffleVector(builder: Ref, first: Ref, second: Ref, mask: Ref, name: Text) -> Ref;
     LLVMBuildExtractValue(builder: Ref, aggregate: Ref, index: c_uint, name: Text) -> Ref;
     LLVMBuildInsertValue(builder: Ref, aggregate: Ref, element: Ref, index: c_uint, name: Text) -> Ref;
-    LLVMGetCallSiteEnumAttribute(call: Ref, index: c_uint, kind: c_uint) -> Ref;
-    LLVMGetEnumAttributeValue(attribute: Ref) -> u64;
-    LLVMAddCallSiteAttribute(call: Ref, index: c_uint, attribute: Ref);
-    LLVMRemoveCallSiteEnumAttribute(call: Ref, index: c_uint, kind: c_uint);
 
     LLVMGetMDKindIDInContext(context: Ref, name: Text, len: c_uint) -> c_uint;
     LLVMMDStringInContext2(context: Ref, text: Text, len: usize) -> Ref;
@@ -242,7 +240,10 @@ table! {
     LLVMMetadataReplaceAllUsesWith(temporary: Ref, replacement: Ref);
     LLVMValueAsMetadata(value: Ref) -> Ref;
     LLVMMetadataAsValue(context: Ref, metadata: Ref) -> Ref;
+    LLVMGetMetadata(instruction: Ref, kind: c_uint) -> Ref;
     LLVMSetMetadata(instruction: Ref, kind: c_uint, node: Ref);
+    LLVMGlobalSetMetadata(global: Ref, kind: c_uint, node: Ref);
+    LLVMAddNamedMetadataOperand(module: Ref, name: Text, node: Ref);
     LLVMInstructionGetDebugLoc(instruction: Ref) -> Ref;
     LLVMInstructionSetDebugLoc(instruction: Ref, location: Ref);
     LLVMDILocationGetLine(location: Ref) -> c_uint;
@@ -256,7 +257,6 @@ table! {
     LLVMDISubprogramGetLine(subprogram: Ref) -> c_uint;
     LLVMDIVariableGetLine(variable: Ref) -> c_uint;
     LLVMDIBuilderCreateDebugLocation(context: Ref, line: c_uint, column: c_uint, scope: Ref, inlined_at: Ref) -> Ref;
-    LLVMGetMetadata(instruction: Ref, kind: c_uint) -> Ref;
     LLVMGetMetadataKind(metadata: Ref) -> c_uint;
     LLVMGetMDNodeNumOperands(node: Ref) -> c_uint;
     LLVMGetMDNodeOperands(node: Ref, operands: *mut Ref);

@@ -24,12 +24,8 @@ impl<'c> Module<'c> {
     }
 }
 
-fn is_local(linkage: Linkage) -> bool {
-    matches!(linkage, Linkage::Internal | Linkage::Private)
-}
-
 fn move_function<'c>(old: Function<'c>, to: &Module<'c>) {
-    let local = is_local(old.linkage());
+    let local = old.linkage().is_local();
     let name = if local {
         "local".to_owned()
     } else {
@@ -40,9 +36,9 @@ fn move_function<'c>(old: Function<'c>, to: &Module<'c>) {
         new.set_linkage(Linkage::Internal);
     }
     new.set_calling_convention(call!(LLVMGetFunctionCallConv(old.0)));
-    let params = old.params();
+
     let slots = [Slot::Function, Slot::Result].into_iter();
-    for slot in slots.chain((0..params.len()).map(Slot::Param)) {
+    for slot in slots.chain((0..old.params().len()).map(Slot::Param)) {
         let count = call!(LLVMGetAttributeCountAtIndex(old.0, slot.index()));
         let mut attributes = vec![null_mut(); count as usize];
         call!(LLVMGetAttributesAtIndex(
@@ -54,13 +50,7 @@ fn move_function<'c>(old: Function<'c>, to: &Module<'c>) {
             call!(LLVMAddAttributeAtIndex(new.0, slot.index(), attribute));
         }
     }
-    for block in old.blocks() {
-        call!(LLVMRemoveBasicBlockFromParent(block.0));
-        call!(LLVMAppendExistingBasicBlock(new.0, block.0));
-    }
-    for (old, new) in params.into_iter().zip(new.params()) {
-        old.replace_uses(new);
-    }
+    new.take_body(old);
     old.value().replace_uses(new.value());
 }
 

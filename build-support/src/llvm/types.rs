@@ -49,6 +49,14 @@ impl<'c> Type<'c> {
         }
     }
 
+    /// The width of a number, or of each number in a vector.
+    pub(crate) fn bits(self) -> Option<u32> {
+        match self.scalar().kind() {
+            TypeKind::Int(bits) | TypeKind::Float(bits) => Some(bits),
+            _ => None,
+        }
+    }
+
     /// The fields of a struct; none for any other type.
     pub(crate) fn fields(self) -> Vec<Self> {
         let count = if self.kind() == TypeKind::Struct {
@@ -96,6 +104,10 @@ impl<'c> Type<'c> {
         let value = value.into();
         let words = [value as u64, (value >> 64) as u64];
         self.splat(|scalar| {
+            assert!(
+                matches!(scalar.kind(), TypeKind::Int(_)),
+                "{self:?} is no integer"
+            );
             Value::wrap(call!(LLVMConstIntOfArbitraryPrecision(
                 scalar.0,
                 2,
@@ -106,7 +118,13 @@ impl<'c> Type<'c> {
 
     /// A float; for a vector type, in every lane.
     pub(crate) fn real(self, value: f64) -> Value<'c> {
-        self.splat(|scalar| Value::wrap(call!(LLVMConstReal(scalar.0, value))))
+        self.splat(|scalar| {
+            assert!(
+                matches!(scalar.kind(), TypeKind::Float(_)),
+                "{self:?} is no float"
+            );
+            Value::wrap(call!(LLVMConstReal(scalar.0, value)))
+        })
     }
 
     fn splat(self, make: impl FnOnce(Self) -> Value<'c>) -> Value<'c> {

@@ -1,7 +1,7 @@
 //! What all values have in common.
 
-use super::api::{copy_text, refs, take_message};
-use super::{Function, Global, Type, TypeKind, call, handle, linked_list};
+use super::api::{Ref, copy_bytes, copy_text, refs, take_message};
+use super::{Function, Global, Opcode, Type, TypeKind, call, handle, linked_list};
 use std::fmt;
 
 handle!(Value);
@@ -78,7 +78,7 @@ impl<'c> Value<'c> {
     pub(crate) fn as_bytes(self) -> Option<Vec<u8>> {
         let is_bytes = !call!(LLVMIsAConstantDataArray(self.0)).is_null()
             && call!(LLVMIsConstantString(self.0)) != 0;
-        is_bytes.then(|| super::api::copy_bytes(|len| call!(LLVMGetAsString(self.0, len))))
+        is_bytes.then(|| copy_bytes(|len| call!(LLVMGetAsString(self.0, len))))
     }
 
     pub(crate) fn as_function(self) -> Option<Function<'c>> {
@@ -111,15 +111,16 @@ impl<'c> Value<'c> {
             .then(|| Self::nullable(call!(LLVMGetAggregateElement(self.0, index))))?
     }
 
-    /// The operands of an instruction or a constant.
+    /// Only instructions and constants have any.
+    fn operand_count(self) -> u32 {
+        match self.kind() == kind::INSTRUCTION || self.is_constant() {
+            true => call!(LLVMGetNumOperands(self.0)) as u32,
+            false => 0,
+        }
+    }
+
     pub(crate) fn operands(self) -> Vec<Self> {
-        let is_user = self.kind() == kind::INSTRUCTION || self.is_constant();
-        let count = if is_user {
-            call!(LLVMGetNumOperands(self.0)) as u32
-        } else {
-            0
-        };
-        (0..count)
+        (0..self.operand_count())
             .filter_map(|index| Self::nullable(call!(LLVMGetOperand(self.0, index))))
             .collect()
     }
@@ -131,12 +132,12 @@ impl<'c> Value<'c> {
 
     pub(crate) fn set_operand(self, index: usize, operand: Self) {
         self.check_operand(index);
-        call!(LLVMSetOperand(self.0, index as u32, operand.0));
+        call!(LLVMSetOperand(self.expect(&[]), index as u32, operand.0));
     }
 
     fn check_operand(self, index: usize) {
         assert!(
-            index < call!(LLVMGetNumOperands(self.0)) as usize,
+            index < self.operand_count() as usize,
             "no operand {index} in {self:?}"
         );
     }
@@ -163,13 +164,21 @@ impl<'c> Value<'c> {
         call!(LLVMReplaceAllUsesWith(self.0, new.0));
     }
 
-    /// The alignment of a global, an `alloca` or a memory access.
+    /// The raw handle of a global, an `alloca` or a memory access.
+    fn expect_aligned(self) -> Ref {
+        use Opcode::*;
+        match self.as_global() {
+            Some(global) => global.0,
+            None => self.expect(&[Alloca, Load, Store, AtomicRmw, CmpXchg]),
+        }
+    }
+
     pub(crate) fn alignment(self) -> u32 {
-        call!(LLVMGetAlignment(self.0))
+        call!(LLVMGetAlignment(self.expect_aligned()))
     }
 
     pub(crate) fn set_alignment(self, bytes: u32) {
-        call!(LLVMSetAlignment(self.0, bytes));
+        call!(LLVMSetAlignment(self.expect_aligned(), bytes));
     }
 }
 

@@ -1,7 +1,7 @@
 //! The questions of `if_device_has!` and `if_architecture_is!`, and the ways to answer them.
 
 use crate::compiler::flatten;
-use crate::llvm::{Function, LlvmError, Module, Value};
+use crate::llvm::{LlvmError, Module, Value};
 use aptus_core::aspect::Aspects;
 use aptus_core::condition::{Architecture, Condition};
 use aptus_core::symbols::{ARCHITECTURE_IN, DEVICE_HAS};
@@ -97,7 +97,7 @@ impl Conditions {
 }
 
 fn questions<'c>(module: &Module<'c>) -> impl Iterator<Item = (Value<'c>, Condition)> {
-    let calls = |name| module.function(name).into_iter().flat_map(Function::calls);
+    let calls = |name| module.calls_to(name).into_iter();
     let architecture =
         |call: Value, index| Architecture::from_ordinal(call.operand(index).as_u64()?);
     let aspects = calls(DEVICE_HAS).filter_map(|call| {

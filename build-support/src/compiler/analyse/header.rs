@@ -5,7 +5,7 @@ use crate::compiler::Failure;
 use crate::compiler::diagnostic::{Diagnostic, Tracer};
 use crate::compiler::flatten::constant_text;
 use crate::llvm::{Function, Module};
-use aptus_core::abi::{LOCAL_ALIGN, Param, ParamKind, place_local_memory};
+use aptus_core::abi::{Param, ParamKind, place_local_memory};
 use aptus_core::marker::Marker;
 use aptus_core::requirements::{Extents, Location, Needed};
 use aptus_core::symbols::{DESCRIBE, MARK};
@@ -55,11 +55,7 @@ pub(crate) struct Header {
 }
 
 impl Header {
-    pub(crate) fn read<'c>(
-        module: &Module<'c>,
-        entry: Function<'c>,
-        errors: &mut Vec<Diagnostic>,
-    ) -> Result<Self, Failure> {
+    pub(crate) fn read<'c>(module: &Module<'c>, entry: Function<'c>) -> Result<Self, Failure> {
         let tracer = Tracer::new(module);
         let Description {
             path,
@@ -71,18 +67,8 @@ impl Header {
             match mark.marker {
                 Marker::Rank(value) => rank = value,
                 Marker::Param(param) => {
-                    let at = || tracer.user_location(mark.call);
                     if param.kind == ParamKind::Local && first_local.is_none() {
-                        first_local = Some(at());
-                    }
-                    if matches!(param.kind, ParamKind::Local | ParamKind::LocalSlice)
-                        && param.align > LOCAL_ALIGN
-                    {
-                        let title = format!(
-                            "local memory is aligned to {LOCAL_ALIGN} bytes, and this type needs {}",
-                            param.align
-                        );
-                        errors.push(Diagnostic::error(title, at()));
+                        first_local = Some(tracer.user_location(mark.call));
                     }
                     params.push(param);
                 }

@@ -58,11 +58,7 @@ pub(crate) struct Scopes<'c> {
 impl<'c> Scopes<'c> {
     pub(crate) fn new(module: &Module<'c>) -> Self {
         let functions = module.functions();
-        let carriers: HashSet<_> = module
-            .function(MARK)
-            .into_iter()
-            .flat_map(Function::calls)
-            .collect();
+        let carriers: HashSet<_> = module.calls_to(MARK).into_iter().collect();
         let (calls, instructions): (Vec<_>, _) = (functions
             .iter()
             .flat_map(|function| function.instructions()))

@@ -45,7 +45,7 @@ fn expand<'c>(module: &Module<'c>, call: Value<'c>, kind: Move) -> bool {
     let pointers = if kind == Move::Fill { 1 } else { 2 };
     let unit = (0..pointers)
         .map(|index| call.argument_alignment(index))
-        .fold(1 << trailing_zeros(bytes).min(3), u64::min);
+        .fold(1 << known_zeros(bytes).min(3), u64::min);
     let ty = module.context().int(8 * unit as u32);
     if kind == Move::Fill {
         from = builder.mul(builder.resize(from, ty), ty.constant(u64::MAX / 0xff));
@@ -66,7 +66,8 @@ fn expand<'c>(module: &Module<'c>, call: Value<'c>, kind: Move) -> bool {
     false
 }
 
-fn trailing_zeros(value: Value) -> u32 {
+/// How many low bits of an integer are plainly zero.
+fn known_zeros(value: Value) -> u32 {
     if let Some(constant) = value.as_u64() {
         return constant.trailing_zeros();
     }

@@ -2,9 +2,9 @@
 //!
 //! LLVM would call a run-time library for those, and an image has no undefined symbols.
 
-use super::{BackendError, KERNEL};
+use super::{BackendError, kernel_function};
 use crate::compiler::library::Library;
-use crate::llvm::{Builder, Function, Module, Opcode, Type, TypeKind, Value};
+use crate::llvm::{Builder, Module, Opcode, Type, TypeKind, Value};
 use aptus_core::symbols::{self, Intrinsic};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,21 +42,12 @@ pub(super) fn expand(
         if answer_queries(module, hardware) || grew {
             module.run_passes(FOLD, None)?;
         }
-        let kernel = module
-            .function(KERNEL)
-            .expect("a portable kernel holds its function");
-        for instruction in kernel.instructions() {
+        for instruction in kernel_function(module).instructions() {
             lower(module, instruction, hardware);
         }
-        let calls_routine = module.functions().into_iter().any(|function| {
-            let name = function.name();
-            function.value().is_used()
-                && (name.starts_with("aptus.math.") || name.starts_with("aptus.soft."))
-        });
-        if !calls_routine {
+        if !library.inline_into(module)? {
             return Ok(grew);
         }
-        library.inline_into(module)?;
         grew = true;
     }
 }
@@ -77,8 +68,7 @@ fn answer_queries(module: &Module, hardware: Hardware) -> bool {
             ),
         ),
     ] {
-        let calls = module.function(&query.symbol()).map(Function::calls);
-        for call in calls.unwrap_or_default() {
+        for call in module.calls_to(&query.symbol()) {
             call.replace(call.ty().constant(answer));
             asked = true;
         }
@@ -102,7 +92,7 @@ fn lower<'c>(module: &Module<'c>, instruction: Value<'c>, hardware: Hardware) {
     let Some(first) = operands.first() else {
         return;
     };
-    let (from, to) = (bits(first.ty()), bits(instruction.ty()));
+    let [from, to] = [first.ty(), instruction.ty()].map(|ty| ty.bits().unwrap_or(0));
     let wide = |signed: bool| if signed { "i128" } else { "u128" };
     let name = callee.map(|callee| callee.intrinsic_name().unwrap_or_else(|| callee.name()));
     let name = name.as_deref().unwrap_or_default();
@@ -144,18 +134,10 @@ fn lower<'c>(module: &Module<'c>, instruction: Value<'c>, hardware: Hardware) {
     instruction.replace(result);
 }
 
-/// The width of a number, or of a vector's element.
-fn bits(ty: Type) -> u32 {
-    match ty.scalar().kind() {
-        TypeKind::Int(bits) | TypeKind::Float(bits) => bits,
-        _ => 0,
-    }
-}
-
 fn convert_half<'c>(module: &Module<'c>, call: Value<'c>) {
     let builder = Builder::before(module, call);
     let (half, argument) = (module.context().f16(), call.operand(0));
-    let result = if bits(call.ty()) == 32 {
+    let result = if call.ty().bits() == Some(32) {
         let half = builder.cast(Opcode::BitCast, argument, half);
         builder.cast(Opcode::FpExt, half, call.ty())
     } else {

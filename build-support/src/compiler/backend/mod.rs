@@ -12,7 +12,7 @@ mod spirv;
 use super::Options;
 use super::library::Library;
 use crate::llvm::{Context, Function, LlvmError, Module};
-use aptus_core::abi::Param;
+use aptus_core::abi::{Param, place_local_memory};
 use aptus_core::record::{Launch, Machine};
 use aptus_core::requirements::Extents;
 use std::fmt;
@@ -20,6 +20,10 @@ use std::path::Path;
 
 /// The name of the one function in a portable kernel's module.
 pub(crate) const KERNEL: &str = "aptus.kernel";
+
+pub(crate) fn kernel_function<'c>(module: &Module<'c>) -> Function<'c> {
+    module.function(KERNEL).expect("no pass removes the kernel")
+}
 
 /// A variant of a kernel instance, ready for any back end. See "The portable kernel" in `docs/architecture.md`.
 ///
@@ -40,11 +44,16 @@ impl PortableKernel {
         u32::try_from(self.work_group_size?.product()?).ok()
     }
 
+    /// The offset of each `Local` parameter of a fixed size, and the bytes of them all.
+    fn fixed_local_memory(&self) -> (Vec<u64>, u64) {
+        let mut offsets = vec![0; self.params.len()];
+        let bytes = place_local_memory(&self.params, |_| 0, |index, at| offsets[index] = at);
+        (offsets, bytes)
+    }
+
     fn load<'c>(&self, context: &'c Context) -> Result<(Module<'c>, Function<'c>), BackendError> {
         let module = context.parse(&self.bitcode)?;
-        let function = module
-            .function(KERNEL)
-            .expect("a portable kernel holds its function");
+        let function = kernel_function(&module);
         Ok((module, function))
     }
 }

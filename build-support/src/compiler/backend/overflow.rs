@@ -1,6 +1,6 @@
 //! Writes LLVM's `*.with.overflow` intrinsics as plain arithmetic.
 
-use crate::llvm::{Builder, IntPredicate, Module, Opcode, TypeKind, Value};
+use crate::llvm::{Builder, IntPredicate, Module, Opcode, Value};
 
 /// Each call gives way to a pair of `insertvalue`s. No integer is wider than the operands.
 pub(super) fn expand_overflow_checks(module: &Module) {
@@ -71,9 +71,7 @@ fn checked<'c>(
 /// With `n` bits, factors of `n + 2` bits between them always overflow. With fewer, half the product fits.
 fn product_overflows<'c>(b: &Builder<'_, 'c>, left: Value<'c>, right: Value<'c>) -> Value<'c> {
     let ty = left.ty();
-    let TypeKind::Int(bits) = ty.scalar().kind() else {
-        unreachable!("only integers overflow");
-    };
+    let bits = ty.bits().expect("only integers overflow");
     let (one, no) = (ty.constant(1), b.context().int(1).zero());
     let [left_zeros, right_zeros] =
         [left, right].map(|factor| b.intrinsic("llvm.ctlz", &[ty], &[factor, no]));

@@ -212,7 +212,7 @@ fn split_bit_cast<'c>(module: &Module<'c>, cast: Value<'c>) {
         (_, TypeKind::Vector(element, count)) => (element, count, false),
         _ => return,
     };
-    let (TypeKind::Int(bits) | TypeKind::Float(bits)) = element.kind() else {
+    let Some(bits) = element.bits() else {
         return;
     };
     let (piece, whole) = (context.int(bits), context.int(bits * count));

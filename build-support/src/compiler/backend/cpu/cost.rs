@@ -79,11 +79,11 @@ fn rare_nodes(source: &Source) -> Vec<bool> {
     rare
 }
 
-fn bits(ty: Type) -> u32 {
+/// The bits of a lane. An address has 64.
+fn lane_bits(ty: Type) -> u32 {
     match ty.kind() {
-        TypeKind::Int(bits) | TypeKind::Float(bits) => bits,
         TypeKind::Void => 0,
-        _ => 64,
+        _ => ty.bits().unwrap_or(64),
     }
 }
 
@@ -95,7 +95,7 @@ fn scalar_instructions(step: &Step) -> u32 {
     match step.opcode {
         Opcode::Phi | Opcode::Gep | Opcode::ZExt | Opcode::Trunc => 0,
         Opcode::UDiv | Opcode::SDiv | Opcode::URem | Opcode::SRem | Opcode::AtomicRmw => 4,
-        _ => bits(step.value.ty()).div_ceil(64).max(1),
+        _ => lane_bits(step.value.ty()).div_ceil(64).max(1),
     }
 }
 
@@ -107,7 +107,7 @@ fn instructions(source: &Source, form: &Form, id: StepId) -> (u32, bool) {
     let values = operands
         .chain([step.value.ty()])
         .filter(|ty| !matches!(ty.kind(), TypeKind::Pointer { .. }));
-    let widest = values.map(bits).max().unwrap_or(64);
+    let widest = values.map(lane_bits).max().unwrap_or(64);
     let each_lane = |count: u32| (count * form.gang.width, true);
     let each_register = |count: u32| (count * registers(source, form, widest), false);
     if let Some(position) = step.address_index() {
@@ -176,7 +176,7 @@ fn pressure(source: &Source, form: &Form, rare: &[bool]) -> u32 {
     let (mut freed, mut live, mut most) = (vec![0; flow.steps.len() + 1], 0, 1);
     for (id, step) in flow.steps.iter().enumerate() {
         // An address is used up as soon as it is made.
-        let (bits, is_pointer) = (bits(step.value.ty()), step.opcode == Opcode::Gep);
+        let (bits, is_pointer) = (lane_bits(step.value.ty()), step.opcode == Opcode::Gep);
         if form.analysis.step_shape(id) == Shape::Varying && bits > 1 && !is_pointer {
             live += registers(source, form, bits);
             freed[last_use[id]] += registers(source, form, bits);

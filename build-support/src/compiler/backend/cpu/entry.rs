@@ -7,9 +7,7 @@ use super::plan::Plan;
 use super::prepare::Tiling;
 use super::tallies::{TALLY_BYTES, Tally, tallied_params};
 use crate::llvm::{Attribute, Block, Builder, IntPredicate, Opcode, Slot, Value};
-use aptus_core::abi::{
-    GROUP_SCRATCH_PER_CPU_ITEM, LOCAL_ALIGN, LaunchShape, ParamKind, RawArg, place_local_memory,
-};
+use aptus_core::abi::{GROUP_SCRATCH_PER_CPU_ITEM, LOCAL_ALIGN, LaunchShape, ParamKind, RawArg};
 use aptus_core::record::Machine;
 use aptus_core::symbols::{Coordinate, Intrinsic};
 use std::mem::offset_of;
@@ -142,9 +140,7 @@ fn arguments<'c>(
     local_memory: Value<'c>,
 ) -> (Vec<Value<'c>>, Option<u64>) {
     let (context, params) = (b.context(), &source.kernel.params);
-    let mut fixed_offsets = vec![0; params.len()];
-    let fixed_bytes =
-        place_local_memory(params, |_| 0, |index, offset| fixed_offsets[index] = offset);
+    let (fixed_offsets, fixed_bytes) = source.kernel.fixed_local_memory();
     let mut arguments = Vec::new();
     for (index, param) in params.iter().enumerate() {
         let field = |ty, offset| {

@@ -3,9 +3,6 @@
 use crate::compiler::backend::expand::{Family, Hardware};
 use crate::llvm::{Llvm, LlvmError, TargetMachine};
 use aptus_core::record::CpuIsa;
-use std::cell::RefCell;
-use std::collections::HashMap;
-use std::collections::hash_map::Entry;
 
 pub(super) struct Isa {
     pub(super) name: CpuIsa,
@@ -98,23 +95,7 @@ impl Isa {
         }
     }
 
-    /// A machine takes longer to set up than a small kernel to compile, so each thread keeps its own.
-    pub(super) fn with_machine<T>(
-        &self,
-        llvm: Llvm,
-        triple: &str,
-        work: impl FnOnce(&TargetMachine) -> Result<T, LlvmError>,
-    ) -> Result<T, LlvmError> {
-        thread_local! {
-            static MACHINES: RefCell<HashMap<(String, CpuIsa), TargetMachine>> = RefCell::default();
-        }
-        MACHINES.with_borrow_mut(
-            |machines| match machines.entry((triple.to_owned(), self.name)) {
-                Entry::Occupied(machine) => work(machine.get()),
-                Entry::Vacant(place) => {
-                    work(place.insert(TargetMachine::new(llvm, triple, self.cpu, self.features)?))
-                }
-            },
-        )
+    pub(super) fn machine(&self, llvm: Llvm, triple: &str) -> Result<TargetMachine, LlvmError> {
+        TargetMachine::new(llvm, triple, self.cpu, self.features)
     }
 }

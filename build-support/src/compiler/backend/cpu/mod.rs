@@ -14,8 +14,8 @@ mod wide_masks;
 
 use super::{Backend, BackendError, Piece, PortableKernel};
 use crate::compiler::library::Library;
-use crate::compiler::uniformity::{Flow, Origin, origins};
-use crate::llvm::{Context, FileKind, Function, Llvm, Module};
+use crate::compiler::uniformity::{Flow, Operand, Origin, Step, origins};
+use crate::llvm::{Context, FileKind, Function, Llvm, Module, Opcode};
 use aptus_core::record::{CpuCode, Launch};
 use entry::Planned;
 use fields::Fields;
@@ -45,6 +45,21 @@ struct Source<'a, 'c> {
     flow: Flow<'c>,
     origins: Vec<Origin>,
     fields: Fields<'c>,
+}
+
+impl<'c> Source<'_, 'c> {
+    /// The step whose result `operand` is, if it has this opcode.
+    fn made_by(&self, operand: Operand, opcode: Opcode) -> Option<&Step<'c>> {
+        Some(&self.flow.steps[operand.step?]).filter(|step| step.opcode == opcode)
+    }
+
+    /// The memory that `step` reads or writes, if it does.
+    fn memory_of(&self, step: &Step) -> Option<Origin> {
+        Some(Origin::of(
+            step.operands[step.address_index()?],
+            &self.origins,
+        ))
+    }
 }
 
 impl Cpu {
@@ -101,24 +116,21 @@ impl Cpu {
         let entry = format!("{symbol}_{}", isa.name);
         let code = describe(&phases, entry::define(&phases, &entry));
         functions.into_iter().for_each(Function::erase);
-        let bytes = isa.with_machine(self.llvm, &self.triple, |machine| {
-            machine.adopt(&module);
-            module.verify()?;
-            module.run_passes(TIDY, Some(machine))?;
-            if has_scalar_loops {
-                module.run_passes(VECTORISE_LOOPS, Some(machine))?;
-            }
-            if !isa.predicates {
-                wide_masks::widen_masks(
-                    &module,
-                    module
-                        .function(&entry)
-                        .expect("the entry point is exported"),
-                );
-                module.run_passes("function(adce)", None)?;
-            }
-            machine.emit(module, FileKind::Object)
-        })?;
+        let machine = isa.machine(self.llvm, &self.triple)?;
+        machine.adopt(&module);
+        module.verify()?;
+        module.run_passes(TIDY, Some(&machine))?;
+        if has_scalar_loops {
+            module.run_passes(VECTORISE_LOOPS, Some(&machine))?;
+        }
+        if !isa.predicates {
+            let function = module
+                .function(&entry)
+                .expect("the entry point is exported");
+            wide_masks::widen_masks(&module, function);
+            module.run_passes("function(adce)", None)?;
+        }
+        let bytes = machine.emit(module, FileKind::Object)?;
         Ok(Piece {
             entry,
             launch: Launch::Cpu(code),

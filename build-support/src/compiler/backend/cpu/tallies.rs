@@ -18,9 +18,7 @@ pub(super) fn tallied_params(phases: &[&Source]) -> Vec<usize> {
     let mut counts = vec![Some(0); kernel.params.len()];
     for source in phases {
         for step in &source.flow.steps {
-            let origin = step
-                .address_index()
-                .map(|position| Origin::of(step.operands[position], &source.origins));
+            let origin = source.memory_of(step);
             if origin == Some(Origin::Unknown) || orders_memory(step) {
                 return Vec::new();
             }

@@ -11,9 +11,9 @@ use super::entry::Entry;
 use super::place::Place;
 use super::straighten::is_check;
 use super::{Kernel, step};
-use crate::compiler::uniformity::{Callee, Exit, NodeId, Operand, Step, StepId};
+use crate::compiler::uniformity::{Exit, NodeId, Operand, Step, StepId};
 use crate::llvm::{Block, Builder, IntPredicate, Opcode, TypeKind, Value};
-use aptus_core::symbols::Intrinsic;
+
 use std::collections::HashMap;
 use std::ops::Range;
 
@@ -345,9 +345,5 @@ impl<'a, 'c> Body<'a, 'c> {
 
 /// Whether a step has an effect that each work-item must have, even with equal operands.
 fn acts_for_each_item(step: &Step) -> bool {
-    let is_barrier = matches!(
-        step.callee,
-        Callee::Aptus(Intrinsic::Barrier | Intrinsic::VouchedBarrier)
-    );
-    step.value.ty().kind() == TypeKind::Void && !is_barrier
+    step.value.ty().kind() == TypeKind::Void && !step.callee.is_barrier()
 }

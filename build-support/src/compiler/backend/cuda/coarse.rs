@@ -9,7 +9,7 @@ use crate::compiler::uniformity::{
     Analysis, Callee, Exit, Flow, NodeId, Scope, Shape, Step, StepId,
 };
 use crate::llvm::{Module, Opcode, Ordering, TypeKind};
-use aptus_core::abi::{ParamKind, place_local_memory};
+use aptus_core::abi::ParamKind;
 use aptus_core::cuda::{FREE_BLOCK, WARP};
 use aptus_core::symbols::{Coordinate, Intrinsic};
 use std::collections::HashSet;
@@ -204,7 +204,7 @@ fn rules_out_coarsening(step: &Step) -> bool {
 /// Whether a work-group leaves enough threads, in whole warps, so that sub-groups stay as they are.
 fn divides_group(kernel: &Kernel, group: [u64; 3], axis: usize, items: u64) -> bool {
     let threads = group.iter().product::<u64>() / items;
-    let local_memory = place_local_memory(&kernel.portable.params, |_| 0, |_, _| ());
+    let (_, local_memory) = kernel.portable.fixed_local_memory();
     let (available, wanted) = LOCAL_MEMORY_AND_THREADS;
     group[axis].is_multiple_of(items)
         && threads.is_multiple_of(WARP.into())

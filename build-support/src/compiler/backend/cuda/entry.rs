@@ -6,7 +6,7 @@ use super::signature::{self, PARAM_ALIGN};
 use super::step::shuffle;
 use super::{Kernel, SHARED};
 use crate::llvm::{Block, Builder, Function, Global, Linkage, Module, Opcode, Value};
-use aptus_core::abi::{LOCAL_ALIGN, ParamKind, place_local_memory};
+use aptus_core::abi::{LOCAL_ALIGN, ParamKind};
 use aptus_core::cuda::{FREE_BLOCK, GROUP_SCRATCH, Header, MAX_BLOCK, MAX_PACK, WARP};
 use std::cell::{LazyCell, OnceCell};
 use std::mem::offset_of;
@@ -135,12 +135,7 @@ impl<'m, 'c> Entry<'m, 'c> {
     fn receive_params(&self) -> Vec<Value<'c>> {
         let (builder, context) = (&self.builder, self.builder.context());
         let (byte, i64) = (context.int(8), context.int(64));
-        let mut offsets = vec![0; self.kernel.portable.params.len()];
-        place_local_memory(
-            &self.kernel.portable.params,
-            |_| 0,
-            |index, offset| offsets[index] = offset,
-        );
+        let (offsets, _) = self.kernel.portable.fixed_local_memory();
         let mut arguments = self.function.params().into_iter().skip(1);
         let mut next = || arguments.next().expect("the entry declares it");
         let local_memory = LazyCell::new(|| self.local_memory());

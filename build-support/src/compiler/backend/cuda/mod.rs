@@ -15,11 +15,11 @@ mod straighten;
 mod unroll;
 
 use super::expand::{Hardware, expand};
-use super::{Backend, BackendError, Piece, PortableKernel};
+use super::{Backend, BackendError, Piece, PortableKernel, kernel_function};
 use crate::compiler::diagnostic::symbols_in;
 use crate::compiler::library::Library;
 use crate::compiler::uniformity::{Flow, Origin, Step, canonicalise, origins};
-use crate::llvm::{Context, FileKind, Function, Llvm, Module, TargetMachine, Value};
+use crate::llvm::{Context, FileKind, Llvm, Module, TargetMachine, Value};
 use aptus_core::abi::ParamKind;
 use aptus_core::cuda::WARP;
 use aptus_core::record::{CudaCode, Launch, Machine};
@@ -105,7 +105,7 @@ impl Backend for Cuda {
         let analyse = || Kernel::new(&module, kernel, self.capability);
         expand(&module, library, HARDWARE)?;
         machine.adopt(&module);
-        for call in calls(&module, Intrinsic::SubGroupSize) {
+        for call in module.calls_to(&Intrinsic::SubGroupSize.symbol()) {
             call.replace(call.ty().constant(WARP));
         }
 
@@ -113,7 +113,8 @@ impl Backend for Cuda {
         canonicalise(&module)?;
 
         // LLVM keeps a shuffle that has no use, since it cannot know that no lane has one.
-        calls(&module, Intrinsic::Shuffle)
+        module
+            .calls_to(&Intrinsic::Shuffle.symbol())
             .into_iter()
             .filter(|call| !call.is_used())
             .for_each(Value::erase);
@@ -123,7 +124,7 @@ impl Backend for Cuda {
         let kernel = analyse();
         let coarsening = Coarsening::choose(&module, &kernel);
         forms::define(&module, &kernel, symbol, coarsening.as_ref());
-        straighten::kernel_function(&module).erase();
+        kernel_function(&module).erase();
         module.run_passes(OPTIMISE, Some(&machine))?;
         shield::finish(&module);
         check_statics(&module)?;
@@ -162,7 +163,7 @@ struct Kernel<'a, 'c> {
 
 impl<'a, 'c> Kernel<'a, 'c> {
     fn new(module: &Module<'c>, portable: &'a PortableKernel, capability: u16) -> Self {
-        let flow = Flow::new(straighten::kernel_function(module));
+        let flow = Flow::new(kernel_function(module));
         let mut kernel = Self {
             portable,
             capability,
@@ -201,13 +202,6 @@ impl<'a, 'c> Kernel<'a, 'c> {
                 Some(ParamKind::Value | ParamKind::Slice)
             )
     }
-}
-
-fn calls<'c>(module: &Module<'c>, intrinsic: Intrinsic) -> Vec<Value<'c>> {
-    module
-        .function(&intrinsic.symbol())
-        .map(Function::calls)
-        .unwrap_or_default()
 }
 
 /// PTX defines a global only after those that it points to, and LLVM aborts if there is no such order.

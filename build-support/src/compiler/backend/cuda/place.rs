@@ -1,7 +1,7 @@
 //! A work-item's place in a launch.
 
 use super::entry::Entry;
-pub(super) use crate::compiler::backend::index::linear;
+use crate::compiler::backend::index::linear;
 use crate::llvm::{Builder, Opcode, Value};
 use aptus_core::cuda::{Axis, Header, MAX_BLOCK, MAX_GRID, MAX_PACK, WARP};
 use aptus_core::symbols::Coordinate;

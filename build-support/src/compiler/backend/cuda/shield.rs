@@ -1,21 +1,16 @@
 //! Keeps LLVM from two changes that make slower machine code here.
 
-use crate::llvm::{Attribute, Builder, Module, Opcode, Slot, TypeKind, Value};
+use crate::llvm::{Builder, Module, Opcode, TypeKind, Value};
 
 const OPAQUE: &str = "aptus.cuda.opaque.";
 
 /// The result of a guarded load, hidden until [`finish`]. LLVM would move its uses under the guard,
 /// where the thread has to wait for the load.
 pub(super) fn opaque<'c>(builder: &Builder<'_, 'c>, value: Value<'c>) -> Value<'c> {
-    let call = builder.call_named(&format!("{OPAQUE}{:?}", value.ty()), value.ty(), &[value]);
-    for attribute in [
-        Attribute::NO_MEMORY,
-        Attribute::Flag("nounwind"),
-        Attribute::Flag("willreturn"),
-    ] {
-        call.add_call_attribute(Slot::Function, attribute);
-    }
-    call
+    let name = format!("{OPAQUE}{:?}", value.ty());
+    builder
+        .call_named(&name, value.ty(), &[value])
+        .with_no_effect()
 }
 
 /// Readies an optimised module for the code generator.

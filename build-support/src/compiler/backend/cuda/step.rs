@@ -1,9 +1,10 @@
 //! Emits one step of a kernel, for one work-item.
 
 use super::entry::Entry;
-use super::place::{Place, linear};
+use super::place::Place;
 use super::straighten::guarded;
 use super::{Kernel, shield};
+use crate::compiler::backend::index::linear;
 use crate::compiler::uniformity::{Callee, Origin, Step};
 use crate::llvm::{AtomicOp, Builder, FloatPredicate, Opcode, Ordering, TypeKind, Value};
 use aptus_core::abi::ParamKind;
@@ -70,9 +71,7 @@ fn unguarded<'c>(
     if step.opcode == Opcode::Fence {
         return fence(builder);
     }
-    // What a call calls follows its arguments, and stays.
-    let mut operands = operands.iter().copied();
-    let copy = builder.copy(step.value, |own| operands.next().unwrap_or(own));
+    let copy = builder.copy_with(step.value, operands);
     fence_if_ordered(builder, copy);
     if step.opcode == Opcode::Load && may_be_local(kernel, kernel.origin(step)) {
         // A race for local memory gives some value, never undefined behaviour.

@@ -9,11 +9,9 @@
 //! - An access through `select(guard, pointer, null)` happens only if `guard` is true.
 
 use super::unroll::{edge_index, unroll};
-use crate::compiler::backend::{BackendError, KERNEL};
+use crate::compiler::backend::{BackendError, kernel_function};
 use crate::compiler::uniformity::{Callee, Exit, Flow, NodeId, Step, canonicalise};
-use crate::llvm::{
-    Attribute, Builder, Function, Module, Opcode, Slot, TargetMachine, TypeKind, Value,
-};
+use crate::llvm::{Attribute, Builder, Module, Opcode, Slot, TargetMachine, TypeKind, Value};
 
 /// `(passed: bool, site: u32)`
 const CHECK: &str = "aptus.cuda.check";
@@ -21,8 +19,9 @@ const CHECK: &str = "aptus.cuda.check";
 /// `(guard: bool, pointer) -> pointer`. It stands for the `select` while passes still run, which would fold that.
 const GUARD: &str = "aptus.cuda.guard";
 
-/// The most steps of an arm that all work-items run, with and without a load to gain by it.
-const MOST_ARM_STEPS: (usize, usize) = (40, 8);
+/// The most steps of an arm that all work-items run, and the same if there is a load to gain by it.
+const MOST_ARM_STEPS: usize = 8;
+const MOST_LOADING_ARM_STEPS: usize = 40;
 
 /// The depth to which nested branches are flattened.
 const ROUNDS: usize = 3;
@@ -38,12 +37,6 @@ pub(super) fn is_check(step: &Step) -> bool {
 pub(super) fn guarded(address: Value) -> Option<(Value, Value)> {
     let is_guarded = address.is(Opcode::Select) && address.operand(2) == address.ty().zero();
     is_guarded.then(|| (address.operand(0), address.operand(1)))
-}
-
-pub(super) fn kernel_function<'c>(module: &Module<'c>) -> Function<'c> {
-    module
-        .function(KERNEL)
-        .expect("a portable kernel holds its function")
 }
 
 /// Takes a kernel in canonical form, and leaves it so. No pass may run on it afterwards.
@@ -75,11 +68,7 @@ pub(super) fn remove_branches(
         unroll(module, &flow);
         tidy("simplifycfg,loop-unroll<O3;no-peeling>,simplifycfg")?;
     }
-    for call in module
-        .function(GUARD)
-        .map(Function::calls)
-        .unwrap_or_default()
-    {
+    for call in module.calls_to(GUARD) {
         // The builder would fold a select of constants, so the pointer comes later.
         let (guard, pointer) = (call.operand(0), call.operand(1));
         let select = Builder::before(module, call).select(guard, call, pointer.ty().zero());
@@ -179,13 +168,12 @@ fn flatten<'c>(module: &Module<'c>, flow: &Flow<'c>, node: NodeId) -> bool {
 fn is_short(flow: &Flow, arm: NodeId) -> bool {
     let steps = &flow.steps[flow.nodes[arm].steps.clone()];
     let loads = steps.iter().any(|step| step.opcode == Opcode::Load);
-    steps.len()
-        <= if loads {
-            MOST_ARM_STEPS.0
-        } else {
-            MOST_ARM_STEPS.1
-        }
-        && steps.iter().all(can_be_guarded)
+    let most = if loads {
+        MOST_LOADING_ARM_STEPS
+    } else {
+        MOST_ARM_STEPS
+    };
+    steps.len() <= most && steps.iter().all(can_be_guarded)
 }
 
 /// Whether the step is cheap, and harmless or guardable in a work-item that should skip it.

@@ -2,7 +2,8 @@
 
 use super::{Emitter, Packs};
 use crate::compiler::uniformity::{Linear, Shape, Step};
-use crate::llvm::{FloatPredicate, Opcode, Type, TypeKind, Value};
+use crate::llvm::{FloatPredicate, Opcode, Type, Value};
+use aptus_core::record::CpuIsa;
 
 /// LLVM's intrinsics that work on each element and are overloaded on one type.
 const ELEMENTWISE: &[&str] = &[
@@ -51,13 +52,6 @@ pub(crate) fn has_vector_form(intrinsic: &str) -> bool {
     [ELEMENTWISE, CONVERTING, FLAGGED]
         .iter()
         .any(|list| list.contains(&intrinsic))
-}
-
-fn bits(ty: Type) -> u32 {
-    match ty.scalar().kind() {
-        TypeKind::Int(bits) | TypeKind::Float(bits) => bits,
-        _ => 64,
-    }
 }
 
 impl<'c> Emitter<'_, '_, 'c> {
@@ -123,9 +117,7 @@ impl<'c> Emitter<'_, '_, 'c> {
             // The one composite left is an exchange, which stands for its old value.
             Opcode::ExtractValue => return self.vectors(step.operands[0]),
             Opcode::Call if !has_vector_form(intrinsic) => return self.lane_by_lane(step),
-            Opcode::UDiv | Opcode::SDiv | Opcode::URem | Opcode::SRem
-                if bits(step.value.ty()) > 32 =>
-            {
+            opcode if opcode.is_division() && step.value.ty().bits() > Some(32) => {
                 return self.lane_by_lane(step);
             }
             _ => {}
@@ -148,12 +140,10 @@ impl<'c> Emitter<'_, '_, 'c> {
         let pack = |pack: usize| {
             let operands: Vec<_> = operands.iter().map(|packs| packs[pack]).collect();
             match (step.opcode, intrinsic) {
-                (Opcode::UDiv | Opcode::SDiv | Opcode::URem | Opcode::SRem, _) => {
+                (opcode, _) if opcode.is_division() => {
                     self.divide(step.opcode, operands[0], operands[1])
                 }
-                (_, "fptosi.sat" | "fptoui.sat")
-                    if self.source.isa.name != aptus_core::record::CpuIsa::Neon =>
-                {
+                (_, "fptosi.sat" | "fptoui.sat") if self.source.isa.name != CpuIsa::Neon => {
                     self.saturate(operands[0], ty, intrinsic == "fptosi.sat")
                 }
                 _ => self
@@ -182,7 +172,7 @@ impl<'c> Emitter<'_, '_, 'c> {
             return b.binary(opcode, dividend, divisor);
         }
         // No vector divides integers, and a float with eight bits to spare does so exactly.
-        let float = self.wide(if bits(ty) <= 16 {
+        let float = self.wide(if ty.bits() <= Some(16) {
             b.context().f32()
         } else {
             b.context().f64()
@@ -206,7 +196,8 @@ impl<'c> Emitter<'_, '_, 'c> {
     /// Rust's `as` from a float to an integer, which LLVM does one lane at a time on x86.
     fn saturate(&self, value: Value<'c>, ty: Type<'c>, signed: bool) -> Value<'c> {
         let (b, float) = (self.b, value.ty());
-        let limit = 1i128 << (bits(ty) - u32::from(signed));
+        let bits = ty.bits().expect("the result is an integer");
+        let limit = 1i128 << (bits - u32::from(signed));
         let least = if signed { -limit } else { 0 };
         let converted = b.cast(
             if signed {

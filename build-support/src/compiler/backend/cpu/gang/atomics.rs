@@ -70,12 +70,7 @@ impl<'c> Emitter<'_, '_, 'c> {
 
     /// Addresses as narrow indices into an array of some type, which are quicker to take out of a vector. Or else as they are.
     fn indexed(&self, address: Operand<'c>) -> (Option<(Type<'c>, Value<'c>)>, Packs<'c>) {
-        let made_by = |operand: Operand<'c>, opcode| {
-            operand
-                .step
-                .map(|id| &self.flow.steps[id])
-                .filter(|step| step.opcode == opcode)
-        };
+        let made_by = |operand, opcode| self.source.made_by(operand, opcode);
         if let Some(gep) = made_by(address, Opcode::Gep)
             && let &[start, index] = &gep.operands[..]
             && let Some(extension) =

@@ -3,7 +3,7 @@
 use super::arithmetic::has_vector_form;
 use super::{Emitter, Packs};
 use crate::compiler::uniformity::{Callee, Exit, NodeId, Step};
-use crate::llvm::{Block, Opcode, Value};
+use crate::llvm::{Block, Value};
 
 /// More steps than this cost more to run for nobody than to test for.
 const MOST_UNTESTED_STEPS: usize = 12;
@@ -78,11 +78,7 @@ impl<'c> Emitter<'_, '_, 'c> {
     fn runs_for_nobody(&self, id: NodeId) -> bool {
         let node = &self.flow.nodes[id];
         let is_harmless = |step: &Step| {
-            let divides = matches!(
-                step.opcode,
-                Opcode::UDiv | Opcode::SDiv | Opcode::URem | Opcode::SRem
-            );
-            !divides
+            !step.opcode.is_division()
                 && step.address_index().is_none()
                 && (step.callee == Callee::None
                     || step.llvm_intrinsic().is_some_and(has_vector_form))

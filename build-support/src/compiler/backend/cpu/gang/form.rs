@@ -62,12 +62,7 @@ impl Form {
 /// The first step that may run after a write which could not simply be made again.
 fn first_lasting_write(source: &Source) -> StepId {
     let (flow, loops) = (&source.flow, source.flow.loops().collect::<Vec<_>>());
-    let origin = |step: &Step| {
-        Some(Origin::of(
-            step.operands[step.address_index()?],
-            &source.origins,
-        ))
-    };
+    let origin = |step| source.memory_of(step);
     let mut first_reads: Vec<(Origin, StepId)> = Vec::new();
     for (id, step) in flow
         .steps

@@ -10,6 +10,7 @@ mod collective;
 mod control;
 mod form;
 mod lane_by_lane;
+mod layout;
 mod masks;
 mod memory;
 mod narrow;
@@ -17,7 +18,8 @@ mod slots;
 
 pub(super) use arithmetic::has_vector_form;
 pub(super) use form::{Form, Gang};
-pub(super) use memory::{Layout, MARGIN, butterfly, layout};
+pub(super) use layout::{Layout, butterfly, layout};
+pub(super) use memory::MARGIN;
 
 use super::Source;
 use super::frame::{Frame, Variable};

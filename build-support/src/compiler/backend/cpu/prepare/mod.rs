@@ -16,7 +16,7 @@ use crate::compiler::backend::{BackendError, KERNEL, PortableKernel, scalars};
 use crate::compiler::library::Library;
 use crate::compiler::lower;
 use crate::compiler::uniformity::canonicalise;
-use crate::llvm::{Attribute, Builder, Context, Module, Slot, Type, Value};
+use crate::llvm::{Builder, Context, Module, Type, Value};
 use aptus_core::symbols::Intrinsic;
 use private::PrivateMemory;
 
@@ -55,10 +55,7 @@ pub(super) fn prepare<'c>(
 
     let has_barriers = [Intrinsic::Barrier, Intrinsic::VouchedBarrier]
         .into_iter()
-        .any(|barrier| {
-            let function = module.function(&barrier.symbol());
-            function.is_some_and(|function| function.value().is_used())
-        });
+        .any(|barrier| !module.calls_to(&barrier.symbol()).is_empty());
     let mut private = PrivateMemory {
         bytes: 0,
         for_group: has_barriers,
@@ -94,13 +91,5 @@ pub(super) fn prepare<'c>(
 
 /// Calls a function whose result the entry point provides.
 fn ask<'c>(builder: &Builder<'_, 'c>, name: &str, ty: Type<'c>) -> Value<'c> {
-    let call = builder.call_named(name, ty, &[]);
-    for attribute in [
-        Attribute::NO_MEMORY,
-        Attribute::Flag("nounwind"),
-        Attribute::Flag("willreturn"),
-    ] {
-        call.add_call_attribute(Slot::Function, attribute);
-    }
-    call
+    builder.call_named(name, ty, &[]).with_no_effect()
 }
