@@ -3,11 +3,12 @@
 use crate::backend::{self, DeviceInfo};
 use crate::error::Result;
 use crate::kernel_id::KernelId;
+use crate::sync::lock;
 use aptus_core::aspect::{Aspect, Aspects};
 use aptus_core::condition::Architecture;
 use aptus_core::fitness::Capabilities;
 use aptus_core::spelling::UnknownName;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 use std::{fmt, hash, ptr, str::FromStr};
 
 /// A way of reaching devices.
@@ -259,7 +260,7 @@ impl Device {
 
     fn intern(profile: Profile) -> Self {
         static PROFILES: Mutex<Vec<&'static Profile>> = Mutex::new(Vec::new());
-        let mut profiles = PROFILES.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut profiles = lock(&PROFILES);
         let known = profiles.iter().copied().find(|known| {
             (known.backend, known.index, &known.capabilities)
                 == (profile.backend, profile.index, &profile.capabilities)

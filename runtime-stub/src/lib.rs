@@ -50,6 +50,7 @@ mod selection;
 mod settings;
 #[doc(hidden)]
 mod signature;
+mod sync;
 
 pub use aptus_core::accuracy::{Accuracy, MathFunction};
 pub use aptus_core::aspect::{Aspect, Aspects};

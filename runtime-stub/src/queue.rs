@@ -81,9 +81,7 @@ impl Queue {
 
     /// A buffer that holds a copy of `data`.
     pub fn buffer<T: Pod>(&self, data: &[T]) -> Result<Buffer<T>> {
-        let mut buffer = self.allocate(data.len(), Contents::Unspecified)?;
-        buffer.copy_from_slice(data)?;
-        Ok(buffer)
+        self.allocate(data.len(), Contents::Copy(bytemuck::cast_slice(data)))
     }
 
     /// A buffer of `len` zeros. Nothing is sent from the host.
@@ -162,7 +160,10 @@ impl Queue {
         if bytes > isize::MAX as u128 {
             return Err(Error::out_of_memory(self.device().name(), bytes));
         }
-        let memory = self.driver().allocate((bytes as usize).max(1), contents)?;
+        let memory = match bytes {
+            0 => self.driver().allocate(1, Contents::Unspecified),
+            _ => self.driver().allocate(bytes as usize, contents),
+        }?;
         Ok(Buffer::new(
             Region::whole(memory, self, bytes as usize),
             len,

@@ -71,7 +71,9 @@ pub(crate) fn cache_folder() -> Option<PathBuf> {
 
 /// The folder in which the OpenCL loader looks for drivers.
 pub(crate) fn opencl_vendors() -> PathBuf {
-    path("OCL_ICD_VENDORS").unwrap_or_else(|| "/etc/OpenCL/vendors".into())
+    path("OCL_ICD_VENDORS")
+        .or_else(|| path("OPENCL_VENDOR_PATH"))
+        .unwrap_or_else(|| "/etc/OpenCL/vendors".into())
 }
 
 #[cfg(test)]

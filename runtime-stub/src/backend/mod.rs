@@ -13,6 +13,8 @@ mod opencl;
 
 use crate::device::{Backend, Unusable};
 use crate::error::{Detail, Error, KernelPanic, Result};
+#[cfg(not(aptus_device))]
+use crate::sync::lock;
 use aptus_core::abi::{LaunchShape, LinkedBytes, RawArg};
 use aptus_core::condition::Architecture;
 use aptus_core::fitness::Capabilities;
@@ -134,11 +136,48 @@ pub(crate) trait Memory: Any + Send + Sync {
     }
 }
 
+/// Memory at an address, which someone else frees.
+struct Foreign(u64);
+
+impl Memory for Foreign {
+    fn address(&self) -> u64 {
+        self.0
+    }
+}
+
 /// What new memory holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Contents {
-    Zeros,
+#[derive(Clone, Copy)]
+pub(crate) enum Contents<'a> {
     Unspecified,
+    Zeros,
+    /// As many bytes as the memory has.
+    Copy(&'a [u8]),
+}
+
+/// Gives new `memory` its contents with an ordinary transfer.
+///
+/// # Safety
+///
+/// `queue` has just made the memory, with room for `bytes`.
+unsafe fn fill_new(
+    queue: &impl Queue,
+    memory: impl Memory,
+    bytes: usize,
+    contents: Contents,
+) -> Result<Box<dyn Memory>> {
+    let start = Place {
+        memory: &memory,
+        offset: 0,
+    };
+    // SAFETY: the ranges are in bounds, and no other work knows the memory.
+    unsafe {
+        match contents {
+            Contents::Unspecified => {}
+            Contents::Zeros => queue.zero(start, bytes)?,
+            Contents::Copy(data) => queue.write(start, &data[..bytes])?,
+        }
+    }
+    Ok(Box::new(memory))
 }
 
 /// A position in an allocation. The bytes that a call touches from there are in bounds.
@@ -205,12 +244,4 @@ pub(crate) fn downcast<T: Any>(object: &dyn Any) -> &T {
     object
         .downcast_ref()
         .expect("a back end gets only its own objects")
-}
-
-/// No lock of a back end guards anything that a panic could leave half changed.
-#[cfg(not(aptus_device))]
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex
-        .lock()
-        .unwrap_or_else(std::sync::PoisonError::into_inner)
 }

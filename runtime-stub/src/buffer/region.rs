@@ -4,6 +4,7 @@ use crate::backend::{Memory, Place};
 use crate::device::Device;
 use crate::error::Result;
 use crate::queue::Queue;
+use crate::sync::lock;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -136,7 +137,7 @@ impl Allocation {
     }
 
     fn users(&self) -> MutexGuard<'_, Vec<User>> {
-        let mut users = self.users.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut users = lock(&self.users);
         if !self.travelled.swap(true, SeqCst) {
             users.push(User {
                 queue: self.home.clone(),

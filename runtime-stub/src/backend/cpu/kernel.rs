@@ -1,11 +1,11 @@
 //! Runs a compiled kernel, on as many threads as its work is worth.
 
 use super::pool::{Pace, Pool, Split};
+use super::scratch::with_scratch;
 use crate::backend::{Kernel, LinkedCode};
-use crate::error::Result;
-use aptus_core::abi::{CpuEntry, LOCAL_ALIGN, LaunchShape, RawArg};
+use crate::error::{Error, Result};
+use aptus_core::abi::{CpuEntry, LaunchShape, RawArg};
 use aptus_core::record::{CpuCode, Launch};
-use std::cell::Cell;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Instant;
@@ -18,6 +18,9 @@ const CALL_OVERHEAD: f32 = 100.0;
 
 /// A launch of fewer instructions than this is not even worth timing.
 const TRIVIAL: u64 = 40_000;
+
+/// Stands in for the result of a [`CpuEntry`] that could not be called.
+const NO_SCRATCH: u32 = u32::MAX;
 
 pub(super) struct CpuKernel {
     linked: LinkedCode,
@@ -65,16 +68,17 @@ impl CpuKernel {
         let units = items / unit_items;
         let scratch = (shape.local_memory + self.code.scratch) as usize;
 
-        let panicked = AtomicU32::new(0);
+        let outcome = AtomicU32::new(0);
         let work = |part: Range<u64>| {
             // SAFETY: the caller vouches for the launch, parts are disjoint, and the scratch memory is this thread's.
-            let site = with_scratch(scratch, |scratch| unsafe {
+            let code = with_scratch(scratch, |scratch| unsafe {
                 (self.entry)(shape, args.as_ptr(), part.start, part.end, scratch)
             });
-            if site != 0 {
-                panicked.store(site, Relaxed);
+            let code = code.unwrap_or(NO_SCRATCH);
+            if code != 0 {
+                outcome.store(code, Relaxed);
             }
-            site == 0
+            code == 0
         };
 
         let is_trivial = self
@@ -86,8 +90,9 @@ impl CpuKernel {
         } else {
             self.share(pool, units, unit_items as f32, multiple, &work);
         }
-        match panicked.into_inner() {
+        match outcome.into_inner() {
             0 => Ok(()),
+            NO_SCRATCH => Err(Error::out_of_memory("the host", scratch as u128)),
             site => Err(self.linked.panicked(site - 1)),
         }
     }
@@ -130,26 +135,4 @@ impl CpuKernel {
             self.pace.store(pace.to_bits(), Relaxed);
         }
     }
-}
-
-/// Calls `work` with at least `bytes` of aligned memory that the thread keeps between launches.
-#[inline]
-fn with_scratch<R>(bytes: usize, work: impl FnOnce(*mut u8) -> R) -> R {
-    #[derive(Clone, Copy)]
-    #[repr(align(128))]
-    struct Line(#[allow(dead_code)] [u8; LOCAL_ALIGN as usize]);
-    thread_local!(static SCRATCH: Cell<Vec<Line>> = const { Cell::new(Vec::new()) });
-
-    if bytes == 0 {
-        return work(std::ptr::dangling_mut::<Line>().cast());
-    }
-    // A thread that is ending has lost its locals, and allocates each time.
-    let mut scratch = SCRATCH.try_with(Cell::take).unwrap_or_default();
-    let lines = bytes.div_ceil(size_of::<Line>());
-    if scratch.len() < lines {
-        scratch.resize(lines, Line([0; LOCAL_ALIGN as usize]));
-    }
-    let result = work(scratch.as_mut_ptr().cast());
-    let _ = SCRATCH.try_with(|kept| kept.set(scratch));
-    result
 }

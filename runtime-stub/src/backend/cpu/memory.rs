@@ -1,7 +1,7 @@
 //! Buffers in the process's memory.
 
 use super::pool::{Pool, Split};
-use crate::backend::{Contents, Memory};
+use crate::backend::Memory;
 use crate::pages::{self, HUGE_PAGE};
 use aptus_core::abi::BUFFER_ALIGN;
 use std::alloc::{self, Layout};
@@ -21,7 +21,7 @@ unsafe impl Send for Owned {}
 unsafe impl Sync for Owned {}
 
 impl Owned {
-    pub(super) fn new(pool: &'static Pool, bytes: usize, contents: Contents) -> Option<Self> {
+    pub(super) fn new(pool: &'static Pool, bytes: usize, zeroed: bool) -> Option<Self> {
         let (align, offset) = if bytes < HUGE_PAGE {
             (BUFFER_ALIGN as usize, 0)
         } else {
@@ -31,12 +31,12 @@ impl Owned {
         // Aligning by hand leaves the allocator its fast paths, such as fresh pages for zeros.
         let layout = Layout::from_size_align(used.checked_add(align)?, 1).ok()?;
         // An allocator clears a reused block, padding and all, on one thread. Larger blocks are fresh pages.
-        let by_pool = contents == Contents::Zeros && (HUGE_PAGE..32 << 20).contains(&bytes);
+        let by_pool = zeroed && (HUGE_PAGE..32 << 20).contains(&bytes);
         // SAFETY: the size is not zero.
         let block = NonNull::new(unsafe {
-            match contents {
-                Contents::Zeros if !by_pool => alloc::alloc_zeroed(layout),
-                _ => alloc::alloc(layout),
+            match zeroed && !by_pool {
+                true => alloc::alloc_zeroed(layout),
+                false => alloc::alloc(layout),
             }
         })?;
         pages::prefer_huge(block.as_ptr(), layout.size());
@@ -70,15 +70,6 @@ impl Drop for Owned {
     fn drop(&mut self) {
         // SAFETY: the block came from the allocator with this layout.
         unsafe { alloc::dealloc(self.block.as_ptr(), self.layout) }
-    }
-}
-
-/// Memory that someone else frees.
-pub(super) struct Borrowed(pub(super) usize);
-
-impl Memory for Borrowed {
-    fn address(&self) -> u64 {
-        self.0 as u64
     }
 }
 

@@ -4,17 +4,18 @@ mod host;
 mod kernel;
 mod memory;
 mod pool;
+mod scratch;
 mod sleepers;
 
 use super::{
-    Contents, Device, DeviceInfo, Kernel, Launch, LinkedCode, Memory, Place, Queue, Timestamp,
-    downcast,
+    Contents, Device, DeviceInfo, Foreign, Kernel, Launch, LinkedCode, Memory, Place, Queue,
+    Timestamp, downcast, fill_new,
 };
 use crate::error::{Error, Result};
 use crate::settings;
 use aptus_core::record::{self, Code, CpuIsa, Machine};
 use kernel::CpuKernel;
-use memory::{Borrowed, Owned};
+use memory::Owned;
 use pool::Pool;
 use std::mem::MaybeUninit;
 use std::time::{Duration, Instant};
@@ -89,13 +90,18 @@ fn start(place: Place) -> *mut u8 {
 
 impl Queue for CpuQueue {
     fn allocate(&self, bytes: usize, contents: Contents) -> Result<Box<dyn Memory>> {
-        let memory = Owned::new(&self.0.pool, bytes, contents)
+        let zeroed = matches!(contents, Contents::Zeros);
+        let memory = Owned::new(&self.0.pool, bytes, zeroed)
             .ok_or_else(|| Error::out_of_memory(&self.0.info.name, bytes as u128))?;
-        Ok(Box::new(memory))
+        if zeroed {
+            return Ok(Box::new(memory));
+        }
+        // SAFETY: the memory is new, and that large.
+        unsafe { fill_new(self, memory, bytes, contents) }
     }
 
     unsafe fn adopt(&self, raw: usize) -> Box<dyn Memory> {
-        Box::new(Borrowed(raw))
+        Box::new(Foreign(raw as u64))
     }
 
     unsafe fn write(&self, to: Place, data: &[u8]) -> Result<()> {

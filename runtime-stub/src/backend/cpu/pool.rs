@@ -12,8 +12,8 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
 use std::time::{Duration, Instant};
 use std::{ptr, thread};
 
-/// Vectorised kernels keep each private array once for every lane.
-const STACK_BYTES: usize = 64 << 20;
+/// As much as a main thread has, whatever `RUST_MIN_STACK` says. Kernels keep their arrays elsewhere.
+const STACK_BYTES: usize = 8 << 20;
 
 /// No part is more than this fraction of a share, which bounds the wait for uneven work.
 const PARTS_PER_SHARE: u64 = 32;
@@ -251,6 +251,12 @@ mod tests {
     use super::*;
     use std::sync::atomic::AtomicU8;
 
+    const ONE_EACH: Split = Split {
+        threads: 3,
+        multiple: 1,
+        least: 1,
+    };
+
     fn pool(threads: usize) -> &'static Pool {
         Box::leak(Box::new(Pool::new(threads)))
     }
@@ -301,21 +307,50 @@ mod tests {
         for _ in 0..3 {
             // No part can end before all three threads hold one.
             let all_here = std::sync::Barrier::new(3);
-            let pace = pool.run(
-                0..3,
-                Split {
-                    threads: 3,
-                    multiple: 1,
-                    least: 1,
-                },
-                &|_| {
-                    all_here.wait();
-                    true
-                },
-            );
+            let pace = pool.run(0..3, ONE_EACH, &|_| {
+                all_here.wait();
+                true
+            });
             assert_eq!(pace.units, 1);
             thread::sleep(crate::backend::cpu::sleepers::SPIN * 20);
         }
+    }
+
+    /// A thread that spins is runnable, and one that polls is switched to again and again.
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn idle_workers_sleep() {
+        let own_folder = || std::fs::canonicalize("/proc/thread-self").unwrap();
+        let (all_here, folders) = (
+            std::sync::Barrier::new(3),
+            std::sync::Mutex::new(Vec::new()),
+        );
+        pool(3).run(0..3, ONE_EACH, &|_| {
+            all_here.wait();
+            folders.lock().unwrap().push(own_folder());
+            true
+        });
+        let mut workers = folders.into_inner().unwrap();
+        workers.retain(|folder| *folder != own_folder());
+        assert_eq!(workers.len(), 2);
+
+        let activity = || {
+            let mut lines = Vec::new();
+            for folder in &workers {
+                let status = std::fs::read_to_string(folder.join("status")).unwrap();
+                let tells = |line: &&str| line.starts_with("State") || line.contains("switches");
+                lines.extend(status.lines().filter(tells).map(str::to_owned));
+            }
+            lines
+        };
+        let stay_asleep = |_| {
+            let before = activity();
+            thread::sleep(Duration::from_millis(100));
+            let sleepers = before.iter().filter(|line| line.ends_with("(sleeping)"));
+            sleepers.count() == workers.len() && activity() == before
+        };
+        // A busy machine may take any time to let them finish spinning.
+        assert!((0..600).any(stay_asleep), "{:?}", activity());
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! Threads that wait for a condition: first by spinning, and then asleep.
 
+use crate::sync::lock;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -32,7 +33,7 @@ impl Sleepers {
             // The thread that we wait for may need this core.
             thread::yield_now();
         }
-        let mut guard = self.lock.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut guard = lock(&self.lock);
         loop {
             self.asleep.fetch_add(1, SeqCst);
             if ready() {
@@ -48,7 +49,7 @@ impl Sleepers {
     /// Only the first call after a thread fell asleep costs a system call.
     pub(super) fn wake(&self) {
         if self.asleep.load(SeqCst) > 0 {
-            let guard = self.lock.lock();
+            let guard = lock(&self.lock);
             self.asleep.store(0, SeqCst);
             drop(guard);
             self.signal.notify_all();

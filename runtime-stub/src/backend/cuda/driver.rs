@@ -117,8 +117,8 @@ driver! {
     allocate_in_order = "cuMemAllocFromPoolAsync"(address: *mut u64, bytes: usize, pool: Handle, stream: Handle);
     free_in_order = "cuMemFreeAsync"(address: u64, stream: Handle);
     allocate_pinned = "cuMemHostAlloc"(address: *mut usize, bytes: usize, flags: c_uint);
-    map_pinned = "cuMemHostGetDevicePointer_v2"(address: *mut u64, host: usize, flags: c_uint);
-    pointer_attributes = "cuPointerGetAttributes"(count: c_uint, attributes: *const c_int, values: *const *mut c_uint, pointer: *const u8);
+    map_pinned = "cuMemHostGetDevicePointer_v2"(address: *mut u64, host: *mut u64, flags: c_uint);
+    pointer_attributes = "cuPointerGetAttributes"(count: c_uint, attributes: *const c_int, values: *const *mut c_uint, address: u64);
 
     upload = "cuMemcpyHtoDAsync_v2"(to: u64, from: *const u8, bytes: usize, stream: Handle);
     download = "cuMemcpyDtoHAsync_v2"(to: *mut u8, from: u64, bytes: usize, stream: Handle);

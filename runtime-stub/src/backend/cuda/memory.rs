@@ -112,12 +112,3 @@ impl Drop for Allocation {
         let _ = self.free();
     }
 }
-
-/// Memory that someone else frees.
-pub(super) struct Adopted(pub(super) u64);
-
-impl Memory for Adopted {
-    fn address(&self) -> u64 {
-        self.0
-    }
-}

@@ -38,26 +38,22 @@ impl Registry {
         }
         const MAPPED: u32 = 2;
         let (driver, bytes) = (device.driver, size_of::<PanicSlot>());
-        // SAFETY: the outputs are writable. Pinned memory is aligned, and this is never freed.
+        // SAFETY: the outputs are writable. Pinned memory is aligned, and this is never freed. The driver
+        // reads `empty`, which is ordinary memory, before it returns.
         unsafe {
             let host = output(|host| driver.allocate_pinned(host, size_of::<u64>(), MAPPED))?;
-            (host as *mut u64).write(0);
-            let report = output(|address| driver.map_pinned(address, host, 0))?;
+            let host = host as *mut u64;
+            host.write(0);
+            let empty = PanicSlot {
+                claimed: 0,
+                stopped: 0,
+                report: output(|address| driver.map_pinned(address, host, 0))?,
+            };
             let slot = output(|address| driver.allocate(address, bytes))?;
-            driver.upload(
-                slot,
-                (&PanicSlot {
-                    claimed: 0,
-                    stopped: 0,
-                    report,
-                } as *const PanicSlot)
-                    .cast(),
-                bytes,
-                stream,
-            )?;
+            driver.upload(slot, (&raw const empty).cast(), bytes, stream)?;
             Ok(Mailbox {
                 slot,
-                report: AtomicU64::from_ptr(host as *mut u64),
+                report: AtomicU64::from_ptr(host),
             })
         }
     }

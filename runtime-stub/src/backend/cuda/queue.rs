@@ -3,10 +3,12 @@
 use super::CudaDevice;
 use super::driver::{Handle, output};
 use super::kernel::CudaKernel;
-use super::memory::{Adopted, Allocation};
+use super::memory::Allocation;
 use super::panics::Mailbox;
 use super::transfer::Transfer;
-use crate::backend::{Contents, Launch, Memory, Place, Queue, Timestamp, downcast};
+use crate::backend::{
+    Contents, Foreign, Launch, Memory, Place, Queue, Timestamp, downcast, fill_new,
+};
 use crate::error::Result;
 use std::mem::MaybeUninit;
 use std::time::Duration;
@@ -63,23 +65,12 @@ fn address(place: Place) -> u64 {
 impl Queue for CudaQueue {
     fn allocate(&self, bytes: usize, contents: Contents) -> Result<Box<dyn Memory>> {
         let memory = Allocation::new(self.device, self.stream, bytes)?;
-        if contents == Contents::Zeros {
-            // SAFETY: the memory is new, and that large.
-            unsafe {
-                self.zero(
-                    Place {
-                        memory: &memory,
-                        offset: 0,
-                    },
-                    bytes,
-                )
-            }?;
-        }
-        Ok(Box::new(memory))
+        // SAFETY: the memory is new, and that large.
+        unsafe { fill_new(self, memory, bytes, contents) }
     }
 
     unsafe fn adopt(&self, raw: usize) -> Box<dyn Memory> {
-        Box::new(Adopted(raw as u64))
+        Box::new(Foreign(raw as u64))
     }
 
     unsafe fn write(&self, to: Place, data: &[u8]) -> Result<()> {

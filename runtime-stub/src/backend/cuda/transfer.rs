@@ -152,7 +152,7 @@ impl Transfer {
         output(|kind| unsafe {
             self.device
                 .driver
-                .pointer_attributes(1, &MEMORY_TYPE, &kind, pointer)
+                .pointer_attributes(1, &MEMORY_TYPE, &kind, pointer as u64)
         })
         .map(|kind| kind != 0)
     }

@@ -90,7 +90,8 @@ fn unloadable_drivers() -> impl Iterator<Item = Found> {
     files.sort();
     files.into_iter().filter_map(|file| {
         let library = std::fs::read_to_string(&file).ok()?;
-        // SAFETY: the loader has just tried the same library. Like it, this never unloads one.
+        // SAFETY: the library is installed as an OpenCL driver, for any program to load. Like the
+        // loader, this never unloads one.
         let loaded = unsafe { libloading::Library::new(library.trim()) }.map(std::mem::forget);
         let error = loaded.err()?;
         Some(unusable(

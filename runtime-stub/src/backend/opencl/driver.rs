@@ -13,7 +13,7 @@ const LIBRARY: &str = "libOpenCL.so.1";
 #[repr(transparent)]
 pub(super) struct Handle(pub(super) usize);
 
-/// A list of events to wait for, or a callback. Null is none.
+/// A list of events or devices, a callback or its data. Null is none.
 type Optional = *const Handle;
 
 macro_rules! driver {
@@ -31,7 +31,8 @@ macro_rules! driver {
         #[allow(clippy::too_many_arguments, reason = "the signatures are OpenCL's")]
         impl Driver {
             fn resolve(library: libloading::Library) -> Result<Self, libloading::Error> {
-                // SAFETY: each signature is that of `cl.h`, and the table keeps the library loaded.
+                // SAFETY: each signature is that of `cl.h`, where a `size_t` has 64 bits as on every
+                // host of aptus, and the table keeps the library loaded.
                 unsafe {
                     Ok(Self {
                         allocate_shared: *library.get(b"clSVMAlloc\0")?,

@@ -20,7 +20,7 @@ use aptus_core::record::{Code, Launch, Machine, SubGroups};
 use discover::Traits;
 use driver::{Driver, Handle};
 use std::ptr::null;
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
 struct OpenClDevice {
     driver: &'static Driver,
@@ -29,7 +29,8 @@ struct OpenClDevice {
     info: DeviceInfo,
     traits: Traits,
     /// Made on first use, and never released.
-    context: Mutex<Option<Handle>>,
+    context: OnceLock<Handle>,
+    starting: Mutex<()>,
     panics: panics::Registry,
 }
 
@@ -47,7 +48,8 @@ impl OpenClDevice {
             handle,
             info,
             traits,
-            context: Mutex::default(),
+            context: OnceLock::new(),
+            starting: Mutex::default(),
             panics: Default::default(),
         }
     }
@@ -56,10 +58,16 @@ impl OpenClDevice {
         self.info.capabilities.aspects.contains(Aspect::Cpu)
     }
 
+    #[inline]
     fn context(&self) -> Result<Handle> {
+        self.context.get().copied().map_or_else(|| self.start(), Ok)
+    }
+
+    #[cold]
+    fn start(&self) -> Result<Handle> {
         const PLATFORM: usize = 0x1084;
-        let mut known = lock(&self.context);
-        if let Some(context) = *known {
+        let _alone = lock(&self.starting);
+        if let Some(&context) = self.context.get() {
             return Ok(context);
         }
         let properties = [PLATFORM, self.platform.0, 0];
@@ -68,7 +76,7 @@ impl OpenClDevice {
             self.driver
                 .create_context(properties.as_ptr(), 1, &self.handle, null(), null())
         }?;
-        Ok(*known.insert(context))
+        Ok(*self.context.get_or_init(|| context))
     }
 }
 

@@ -3,14 +3,18 @@
 use super::OpenClDevice;
 use super::driver::{Handle, query_one};
 use super::kernel::OpenClKernel;
-use super::memory::{Buffer, READ_WRITE, lack_of_memory};
+use super::memory::{Buffer, COPY_HOST_MEMORY, READ_WRITE, lack_of_memory};
 use super::panics::Slot;
-use crate::backend::{Contents, Launch, Memory, Place, Queue, Timestamp, downcast};
+use crate::backend::{Contents, Launch, Memory, Place, Queue, Timestamp, downcast, fill_new};
 use crate::error::Result;
 use std::mem::MaybeUninit;
 use std::ptr::{null, null_mut};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
+
+/// A buffer that is made with its data needs no command, and so waits for no earlier work. Beyond
+/// this many bytes a command is better, since a driver may share it among threads or skip a host copy.
+const MOST_COPIED_AT_CREATION: usize = 1 << 20;
 
 pub(super) struct OpenClQueue {
     device: &'static OpenClDevice,
@@ -74,21 +78,19 @@ fn handle(place: Place) -> Handle {
 
 impl Queue for OpenClQueue {
     fn allocate(&self, bytes: usize, contents: Contents) -> Result<Box<dyn Memory>> {
-        // SAFETY: no host memory is given.
-        let memory = unsafe { Buffer::new(self.device, READ_WRITE, bytes, null()) }?;
-        if contents == Contents::Zeros {
-            // SAFETY: the memory is new, and that large.
-            unsafe {
-                self.zero(
-                    Place {
-                        memory: &memory,
-                        offset: 0,
-                    },
-                    bytes,
-                )
-            }?;
+        if let Contents::Copy(data) = contents
+            && bytes <= MOST_COPIED_AT_CREATION
+        {
+            let (flags, data) = (READ_WRITE | COPY_HOST_MEMORY, data[..bytes].as_ptr());
+            // SAFETY: the data is that long, and the driver copies it now.
+            let memory = unsafe { Buffer::new(self.device, flags, bytes, data.cast()) }?;
+            return Ok(Box::new(memory));
         }
-        Ok(Box::new(memory))
+        // SAFETY: no host memory is given. The buffer is new, and that large.
+        unsafe {
+            let memory = Buffer::new(self.device, READ_WRITE, bytes, null())?;
+            fill_new(self, memory, bytes, contents)
+        }
     }
 
     unsafe fn adopt(&self, raw: usize) -> Box<dyn Memory> {
