@@ -11,6 +11,7 @@ cases! {
     writes_before_an_edge_happen_once,
     scattered_writes_keep_their_order,
     low_bits_of_floats,
+    low_byte_of_a_half(Fp16),
 }
 
 /// Lengths that end within a vector, and one that several threads share.
@@ -191,5 +192,20 @@ fn low_bits_of_floats(queue: &Queue) -> Result<()> {
     assert_elements::<u32>(
         &words,
         host.iter().map(|&x| (f64::from(x) * 0.1).to_bits() as u32),
+    )
+}
+
+#[kernel]
+fn low_byte(item: Item, x: &[f32], byte: &mut u8) {
+    *byte = f16::from_f32(x[item.index()]).to_bits() as u8;
+}
+
+fn low_byte_of_a_half(queue: &Queue) -> Result<()> {
+    let host: Vec<_> = (0..100).map(|index| index as f32 * 1.37).collect();
+    let mut bytes = queue.zeroed(100)?;
+    low_byte::launch(queue, 100, &queue.buffer(&host)?, &mut bytes)?;
+    assert_elements::<u8>(
+        &bytes,
+        host.iter().map(|&x| f16::from_f32(x).to_bits() as u8),
     )
 }

@@ -46,6 +46,11 @@ fn assembly(_: Item) {
 }
 
 #[kernel]
+fn jumping_assembly(_: Item, out: &mut u32) {
+    unsafe { std::arch::asm!("/* {} */", label { *out = 1 }) }; //~ error: uses inline assembly
+}
+
+#[kernel]
 fn host_instruction(_: Item, out: &mut u64) {
     #[cfg(target_arch = "aarch64")]
     use std::arch::aarch64::{__crc32cd as crc};

@@ -1,5 +1,6 @@
 //! Joins the PTX of kernels into one image, and assembles it.
 
+use super::narrow_stores::narrow_before_storing;
 use crate::compiler::backend::{BackendError, Piece};
 use crate::process::Tool;
 use std::borrow::Cow;
@@ -17,47 +18,6 @@ pub(super) fn body(ptx: &[u8]) -> Vec<u8> {
     let lines =
         lines.map(|line| narrow_before_storing(line).map_or(Cow::Borrowed(line), Cow::Owned));
     lines.collect::<String>().into_bytes()
-}
-
-/// Makes the truncation of a store explicit. If ptxas 13.0 takes the register for a float, it
-/// stores the number converted to an integer, in place of the low bits.
-fn narrow_before_storing(line: &str) -> Option<String> {
-    let (operation, _) = line
-        .trim_start()
-        .strip_prefix("st.")?
-        .split_once(char::is_whitespace)?;
-    let stored: u32 = operation
-        .rsplit('.')
-        .next()?
-        .strip_prefix(['b', 'u', 's'])?
-        .parse()
-        .ok()?;
-    let (store, data) = line.split_once("],")?;
-    let narrow = stored.max(16);
-    let (mut casts, mut operands) = (String::new(), String::new());
-    for (index, operand) in data.split_inclusive([',', '{', '}', ';']).enumerate() {
-        let register = operand.trim().trim_end_matches([',', '}', ';']);
-        let width = match register.trim_end_matches(|c: char| c.is_ascii_digit()) {
-            "%r" => 32,
-            "%rd" => 64,
-            _ => 0,
-        };
-        if width > stored {
-            casts += &format!(
-                ".reg .b{narrow} %narrow{index}; cvt.u{narrow}.u{width} %narrow{index}, {register}; "
-            );
-            operands += &operand.replace(register, &format!("%narrow{index}"));
-        } else {
-            operands += operand;
-        }
-    }
-    (!casts.is_empty()).then(|| {
-        format!(
-            "\t{{ {casts}{}],{} }}\n",
-            store.trim_start(),
-            operands.trim_end()
-        )
-    })
 }
 
 pub(super) fn join(capability: u16, pieces: &[&Piece]) -> Vec<u8> {
@@ -114,28 +74,5 @@ impl Ptxas {
             std::fs::remove_file(&path).map_err(|error| failed(&path, error))?;
         }
         Ok(cubin)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::narrow_before_storing;
-
-    #[test]
-    fn only_a_store_of_part_of_a_register_gets_a_cast() {
-        assert_eq!(
-            narrow_before_storing("\tst.local.b8 \t[%rd7+76], %r4;\n").as_deref(),
-            Some(
-                "\t{ .reg .b16 %narrow0; cvt.u16.u32 %narrow0, %r4; st.local.b8 \t[%rd7+76], %narrow0; }\n"
-            )
-        );
-        assert_eq!(
-            narrow_before_storing("\tst.global.b32 \t[%rd1], %r4;\n"),
-            None
-        );
-        assert_eq!(
-            narrow_before_storing("\tst.global.v2.b8 \t[%rd1], {%rs1, %rs2};\n"),
-            None
-        );
     }
 }

@@ -6,6 +6,7 @@ mod entry;
 mod forms;
 mod hoist;
 mod image;
+mod narrow_stores;
 mod panic;
 mod place;
 mod shield;
