@@ -5,6 +5,7 @@ use aptus::{Result, prelude::*};
 
 cases! {
     an_array_outlives_barriers,
+    an_address_leads_back_to_its_array,
     indices_advance_across_barriers,
     a_chosen_buffer_is_still_that_buffer,
     sub_groups_go_their_own_ways,
@@ -154,4 +155,25 @@ fn a_barrier_that_only_panics_follow(queue: &Queue) -> Result<()> {
     let error = expect_error(ended, ErrorKind::KernelPanicked);
     assert!(error.to_string().contains("too large"), "{error}");
     Ok(())
+}
+
+/// # Safety
+///
+/// `bytes` is the size of at most four elements.
+#[kernel]
+unsafe fn look_back(item: Item, bytes: usize, out: &mut u32) {
+    let own: [u32; 8] = std::array::from_fn(|place| (10 * item.index() + place) as u32);
+    item.barrier();
+    let address = (&raw const own[4 + item.index() % 4]).expose_provenance();
+    let earlier = std::ptr::with_exposed_provenance::<u32>(address.wrapping_sub(bytes));
+    // SAFETY: it is an element. Unlike a dereference, this has no debug check of the address.
+    let [&earlier] = unsafe { std::mem::transmute::<[*const u32; 1], [&u32; 1]>([earlier]) };
+    *out = earlier;
+}
+
+fn an_address_leads_back_to_its_array(queue: &Queue) -> Result<()> {
+    let mut out = queue.zeroed(8)?;
+    // SAFETY: that is two elements.
+    unsafe { look_back::launch(queue, 8, 8, &mut out) }?;
+    assert_elements(&out, (0..8).map(|index| 10 * index + 2 + index % 4))
 }

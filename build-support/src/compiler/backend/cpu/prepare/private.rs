@@ -137,6 +137,14 @@ fn accesses<'c>(
         Vec::new(),
     );
     let is_ours = |operand| Origin::of(operand, origins) == Origin::Private(array);
+    // A distance is the same in any layout, but an address less a number could become a pointer again.
+    let makes_pointers = flow
+        .steps
+        .iter()
+        .any(|step| step.opcode == Opcode::IntToPtr);
+    let is_distance = |user: Value| {
+        user.is(Opcode::Sub) && (!makes_pointers || user.operand(1).is(Opcode::PtrToInt))
+    };
     for (id, step) in flow.steps.iter().enumerate() {
         let Some(position) = step
             .operands
@@ -156,7 +164,7 @@ fn accesses<'c>(
                 accesses.push(step.value);
             }
             Opcode::ICmp => {}
-            Opcode::PtrToInt if step.value.users().iter().all(|user| user.is(Opcode::Sub)) => {}
+            Opcode::PtrToInt if step.value.users().into_iter().all(is_distance) => {}
             _ if origins[id] == Origin::Private(array) => {}
             _ => return None,
         }
