@@ -14,7 +14,7 @@ use std::time::Duration;
 
 /// A buffer that is made with its data needs no command, and so waits for no earlier work. Beyond
 /// this many bytes a command is better, since a driver may share it among threads or skip a host copy.
-const MOST_COPIED_AT_CREATION: usize = 1 << 20;
+const MOST_COPIED_AT_CREATION: usize = 256 << 10;
 
 pub(super) struct OpenClQueue {
     device: &'static OpenClDevice,
