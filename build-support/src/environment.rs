@@ -47,6 +47,7 @@ pub(crate) fn package_variables() -> impl Iterator<Item = String> {
         "DEP_",
         "OUT_DIR",
         index::VARIABLE,
+        refresh::CRATE_VARIABLE,
         refresh::VARIABLE,
     ])
 }
@@ -72,13 +73,22 @@ pub(crate) fn script_variables() -> impl Iterator<Item = (String, String)> {
 }
 
 /// Who started the build script.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Run {
     Cargo,
     /// The device pass, which wants all but the kernels.
     DevicePass,
-    /// A macro, which wants only the kernels.
-    Replay,
+    /// A macro, which wants only the kernels of its crate.
+    Replay(HostRustc),
+}
+
+/// The run of rustc in which a macro has started a replay.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct HostRustc {
+    /// The name of its crate's index.
+    pub(crate) key: String,
+    /// As [`aptus_core::rustc::options`] spells them.
+    pub(crate) options: Vec<String>,
 }
 
 /// What Cargo tells a build script.
@@ -106,19 +116,20 @@ impl Script {
                 .map(str::to_owned)
                 .collect())
         };
-        let run = match [IN_DEVICE_PASS, refresh::VARIABLE].map(unwatched) {
-            [Some(_), _] => Run::DevicePass,
-            [None, Some(_)] => Run::Replay,
-            [None, None] => Run::Cargo,
+        let (run, out_dir) = match [IN_DEVICE_PASS, refresh::VARIABLE].map(unwatched) {
+            [Some(_), _] => (Run::DevicePass, "OUT_DIR"),
+            [None, None] => (Run::Cargo, "OUT_DIR"),
+            [None, Some(_)] => {
+                let host = HostRustc {
+                    key: from_cargo(refresh::CRATE_VARIABLE)?,
+                    options: env::args().skip(1).collect(),
+                };
+                (Run::Replay(host), refresh::VARIABLE)
+            }
         };
         Ok(Self {
             run,
-            out_dir: from_cargo(if run == Run::Replay {
-                refresh::VARIABLE
-            } else {
-                "OUT_DIR"
-            })?
-            .into(),
+            out_dir: from_cargo(out_dir)?.into(),
             executable: env::current_exe().map_err(|error| ErrorKind::Io.with(error))?,
             package: from_cargo("CARGO_PKG_NAME")?,
             version: from_cargo("CARGO_PKG_VERSION")?,
@@ -129,6 +140,14 @@ impl Script {
             cargo: from_cargo("CARGO")?.into(),
             rustc: from_cargo("RUSTC")?.into(),
         })
+    }
+
+    /// There is one in a replay.
+    pub(crate) fn host_rustc(&self) -> Option<&HostRustc> {
+        match &self.run {
+            Run::Replay(host) => Some(host),
+            _ => None,
+        }
     }
 
     /// What can change between two runs that have one `OUT_DIR`.
@@ -144,6 +163,16 @@ impl Script {
     /// The folder for everything that the build helper makes for this package.
     pub(crate) fn work_dir(&self) -> PathBuf {
         self.out_dir.join("aptus")
+    }
+
+    /// The folder that [`index::VARIABLE`] names.
+    pub(crate) fn index_root(&self) -> PathBuf {
+        self.work_dir().join("index")
+    }
+
+    /// The folder for what this package's macros read.
+    pub(crate) fn index_dir(&self) -> PathBuf {
+        self.index_root().join(&self.package)
     }
 }
 

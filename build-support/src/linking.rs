@@ -1,7 +1,6 @@
 //! The static libraries that the build helper hands to Cargo.
 
 use crate::bundle::{self, Bundle};
-
 use crate::digest::Digest;
 use crate::environment::{self, Script};
 use crate::error::{ErrorKind, Result};
@@ -10,14 +9,12 @@ use crate::process::Tool;
 use crate::{files, inputs};
 use aptus_core::host;
 use aptus_core::index::Index;
-use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 const UNSEEN_KERNEL: &str = "the device pass did not see it. If it is under `#[cfg(test)]` or `#[test]`, call \
     `.tests(true)` on `aptus_build::Build` in build.rs; otherwise remove the `cfg` that hides it when `aptus_device` is set";
 
-#[derive(Serialize, Deserialize)]
 pub(crate) struct Library {
     pub(crate) folder: PathBuf,
     pub(crate) name: String,
@@ -29,10 +26,19 @@ impl Library {
     }
 
     /// Its name stays when a replay changes its content, because Cargo has already been told.
-    pub(crate) fn of_crate(script: &Script, key: &str, folder: &Path) -> Self {
+    pub(crate) fn of_crate(script: &Script, key: &str) -> Self {
+        let folder = script.work_dir().join(key).join("link");
         // The folder of a run of the script, which tells even two copies of a package apart.
         let run = script.out_dir.parent().and_then(Path::file_name);
-        Self::new(folder, Digest::of(&(run, key)))
+        Self::new(&folder, Digest::of(&(run, key)))
+    }
+
+    /// Stands in with an empty library for code that only a replay may make.
+    pub(crate) fn reserve(&self) -> Result<()> {
+        match self.path().exists() {
+            true => Ok(()),
+            false => files::write(&self.path(), object::archive::MAGIC),
+        }
     }
 
     /// The name must be unique, since Cargo shows rustc the folders of all packages at once.
@@ -66,8 +72,8 @@ impl Library {
     }
 }
 
-/// The index of a bundle, and its library if it has kernels.
-pub(crate) fn link_bundle(bundle: &Bundle, library: Library) -> Result<(Index, Option<Library>)> {
+/// Puts a bundle in `library`, and returns its index.
+pub(crate) fn link_bundle(bundle: &Bundle, library: &Library) -> Result<Index> {
     let layouts = (bundle.kernels.iter()).map(|kernel| {
         (
             kernel.id.as_str(),
@@ -75,14 +81,15 @@ pub(crate) fn link_bundle(bundle: &Bundle, library: Library) -> Result<(Index, O
         )
     });
     if bundle.kernels.is_empty() {
-        return Ok((Index::linked("", UNSEEN_KERNEL, layouts), None));
+        files::remove(&library.path())?;
+        return Ok(Index::linked("", UNSEEN_KERNEL, layouts));
     }
     let (stamp, objects) = bundle::objects(bundle)?;
     inputs::remember(&library.folder.join("state.json"), &stamp, || {
         inputs::product(library.path());
         library.create(&objects)
     })?;
-    Ok((Index::linked(&stamp, UNSEEN_KERNEL, layouts), Some(library)))
+    Ok(Index::linked(&stamp, UNSEEN_KERNEL, layouts))
 }
 
 /// Checks the user's prebuilt files, and makes a library of each.

@@ -31,7 +31,7 @@ const UNSEEN_CRATE: &str = "the device pass did not compile this crate. For a ke
 
 pub(crate) fn run(build: &Build) -> Result<()> {
     let script = Script::read()?;
-    if script.run == Run::Replay {
+    if script.host_rustc().is_some() {
         // The macro that started this run wants nothing more of the user's script.
         let updated = replay::take_turn(&script).and_then(|_turn| update(build, &script));
         updated.map_or_else(|error| error.exit(), |_| std::process::exit(0))
@@ -46,38 +46,33 @@ fn update(build: &Build, script: &Script) -> Result<Directives> {
     directives.declare_cfg("aptus_device");
     directives.set_variable(ANY_VARIABLE, compiler::any_device_has(&settings.targets));
     directives.set_variable(ALL_VARIABLE, compiler::all_devices_have(&settings.targets));
-    let index_dir = script.work_dir().join("index");
     match script.run {
         Run::DevicePass => return Ok(directives),
-        Run::Cargo => [&index_dir, &script.out_dir.join(Archive::FILE)]
-            .into_iter()
+        Run::Cargo => [script.index_root(), script.out_dir.join(Archive::FILE)]
+            .iter()
             .try_for_each(|old| files::remove(old))?,
-        Run::Replay => {}
+        Run::Replay(_) => {}
     }
-    let folder = index_dir.join(&script.package);
-    for (key, index) in compile_package(build, script, &settings, &mut directives)? {
-        files::write(&folder.join(key), index)?;
-    }
-    replay::record(script, &folder)?;
-    directives.set_variable(index::VARIABLE, index_dir.display());
+    compile_package(build, script, &settings, &mut directives)?;
+    directives.set_variable(index::VARIABLE, script.index_root().display());
     Ok(directives)
 }
 
-/// The name and content of each index file.
 fn compile_package(
     build: &Build,
     script: &Script,
     settings: &Settings,
     directives: &mut Directives,
-) -> Result<Vec<(String, String)>> {
-    let others = |index: Index| vec![(index::OTHER_CRATES.to_owned(), index.to_string())];
+) -> Result<()> {
+    let write_index = |key: &str, index: String| files::write(&script.index_dir().join(key), index);
+    let others = |index: Index| write_index(index::OTHER_CRATES, index.to_string());
     if let Some(name) = ["DOCS_RS", index::SKIP_VARIABLE]
         .into_iter()
         .find(|name| environment::is_on(name))
     {
-        return Ok(others(Index::Deferred(format!(
+        return others(Index::Deferred(format!(
             "`{name}` is set, so this crate can only be checked or documented"
-        ))));
+        )));
     }
     let objects: Vec<_> = build
         .objects
@@ -98,24 +93,32 @@ fn compile_package(
         toolchain: Toolchain::find(script)?,
         pass: DevicePass::new(script, build)?,
     };
-    let mut indexes = others(Index::Refused(UNSEEN_CRATE.to_owned()));
-    for krate in pipeline.pass.crates().to_vec() {
+    // Another rustc may be linking the other crates. An archive is only ever written whole, by a build that links nothing.
+    let asker = (script.host_rustc()).filter(|_| !matches!(pipeline.mode, Mode::WriteArchive(_)));
+    let mut crates = pipeline.pass.crates().to_vec();
+    crates.retain(|krate| asker.is_none_or(|asker| asker.key == krate.key()));
+    for krate in crates {
         let linked = pipeline.link_crate(&krate)?;
         linked
             .warnings
             .iter()
             .for_each(|warning| directives.warn(warning));
-        match linked.library {
-            Some(library) if krate.is_library() => directives.bundle_library(&library),
-            Some(library) => directives.offer_library(&library),
-            None => {}
+        let library = Library::of_crate(script, &krate.key());
+        library.reserve()?;
+        match krate.is_library() {
+            true => directives.bundle_library(&library),
+            false => directives.offer_library(&library),
         }
-        indexes.push((krate.key(), linked.index));
+        write_index(&krate.key(), linked.index)?;
     }
     if let Mode::WriteArchive(archive) = pipeline.mode {
         archive.write(script.out_dir.join(Archive::FILE))?;
     }
-    Ok(indexes)
+    if script.run == Run::Cargo {
+        others(Index::Refused(UNSEEN_CRATE.to_owned()))?;
+        replay::record(script, pipeline.pass.cfgs_if_certain())?;
+    }
+    Ok(())
 }
 
 struct Pipeline<'a> {
@@ -165,16 +168,13 @@ fn remake(archive: &Path) -> String {
 #[derive(serde::Serialize, serde::Deserialize)]
 struct Linked {
     index: String,
-    library: Option<Library>,
     warnings: Vec<String>,
 }
 
 impl Linked {
-    fn new(bundle: &Bundle, warnings: Vec<String>, library: Library) -> Result<Self> {
-        let (index, library) = linking::link_bundle(bundle, library)?;
+    fn new(bundle: &Bundle, warnings: Vec<String>, library: &Library) -> Result<Self> {
         Ok(Self {
-            index: index.to_string(),
-            library,
+            index: linking::link_bundle(bundle, library)?.to_string(),
             warnings,
         })
     }
@@ -182,7 +182,6 @@ impl Linked {
     fn without_code(index: Index) -> Self {
         Self {
             index: index.to_string(),
-            library: None,
             warnings: Vec::new(),
         }
     }
@@ -230,9 +229,8 @@ impl Pipeline<'_> {
         input: &Input,
         folder: &Path,
     ) -> Result<Option<Linked>> {
-        let script = self.script;
-        let library = || Library::of_crate(script, &krate.key(), &folder.join("link"));
-        let link = |(bundle, warnings)| Linked::new(&bundle, warnings, library());
+        let library = Library::of_crate(self.script, &krate.key());
+        let link = |(bundle, warnings)| Linked::new(&bundle, warnings, &library);
         match &self.mode {
             Mode::Compile => {
                 let key = (
@@ -266,7 +264,7 @@ impl Pipeline<'_> {
             }
             Mode::Prebuilt(archive, path) => {
                 match archive.find(&self.bundle_name(krate), &self.origin(krate, input)?) {
-                    Ok(bundle) => Linked::new(bundle, Vec::new(), library()).map(Some),
+                    Ok(bundle) => Linked::new(bundle, Vec::new(), &library).map(Some),
                     Err(difference) => {
                         let reason = format!(
                             "the archive `{}` does not fit: {difference}. To mend it, {}",

@@ -4,6 +4,7 @@ use crate::refresh;
 use aptus_core::aspect::Aspects;
 use aptus_core::host::SYMBOL_PREFIX;
 use aptus_core::index::{self, Index, Role};
+use aptus_core::rustc;
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{quote, quote_spanned};
 use std::cell::RefCell;
@@ -43,8 +44,8 @@ pub(crate) struct Instance {
 /// Cargo tells only rustc, as `--extern NAME=FOLDER/libCRATE-HASH.EXTENSION`.
 fn find_extern(wanted: &str) -> Option<(String, String)> {
     let prefix = format!("lib{wanted}-");
-    let externs = env::args_os().filter_map(|argument| {
-        let (name, path) = argument.to_str()?.split_once('=')?;
+    let externs = rustc::values(&refresh::OPTIONS, "--extern=").filter_map(|value| {
+        let (name, path) = value.split_once('=')?;
         let file = Path::new(path).file_name()?.to_str()?;
         (file.starts_with(&prefix) && syn::parse_str::<Ident>(name).is_ok())
             .then(|| (name.to_owned(), file.to_owned()))
@@ -74,10 +75,13 @@ pub(crate) fn linked_kernel(instance: &Instance) -> TokenStream {
     if is_set("UNSTABLE_RUSTDOC_TEST_PATH") {
         return without_code(Index::Deferred(DOCTEST.to_owned()));
     }
-    if let Some(said) = index_folder().and_then(|folder| refresh::failure(&folder)) {
-        return without_code(Index::Deferred(format!("its build script failed\n{said}")));
+    if let Some(said) = refresh::failure(own_index_file) {
+        let reason = format!("the build helper could not make it fit this run of rustc\n{said}");
+        return without_code(Index::Deferred(reason));
     }
-    let Some(index) = crate_index(false).or_else(|| read_index(index::OTHER_CRATES)) else {
+    let crate_index = |unit_tests| read_index(crate_index_file(unit_tests)?);
+    let other = || read_index(index_folder()?.join(index::OTHER_CRATES));
+    let Some(index) = crate_index(false).or_else(other) else {
         let kind = if is_set(index::SKIP_VARIABLE) {
             Index::Deferred
         } else {
@@ -152,17 +156,21 @@ fn reference(instance: &Instance, index: &Index) -> TokenStream {
     quote_spanned!(span=> #(#callee)*(#arguments))
 }
 
-fn crate_index(unit_tests: bool) -> Option<Rc<Index>> {
+/// The index that this run of rustc links to.
+fn own_index_file() -> Option<PathBuf> {
+    let is_test =
+        (refresh::OPTIONS.iter()).any(|option| option == "--test" || option == "--cfg=test");
+    (crate_index_file(true).filter(|file| is_test && file.exists())).or(crate_index_file(false))
+}
+
+fn crate_index_file(unit_tests: bool) -> Option<PathBuf> {
     let role = match ["CARGO_BIN_NAME", "CARGO_TARGET_TMPDIR"].map(env::var_os) {
         [Some(_), _] => Role::Program,
         [None, Some(_)] => Role::Test,
         [None, None] => Role::Library,
     };
-    read_index(&index::file_name(
-        role,
-        &env::var("CARGO_CRATE_NAME").ok()?,
-        unit_tests,
-    ))
+    let name = index::file_name(role, &env::var("CARGO_CRATE_NAME").ok()?, unit_tests);
+    Some(index_folder()?.join(name))
 }
 
 /// Named after the package, because the variable may be inherited from a test that runs Cargo.
@@ -171,9 +179,8 @@ fn index_folder() -> Option<PathBuf> {
 }
 
 /// Parses each file once. An editor keeps the macros loaded from one build to the next, hence the time.
-fn read_index(name: &str) -> Option<Rc<Index>> {
+fn read_index(path: PathBuf) -> Option<Rc<Index>> {
     thread_local!(static READ: RefCell<HashMap<PathBuf, (SystemTime, Rc<Index>)>> = RefCell::default());
-    let path = index_folder()?.join(name);
     let modified = path.metadata().ok()?.modified().ok()?;
     READ.with_borrow_mut(|read| {
         if read.get(&path).is_none_or(|(time, _)| *time != modified) {

@@ -1,10 +1,10 @@
-//! Brings the device code up to date if Cargo did not. [`aptus_core::refresh`] says why.
+//! Runs the build script again if the device code may not fit this rustc. [`aptus_core::refresh`] says why.
 
-use aptus_core::index;
-use aptus_core::refresh::{self, CargoProcess, Replay};
-use std::path::Path;
+use aptus_core::refresh::{self, Replay};
+use aptus_core::{index, rustc};
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 use std::{env, fs};
 
 /// What rustc is given and a build script is not. The jobserver's descriptors do not outlive rustc's `exec`.
@@ -19,22 +19,36 @@ const NOT_FOR_SCRIPTS: &[&str] = &[
     "MFLAGS",
 ];
 
-/// What the build script said, if it had to run and failed. `folder` holds the package's index.
-pub(crate) fn failure(folder: &Path) -> Option<&'static str> {
+/// The options of the rustc that has loaded the macros.
+pub(crate) static OPTIONS: LazyLock<Vec<String>> = LazyLock::new(|| {
+    let arguments = env::args_os().skip(1).flat_map(|argument| {
+        let argument = argument.to_string_lossy();
+        // Cargo moves a very long command line into a file.
+        match argument.strip_prefix('@').map(fs::read_to_string) {
+            Some(Ok(text)) => text.lines().map(str::to_owned).collect(),
+            _ => vec![argument.into_owned()],
+        }
+    });
+    rustc::options(arguments)
+});
+
+/// What the build script said, if it had to run and failed. `index` is the crate's file, or would be.
+pub(crate) fn failure(index: impl FnOnce() -> Option<PathBuf>) -> Option<&'static str> {
     static FAILURE: OnceLock<Option<String>> = OnceLock::new();
-    FAILURE.get_or_init(|| replay(folder)).as_deref()
+    FAILURE.get_or_init(|| replay(&index()?)).as_deref()
 }
 
-fn replay(folder: &Path) -> Option<String> {
-    let replay = Replay::parse(&fs::read_to_string(folder.join(refresh::FILE)).ok()?)?;
-    // An editor expands macros under no Cargo at all.
-    let cargo = CargoProcess::find(env::var_os("CARGO")?.as_ref())?;
+fn replay(index: &Path) -> Option<String> {
+    // An editor expands macros in no rustc at all.
+    rustc::values(&OPTIONS, "--crate-name").next()?;
+    let replay = Replay::parse(&fs::read_to_string(index.with_file_name(refresh::FILE)).ok()?)?;
+    let occasion = refresh::occasion(env::var_os("CARGO")?.as_ref(), &rustc::cfgs(&OPTIONS));
     // A target directory that was copied here still names its old place.
     let (_, out_dir) = replay
         .variables
         .iter()
         .find(|(name, _)| name == refresh::VARIABLE)?;
-    if cargo.identity == replay.cargo || !folder.starts_with(out_dir) {
+    if occasion == Some(replay.occasion) || !index.starts_with(out_dir) {
         return None;
     }
     let mut script = Command::new(&replay.program);
@@ -43,7 +57,9 @@ fn replay(folder: &Path) -> Option<String> {
     }
     script
         .current_dir(env::var_os("CARGO_MANIFEST_DIR")?)
+        .args(&*OPTIONS)
         .envs(replay.variables)
+        .env(refresh::CRATE_VARIABLE, index.file_name()?)
         .stdout(Stdio::null());
     match script.output() {
         Ok(output) if output.status.success() => None,

@@ -20,7 +20,7 @@ const BUILDING: &str = "bench build check doc fix install package publish run ru
 /// Cargo refuses a cycle of aliases, so this only bounds a misreading.
 const MOST_ALIASES: usize = 16;
 
-#[derive(Default)]
+#[derive(Default, serde::Serialize, serde::Deserialize)]
 pub(super) struct CommandLine {
     subcommand: String,
     /// Each under its long name, and with an empty value if it takes none.

@@ -30,6 +30,12 @@ impl DepInfo {
         Ok(info)
     }
 
+    /// The one for a library that rustc has written.
+    pub(super) fn beside(library: &Path) -> PathBuf {
+        let stem = library.file_stem().unwrap_or_default().to_string_lossy();
+        library.with_file_name(format!("{}.d", stem.strip_prefix("lib").unwrap_or(&stem)))
+    }
+
     pub(super) fn watch_variables(&self) {
         for (name, _) in &self.variables {
             environment::setting(name);

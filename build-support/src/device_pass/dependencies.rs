@@ -1,7 +1,7 @@
 //! The nested Cargo build, which turns the package's dependencies into bitcode.
 
 use super::dep_info::DepInfo;
-use super::{DevicePass, Flavour, features, outer, stub};
+use super::{CHECK_OPTIONS, DevicePass, Flavour, features, outer, stub};
 use crate::builder::TABLE_VARIABLE;
 use crate::compiler::TargetTable;
 use crate::digest::Digest;
@@ -26,6 +26,8 @@ pub(super) struct Library {
     /// What stands for its folder in debug information.
     pub(super) label: String,
     pub(super) folder: PathBuf,
+    /// Its first source file.
+    pub(super) root: PathBuf,
     /// Its features, the `cfg`s from its build script, and the checks that it is compiled with.
     pub(super) options: Vec<String>,
     pub(super) file: PathBuf,
@@ -38,9 +40,7 @@ impl Library {
     }
 
     pub(super) fn dep_info(&self) -> Result<DepInfo> {
-        let stem = self.file.file_stem().unwrap_or_default().to_string_lossy();
-        let name = format!("{}.d", stem.strip_prefix("lib").unwrap_or(&stem));
-        DepInfo::read(&self.file.with_file_name(name), &self.folder)
+        DepInfo::read(&DepInfo::beside(&self.file), &self.folder)
     }
 }
 
@@ -132,8 +132,14 @@ impl DevicePass<'_> {
             &outer.profile,
             outer.configuration(),
             outer.selection(),
+            &outer.units,
         );
-        inputs::remember(&folder.join("state.json"), &key, || {
+        // A replay that knows more than the build script did leaves the script's own result for the next edit.
+        let state = match outer.units.is_empty() {
+            true => "state.json",
+            false => "replay-state.json",
+        };
+        inputs::remember(&folder.join(state), &key, || {
             inputs::product(&self.script.executable);
             self.package.manifest.watch();
             self.package.workspace.watch();
@@ -148,7 +154,7 @@ impl DevicePass<'_> {
         files::write(&folder.join("lib.rs"), "")?;
         // What fails here fails on the host too, or is about a package that only a test needs.
         let tree = self
-            .match_host_features(folder, flavour)
+            .match_host(folder, flavour)
             .map_err(|error| ErrorKind::Kernel.with(error))?;
         let root = &self.outer.workspace.folder;
         let outside = tree
@@ -164,19 +170,22 @@ impl DevicePass<'_> {
         files::write(&folder.join("Cargo.toml"), manifest.to_string())?;
         let arguments_file = folder.join("arguments");
         files::remove(&arguments_file)?;
-        let output = (self.nested_cargo(
-            "build",
-            folder,
-            &[self.rustflags(flavour), self.lend_macros(&tree)?].concat(),
-        )?)
-        .arg(if flavour.dev { "--tests" } else { "--lib" })
-        .args([
-            "--profile",
-            &self.outer.profile,
-            "--message-format=json-render-diagnostics",
-        ])
-        .env("APTUS_STUB_ARGUMENTS", &arguments_file)
-        .finish()?;
+        // In two parts, as Cargo writes them, the wrapper weighs these against the profile's.
+        let checks = self.users_options(&[CHECK_OPTIONS, &["-Copt-level="]].concat());
+        let checks = checks
+            .iter()
+            .flat_map(|option| ["-C", &option["-C".len()..]]);
+        let mut rustflags = [self.rustflags(flavour), self.lend_macros(&tree)?].concat();
+        rustflags.extend(checks.map(str::to_owned));
+        let output = (self.nested_cargo("build", folder, &rustflags)?)
+            .arg(if flavour.dev { "--tests" } else { "--lib" })
+            .args([
+                "--profile",
+                &self.outer.profile,
+                "--message-format=json-render-diagnostics",
+            ])
+            .env("APTUS_STUB_ARGUMENTS", &arguments_file)
+            .finish()?;
         if !output.status.success() {
             return Err(ErrorKind::Kernel.with(String::from_utf8_lossy(&output.stderr)));
         }
@@ -188,14 +197,6 @@ impl DevicePass<'_> {
             rustc_arguments: stub_arguments(&files::read_text(&arguments_file)?),
             libraries: self.libraries(&messages, folder)?,
         })
-    }
-
-    pub(super) fn copy_lock_file(&self, stub: &Path) -> Result<()> {
-        let copy = stub.join("Cargo.lock");
-        match &self.outer.lock_file {
-            Some(lock_file) => files::write(&copy, files::read(lock_file)?),
-            None => files::remove(&copy),
-        }
     }
 
     pub(super) fn nested_cargo(
@@ -289,6 +290,7 @@ impl DevicePass<'_> {
                     format!("{name}-{version}")
                 },
                 folder: folder.to_owned(),
+                root: files::normalise(&message.target.src_path),
                 options: message.options(messages.iter().filter(|run| {
                     let is_for_target = |out_dir: &PathBuf| out_dir.starts_with(&for_target);
                     run.package_id == message.package_id
@@ -367,14 +369,11 @@ fn watch_package(folder: &Path) {
 }
 
 fn stub_arguments(captured: &str) -> Vec<String> {
-    let mut kept = Vec::new();
-    let mut arguments = captured.split('\0');
-    while let Some(argument) = arguments.next() {
-        if ["--extern", "-L"].contains(&argument) {
-            kept.extend([argument].into_iter().chain(arguments.next()));
-        } else if super::is_check(argument) || argument.starts_with(super::macros::SEARCH_OPTION) {
-            kept.push(argument);
-        }
-    }
-    kept.into_iter().map(str::to_owned).collect()
+    let mut options = aptus_core::rustc::options(captured.split('\0'));
+    let kept = [CHECK_OPTIONS, &["--extern=", "-L"]].concat();
+    options.retain(|option| {
+        kept.iter().any(|prefix| option.starts_with(prefix))
+            && !option.starts_with(super::macros::EXTERN_OPTION)
+    });
+    options
 }

@@ -10,8 +10,8 @@ use crate::{files, inputs};
 
 const FILE_NAME: &str = aptus_macros::library_file_name!();
 
-/// Starts the option with which the package's own crates find the macros too.
-pub(super) const SEARCH_OPTION: &str = "-Ldependency=";
+/// Starts the option that only `aptus` needs.
+pub(super) const EXTERN_OPTION: &str = "--extern=aptus_macros=";
 
 impl DevicePass<'_> {
     /// The flags that put the macros in place of `aptus`'s dependency on them. With none, Cargo builds them again.
@@ -41,8 +41,8 @@ impl DevicePass<'_> {
         }
         Ok(vec![
             "--cfg=aptus_has_macros".to_owned(),
-            format!("--extern=aptus_macros={}", lent.display()),
-            format!("{SEARCH_OPTION}{}", folder.display()),
+            format!("{EXTERN_OPTION}{}", lent.display()),
+            format!("-Ldependency={}", folder.display()),
         ])
     }
 }

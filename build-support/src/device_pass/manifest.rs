@@ -4,7 +4,6 @@
 
 use crate::error::{ErrorKind, Result};
 use crate::{files, inputs};
-
 use std::path::{Path, PathBuf};
 use toml::{Table, Value};
 
@@ -16,13 +15,9 @@ pub(super) struct Manifest {
 
 impl Manifest {
     pub(super) fn read(folder: &Path) -> Result<Self> {
-        let path = folder.join("Cargo.toml");
-        let table = files::read_text(&path)?.parse().map_err(|error| {
-            ErrorKind::Configuration.with(format_args!("in `{}`: {error}", path.display()))
-        })?;
         Ok(Self {
             folder: folder.to_owned(),
-            table,
+            table: read_table(&folder.join("Cargo.toml"))?,
         })
     }
 
@@ -75,6 +70,12 @@ impl Manifest {
         }
         table
     }
+}
+
+pub(super) fn read_table(path: &Path) -> Result<Table> {
+    files::read_text(path)?.parse().map_err(|error| {
+        ErrorKind::Configuration.with(format_args!("in `{}`: {error}", path.display()))
+    })
 }
 
 pub(super) fn strings(value: Option<&Value>) -> impl Iterator<Item = &str> {

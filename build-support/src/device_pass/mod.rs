@@ -5,11 +5,13 @@
 //!
 //! An error of kind [`Kernel`](crate::ErrorKind::Kernel) from here holds what rustc said of the user's code.
 
+mod agreement;
 mod command_line;
 mod crates;
 mod dep_info;
 mod dependencies;
 mod features;
+mod host_units;
 mod macros;
 mod manifest;
 mod origin;
@@ -17,6 +19,7 @@ mod outer;
 mod rustc;
 mod script;
 mod stub;
+mod versions;
 #[cfg(test)]
 #[expect(dead_code, reason = "its `main` runs only as a program")]
 mod wrapper;
@@ -47,6 +50,9 @@ const FLAGS: &[&str] = &[
     "-Ccodegen-units=1",
     "-Csymbol-mangling-version=v0",
 ];
+
+/// How the options for the checks start.
+const CHECK_OPTIONS: &[&str] = &["-Cdebug-assertions=", "-Coverflow-checks="];
 
 /// One way to compile a crate and all that it depends on.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -79,7 +85,7 @@ impl<'a> DevicePass<'a> {
         package.manifest.watch();
         let mut pass = Self {
             script,
-            outer: Outer::find(script, &package),
+            outer: Outer::find(script, &package)?,
             package,
             output: ScriptOutput::collect(script)?,
             crates: Vec::new(),
@@ -139,6 +145,9 @@ impl<'a> DevicePass<'a> {
             .as_ref()
             .map(|(library, rlib)| (*library, rlib.as_path()));
         let own = self.run_rustc(krate, flavour, dependencies, linked)?;
+        if let Some(host) = (self.script.host_rustc()).filter(|host| host.key == krate.key()) {
+            self.compare_with_host(&host.options, krate, flavour, dependencies)?;
+        }
 
         let bitcode = dependencies
             .libraries
@@ -184,18 +193,14 @@ impl<'a> DevicePass<'a> {
             }
         ));
         flags.extend((!flavour.dev).then(|| "-Cpanic=abort".to_owned()));
-        let mut users = self.script.rustflags.iter();
-        while let Some(flag) = users.next() {
-            let flag = match flag.as_str() {
-                "--cfg" => format!("--cfg={}", users.next().map_or("", String::as_str)),
-                "-C" | "--codegen" => format!("-C{}", users.next().map_or("", String::as_str)),
-                _ => flag.replacen("--codegen=", "-C", 1),
-            };
-            if flag.starts_with("--cfg=") || is_check(&flag) {
-                flags.push(flag);
-            }
-        }
+        flags.extend(self.users_options(&["--cfg="]));
         flags
+    }
+
+    fn users_options(&self, prefixes: &[&str]) -> Vec<String> {
+        let mut options = aptus_core::rustc::options(&self.script.rustflags);
+        options.retain(|option| prefixes.iter().any(|prefix| option.starts_with(prefix)));
+        options
     }
 
     fn watch_file(&self, file: &Path) {
@@ -212,9 +217,4 @@ impl<'a> DevicePass<'a> {
             Path::new("never-written"),
         ]));
     }
-}
-
-fn is_check(flag: &str) -> bool {
-    let flag = flag.replace('_', "-");
-    flag.starts_with("-Cdebug-assertions") || flag.starts_with("-Coverflow-checks")
 }

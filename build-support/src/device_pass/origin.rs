@@ -1,7 +1,7 @@
 //! What a crate's device code is made from, in terms that are the same on every machine.
 
 use super::dep_info::DepInfo;
-use super::{Crate, DevicePass, Flavour, GENERATED, is_check};
+use super::{CHECK_OPTIONS, Crate, DevicePass, Flavour, GENERATED};
 use crate::archive::Origin;
 use crate::digest::Digest;
 use crate::error::Result;
@@ -19,32 +19,18 @@ impl DevicePass<'_> {
             types,
         };
         let dependencies = self.dependencies[&flavour].as_ref().map_err(Clone::clone)?;
-        let flags = self.rustflags(flavour);
-        let flags = || dependencies.rustc_arguments.iter().chain(&flags);
-        let cfgs = flags()
-            .filter_map(|flag| flag.strip_prefix("--cfg="))
-            .filter(|&cfg| cfg != "aptus_device");
+        let cfgs = self.cfgs(dependencies);
+        let check_flags = self.users_options(CHECK_OPTIONS);
         let mut origin = Origin::default();
         let mut set = |name: &str, values: Vec<&str>| {
             origin.settings.insert(name.to_owned(), values.join(" "))
         };
         set("the Cargo target", vec![&self.script.triple]);
         set("the edition", vec![&krate.edition]);
+        set("the cfgs", cfgs.iter().map(String::as_str).collect());
         set(
-            "the features",
-            self.script.features.iter().map(String::as_str).collect(),
-        );
-        set(
-            "the cfgs",
-            cfgs.chain(self.output.cfgs.iter().map(String::as_str))
-                .collect(),
-        );
-        set(
-            "the checks",
-            flags()
-                .filter(|flag| is_check(flag))
-                .map(|flag| &flag["-C".len()..])
-                .collect(),
+            "the checks in rustflags",
+            check_flags.iter().map(String::as_str).collect(),
         );
         for own in self.library_for(krate).into_iter().chain([krate]) {
             let info = self.dep_info_of(own, flavour)?;

@@ -2,13 +2,17 @@
 //!
 //! Cargo tells a dependency nothing of the workspace it is built for, yet that workspace's lock file, patches,
 //! profiles and configuration decide what the host compiles. Its command line, where the system shows it, tells.
+//! Where that is not enough, a replay reads what has been [compiled](host_units).
 
 use super::command_line::CommandLine;
+use super::host_units::{self, Unit};
 use super::manifest::{Manifest, Package};
 use crate::environment::{self, Script};
+use crate::error::Result;
 use crate::process::Tool;
 use crate::{files, inputs};
 use aptus_core::refresh::CargoProcess;
+use aptus_core::rustc;
 use std::path::{Path, PathBuf};
 
 pub(super) struct Outer {
@@ -16,8 +20,12 @@ pub(super) struct Outer {
     /// Where Cargo looked for its configuration.
     pub(super) current_dir: PathBuf,
     command: CommandLine,
-    /// Whether the command line is known, and is about `workspace`.
-    is_repeatable: bool,
+    /// Values for `--config`.
+    settings: Vec<String>,
+    /// Whether the command line and the lock file are known, and settle each dependency's version and features.
+    pub(super) is_repeatable: bool,
+    /// The host's dependencies, in a replay of a build that is not repeatable.
+    pub(super) units: Vec<Unit>,
     pub(super) profile: String,
     /// The one that the host's build follows, if that is known.
     pub(super) lock_file: Option<PathBuf>,
@@ -54,8 +62,15 @@ fn parent(cargo: &Path) -> Option<(CommandLine, PathBuf)> {
 }
 
 impl Outer {
-    pub(super) fn find(script: &Script, package: &Package) -> Self {
-        let parent = parent(&script.cargo);
+    pub(super) fn find(script: &Script, package: &Package) -> Result<Self> {
+        // A wrapper such as sccache starts rustc from a server, so a replay may have only what the script saw.
+        let saved = script.work_dir().join("cargo.json");
+        let seen = parent(&script.cargo);
+        let is_seen = seen.is_some();
+        if let Some(json) = seen.as_ref().and_then(|seen| serde_json::to_vec(seen).ok()) {
+            files::write(&saved, json)?;
+        }
+        let parent = seen.or_else(|| serde_json::from_slice(&files::read(&saved).ok()?).ok());
         let started_in = parent.as_ref().map(|(command, folder)| {
             let manifest = command
                 .values("--manifest-path")
@@ -72,11 +87,10 @@ impl Outer {
             .filter(|_| !builds_copy)
             .find_map(|start| locking_workspace(start, script))
             .unwrap_or_else(|| package.workspace.clone());
-        let is_repeatable =
-            !builds_copy && parent.as_ref().is_some_and(|(command, _)| command.builds());
-        let (command, current_dir) =
+        let (command, folder) =
             parent.unwrap_or_else(|| (CommandLine::default(), workspace.folder.clone()));
-        let installs_latest = command.runs(&["install"]) && !command.has(&["--locked", "--frozen"]);
+        let installs = command.runs(&["install"]);
+        let installs_latest = installs && !command.has(&["--locked", "--frozen"]);
         // The copy's lock file says nothing of this package unless this package is the copy.
         let is_copy = command
             .operands
@@ -85,23 +99,42 @@ impl Outer {
         let is_followed = !installs_latest && (!builds_copy || is_copy);
         let lock_file =
             Some(workspace.folder.join("Cargo.lock")).filter(|file| is_followed && file.is_file());
-        Self {
-            lock_file,
-            profile: profile(script, &command),
-            workspace,
-            current_dir,
-            command,
-            is_repeatable,
+        // `cargo install` leaves the lock file as it is, which then need not be current.
+        let is_repeatable =
+            is_seen && command.builds() && !builds_copy && !installs && lock_file.is_some();
+        let profile = profile(script, &command);
+        let mut settings = settings(&command, &folder);
+        let mut units = Vec::new();
+        if let Some(host) = script.host_rustc().filter(|_| !is_repeatable) {
+            units = host_units::read(&host.options)?;
+            if builds_copy && !is_copy {
+                settings.extend(checks_of(&host.options, &profile));
+            }
         }
+        Ok(Self {
+            lock_file,
+            profile,
+            workspace,
+            // `cargo install` ignores the configuration of the folder that it is run in.
+            current_dir: match started_in {
+                Some(path) if installs && !builds_copy => path,
+                _ if installs => "/".into(),
+                _ => folder,
+            },
+            command,
+            settings,
+            is_repeatable,
+            units,
+        })
+    }
+
+    pub(super) fn units_of(&self, package: &str) -> impl Iterator<Item = &Unit> {
+        (self.units.iter()).filter(move |unit| unit.package == package)
     }
 
     /// The options that make another Cargo see the same configuration.
     pub(super) fn configuration(&self) -> Vec<&str> {
-        let settings = self
-            .command
-            .values("--config")
-            .into_iter()
-            .flat_map(|value| ["--config", value]);
+        let settings = self.settings.iter().flat_map(|value| ["--config", value]);
         // With no lock file, the versions that the host's build downloaded are the best guess.
         let offline = self.lock_file.is_none() || self.command.has(&["--offline", "--frozen"]);
         settings.chain(offline.then_some("--offline")).collect()
@@ -121,12 +154,6 @@ impl Outer {
         }
         options.extend(
             command
-                .values("--path")
-                .iter()
-                .map(|path| format!("--manifest-path={path}/Cargo.toml")),
-        );
-        options.extend(
-            command
                 .has(&["--workspace", "--all"])
                 .then(|| "--workspace".to_owned()),
         );
@@ -137,10 +164,6 @@ impl Outer {
                 .map(str::to_owned),
         );
         self.is_repeatable.then_some(options)
-    }
-
-    pub(super) fn installs(&self) -> bool {
-        self.command.runs(&["install"])
     }
 
     pub(super) fn builds_dev_dependencies(&self) -> bool {
@@ -192,6 +215,28 @@ impl Outer {
             }
         }
     }
+}
+
+/// The values of `--config`, with each file named so that it is found from any folder.
+fn settings(command: &CommandLine, folder: &Path) -> Vec<String> {
+    let setting = |value: &str| match folder.join(value) {
+        file if file.is_file() => file.display().to_string(),
+        _ => value.to_owned(),
+    };
+    command
+        .values("--config")
+        .into_iter()
+        .map(setting)
+        .collect()
+}
+
+/// Settings that give a `profile` the checks in rustc's `options`, for a workspace whose manifest cannot be found.
+fn checks_of(options: &[String], profile: &str) -> [String; 2] {
+    let cfgs = rustc::cfgs(options);
+    rustc::CHECKS.map(|check| {
+        let key = check.replace('_', "-");
+        format!("profile.{profile}.{key}={}", cfgs.contains(check))
+    })
 }
 
 /// The workspace around `start`, if its lock file has this package.

@@ -108,6 +108,13 @@ impl DevicePass<'_> {
         })
     }
 
+    /// The options for the package's features, and for the `cfg`s from its build script.
+    pub(super) fn cfg_options(&self) -> impl Iterator<Item = String> {
+        let features = self.script.features.iter();
+        (features.map(|feature| format!("--cfg=feature=\"{feature}\"")))
+            .chain(self.output.cfgs.iter().map(|cfg| format!("--cfg={cfg}")))
+    }
+
     fn rustc(&self, krate: &Crate) -> Tool {
         let (base, label) = self.base();
         let label = label.unwrap_or_default();
@@ -139,13 +146,7 @@ impl DevicePass<'_> {
                 out_dir.display(),
                 super::GENERATED
             ))
-            .args(
-                self.script
-                    .features
-                    .iter()
-                    .map(|feature| format!("--cfg=feature=\"{feature}\"")),
-            )
-            .args(self.output.cfgs.iter().map(|cfg| format!("--cfg={cfg}")))
+            .args(self.cfg_options())
             .args(krate.is_test().then_some("--cfg=test"))
             .env_remove(aptus_core::index::VARIABLE)
             .env("OUT_DIR", out_dir)

@@ -19,7 +19,7 @@ impl ScriptOutput {
         let out_dir = script.work_dir().join("out");
         files::create_folder(&out_dir)?;
         let saved = script.work_dir().join("script-output");
-        if script.run != Run::Replay {
+        if script.run == Run::Cargo {
             let mut again = Tool::new(&script.executable);
             again
                 .current_dir(&script.manifest_dir)

@@ -16,5 +16,6 @@ pub mod proof;
 pub mod record;
 pub mod refresh;
 pub mod requirements;
+pub mod rustc;
 pub mod spelling;
 pub mod symbols;

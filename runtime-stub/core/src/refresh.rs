@@ -1,13 +1,18 @@
-//! How a macro brings device code up to date when Cargo has not run the build script.
+//! How a macro makes sure that the device code fits the rustc that it runs in.
 //!
 //! Cargo recompiles a crate for reasons that it does not run build scripts for, above all other features in a
-//! dependency. So the build helper leaves a [`Replay`], and the macros run it if it is from another run of Cargo.
+//! dependency, and a build script cannot see all that rustc will be given. So the build helper leaves a [`Replay`],
+//! which the macros run, with rustc's [`options`](crate::rustc::options), unless they find the [`occasion`] that it names.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 /// In a replay, this variable holds the package's real `OUT_DIR`.
 pub const VARIABLE: &str = "APTUS_REPLAY_FOR";
+
+/// In a replay, this variable holds the [`file_name`](crate::index::file_name) of the crate that asks.
+pub const CRATE_VARIABLE: &str = "APTUS_REPLAY_CRATE";
 
 /// The name of the file, beside those of the [index](crate::index).
 pub const FILE: &str = "replay";
@@ -18,7 +23,7 @@ pub struct CargoProcess {
     /// Its folder in `/proc`.
     pub folder: PathBuf,
     /// Its id and the time that it started.
-    pub identity: String,
+    identity: String,
 }
 
 impl CargoProcess {
@@ -47,11 +52,16 @@ impl CargoProcess {
     }
 }
 
+/// Tells one run of the program `cargo`, with one set of [`cfgs`](crate::rustc::cfgs), from all others.
+pub fn occasion(cargo: &Path, cfgs: &BTreeSet<String>) -> Option<String> {
+    Some(format!("{} {cfgs:?}", CargoProcess::find(cargo)?.identity))
+}
+
 /// A way to run a build script as Cargo did.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Replay {
-    /// The [`CargoProcess::identity`] for which the device code is current.
-    pub cargo: String,
+    /// The [`occasion`] on which the device code is known to fit. Empty if there is none.
+    pub occasion: String,
     /// The build script.
     pub program: String,
     /// The variables that Cargo gives a build script and not rustc, and [`VARIABLE`].
@@ -67,7 +77,7 @@ impl Replay {
             .map(|(name, value)| format!("\0{name}={value}"));
         format!(
             "{}\0{}{}",
-            self.cargo,
+            self.occasion,
             self.program,
             variables.collect::<String>()
         )
@@ -76,13 +86,13 @@ impl Replay {
     /// The inverse of [`to_text`](Self::to_text).
     pub fn parse(text: &str) -> Option<Self> {
         let mut fields = text.split('\0');
-        let (cargo, program) = (fields.next()?.to_owned(), fields.next()?.to_owned());
+        let (occasion, program) = (fields.next()?.to_owned(), fields.next()?.to_owned());
         let variables = fields.filter_map(|field| field.split_once('='));
         let variables = variables
             .map(|(name, value)| (name.to_owned(), value.to_owned()))
             .collect();
         Some(Self {
-            cargo,
+            occasion,
             program,
             variables,
         })

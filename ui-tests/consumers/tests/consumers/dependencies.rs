@@ -6,8 +6,9 @@ use crate::project::{
 use crate::run::{is_installed, skip};
 
 /// A library whose `value` is the sum of its enabled features.
-const FEATURES: &str = "[features]\ndefault = ['one']\none = []\ntwo = []\nfour = []\neight = []";
-const SUM_OF_FEATURES: &str = r#"pub fn value() -> u32 {
+pub const FEATURES: &str =
+    "[features]\ndefault = ['one']\none = []\ntwo = []\nfour = []\neight = []";
+pub const SUM_OF_FEATURES: &str = r#"pub fn value() -> u32 {
     cfg!(feature = "one") as u32 + 2 * cfg!(feature = "two") as u32
         + 4 * cfg!(feature = "four") as u32 + 8 * cfg!(feature = "eight") as u32
 }"#;

@@ -8,6 +8,7 @@
 //! | `APTUS_TEST_AARCH64` | a sysroot with the AArch64 standard library; needs `aarch64-linux-gnu-gcc` and `qemu-aarch64` |
 #![cfg(target_os = "linux")]
 
+mod agreement;
 mod archives;
 mod cache;
 mod cli;
