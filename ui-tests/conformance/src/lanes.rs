@@ -7,6 +7,7 @@ use std::sync::atomic::AtomicI32;
 cases! {
     counters_of_any_length,
     atomics_under_masks,
+    atomics_in_a_variable_or_a_buffer,
     fields_of_structs_under_masks,
     writes_before_an_edge_happen_once,
     scattered_writes_keep_their_order,
@@ -64,6 +65,46 @@ fn extremes(item: Item, shared: &[AtomicI32], own: &[AtomicU32], old: &mut u32) 
     } else if let Err(found) = own[item.index()].compare_exchange(x % 4, 0, Relaxed, Relaxed) {
         *old = found;
     }
+}
+
+#[kernel]
+fn either_place(item: Item, words: &[AtomicU32], sums: &[AtomicF32], seen: &mut [u32; 4]) {
+    let i = item.index();
+    let (own, own_sum) = ([5, 6].map(AtomicU32::new), AtomicF32::new(0.5));
+    let (word, sum) = match i % 2 {
+        0 => (&own[0], &own_sum),
+        _ => (&words[i], &sums[0]),
+    };
+    word.store(word.load(Relaxed) + 1, Relaxed);
+    let _ = word.compare_exchange(6, 10, Relaxed, Relaxed);
+    sum.fetch_add(1.0, Relaxed);
+    // This reference passes through memory.
+    let old = [&own[0], &words[i], &own[1]][i % 3].fetch_add(100, Relaxed);
+    let [first, second] = own.map(AtomicU32::into_inner);
+    *seen = [old, first, second, own_sum.load(Relaxed).to_bits()];
+}
+
+fn atomics_in_a_variable_or_a_buffer(queue: &Queue) -> Result<()> {
+    const LEN: usize = 1000;
+    let mut expected = Vec::from_iter(0..LEN as u32);
+    let (mut words, mut sums) = (queue.buffer(&expected)?, queue.zeroed(1)?);
+    let mut seen = queue.zeroed::<[u32; 4]>(LEN)?;
+    either_place::launch(queue, LEN, &mut words, &mut sums, &mut seen)?;
+    let rows = Vec::from_iter(expected.iter_mut().enumerate().map(|(i, word)| {
+        let mut places = [5, *word, 6];
+        places[i % 2] = if places[i % 2] == 5 {
+            10
+        } else {
+            places[i % 2] + 1
+        };
+        let old = places[i % 3];
+        places[i % 3] += 100;
+        *word = places[1];
+        [old, places[0], places[2], [1.5f32, 0.5][i % 2].to_bits()]
+    }));
+    assert_elements(&seen, rows)?;
+    assert_elements(&words, expected)?;
+    assert_elements(&sums, [LEN as f32 / 2.0])
 }
 
 fn atomics_under_masks(queue: &Queue) -> Result<()> {

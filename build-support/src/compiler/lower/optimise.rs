@@ -55,7 +55,7 @@ pub(crate) fn optimise(module: &Module, recursion: Recursion) -> Result<(), Llvm
         let between = "ipsccp<no-func-spec>,cgscc(function-attrs,function(sroa,tailcallelim))";
         module.run_passes(&format!("{between},{}", function_passes()), None)?;
     }
-    super::private_atomics::make_plain(module);
+    super::private_atomics::make_plain(module)?;
     drop_hints(module)
 }
 
