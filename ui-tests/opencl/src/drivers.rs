@@ -10,6 +10,7 @@ pub fn answer(item: Item, out: &mut u32) {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::images::{doubles, tests::bundle};
     use crate::support::opencl_devices;
     use std::fs;
     use std::os::unix::fs::MetadataExt;
@@ -35,14 +36,70 @@ mod tests {
             .for_each(|unusable| println!("{unusable}"));
     }
 
+    #[test]
+    #[ignore = "another test runs it, in a copy where the image of `doubles` is corrupt"]
+    fn damaged_program() {
+        let queue = Queue::new(&Device::best().unwrap()).unwrap();
+        for _ in 0..2 {
+            let error = doubles::launch(&queue, 1, &mut queue.zeroed(1).unwrap()).unwrap_err();
+            assert_eq!(error.kind(), ErrorKind::InvalidImage);
+            assert!(error.to_string().contains("images::doubles"), "{error}");
+            queue.wait().unwrap();
+            program();
+        }
+        let cpu = Queue::new(&Device::cpu()).unwrap();
+        let mut x = cpu.buffer(&[2.0]).unwrap();
+        doubles::launch(&cpu, 1, &mut x).unwrap();
+        assert_eq!(x.to_vec().unwrap(), [6.0]);
+    }
+
+    #[test]
+    fn a_corrupt_image_harms_only_its_own_kernel() {
+        let Some(bundle) = bundle() else { return };
+        let kernel = (bundle.kernels.iter()).find(|kernel| kernel.path == doubles::id().path());
+        let is_ours = |name: &str| kernel.unwrap().codes().any(|code| code.image == name);
+        let image =
+            (bundle.images.iter()).find(|image| image.target == "spirv" && is_ours(&image.name));
+        let image = &image.unwrap().files[0];
+
+        let mut bytes = fs::read(std::env::current_exe().unwrap()).unwrap();
+        let at = bytes.windows(image.len()).position(|found| found == image);
+        // Without its magic number, no driver tries to make sense of the rest.
+        bytes[at.unwrap()..][..4].fill(0);
+        let folder = tempfile::tempdir().unwrap();
+        let [draft, copy] = ["draft", "copy"].map(|name| folder.path().join(name));
+        fs::write(&draft, bytes).unwrap();
+        // A file that this process writes may still be open in a child of another test, and could then not be run.
+        let installed = Command::new("install").args([&draft, &copy]).status();
+        assert!(installed.unwrap().success());
+        for device in opencl_devices() {
+            let (name, cache) = (
+                format!("opencl:{}", device.index()),
+                folder.path().join("cache"),
+            );
+            finish(start_in(
+                &copy,
+                "damaged_program",
+                &name,
+                &[("APTUS_CACHE_DIR", &cache)],
+            ));
+        }
+    }
+
     fn start(device: &str, variables: &[(&str, &Path)]) -> Child {
-        let mut command = Command::new(std::env::current_exe().unwrap());
-        command.args([
-            "--ignored",
-            "--nocapture",
-            "--exact",
-            "drivers::tests::program",
-        ]);
+        start_in(
+            &std::env::current_exe().unwrap(),
+            "program",
+            device,
+            variables,
+        )
+    }
+
+    fn start_in(file: &Path, test: &str, device: &str, variables: &[(&str, &Path)]) -> Child {
+        let mut command = Command::new(file);
+        command
+            .args(["--ignored", "--nocapture", "--exact"])
+            .arg(format!("drivers::tests::{test}"));
         command
             .env("APTUS_DEVICE", device)
             .envs(variables.iter().copied());

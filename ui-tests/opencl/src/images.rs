@@ -34,14 +34,14 @@ pub fn counts(_: Item, x: &[AtomicU64]) {
 }
 
 #[cfg(test)]
-mod tests {
+pub(crate) mod tests {
     use super::*;
     use crate::support::{on_each_device, opencl_devices, skip};
     use aptus_build::inspect::{Bundle, Contents, Image};
     use std::process::Command;
 
     /// The bundle of this program, unless it has no SPIR-V.
-    fn bundle() -> Option<Bundle> {
+    pub(crate) fn bundle() -> Option<Bundle> {
         let mut contents = Contents::default();
         contents.add(std::env::current_exe().unwrap()).unwrap();
         let bundle = contents
