@@ -24,10 +24,14 @@ use crate::toolchain::Toolchain;
 use crate::{Build, files, inputs, replay};
 use aptus_core::index::{self, Index};
 use aptus_core::record::Machine;
+use aptus_core::symbols::{ENTRY_PREFIX, TYPE_PREFIX};
 use std::path::{Path, PathBuf};
 
 const UNSEEN_CRATE: &str = "the device pass did not compile this crate. For a kernel in tests/, examples/ or \
     benches/, call `.tests(true)`, `.examples(true)` or `.benches(true)` on `aptus_build::Build` in build.rs";
+
+const TWINS: &str = "one call of a macro writes an item twice in a module, with the same name and text, so its copies cannot \
+    be told apart. Give each copy its own name or its own module";
 
 pub(crate) fn run(build: &Build) -> Result<()> {
     let script = Script::read()?;
@@ -164,6 +168,20 @@ fn remake(archive: &Path) -> String {
     )
 }
 
+/// Why a crate has no code, given what rustc `said` in the device pass.
+fn explain_failure(said: &str) -> String {
+    // Such a symbol appears in an error only if it is defined twice.
+    let has_twins =
+        [ENTRY_PREFIX, TYPE_PREFIX].map(|prefix| said.contains(&format!("symbol `{prefix}")));
+    let summary = match has_twins {
+        [false, false] => {
+            "the crate does not compile in the device pass, where `aptus_device` is set"
+        }
+        _ => TWINS,
+    };
+    format!("{summary}\n{said}")
+}
+
 /// What becomes of one crate.
 #[derive(serde::Serialize, serde::Deserialize)]
 struct Linked {
@@ -193,25 +211,23 @@ impl Pipeline<'_> {
         // A crate that needed type information once goes on with it, so that no edit costs two passes.
         let needs_types = folder.join("needs-types");
         loop {
-            let input = match self.pass.bitcode(
-                krate,
-                needs_types.exists(),
-                &self.toolchain.libraries,
-            ) {
-                Ok(input) => input,
-                Err(error) if error.kind() == ErrorKind::Kernel => {
-                    let reason = format!(
-                        "the crate does not compile in the device pass, where `aptus_device` is set\n{error}"
-                    );
-                    return Ok(Linked::without_code(match self.mode {
-                        // That build only checks the crate, and so would never see a deferred error.
-                        Mode::WriteArchive(_) => Index::Refused(reason),
-                        // Most likely the host's rustc is about to say the same.
-                        _ => Index::Deferred(reason),
-                    }));
-                }
-                Err(error) => return Err(error),
-            };
+            let input =
+                match self
+                    .pass
+                    .bitcode(krate, needs_types.exists(), &self.toolchain.libraries)
+                {
+                    Ok(input) => input,
+                    Err(error) if error.kind() == ErrorKind::Kernel => {
+                        let reason = explain_failure(&error.to_string());
+                        return Ok(Linked::without_code(match self.mode {
+                            // That build only checks the crate, and so would never see a deferred error.
+                            Mode::WriteArchive(_) => Index::Refused(reason),
+                            // Most likely the host's rustc is about to say the same.
+                            _ => Index::Deferred(reason),
+                        }));
+                    }
+                    Err(error) => return Err(error),
+                };
             match self.link_bitcode(krate, &input, &folder)? {
                 Some(linked) => return Ok(linked),
                 None if input.has_type_information => {

@@ -225,7 +225,7 @@ pub(crate) fn unique_id(path: &TokenStream, name: &Ident, item: &TokenStream) ->
     });
     let place = format!(".{}.{}.{digest:x}.", span.line(), span.column());
     let name = format!("/{}", name.unraw());
-    quote!(::core::concat!(#path, #place, ::core::line!(), #name))
+    quote!(::core::concat!(#path, #place, ::core::line!(), ".", ::core::column!(), #name))
 }
 
 fn type_marker(ty: &Ident, item: &TokenStream, calls: TokenStream) -> TokenStream {

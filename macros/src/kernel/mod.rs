@@ -6,11 +6,12 @@ mod parameter;
 mod parse;
 
 use crate::errors::Errors;
+use crate::function::{Function, Item};
 use crate::images::{self, runtime};
 use crate::markers::unique_id;
 use parameter::Parameter;
-use proc_macro2::{Ident, TokenStream};
-use quote::quote;
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{format_ident, quote};
 use syn::ext::IdentExt;
 use syn::{GenericArgument, Generics, Token, Type, Visibility};
 
@@ -44,12 +45,30 @@ pub(crate) fn expand(pass: Pass, arguments: TokenStream, item: TokenStream) -> T
         return quote!(#[allow(dead_code)] #item #errors #stand_in);
     }
     let launcher = launcher::launcher(&kernel, pass);
-    let instances = kernel.instances.iter().map(|arguments| {
+    let instances = TokenStream::from_iter(kernel.instances.iter().map(|arguments| {
         let instance = kernel.instance(arguments, &item);
         launcher::link(&kernel, arguments, &instance, pass)
-    });
+    }));
+    let item = match (pass, Item::parse(item.clone())) {
+        (Pass::Host, Item::Function(function)) => checked_to_be_free(&kernel.name, &function),
+        _ => item.clone(),
+    };
     // The host pass need not call the function, and the device pass need not call `launch`.
-    quote!(#[allow(dead_code)] #item #launcher #(#instances)*)
+    quote!(#[allow(dead_code)] #item #launcher #instances)
+}
+
+/// A macro cannot see what it is in. But a constant beside the function is in scope only if both are free, and a
+/// pattern that names no constant matches anything.
+fn checked_to_be_free(name: &Ident, function: &Function) -> TokenStream {
+    let beside = format_ident!("__aptus_is_free_{}", name.unraw(), span = Span::call_site());
+    let message = format!(
+        "kernel `{name}` is in an `impl` or a trait; make it a free function, since `#[kernel]` adds a type of the same name"
+    );
+    let function = function.with_prologue(quote! {
+        #[allow(unreachable_patterns, unused_variables, non_upper_case_globals)]
+        const _: () = match false { #beside => ::core::panic!(#message), _ => {} };
+    });
+    quote!(#function #[allow(dead_code, non_upper_case_globals)] const #beside: bool = true;)
 }
 
 impl Kernel {

@@ -51,6 +51,29 @@ fn a_kernel_that_a_cfg_hides_from_the_device_pass() {
 }
 
 #[test]
+fn kernels_with_one_name_and_text_are_told_apart_or_refused() {
+    let source = r#"use aptus::prelude::*;
+        macro_rules! block { ($n:expr) => {{
+            const N: u32 = $n;
+            #[kernel] fn twin(_: Item, out: &mut u32) { *out = N; }
+            let queue = Queue::new(&Device::cpu()).unwrap();
+            let mut out = queue.zeroed(1).unwrap();
+            twin::launch(&queue, 1, &mut out).unwrap();
+            out.to_vec().unwrap()[0]
+        }}; }
+        macro_rules! modules { ($($name:ident $n:expr),*) => { $(
+            mod $name { use super::*; pub fn get() -> u32 { block!($n) } }
+        )* }; }
+        modules!(a 3, b 4);
+        macro_rules! blocks { ($($n:expr),*) => { [$(block!($n)),*] }; }
+        fn main() { println!("{:?}", [block!(1), block!(2), a::get(), b::get()]); }"#;
+    let project = Project::new("namesakes", "");
+    (project.write("src/main.rs", source).cargo("run")).prints("[1, 2, 3, 4]");
+    project.edit("src/main.rs", "block!(1), block!(2)", "blocks!(1, 2)[0]");
+    (project.cargo("build").fails()).says("Give each copy its own name or its own module");
+}
+
+#[test]
 fn a_kernel_whose_arguments_differ_between_the_passes() {
     let project = Project::new("other-layout", "");
     let items = "#[cfg(aptus_device)] type Real = f32; #[cfg(not(aptus_device))] type Real = f64;
