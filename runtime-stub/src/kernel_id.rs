@@ -7,6 +7,7 @@ use crate::signature::Signature;
 use aptus_core::abi::LinkedKernel;
 use aptus_core::record::{KernelRecord, Machine, Outcome, TargetBuild};
 use aptus_core::requirements::{Location, Requirements};
+use aptus_core::stored::Stored;
 use std::sync::OnceLock;
 use std::{fmt, hash, ptr};
 
@@ -264,17 +265,11 @@ fn target_names(record: &KernelRecord) -> Vec<&str> {
     names
 }
 
-#[cfg(not(aptus_device))]
 fn parse_record(linked: &LinkedKernel) -> Box<KernelRecord> {
     // SAFETY: the build helper points `record` at that many constant bytes.
-    let json = unsafe { std::slice::from_raw_parts(linked.record.start, linked.record.len) };
-    serde_json::from_slice(json)
-        .expect("the build helper, whose version is pinned, wrote this record")
-}
-
-#[cfg(aptus_device)]
-fn parse_record(_: &LinkedKernel) -> Box<KernelRecord> {
-    crate::device_side::intrinsics::host_only()
+    let bytes = unsafe { std::slice::from_raw_parts(linked.record.start, linked.record.len) };
+    let record = KernelRecord::from_bytes(bytes);
+    Box::new(record.expect("the build helper, whose version is pinned, wrote this record"))
 }
 
 impl PartialEq for KernelId {

@@ -8,6 +8,7 @@ pub(crate) use link::objects;
 use crate::compiler::Compiled;
 use crate::error::{ErrorKind, Result};
 use aptus_core::record::{KernelRecord, Machine};
+use aptus_core::stored::Stored;
 use frame::{Format, Frame};
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
@@ -126,7 +127,7 @@ impl Bundle {
             kernels: self.kernels.len(),
             images: images.collect(),
         });
-        let records: Vec<_> = self.kernels.iter().map(json).collect();
+        let records: Vec<_> = self.kernels.iter().map(Stored::to_bytes).collect();
         let files = self
             .images
             .iter()
@@ -149,7 +150,9 @@ impl Bundle {
         let contents: Contents =
             serde_json::from_slice(next()?).map_err(|error| malformed(&error))?;
         let kernels = (0..contents.kernels)
-            .map(|_| serde_json::from_slice(next()?).map_err(|error| malformed(&error)))
+            .map(|_| {
+                Stored::from_bytes(next()?).ok_or_else(|| malformed(&"a record cannot be read"))
+            })
             .collect::<Result<_>>()?;
         let mut images = Vec::new();
         for (image, count) in contents.images {

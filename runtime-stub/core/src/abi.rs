@@ -1,6 +1,7 @@
 //! How the runtime calls compiled kernels.
 
 use crate::spelling::named_enum;
+use crate::stored::recorded;
 
 named_enum! {
     /// How a kernel takes one of its parameters.
@@ -22,16 +23,17 @@ named_enum! {
     }
 }
 
-/// A kernel parameter after the `Item`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-pub struct Param {
-    /// How it is passed.
-    pub kind: ParamKind,
-    /// The size of the value, of the whole of a `Local`, or else of one element.
-    pub size: u64,
-    /// The alignment of the same.
-    pub align: u64,
+recorded! {
+    /// A kernel parameter after the `Item`.
+    #[derive(Copy, Hash)]
+    pub struct Param {
+        /// How it is passed.
+        pub kind: ParamKind,
+        /// The size of the value, of the whole of a `Local`, or else of one element.
+        pub size: u64,
+        /// The alignment of the same.
+        pub align: u64,
+    }
 }
 
 /// The least alignment of an allocation, on every device. An argument can be a part of one, and is
@@ -140,7 +142,7 @@ pub struct LinkedBytes {
 #[derive(Debug)]
 #[repr(C)]
 pub struct LinkedKernel {
-    /// The [`KernelRecord`](crate::record::KernelRecord), as JSON.
+    /// The [`KernelRecord`](crate::record::KernelRecord), as it is [stored](crate::stored).
     pub record: LinkedBytes,
     /// One entry for each item of [`KernelRecord::codes`](crate::record::KernelRecord::codes).
     /// Kernels that share a GPU image have equal entries.

@@ -3,6 +3,7 @@
 use crate::aspect::Aspects;
 use crate::opencl::IntelGpu;
 use crate::spelling::UnknownName;
+use crate::stored::recorded;
 use std::{fmt, str::FromStr};
 
 /// The instruction set of a device.
@@ -118,18 +119,15 @@ impl From<Architecture> for String {
     }
 }
 
-/// One test made by `if_device_has!` or `if_architecture_is!`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[cfg_attr(
-    feature = "serde",
-    derive(serde::Serialize, serde::Deserialize),
-    serde(rename_all = "snake_case")
-)]
-pub enum Condition {
-    /// The device has all of these.
-    Has(Aspects),
-    /// The device's architecture lies between these two, inclusive.
-    ArchitectureIn(Architecture, Architecture),
+recorded! {
+    /// One test made by `if_device_has!` or `if_architecture_is!`.
+    #[derive(Copy, PartialOrd, Ord, Hash)]
+    pub enum Condition {
+        /// The device has all of these.
+        Has(Aspects),
+        /// The device's architecture lies between these two, inclusive.
+        ArchitectureIn(Architecture, Architecture),
+    }
 }
 
 impl Condition {

@@ -4,6 +4,7 @@ use crate::accuracy::{Accuracy, MathFunction};
 use crate::aspect::{Aspect, Aspects};
 use crate::record::Machine;
 use crate::requirements::{Extents, Location, Needed, Requirements};
+use crate::stored::recorded;
 use std::fmt;
 
 /// What a device or a target offers.
@@ -22,54 +23,50 @@ pub struct Capabilities {
     pub local_memory: u64,
 }
 
-/// One thing that a kernel needs and a device or target lacks.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[cfg_attr(
-    feature = "serde",
-    derive(serde::Serialize, serde::Deserialize),
-    serde(rename_all = "snake_case")
-)]
-#[non_exhaustive]
-pub enum Missing {
-    /// An aspect.
-    Aspect(Aspect),
-    /// Room for the work-items of a work-group.
-    WorkGroupSize {
-        /// The size asked for.
-        size: Extents,
-        /// The most work-items in a work-group.
-        max: u64,
-    },
-    /// Room in one dimension of a work-group.
-    WorkItemSize {
-        /// The size asked for.
-        size: Extents,
-        /// The index of the extent that is too large.
-        dimension: usize,
-        /// The limit for that extent.
-        max: u64,
-    },
-    /// A sub-group size.
-    SubGroupSize {
-        /// The size asked for.
-        size: u32,
-        /// The sizes on offer.
-        supported: Vec<u32>,
-    },
-    /// Local memory.
-    LocalMemory {
-        /// The bytes asked for.
-        bytes: u64,
-        /// The bytes on offer.
-        max: u64,
-    },
-    /// An implementation of a math function. Only a target can lack this.
-    Accuracy {
-        /// The function.
-        function: MathFunction,
-        /// The level asked for.
-        level: Accuracy,
-    },
+recorded! {
+    /// One thing that a kernel needs and a device or target lacks.
+    #[non_exhaustive]
+    pub enum Missing {
+        /// An aspect.
+        Aspect(Aspect),
+        /// Room for the work-items of a work-group.
+        WorkGroupSize {
+            /// The size asked for.
+            size: Extents,
+            /// The most work-items in a work-group.
+            max: u64,
+        },
+        /// Room in one dimension of a work-group.
+        WorkItemSize {
+            /// The size asked for.
+            size: Extents,
+            /// The index of the extent that is too large.
+            dimension: usize,
+            /// The limit for that extent.
+            max: u64,
+        },
+        /// A sub-group size.
+        SubGroupSize {
+            /// The size asked for.
+            size: u32,
+            /// The sizes on offer.
+            supported: Vec<u32>,
+        },
+        /// Local memory.
+        LocalMemory {
+            /// The bytes asked for.
+            bytes: u64,
+            /// The bytes on offer.
+            max: u64,
+        },
+        /// An implementation of a math function. Only a target can lack this.
+        Accuracy {
+            /// The function.
+            function: MathFunction,
+            /// The level asked for.
+            level: Accuracy,
+        },
+    }
 }
 
 impl Capabilities {
@@ -87,11 +84,11 @@ impl Capabilities {
                 lack(Missing::Aspect(need.value), &need.at);
             }
         }
-        if let Some(need) = requirements.work_group_need() {
+        if let Some(need) = &requirements.work_group_size {
             self.work_group_excess(need.value)
                 .for_each(|missing| lack(missing, &need.at));
         }
-        if let Some(need) = requirements.sub_group_need()
+        if let Some(need) = &requirements.sub_group_size
             && !self.sub_group_sizes.contains(&need.value)
         {
             let supported = self.sub_group_sizes.clone();
@@ -103,7 +100,7 @@ impl Capabilities {
                 &need.at,
             );
         }
-        if let Some(need) = requirements.local_memory_need()
+        if let Some(need) = &requirements.local_memory
             && need.value > self.local_memory
         {
             lack(

@@ -18,4 +18,5 @@ pub mod refresh;
 pub mod requirements;
 pub mod rustc;
 pub mod spelling;
+pub mod stored;
 pub mod symbols;

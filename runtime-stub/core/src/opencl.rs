@@ -7,6 +7,7 @@ use crate::aspect::{Aspect, Aspects};
 use crate::fitness::Capabilities;
 use crate::proof::Given;
 use crate::spelling::named_enum;
+use crate::stored::recorded;
 
 /// The size of a sub-group, unless the kernel requires another. Every Intel device has it.
 pub const SUB_GROUP_SIZE: u32 = 16;
@@ -32,30 +33,27 @@ pub enum Switch {
     ExactRange = 1,
 }
 
-/// One argument of an entry. A `usize` is the index of a parameter of the kernel.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(
-    feature = "serde",
-    derive(serde::Serialize, serde::Deserialize),
-    serde(rename_all = "snake_case")
-)]
-pub enum Argument {
-    /// The queue's buffer of one `u32`, which is zero until a work-item panics.
-    PanicSlot,
-    /// A `u64`: what a panic reports, once one more than the index of its site is added.
-    PanicTag,
-    /// A `u64` that the launch gives. The driver's range may exceed the launch's own size.
-    Given(Given),
-    /// The allocation that a buffer lies in.
-    Buffer(usize),
-    /// A `u64`: the bytes of that allocation before the buffer.
-    Offset(usize),
-    /// A buffer that holds a large value.
-    Value(usize),
-    /// Local memory for a `LocalSlice`, and [`LOCAL_ALIGN`](crate::abi::LOCAL_ALIGN) bytes more.
-    LocalSlice(usize),
-    /// Local memory of this many bytes for each sub-group, and `LOCAL_ALIGN` bytes more.
-    Scratch(u32),
+recorded! {
+    /// One argument of an entry. A `usize` is the index of a parameter of the kernel.
+    #[derive(Copy)]
+    pub enum Argument {
+        /// The queue's buffer of one `u32`, which is zero until a work-item panics.
+        PanicSlot,
+        /// A `u64`: what a panic reports, once one more than the index of its site is added.
+        PanicTag,
+        /// A `u64` that the launch gives. The driver's range may exceed the launch's own size.
+        Given(Given),
+        /// The allocation that a buffer lies in.
+        Buffer(usize),
+        /// A `u64`: the bytes of that allocation before the buffer.
+        Offset(usize),
+        /// A buffer that holds a large value.
+        Value(usize),
+        /// Local memory for a `LocalSlice`, and [`LOCAL_ALIGN`](crate::abi::LOCAL_ALIGN) bytes more.
+        LocalSlice(usize),
+        /// Local memory of this many bytes for each sub-group, and `LOCAL_ALIGN` bytes more.
+        Scratch(u32),
+    }
 }
 
 named_enum! {

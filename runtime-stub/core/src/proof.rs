@@ -3,7 +3,7 @@
 //! The build writes down how each index follows from the launch. The runtime works out the range of
 //! each, and where all are in bounds it runs the kernel without those checks.
 
-use crate::record::recorded;
+use crate::stored::recorded;
 
 /// The position of a term. A term refers only to earlier ones.
 pub type TermId = u32;

@@ -9,20 +9,7 @@ use crate::opencl::{Argument, IntelGpu};
 use crate::proof::Proof;
 use crate::requirements::{Extents, Location, Needed, Requirements};
 use crate::spelling::named_enum;
-
-/// Gives each type the derives that every part of a record has.
-macro_rules! recorded {
-    ($($item:item)*) => {$(
-        #[derive(Clone, Debug, PartialEq, Eq)]
-        #[cfg_attr(
-            feature = "serde",
-            derive(serde::Serialize, serde::Deserialize),
-            serde(rename_all = "snake_case")
-        )]
-        $item
-    )*};
-}
-pub(crate) use recorded;
+use crate::stored::recorded;
 
 named_enum! {
     /// An instruction set that CPU code is compiled for. Within an architecture, later is better.

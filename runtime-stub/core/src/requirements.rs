@@ -1,18 +1,20 @@
 //! What a kernel needs from a device.
 
 use crate::aspect::{Aspect, Aspects};
+use crate::stored::recorded;
 use std::fmt;
 
-/// A place in the user's source.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-pub struct Location {
-    /// The path of the file, as `file!()` gives it.
-    pub file: String,
-    /// The line, from 1.
-    pub line: u32,
-    /// The column, from 1.
-    pub column: u32,
+recorded! {
+    /// A place in the user's source.
+    #[derive(Default, PartialOrd, Ord, Hash)]
+    pub struct Location {
+        /// The path of the file, as `file!()` gives it.
+        pub file: String,
+        /// The line, from 1.
+        pub line: u32,
+        /// The column, from 1.
+        pub column: u32,
+    }
 }
 
 impl fmt::Display for Location {
@@ -98,24 +100,23 @@ impl fmt::Display for Extents {
     }
 }
 
-/// A value, and the source line that asks for it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-pub struct Needed<T> {
-    /// What is asked for.
-    pub value: T,
-    /// The use or attribute that asks for it.
-    pub at: Location,
-}
+recorded! {
+    /// A value, and the source line that asks for it.
+    pub struct Needed<T> {
+        /// What is asked for.
+        pub value: T,
+        /// The use or attribute that asks for it.
+        pub at: Location,
+    }
 
-/// What a kernel instance needs from a device.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-pub struct Requirements {
-    aspects: Vec<Needed<Aspect>>,
-    work_group_size: Option<Needed<Extents>>,
-    sub_group_size: Option<Needed<u32>>,
-    local_memory: Option<Needed<u64>>,
+    /// What a kernel instance needs from a device.
+    #[derive(Default)]
+    pub struct Requirements {
+        aspects: Vec<Needed<Aspect>>,
+        pub(crate) work_group_size: Option<Needed<Extents>>,
+        pub(crate) sub_group_size: Option<Needed<u32>>,
+        pub(crate) local_memory: Option<Needed<u64>>,
+    }
 }
 
 impl Requirements {
@@ -161,18 +162,6 @@ impl Requirements {
     pub fn local_memory(&self) -> u64 {
         self.local_memory.as_ref().map_or(0, |need| need.value)
     }
-
-    pub(crate) fn work_group_need(&self) -> Option<&Needed<Extents>> {
-        self.work_group_size.as_ref()
-    }
-
-    pub(crate) fn sub_group_need(&self) -> Option<&Needed<u32>> {
-        self.sub_group_size.as_ref()
-    }
-
-    pub(crate) fn local_memory_need(&self) -> Option<&Needed<u64>> {
-        self.local_memory.as_ref()
-    }
 }
 
 impl fmt::Display for Requirements {
@@ -187,7 +176,7 @@ impl fmt::Display for Requirements {
                     .map(|size| format!("sub-group size {size}")),
             )
             .chain(
-                self.local_memory_need()
+                (self.local_memory.as_ref())
                     .map(|need| format!("{} bytes of local memory", need.value)),
             )
             .collect();

@@ -36,6 +36,8 @@ macro_rules! named_enum {
             }
         }
 
+        $crate::stored::stored_as!($name, String, Self::to_string, |name| name.parse().ok());
+
         impl std::fmt::Display for $name {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
                 f.pad(self.name())
