@@ -1,7 +1,7 @@
 //! Compares the device pass with what the host's rustc has really been given.
 
 use super::dependencies::Dependencies;
-use super::{Crate, DevicePass, Flavour};
+use super::{Crate, DevicePass, Flavour, outer};
 use crate::error::{ErrorKind, Result};
 use crate::files;
 use aptus_core::rustc;
@@ -11,7 +11,8 @@ impl DevicePass<'_> {
     /// The [`rustc::cfgs`] of the package's crates, if it is certain that the dependencies are the host's.
     pub(crate) fn cfgs_if_certain(&self) -> Option<BTreeSet<String>> {
         let dependencies = self.dependencies.values().flatten().next()?;
-        (self.outer.is_repeatable).then(|| self.cfgs(dependencies))
+        (self.outer.is_repeatable && !outer::host_side_mark(self.script).exists())
+            .then(|| self.cfgs(dependencies))
     }
 
     pub(super) fn cfgs(&self, dependencies: &Dependencies) -> BTreeSet<String> {

@@ -4,7 +4,7 @@
 //! second package beside it asks for the rest.
 
 use super::versions::LockFile;
-use super::{DevicePass, Flavour};
+use super::{DevicePass, Flavour, outer};
 use crate::error::Result;
 use crate::files;
 use crate::process::Tool;
@@ -97,7 +97,14 @@ impl DevicePass<'_> {
             .args(selection)
             .args(["--locked", "--target", &self.script.triple])
             .env("CARGO_CACHE_RUSTC_INFO", "0");
-        tree(&mut cargo, self.outer.builds_dev_dependencies())
+        let tree = tree(&mut cargo, self.outer.builds_dev_dependencies())?;
+        if (tree.keys().filter_map(|package| split(package)))
+            .any(|(name, ..)| name == self.script.package)
+        {
+            return Ok(tree);
+        }
+        files::write(&outer::host_side_mark(self.script), "")?;
+        Ok(Tree::new())
     }
 
     /// The features, with commas, that the host's build is seen to have given a package of a [`Tree`].

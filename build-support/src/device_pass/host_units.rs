@@ -42,8 +42,8 @@ pub(super) fn read(options: &[String]) -> Result<Vec<Unit>> {
         ))
     };
     let folders = Vec::from_iter(rustc::values(options, "-Ldependency=").map(Path::new));
-    if !(folders.iter()).any(|folder| folder.with_file_name(".fingerprint").is_dir()) {
-        return Err(unknown("this Cargo keeps no `.fingerprint` folder"));
+    if (folders.iter()).all(|folder| fingerprint_folders(folder).is_empty()) {
+        return Err(unknown("Cargo keeps no fingerprints beside them"));
     }
     let externs = rustc::values(options, "--extern=")
         .filter_map(|value| Some(Path::new(value.split_once('=')?.1)))
@@ -78,23 +78,40 @@ struct Details {
     deps: Vec<(u64, String, bool, u64)>,
 }
 
-/// Those of the units in the folder `deps`, each of which is in `.fingerprint/PACKAGE-SUFFIX/lib-CRATE`.
-fn fingerprints(deps: &Path) -> impl Iterator<Item = Fingerprint> {
-    let folders = files::list(&deps.with_file_name(".fingerprint"));
-    let all = folders.into_iter().flat_map(|folder| files::list(&folder));
-    all.filter(|file| file.extension().is_none())
-        .filter_map(move |file| {
-            let name = file.file_name()?.to_str()?.strip_prefix("lib-")?;
-            let (package, suffix) = file.parent()?.file_name()?.to_str()?.rsplit_once('-')?;
+/// The folder, package and file suffix of each unit whose files are in the folder `outputs`.
+fn fingerprint_folders(outputs: &Path) -> Vec<(PathBuf, String, String)> {
+    let name = |folder: &Path| Some(folder.file_name()?.to_str()?.to_owned());
+    // Cargo has one layout with `.fingerprint/PACKAGE-SUFFIX`, and one with `PACKAGE/SUFFIX/fingerprint`.
+    let shared = files::list(&outputs.with_file_name(".fingerprint"));
+    let shared = shared.into_iter().filter_map(|folder| {
+        let name = name(&folder)?;
+        let (package, suffix) = name.rsplit_once('-')?;
+        Some((folder, package.to_owned(), suffix.to_owned()))
+    });
+    let own = outputs.parent().and_then(|unit| {
+        let folder = Some(unit.join("fingerprint")).filter(|folder| folder.is_dir())?;
+        Some((folder, name(unit.parent()?)?, name(unit)?))
+    });
+    shared.chain(own).collect()
+}
+
+fn fingerprints(outputs: &Path) -> impl Iterator<Item = Fingerprint> {
+    fingerprint_folders(outputs)
+        .into_iter()
+        .filter_map(|(folder, package, suffix)| {
+            let (file, name) = files::list(&folder).into_iter().find_map(|file| {
+                let name = file.file_name()?.to_str()?.strip_prefix("lib-")?.to_owned();
+                file.extension().is_none().then_some((file, name))
+            })?;
             // The files of a package that is also a shared library have no suffix.
-            let stem = [format!("{name}-{suffix}"), name.to_owned()]
+            let stem = [format!("{name}-{suffix}"), name]
                 .into_iter()
-                .find(|stem| deps.join(format!("{stem}.d")).exists())?;
-            let exists = |extension| deps.join(format!("lib{stem}.{extension}")).exists();
+                .find(|stem| outputs.join(format!("{stem}.d")).exists())?;
+            let exists = |extension| outputs.join(format!("lib{stem}.{extension}")).exists();
             Some(Fingerprint {
-                package: package.to_owned(),
+                package,
                 hash: files::read_text(&file).ok()?,
-                dep_info: deps.join(format!("{stem}.d")),
+                dep_info: outputs.join(format!("{stem}.d")),
                 is_macro: !exists("rmeta") && !exists("rlib"),
                 file,
             })

@@ -12,6 +12,7 @@ mod dep_info;
 mod dependencies;
 mod features;
 mod host_units;
+mod libraries;
 mod macros;
 mod manifest;
 mod origin;
@@ -36,7 +37,7 @@ use outer::Outer;
 use script::ScriptOutput;
 use std::collections::HashMap;
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 /// What stands for `OUT_DIR` in debug information.
 const GENERATED: &str = "OUT_DIR";
@@ -61,6 +62,13 @@ struct Flavour {
     dev: bool,
     /// With debug information for types.
     types: bool,
+}
+
+impl Flavour {
+    fn of(krate: &Crate, types: bool) -> Self {
+        let dev = krate.has_dev_dependencies();
+        Self { dev, types }
+    }
 }
 
 impl fmt::Display for Flavour {
@@ -123,10 +131,7 @@ impl<'a> DevicePass<'a> {
         types: bool,
         sysroot_libraries: &Path,
     ) -> Result<Input> {
-        let flavour = Flavour {
-            dev: krate.has_dev_dependencies(),
-            types,
-        };
+        let flavour = Flavour::of(krate, types);
         if !self.dependencies.contains_key(&flavour) {
             let built = self
                 .dependencies(flavour)
@@ -203,8 +208,12 @@ impl<'a> DevicePass<'a> {
         options
     }
 
+    fn is_generated(&self, file: &Path) -> bool {
+        file.starts_with(&self.script.out_dir) || file.starts_with(self.nested_dir())
+    }
+
     fn watch_file(&self, file: &Path) {
-        match file.starts_with(&self.script.out_dir) || file.starts_with(self.nested_dir()) {
+        match self.is_generated(file) {
             true => inputs::product(file),
             false => inputs::source(file),
         }
@@ -212,9 +221,6 @@ impl<'a> DevicePass<'a> {
 
     /// For a failure whose inputs are unknown. Cargo takes a missing file for a changed one.
     fn run_again_next_time(&self) {
-        inputs::source(PathBuf::from_iter([
-            &self.script.work_dir(),
-            Path::new("never-written"),
-        ]));
+        inputs::source(self.script.work_dir().join("never-written"));
     }
 }

@@ -14,10 +14,7 @@ const NEUTRAL_PACKAGES: &[&str] = &["aptus-macros", "bytemuck", "bytemuck_derive
 impl DevicePass<'_> {
     /// Call it after [`bitcode`](Self::bitcode), with the same `types`.
     pub(crate) fn origin(&self, krate: &Crate, types: bool) -> Result<Origin> {
-        let flavour = Flavour {
-            dev: krate.has_dev_dependencies(),
-            types,
-        };
+        let flavour = Flavour::of(krate, types);
         let dependencies = self.dependencies[&flavour].as_ref().map_err(Clone::clone)?;
         let cfgs = self.cfgs(dependencies);
         let check_flags = self.users_options(CHECK_OPTIONS);
@@ -77,11 +74,9 @@ impl DevicePass<'_> {
                 .push_str(&Digest::of_bytes(content).to_string());
         };
         for file in &info.files {
-            let is_generated =
-                file.starts_with(&self.script.out_dir) || file.starts_with(self.nested_dir());
             let bare = Path::new(file.file_name().unwrap_or_default());
             let name = match file.strip_prefix(folder) {
-                _ if is_generated => Path::new(GENERATED).join(bare),
+                _ if self.is_generated(file) => Path::new(GENERATED).join(bare),
                 Ok(inside) => inside.to_owned(),
                 Err(_) => Path::new("..").join(bare),
             };

@@ -100,8 +100,12 @@ impl Outer {
         let lock_file =
             Some(workspace.folder.join("Cargo.lock")).filter(|file| is_followed && file.is_file());
         // `cargo install` leaves the lock file as it is, which then need not be current.
-        let is_repeatable =
-            is_seen && command.builds() && !builds_copy && !installs && lock_file.is_some();
+        let is_repeatable = is_seen
+            && command.builds()
+            && !builds_copy
+            && !installs
+            && lock_file.is_some()
+            && !host_side_mark(script).exists();
         let profile = profile(script, &command);
         let mut settings = settings(&command, &folder);
         let mut units = Vec::new();
@@ -215,6 +219,11 @@ impl Outer {
             }
         }
     }
+}
+
+/// A file that says that build scripts or macros use the package, which gives it other features than `cargo tree` shows.
+pub(super) fn host_side_mark(script: &Script) -> PathBuf {
+    script.work_dir().join("host-side")
 }
 
 /// The values of `--config`, with each file named so that it is found from any folder.

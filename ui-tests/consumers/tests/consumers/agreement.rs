@@ -82,6 +82,27 @@ fn features_change_under_a_wrapper_that_runs_rustc_outside_cargo() {
 }
 
 #[test]
+fn a_build_script_that_launches_a_kernel_gives_it_its_own_features() {
+    let rest = "early-sum = { path = 'early-sum', features = ['two'] }
+        [build-dependencies.early-lib]\npath = 'early-lib'
+        [build-dependencies.early-sum]\npath = 'early-sum'\nfeatures = ['four']";
+    Project::new("early", rest)
+        .library("early-sum", FEATURES, SUM_OF_FEATURES)
+        .kernel_library(
+            "early-lib",
+            "early-sum.path = '../early-sum'",
+            &kernel("", "early_sum::value()"),
+        )
+        .write(
+            "build.rs",
+            "fn main() { assert_eq!(early_lib::launch(), 5); }",
+        )
+        .write("src/main.rs", "fn main() {}")
+        .cargo("build")
+        .succeeds();
+}
+
+#[test]
 fn cargo_install_from_a_registry_that_has_newer_versions() {
     let project = Project::new("registry", "");
     let publish = |name: &str, version: &str, rest: &str, files: &[(&str, &str)]| {
