@@ -193,7 +193,8 @@ pub(crate) fn jobs() -> usize {
 
 pub(crate) fn jobserver() -> Option<jobserver::Client> {
     static CLIENT: std::sync::OnceLock<Option<jobserver::Client>> = std::sync::OnceLock::new();
-    // SAFETY: Cargo opened the descriptors that it names for this process, and the client duplicates them.
+    // SAFETY: Cargo keeps open the descriptors that it names for a build script, a replay is named none, and the
+    // client duplicates them.
     CLIENT
         .get_or_init(|| unsafe { jobserver::Client::from_env() })
         .clone()

@@ -1,7 +1,7 @@
 //! The lists of names and constants that attributes and macros take.
 
 use crate::errors::{Errors, is_beyond_the_parser};
-use crate::images::runtime;
+use crate::invocation::runtime;
 use aptus_core::aspect::Aspect;
 use aptus_core::spelling::UnknownName;
 use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};

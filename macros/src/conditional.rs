@@ -2,7 +2,8 @@
 
 use crate::arguments;
 use crate::errors::Errors;
-use crate::images::{self, runtime};
+use crate::images;
+use crate::invocation::runtime;
 use aptus_core::condition::Architecture;
 use proc_macro2::{Group, Ident, TokenStream, TokenTree};
 use quote::quote;

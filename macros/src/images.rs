@@ -1,17 +1,16 @@
 //! How generated code reaches what the build helper made.
 
+use crate::invocation::{OPTIONS, runtime};
 use crate::refresh;
 use aptus_core::aspect::Aspects;
 use aptus_core::host::SYMBOL_PREFIX;
 use aptus_core::index::{self, Index, Role};
-use aptus_core::rustc;
-use proc_macro2::{Ident, Span, TokenStream};
+use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::SystemTime;
 use std::{env, fs};
@@ -37,33 +36,6 @@ pub(crate) struct Instance {
     pub(crate) signature: TokenStream,
     /// The kernel's name in the source.
     pub(crate) span: Span,
-}
-
-/// The name under which the crate being compiled knows the crate `wanted`, and the name of that one's file.
-///
-/// Cargo tells only rustc, as `--extern NAME=FOLDER/libCRATE-HASH.EXTENSION`.
-fn find_extern(wanted: &str) -> Option<(String, String)> {
-    let prefix = format!("lib{wanted}-");
-    let externs = rustc::values(&refresh::OPTIONS, "--extern=").filter_map(|value| {
-        let (name, path) = value.split_once('=')?;
-        let file = Path::new(path).file_name()?.to_str()?;
-        (file.starts_with(&prefix) && syn::parse_str::<Ident>(name).is_ok())
-            .then(|| (name.to_owned(), file.to_owned()))
-    });
-    externs.min_by_key(|(name, _)| name != wanted)
-}
-
-/// Empty if it is not known.
-pub(crate) fn library_file_name() -> TokenStream {
-    let (_, file) = find_extern("aptus_macros").unwrap_or_default();
-    quote!(#file)
-}
-
-/// The path of the `aptus` crate, under the name that the user's manifest gives it.
-pub(crate) fn runtime() -> TokenStream {
-    static NAME: LazyLock<Option<String>> = LazyLock::new(|| Some(find_extern("aptus")?.0));
-    let name = Ident::new(NAME.as_deref().unwrap_or("aptus"), Span::call_site());
-    quote!(::#name)
 }
 
 /// An expression of type `&'static LinkedKernel`, which only the host pass compiles.
@@ -158,8 +130,7 @@ fn reference(instance: &Instance, index: &Index) -> TokenStream {
 
 /// The index that this run of rustc links to.
 fn own_index_file() -> Option<PathBuf> {
-    let is_test =
-        (refresh::OPTIONS.iter()).any(|option| option == "--test" || option == "--cfg=test");
+    let is_test = (OPTIONS.iter()).any(|option| option == "--test" || option == "--cfg=test");
     (crate_index_file(true).filter(|file| is_test && file.exists())).or(crate_index_file(false))
 }
 

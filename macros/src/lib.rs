@@ -5,6 +5,7 @@ mod conditional;
 mod errors;
 mod function;
 mod images;
+mod invocation;
 mod kernel;
 mod markers;
 mod refresh;
@@ -98,5 +99,5 @@ pub fn all_devices_have(input: TokenStream) -> TokenStream {
 #[doc(hidden)]
 #[proc_macro]
 pub fn library_file_name(_: TokenStream) -> TokenStream {
-    images::library_file_name().into()
+    invocation::library_file_name().into()
 }

@@ -3,7 +3,7 @@
 use crate::arguments;
 use crate::errors::Errors;
 use crate::function::Item;
-use crate::images::runtime;
+use crate::invocation::runtime;
 use aptus_core::accuracy::{Accuracy, MathFunction, Relaxation};
 use aptus_core::marker::Marker;
 use aptus_core::symbols::TYPE_PREFIX;

@@ -1,10 +1,11 @@
 //! Runs the build script again if the device code may not fit this rustc. [`aptus_core::refresh`] says why.
 
+use crate::invocation::OPTIONS;
 use aptus_core::refresh::{self, Replay};
 use aptus_core::{index, rustc};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::{LazyLock, OnceLock};
+use std::sync::OnceLock;
 use std::{env, fs};
 
 /// What rustc is given and a build script is not. The jobserver's descriptors do not outlive rustc's `exec`.
@@ -18,19 +19,6 @@ const NOT_FOR_SCRIPTS: &[&str] = &[
     "MAKEFLAGS",
     "MFLAGS",
 ];
-
-/// The options of the rustc that has loaded the macros.
-pub(crate) static OPTIONS: LazyLock<Vec<String>> = LazyLock::new(|| {
-    let arguments = env::args_os().skip(1).flat_map(|argument| {
-        let argument = argument.to_string_lossy();
-        // Cargo moves a very long command line into a file.
-        match argument.strip_prefix('@').map(fs::read_to_string) {
-            Some(Ok(text)) => text.lines().map(str::to_owned).collect(),
-            _ => vec![argument.into_owned()],
-        }
-    });
-    rustc::options(arguments)
-});
 
 /// What the build script said, if it had to run and failed. `index` is the crate's file, or would be.
 pub(crate) fn failure(index: impl FnOnce() -> Option<PathBuf>) -> Option<&'static str> {

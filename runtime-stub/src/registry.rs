@@ -4,14 +4,23 @@
 
 use crate::kernel_id::KernelCell;
 
+// A program can hold two releases of aptus, whose cells must not share a list.
+const _: () = assert!(
+    matches!(
+        env!("CARGO_PKG_VERSION").as_bytes(),
+        [b'0', b'.', b'1', b'.', ..]
+    ),
+    "name the section below after this release"
+);
+
 /// Puts a static of type `KernelCell`, or an array of them, in the list.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __register {
     ($($cell:tt)*) => {
         #[used]
-        #[cfg_attr(target_vendor = "apple", unsafe(link_section = "__DATA,aptus_kernels"))]
-        #[cfg_attr(not(target_vendor = "apple"), unsafe(link_section = "aptus_kernels"))]
+        #[cfg_attr(target_vendor = "apple", unsafe(link_section = "__DATA,aptus_cells_0_1"))]
+        #[cfg_attr(not(target_vendor = "apple"), unsafe(link_section = "aptus_cells_0_1"))]
         $($cell)*
     };
 }
@@ -25,20 +34,20 @@ pub(crate) fn cells() -> &'static [KernelCell] {
     unsafe extern "C" {
         #[cfg_attr(
             target_vendor = "apple",
-            link_name = "\x01section$start$__DATA$aptus_kernels"
+            link_name = "\x01section$start$__DATA$aptus_cells_0_1"
         )]
-        static __start_aptus_kernels: u8;
+        static __start_aptus_cells_0_1: u8;
         #[cfg_attr(
             target_vendor = "apple",
-            link_name = "\x01section$end$__DATA$aptus_kernels"
+            link_name = "\x01section$end$__DATA$aptus_cells_0_1"
         )]
-        static __stop_aptus_kernels: u8;
+        static __stop_aptus_cells_0_1: u8;
     }
     let (start, end) = (
-        (&raw const __start_aptus_kernels).expose_provenance(),
-        (&raw const __stop_aptus_kernels).addr(),
+        (&raw const __start_aptus_cells_0_1).expose_provenance(),
+        (&raw const __stop_aptus_cells_0_1).addr(),
     );
-    // SAFETY: the section holds only cells, whose size is a multiple of their alignment.
+    // SAFETY: the section holds only this release's cells, whose size is a multiple of their alignment.
     unsafe {
         std::slice::from_raw_parts(
             std::ptr::with_exposed_provenance(start),

@@ -2,7 +2,8 @@
 
 use super::Kernel;
 use super::parameter::Form;
-use crate::images::{Instance, runtime};
+use crate::images::Instance;
+use crate::invocation::runtime;
 use crate::markers::{describe, mark};
 use aptus_core::abi::Param;
 use aptus_core::marker::Marker;
@@ -60,6 +61,7 @@ pub(super) fn entry_point(
     }
     let barrier = (!clear.is_empty()).then(|| quote!(#entry::cleared();));
     let call = quote_spanned!(*span=> #this(#entry::item(), #(#values),*));
+    // SAFETY: a back end passes each parameter as the marks describe it, and the launch has checked their sizes.
     quote! {
         #[unsafe(export_name = ::core::concat!(#ENTRY_PREFIX, #id))]
         unsafe extern "C" fn __aptus_entry(#(#raw),*) {

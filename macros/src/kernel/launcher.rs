@@ -5,7 +5,8 @@
 
 use super::parameter::{Form, Parameter};
 use super::{Kernel, Pass, entry};
-use crate::images::{self, Instance, runtime};
+use crate::images::{self, Instance};
+use crate::invocation::runtime;
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::ext::IdentExt;
@@ -51,6 +52,7 @@ pub(super) fn launcher(kernel: &Kernel, pass: Pass) -> TokenStream {
     );
     let inputs = parameters.iter().filter_map(input);
     let arguments = parameters.iter().map(argument);
+    // SAFETY: `SIGNATURE` ties the function to the forms of its parameters, from which these arguments are made too.
     let launch = match pass {
         Pass::Host => quote!(unsafe { #private::launch(#id, #queue, #range, [#(#arguments),*]) }),
         Pass::Device => quote!(#private::host_only()),
@@ -139,6 +141,7 @@ pub(super) fn link(
             quote!(#entry #private::host_only())
         }
     };
+    // SAFETY: the host record fails the build unless the linked code has this signature.
     quote! {
         unsafe impl #aptus::Kernel for #name<#(#arguments),*> {
             #[inline]

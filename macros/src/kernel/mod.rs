@@ -7,7 +7,8 @@ mod parse;
 
 use crate::errors::Errors;
 use crate::function::{Function, Item};
-use crate::images::{self, runtime};
+use crate::images;
+use crate::invocation::runtime;
 use crate::markers::unique_id;
 use parameter::Parameter;
 use proc_macro2::{Ident, Span, TokenStream};
