@@ -26,6 +26,19 @@ fn a_cfg_or_a_check_for_one_run_of_rustc_is_an_error() {
 }
 
 #[test]
+fn an_ordinary_build_needs_no_replay() {
+    let project = Project::new("unreplayed", "[features]\ndefault = ['some']\nsome = []");
+    let script = r#"fn main() {
+        assert!(std::env::var_os("APTUS_REPLAY_FOR").is_none());
+        aptus_build::compile();
+        println!("cargo::rustc-check-cfg=cfg(late, values(any()))\ncargo::rustc-cfg=late=\"a b\"");
+    }"#;
+    project.write("build.rs", script).main("", "1");
+    project.cargo("run").prints("1");
+    project.main("", "2").cargo("test").succeeds();
+}
+
+#[test]
 fn a_level_in_rustflags_turns_off_the_checks_of_both_passes() {
     let project = Project::new("levelled", "");
     project
