@@ -1,7 +1,11 @@
+#[path = "../../ui-tests/targets.rs"]
+mod targets;
+
 fn main() {
     // No kernel but one in `tests/levels.rs` depends on the crate's choice.
-    aptus_build::Build::new()
-        .fp_accuracy("low:exp2")
-        .tests(true)
-        .compile();
+    let mut build = aptus_build::Build::new();
+    targets::compile(
+        build.fp_accuracy("low:exp2").tests(true),
+        &["cpu", "compute_75"],
+    );
 }

@@ -1,3 +1,6 @@
+#[path = "../targets.rs"]
+mod targets;
+
 fn main() {
-    aptus_build::compile();
+    targets::compile(&mut aptus_build::Build::new(), &["cpu", "compute_75"]);
 }
