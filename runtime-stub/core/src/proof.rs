@@ -86,10 +86,11 @@ recorded! {
 
 impl Proof {
     /// Whether no work-item of the launch that gives these values can fail the checks.
-    pub fn holds(&self, given: impl Fn(Given) -> u64) -> bool {
-        let mut bounds = Vec::with_capacity(self.terms.len());
+    /// `bounds` is room to work in.
+    pub fn holds(&self, given: impl Fn(Given) -> u64, bounds: &mut Vec<Option<Bounds>>) -> bool {
+        bounds.clear();
         for term in &self.terms {
-            bounds.push(term.bounds(&bounds, &given));
+            bounds.push(term.bounds(bounds, &given));
         }
         bounds.last() == Some(&None)
     }

@@ -147,6 +147,8 @@ recorded! {
         pub sub_group_size: u32,
         /// How their work-items exchange values.
         pub sub_groups: SubGroups,
+        /// How its barriers are laid out.
+        pub barriers: Barriers,
         /// What suits a driver for a CPU.
         pub cpu_lanes: CpuLanes,
         /// Where it holds, the runtime may set [`Switch::Proven`](crate::opencl::Switch).
@@ -163,6 +165,17 @@ recorded! {
         Native,
         /// Through local memory.
         Emulated,
+    }
+
+    /// How the barriers of an OpenCL kernel are laid out.
+    #[derive(Copy)]
+    pub enum Barriers {
+        /// It has none.
+        Unused,
+        /// Within the branches and loops that the program has them in.
+        InPlace,
+        /// The kernel is one loop, each turn of which ends at the same barrier.
+        InOneLoop,
     }
 
     /// How many work-items of an OpenCL kernel a CPU should run side by side.

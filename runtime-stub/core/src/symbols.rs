@@ -139,10 +139,6 @@ intrinsics! {
     /// `(f32) -> f32`
     ApproxLog2 = "approx.lg2",
     /// `(f32) -> f32`
-    ApproxSin = "approx.sin",
-    /// `(f32) -> f32`
-    ApproxCos = "approx.cos",
-    /// `(f32) -> f32`
     ApproxRecip = "approx.rcp",
     /// `(f32) -> f32`
     ApproxRsqrt = "approx.rsqrt",

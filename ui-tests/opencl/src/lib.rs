@@ -7,6 +7,7 @@ pub mod drivers;
 pub mod images;
 pub mod memory;
 pub mod numbers;
+pub mod proofs;
 #[cfg(test)]
 mod support;
 

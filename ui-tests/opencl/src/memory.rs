@@ -37,6 +37,22 @@ crate::same_as_host! {
             SQUARES[c as usize % SQUARES.len()].into(),
         ]
     }
+
+    fn one_of_two_arrays([a, b, c, _]) -> [u64; 2] {
+        let (mut even, mut odd) = ([1u32; 8], [2u32; 8]);
+        let chosen = if a & 1 == 0 { &mut even } else { &mut odd };
+        chosen[b as usize % 8] = 9;
+        [even[c as usize % 8].into(), odd[c as usize % 8].into()]
+    }
+
+    fn a_walk_through_an_array([a, b, c, d]) -> [u64; 1] {
+        let mut digits: [u32; 16] = std::array::from_fn(|at| (a >> (4 * at)) as u32 & 15);
+        let mut ahead = digits[..b as usize % 16].iter_mut();
+        if let Some(digit) = ahead.find(|digit| **digit > c as u32 % 16) {
+            *digit = 99;
+        }
+        [digits[d as usize % 16].into()]
+    }
 }
 
 /// One pointer leads to private, constant or global memory, and is itself kept in memory.

@@ -281,8 +281,8 @@ fn callee(instruction: Value) -> Callee {
     Intrinsic::from_symbol(&name).map_or(Callee::Other(name), Callee::Aptus)
 }
 
-/// Whether a call only informs the optimiser.
-fn is_hint(callee: &Callee) -> bool {
+/// Whether the intrinsic of this name, without its `llvm.`, only informs the optimiser.
+pub(crate) fn is_hint(name: &str) -> bool {
     const HINTS: [&str; 6] = [
         "assume",
         "lifetime.",
@@ -291,7 +291,7 @@ fn is_hint(callee: &Callee) -> bool {
         "sideeffect",
         "donothing",
     ];
-    matches!(callee, Callee::Llvm(name) if HINTS.iter().any(|hint| name.starts_with(hint)))
+    HINTS.iter().any(|hint| name.starts_with(hint))
 }
 
 /// Cuts blocks at barriers. A block's first part has the block's index; the map gives its last part.
@@ -321,7 +321,7 @@ fn split<'c>(function: Function<'c>) -> (Vec<Part<'c>>, HashMap<Block<'c>, usize
                 break;
             }
             let is_barrier = callee.is_barrier();
-            if !is_hint(&callee) {
+            if !matches!(&callee, Callee::Llvm(name) if is_hint(name)) {
                 parts[part].instructions.push((instruction, callee));
             }
             if is_barrier {

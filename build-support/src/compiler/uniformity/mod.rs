@@ -10,7 +10,7 @@ mod origin;
 mod shape;
 
 pub(crate) use analysis::{Analysis, Scope};
-pub(crate) use flow::{Callee, Exit, Flow, NodeId, Operand, Step, StepId};
+pub(crate) use flow::{Callee, Exit, Flow, NodeId, Operand, Step, StepId, is_hint};
 pub(crate) use origin::{LANE_MEMORY, Origin, origins};
 pub(crate) use shape::{Linear, Shape, gep_scales};
 

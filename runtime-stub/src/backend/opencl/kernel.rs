@@ -10,7 +10,7 @@ use crate::backend::{Kernel, Launch, LinkedCode, downcast, lock};
 use crate::error::{Detail, Error, Result};
 use aptus_core::abi::LOCAL_ALIGN;
 use aptus_core::opencl::{Argument, RESERVED_LOCAL_MEMORY};
-use aptus_core::proof::Given;
+use aptus_core::proof::{Bounds, Given};
 use aptus_core::record::{self, OpenClCode, SubGroups};
 use std::ffi::CString;
 use std::ptr::{null, null_mut};
@@ -31,6 +31,8 @@ struct Forms {
     usual: Form,
     /// With them. It is compiled when the proof first fails.
     checked: Option<Form>,
+    /// Room for the proof, so that a launch allocates nothing.
+    bounds: Vec<Option<Bounds>>,
 }
 
 /// The kernel as the driver has compiled it for one [`Tuning`].
@@ -127,6 +129,7 @@ impl OpenClKernel {
             forms: Mutex::new(Forms {
                 usual,
                 checked: None,
+                bounds: Vec::new(),
             }),
         })
     }
@@ -136,7 +139,7 @@ impl OpenClKernel {
     }
 
     fn form<'f>(&self, forms: &'f mut Forms, given: impl Fn(Given) -> u64) -> Result<&'f mut Form> {
-        if !forms.usual.tuning.is_proven || self.code.proof.holds(given) {
+        if !forms.usual.tuning.is_proven || self.code.proof.holds(given, &mut forms.bounds) {
             return Ok(&mut forms.usual);
         }
         let tuning = forms.usual.tuning.checked();

@@ -16,7 +16,7 @@ pub(super) use discover::discover;
 use super::{Device, DeviceInfo, Kernel, LinkedCode, Queue, lock};
 use crate::error::Result;
 use aptus_core::aspect::Aspect;
-use aptus_core::record::{Code, Launch, Machine, SubGroups};
+use aptus_core::record::{Barriers, Code, Launch, Machine, SubGroups};
 use discover::Traits;
 use driver::{Driver, Handle};
 use std::ptr::null;
@@ -52,6 +52,10 @@ impl OpenClDevice {
             starting: Mutex::default(),
             panics: Default::default(),
         }
+    }
+
+    fn is_pocl(&self) -> bool {
+        self.traits.identity.contains("PoCL")
     }
 
     fn is_cpu(&self) -> bool {
@@ -96,11 +100,13 @@ impl Device for OpenClDevice {
             return None;
         };
         let native_sizes = &self.traits.native_sub_group_sizes;
-        match code.sub_groups {
-            _ if machine != Machine::Spirv => Some(3),
-            SubGroups::Unused if self.is_cpu() => Some(2),
-            SubGroups::Native => native_sizes.contains(&code.sub_group_size).then_some(1),
-            SubGroups::Unused | SubGroups::Emulated => Some(0),
+        match (code.barriers, code.sub_groups) {
+            _ if machine != Machine::Spirv => Some(4),
+            (Barriers::InOneLoop, _) => Some(0),
+            // It miscompiles many of the branches and loops around barriers.
+            (Barriers::InPlace, _) if self.is_pocl() => None,
+            (_, SubGroups::Native) => native_sizes.contains(&code.sub_group_size).then_some(2),
+            _ => Some(if self.is_cpu() { 3 } else { 1 }),
         }
     }
 

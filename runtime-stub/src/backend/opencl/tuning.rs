@@ -2,7 +2,7 @@
 
 use super::OpenClDevice;
 use aptus_core::opencl::{CPU_LANES, Switch};
-use aptus_core::record::{CpuLanes, OpenClCode};
+use aptus_core::record::{Barriers, CpuLanes, OpenClCode};
 
 /// What is changed in an image.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -12,6 +12,8 @@ pub(super) struct Tuning {
     /// [`Switch::ExactRange`]
     pub(super) has_exact_range: bool,
     lanes: CpuLanes,
+    /// PoCL 7 repeats a load where its value is used, even past a barrier, unless it is volatile.
+    pins_loads: bool,
 }
 
 const HEADER_WORDS: usize = 5;
@@ -21,9 +23,11 @@ const EXECUTION_MODE: u32 = 16;
 const CAPABILITY: u32 = 17;
 const SPEC_CONSTANT_TRUE: u32 = 48;
 const SPEC_CONSTANT_FALSE: u32 = 49;
+const LOAD: u32 = 61;
 const DECORATE: u32 = 71;
 
 const SPEC_ID: u32 = 1;
+const VOLATILE: u32 = 1;
 const VECTOR_TYPE_HINT: u32 = 30;
 const FLOAT4: u32 = 4 << 16 | 5;
 const SUBGROUP_SIZE: u32 = 35;
@@ -43,6 +47,7 @@ impl Tuning {
             } else {
                 CpuLanes::Any
             },
+            pins_loads: code.barriers != Barriers::Unused && device.is_pocl(),
         }
     }
 
@@ -80,6 +85,9 @@ impl Tuning {
                 (DECORATE, &[constant, SPEC_ID, id], _) if self.sets(id) => set.push(constant),
                 (SPEC_CONSTANT_FALSE, [_, constant], _) if set.contains(constant) => {
                     tuned[start] = 3 << 16 | SPEC_CONSTANT_TRUE;
+                }
+                (LOAD, [_, _, _, access, ..], _) if self.pins_loads => {
+                    tuned[start + 4] = access | VOLATILE;
                 }
                 _ => {}
             }

@@ -160,8 +160,6 @@ fn aptus_intrinsic<'c>(
         }
         Intrinsic::ApproxExp2 => approximate(builder, "ex2", operands[0]),
         Intrinsic::ApproxLog2 => approximate(builder, "lg2", operands[0]),
-        Intrinsic::ApproxSin => approximate(builder, "sin", operands[0]),
-        Intrinsic::ApproxCos => approximate(builder, "cos", operands[0]),
         Intrinsic::ApproxRecip => approximate(builder, "rcp", operands[0]),
         Intrinsic::ApproxRsqrt => approximate(builder, "rsqrt", operands[0]),
         Intrinsic::ApproxSqrt => approximate(builder, "sqrt", operands[0]),

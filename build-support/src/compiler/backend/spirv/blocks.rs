@@ -1,6 +1,6 @@
 //! Orders and splits blocks.
 
-use super::kernel_of;
+use super::kernel_function;
 use crate::llvm::{Block, Builder, Function, Module, Opcode, Value};
 use std::collections::HashSet;
 
@@ -62,7 +62,7 @@ pub(super) fn variable<'c>(
 
 /// Leaves only the allocas in the entry block.
 pub(super) fn separate_entry(module: &Module) {
-    let old = kernel_of(module).entry_block();
+    let old = kernel_function(module).entry_block();
     let builder = Builder::at_end(module, old.insert_before());
     let allocas = old
         .instructions()

@@ -4,7 +4,7 @@
 //! a global that is not constant stands for local memory.
 
 use super::builtins::{pure, switch};
-use super::{Form, calls, kernel_of, sub_groups};
+use super::{Form, calls, kernel_function, sub_groups};
 use crate::compiler::backend::index::linear;
 use crate::compiler::backend::{KERNEL, PortableKernel};
 use crate::llvm::{Attribute, Builder, Function, IntPredicate, Module, Opcode, Slot, Value};
@@ -30,10 +30,11 @@ pub(super) fn create(module: &Module, kernel: &PortableKernel, form: Form) -> Sl
         sub_groups,
         sub_group_size,
         combines_in_turn,
+        ..
     } = form;
     let slots_in_sub_group = if combines_in_turn { sub_group_size } else { 1 };
     let scratch = Argument::Scratch(GROUP_SCRATCH_PER_SUB_GROUP as u32 * slots_in_sub_group);
-    let (context, old) = (module.context(), kernel_of(module));
+    let (context, old) = (module.context(), kernel_function(module));
     let exchange = Argument::Scratch(sub_groups::scratch_bytes(sub_group_size));
     let arguments = arguments(&kernel.params, [scratch, exchange]);
     let type_of = |argument: &Argument| match is_pointer(*argument) {

@@ -19,12 +19,12 @@ mod tools;
 
 use super::block_moves::expand_block_moves;
 use super::expand::{Family, Hardware, expand};
-use super::{Backend, BackendError, KERNEL, Piece, PortableKernel};
+use super::{Backend, BackendError, Piece, PortableKernel, kernel_function};
 use crate::compiler::library::Library;
 use crate::compiler::uniformity::{Flow, analyse_work_group, canonicalise};
-use crate::llvm::{Builder, Context, Function, Module, Value};
+use crate::llvm::{Context, Module, Value};
 use aptus_core::opencl::{IntelGpu, SUB_GROUP_SIZE};
-use aptus_core::record::{CpuLanes, Launch, OpenClCode, SubGroups};
+use aptus_core::record::{Barriers, CpuLanes, Launch, OpenClCode, SubGroups};
 use aptus_core::symbols::Intrinsic;
 use std::path::Path;
 use tools::Tools;
@@ -42,6 +42,7 @@ const UNROLL: &str = "function(loop-mssa(loop-rotate),loop(loop-unroll-full),ins
 struct Form {
     sub_groups: SubGroups,
     sub_group_size: u32,
+    barriers: Barriers,
     /// Whether one work-item combines the values of its whole group, in place of shuffles.
     combines_in_turn: bool,
 }
@@ -70,11 +71,12 @@ impl Spirv {
         let Form {
             sub_groups,
             sub_group_size,
+            barriers,
             ..
         } = form;
         let native_sub_groups = sub_groups == SubGroups::Native;
         canonicalise(&module)?;
-        let flow = Flow::new(kernel_of(&module));
+        let flow = Flow::new(kernel_function(&module));
         let analysis = analyse_work_group(&module, &flow, &kernel.params);
         let cpu_lanes = match sub_groups {
             SubGroups::Unused => lanes::choose(&flow, &analysis, kernel.work_group_size),
@@ -82,7 +84,7 @@ impl Spirv {
         };
         // The runtime cannot change a native binary.
         let proof = (!self.is_for_intel).then(|| proof::prove(&module, &flow, kernel));
-        if sub_groups != SubGroups::Emulated {
+        if barriers == Barriers::InPlace {
             checkpoints::add(&module, &flow, &analysis);
         }
         let slots = entry::create(&module, kernel, form);
@@ -91,10 +93,7 @@ impl Spirv {
             module.run_passes(UNROLL, None)?;
         }
         legalise::legalise(&module)?;
-        panics::lower(&module, sub_groups)?;
-        if !self.is_for_intel && !native_sub_groups {
-            pad_barriers(&module);
-        }
+        panics::lower(&module, barriers)?;
 
         let (rewritten, arguments) = rewrite::rewrite(&module, kernel, &slots, &symbol)?;
         let function = rewritten.function(&symbol).expect("it has just been made");
@@ -125,6 +124,7 @@ impl Spirv {
                 arguments,
                 sub_group_size,
                 sub_groups,
+                barriers,
                 cpu_lanes,
                 proof: proof.unwrap_or_default(),
             }),
@@ -140,34 +140,24 @@ impl Backend for Spirv {
         symbol: &str,
         library: &Library,
     ) -> Result<Vec<Piece>, BackendError> {
-        let prepare = |combines_in_turn| {
-            let (module, _) = kernel.load(context)?;
-            let hardware = Hardware {
-                family: Family::OpenCl { combines_in_turn },
-                fma: true,
-                rounding: true,
-                // Drivers may flush subnormal halves.
-                half: false,
-            };
-            expand(&module, library, hardware)?;
-            expand_block_moves(&module)?;
-            let exchanges = calls(&module, &[Intrinsic::Shuffle, Intrinsic::Ballot]);
-            let form = Form {
-                sub_groups: match (exchanges.is_empty(), combines_in_turn) {
-                    (true, _) => SubGroups::Unused,
-                    (false, true) => SubGroups::Emulated,
-                    (false, false) => SubGroups::Native,
-                },
-                sub_group_size: kernel.sub_group_size.unwrap_or(SUB_GROUP_SIZE),
-                combines_in_turn,
-            };
-            Ok::<_, BackendError>((module, form))
+        let prepare = |combines_in_turn| prepare(context, kernel, library, combines_in_turn);
+        let piece = |module: &Module, suffix, form| {
+            self.piece(module.clone(), kernel, format!("{symbol}{suffix}"), form)
         };
-        let (module, form) = prepare(false)?;
-        let mut pieces = vec![self.piece(module, kernel, symbol.to_owned(), form)?];
-        if form.sub_groups == SubGroups::Native && !self.is_for_intel {
-            let (module, form) = prepare(true)?;
-            pieces.push(self.piece(module, kernel, format!("{symbol}_portable"), form)?);
+        let (mut module, mut form) = prepare(false)?;
+        let mut pieces = vec![piece(&module, "", form)?];
+        if self.is_for_intel {
+            return Ok(pieces);
+        }
+        if form.sub_groups == SubGroups::Native {
+            (module, form) = prepare(true)?;
+            if form.sub_groups == SubGroups::Unused {
+                pieces.push(piece(&module, "_in_turn", form)?);
+            }
+        }
+        if form.barriers != Barriers::Unused {
+            form.barriers = Barriers::InOneLoop;
+            pieces.push(piece(&module, "_one_loop", form)?);
         }
         Ok(pieces)
     }
@@ -186,25 +176,46 @@ impl Backend for Spirv {
     }
 }
 
-/// PoCL 7 sends all work-items one way at a branch that directly follows a barrier. A store to
-/// local memory that nothing reads keeps the two apart there, and other drivers remove it.
-fn pad_barriers(module: &Module) {
-    let unread = std::cell::LazyCell::new(|| entry::local_memory(module, 4, 4));
-    for barrier in calls(module, &BARRIERS) {
-        let next = barrier.next_instruction().expect("a call ends no block");
-        Builder::before(module, next).store(module.context().int(32).zero(), *unread);
-    }
-}
-
-/// The one function of `module`.
-fn kernel_of<'c>(module: &Module<'c>) -> Function<'c> {
-    module.function(KERNEL).expect("no pass removes the kernel")
+/// The kernel with its math, and the form that it then has. `combines_in_turn` also emulates sub-groups.
+fn prepare<'c>(
+    context: &'c Context,
+    kernel: &PortableKernel,
+    library: &Library,
+    combines_in_turn: bool,
+) -> Result<(Module<'c>, Form), BackendError> {
+    let (module, _) = kernel.load(context)?;
+    let hardware = Hardware {
+        family: Family::OpenCl { combines_in_turn },
+        fma: true,
+        rounding: true,
+        // Drivers may flush subnormal halves.
+        half: false,
+    };
+    expand(&module, library, hardware)?;
+    expand_block_moves(&module)?;
+    let sub_groups = match calls(&module, &[Intrinsic::Shuffle, Intrinsic::Ballot])[..] {
+        [] => SubGroups::Unused,
+        _ if combines_in_turn => SubGroups::Emulated,
+        _ => SubGroups::Native,
+    };
+    let barriers = match calls(&module, &BARRIERS)[..] {
+        _ if sub_groups == SubGroups::Emulated => Barriers::InOneLoop,
+        [] => Barriers::Unused,
+        _ => Barriers::InPlace,
+    };
+    let form = Form {
+        sub_groups,
+        sub_group_size: kernel.sub_group_size.unwrap_or(SUB_GROUP_SIZE),
+        barriers,
+        combines_in_turn,
+    };
+    Ok((module, form))
 }
 
 /// The calls to any of `intrinsics`.
 fn calls<'c>(module: &Module<'c>, intrinsics: &[Intrinsic]) -> Vec<Value<'c>> {
-    let declared = (intrinsics.iter()).filter_map(|intrinsic| module.function(&intrinsic.symbol()));
-    declared.flat_map(Function::calls).collect()
+    let calls = |intrinsic: &Intrinsic| module.calls_to(&intrinsic.symbol());
+    intrinsics.iter().flat_map(calls).collect()
 }
 
 fn unsupported(value: Value) -> BackendError {

@@ -4,8 +4,8 @@
 //! work-item that panics cannot just return. It raises a flag in local memory and skips ahead to the
 //! barrier that the others will reach next. After that *meeting*, all see the flag and leave.
 //!
-//! [`checkpoints`](super::checkpoints) sees to it that there is such a barrier. Where it cannot,
-//! the kernel becomes one loop around one barrier, and each turn goes on from where the last stopped.
+//! [`checkpoints`](super::checkpoints) sees to it that there is such a barrier. Where it cannot, and
+//! for [`Barriers::InOneLoop`], each turn of one loop goes on from where the last stopped.
 
 use super::blocks::{redirect, separate_entry, split_before, variable};
 use super::builtins::switch;
@@ -14,41 +14,41 @@ use super::proof::site_of;
 use super::recompute::recompute_indices;
 use super::stops::{Failure, Stop, Stops};
 use super::sub_groups::barrier;
-use super::{BARRIERS, calls, kernel_of};
+use super::{BARRIERS, calls, kernel_function};
 use crate::compiler::backend::BackendError;
 use crate::compiler::uniformity::canonicalise;
 use crate::llvm::{
     Block, Builder, Function, IntPredicate, Module, Opcode, Terminator, TypeKind, Value,
 };
 use aptus_core::opencl::Switch;
-use aptus_core::record::SubGroups;
+use aptus_core::record::Barriers;
 use aptus_core::symbols::Intrinsic;
 
-pub(super) fn lower(module: &Module, sub_groups: SubGroups) -> Result<(), BackendError> {
+pub(super) fn lower(module: &Module, form: Barriers) -> Result<(), BackendError> {
     let (panics, barriers) = (calls(module, &[Intrinsic::Panic]), calls(module, &BARRIERS));
-    let is_emulated = sub_groups == SubGroups::Emulated;
-    if panics.is_empty() && !is_emulated {
+    if panics.is_empty() && form != Barriers::InOneLoop {
         return Ok(());
     }
     // The uniformity check is what shows that the others go where a panicking work-item would have.
-    let is_checked = !is_emulated && calls(module, &[Intrinsic::VouchedBarrier]).is_empty();
+    let stay =
+        form != Barriers::InOneLoop && calls(module, &[Intrinsic::VouchedBarrier]).is_empty();
     let has_barriers = !barriers.is_empty();
     separate_entry(module);
     if has_barriers {
-        recompute_indices(module, kernel_of(module));
+        recompute_indices(module, kernel_function(module));
         for barrier in barriers {
             split_before(module, barrier).jump(barrier.block());
         }
         module.run_passes("function(adce,reg2mem)", None)?;
     }
 
-    let function = kernel_of(module);
+    let function = kernel_function(module);
     let (stops, rewiring) = (
         Stops::new(module, function),
         Rewiring::new(module, function),
     );
     (stops.failures.iter()).for_each(|failure| rewiring.skip_where_proven(failure));
-    match stops.failures_at_each().filter(|_| is_checked) {
+    match stops.failures_at_each().filter(|_| stay) {
         Some(each) => rewiring.meet_at_each(&stops, &each),
         None => rewiring.meet_at_one(&stops),
     }
@@ -182,7 +182,7 @@ impl<'m, 'c> Rewiring<'m, 'c> {
             needs_start |= stops.can_be_first(*stop);
             let (meeting, repeats) = (self.new_block(), stops.can_repeat(*stop));
             let onward = self.remove(old, meeting.block());
-            self.meet(&meeting, meeting.block(), failures, repeats);
+            self.meet(&meeting, failures, repeats);
             meeting.jump(onward);
         }
         // No flag may be raised before all have cleared it.
@@ -192,42 +192,40 @@ impl<'m, 'c> Rewiring<'m, 'c> {
     }
 
     fn meet_at_one(&self, stops: &Stops<'c>) {
+        const FINISHED: u64 = 1;
         let (word, entry) = (self.module.context().int(32), self.function.entry_block());
         let place = variable(self.module, self.function, word.zero());
-        let (meeting, latch, end) = (self.new_block(), self.new_block(), self.new_block());
-        // The start leads through the meeting too, which so heads the only loop that it is in.
+        let (header, meeting, end) = (self.new_block(), self.new_block(), self.new_block());
         let first = entry.successors()[0];
-        entry.set_successor(0, meeting.block());
-        latch.jump(meeting.block());
+        entry.set_successor(0, header.block());
         end.ret(None);
 
         let arrive = |number: u64| {
             let builder = self.new_block();
             builder.store(word.constant(number), place);
-            builder.jump(latch.block());
+            builder.jump(meeting.block());
             builder.block()
         };
-        let (finish, mut onward) = (arrive(1), vec![(1, end.block())]);
+        let finish = arrive(FINISHED);
         for &block in &stops.returns {
             block.last_instruction().erase();
             Builder::at_end(self.module, block).jump(finish);
         }
-        for (number, &old) in (2..).zip(&stops.barriers) {
-            onward.push((number, self.remove(old, arrive(number))));
-        }
-        self.meet(&meeting, latch.block(), &stops.failures, true);
-        meeting.switch(meeting.load(word, place), first, &onward);
+        let onward: Vec<_> = ((FINISHED + 1..).zip(&stops.barriers))
+            .map(|(number, &old)| (number, self.remove(old, arrive(number))))
+            .collect();
+        header.switch(header.load(word, place), first, &onward);
+
+        self.meet(&meeting, &stops.failures, true);
+        let (reached, finished) = (meeting.load(word, place), word.constant(FINISHED));
+        let is_done = meeting.icmp(IntPredicate::Eq, reached, finished);
+        meeting.branch(is_done, end.block(), header.block());
+        barrier(&self.at_start());
     }
 
-    /// Adds a barrier, to which `failures` come through `way_in`, and leaves the builder where none
+    /// Starts a block with a barrier, to which `failures` come, and leaves the builder where none
     /// has happened. `repeats` says that the group can come twice with no other barrier between.
-    fn meet(
-        &self,
-        meeting: &Builder<'m, 'c>,
-        way_in: Block<'c>,
-        failures: &[Failure<'c>],
-        repeats: bool,
-    ) {
+    fn meet(&self, meeting: &Builder<'m, 'c>, failures: &[Failure<'c>], repeats: bool) {
         barrier(meeting);
         if failures.is_empty() {
             return;
@@ -249,7 +247,7 @@ impl<'m, 'c> Rewiring<'m, 'c> {
         for &variable in &self.demoted {
             fail.store(variable.allocated_type().poison(), variable);
         }
-        fail.jump(way_in);
+        fail.jump(meeting.block());
         self.divert(failures, fail.block());
 
         let (code, onward) = (meeting.load(word, flag(meeting)), meeting.new_block());

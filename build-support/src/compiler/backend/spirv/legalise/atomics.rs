@@ -1,7 +1,7 @@
 //! Writes the atomic updates that not every driver has as loops around a compare-and-swap.
 
 use crate::compiler::backend::spirv::blocks::{separate_entry, split_before};
-use crate::compiler::backend::spirv::{calls, kernel_of};
+use crate::compiler::backend::spirv::{calls, kernel_function};
 use crate::llvm::{AtomicOp, Builder, Module, Opcode, Ordering, Value};
 use aptus_core::symbols::Intrinsic;
 
@@ -12,7 +12,7 @@ pub(super) fn expand(module: &Module) {
             builder.binary(Opcode::FAdd, old, addition.operand(1))
         });
     }
-    for update in kernel_of(module).instructions() {
+    for update in kernel_function(module).instructions() {
         if update.is(Opcode::AtomicRmw) && update.atomic_op() == AtomicOp::Nand {
             retry(module, update, update.ordering(), |builder, old| {
                 builder.not(builder.and(old, update.operand(1)))

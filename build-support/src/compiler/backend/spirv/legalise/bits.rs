@@ -3,13 +3,11 @@
 use crate::compiler::backend::spirv::builtins::pure;
 use crate::llvm::IntPredicate::{self, Eq, Ne, Sgt, Slt, Ugt, Ult};
 use crate::llvm::Opcode::{AShr, LShr, Shl, URem, Xor};
-use crate::llvm::{Builder, Type, TypeKind, Value};
+use crate::llvm::{Builder, Type, Value};
 
+/// Zero for what is no number.
 pub(crate) fn width(ty: Type) -> u32 {
-    match ty.kind() {
-        TypeKind::Int(bits) | TypeKind::Float(bits) => bits,
-        _ => 0,
-    }
+    ty.bits().unwrap_or(0)
 }
 
 /// The least signed integer.

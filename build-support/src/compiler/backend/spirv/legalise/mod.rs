@@ -8,25 +8,15 @@ mod integers;
 pub(super) use bits::width;
 pub(super) use floats::{all_may_fuse, computes_in_f64};
 
-use super::{kernel_of, unsupported};
+use super::{kernel_function, unsupported};
 use crate::compiler::backend::BackendError;
 use crate::compiler::backend::scalars::split_composites;
+use crate::compiler::uniformity::is_hint;
 use crate::llvm::{Builder, Module};
-
-/// Calls that only inform the optimiser.
-const HINTS: [&str; 7] = [
-    "assume",
-    "lifetime.",
-    "invariant.",
-    "experimental.noalias.scope.decl",
-    "sideeffect",
-    "donothing",
-    "prefetch",
-];
 
 /// Leaves only scalars of the widths that OpenCL has, two-way branches, and no intrinsic of LLVM.
 pub(super) fn legalise(module: &Module) -> Result<(), BackendError> {
-    split_composites(module, kernel_of(module))?;
+    split_composites(module, kernel_function(module))?;
     module.run_passes("function(lower-expect,lower-switch)", None)?;
     for function in module.functions() {
         let name = function.intrinsic_name().unwrap_or_default();
@@ -34,7 +24,7 @@ pub(super) fn legalise(module: &Module) -> Result<(), BackendError> {
             continue;
         };
         for call in function.calls() {
-            if HINTS.iter().any(|hint| name.starts_with(hint)) && !call.is_used() {
+            if is_hint(name) || name == "prefetch" {
                 call.erase();
                 continue;
             }
@@ -44,9 +34,9 @@ pub(super) fn legalise(module: &Module) -> Result<(), BackendError> {
             call.replace(result.ok_or_else(|| unsupported(call))?);
         }
     }
-    floats::contract(module, kernel_of(module));
-    floats::avoid_needless_f64(module, kernel_of(module));
-    integers::split(module, kernel_of(module))?;
+    floats::contract(module, kernel_function(module));
+    floats::avoid_needless_f64(module, kernel_function(module));
+    integers::split(module, kernel_function(module))?;
     atomics::expand(module);
     Ok(module.run_passes("function(adce,instsimplify,early-cse,adce)", None)?)
 }

@@ -66,6 +66,28 @@ impl<'c> Rewriter<'_, 'c> {
         memory
     }
 
+    /// Lets the address escape of each private array that a select or a phi can point into. Intel's
+    /// CPU driver would interleave the arrays of its work-items, and then follow such a pointer wrongly.
+    pub(super) fn expose_chosen_arrays(&self) {
+        fn is_chosen(pointer: Value) -> bool {
+            pointer.users().into_iter().any(|user| match user.opcode() {
+                Some(Opcode::Select | Opcode::Phi) => true,
+                Some(Opcode::Gep | Opcode::AddrSpaceCast | Opcode::Freeze) => is_chosen(user),
+                _ => false,
+            })
+        }
+        let (context, mut arrays) = (self.b.context(), self.prologue.instructions());
+        arrays.retain(|&it| it.is(Opcode::Alloca) && is_chosen(it));
+        self.b.move_before(self.prologue.last_instruction());
+        for array in arrays {
+            let generic = Space::Generic.pointer(context);
+            let pointer = self.b.cast(Opcode::AddrSpaceCast, array, generic);
+            let address = self.b.reinterpret(pointer, context.int(64));
+            let store = self.b.store(address, self.private_memory(8, 8));
+            store.set_volatile(true);
+        }
+    }
+
     pub(super) fn access(&mut self, it: Value<'c>) -> Result<Value<'c>, BackendError> {
         let word = self.b.context().int(32);
         match it.opcode() {

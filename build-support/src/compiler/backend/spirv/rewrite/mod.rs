@@ -12,7 +12,7 @@ use super::blocks::in_order;
 use super::builtins::{builtin, by_symbol, is_builtin};
 use super::entry::Slots;
 use super::legalise::{all_may_fuse, computes_in_f64, width};
-use super::{kernel_of, unsupported};
+use super::{kernel_function, unsupported};
 use crate::compiler::backend::{BackendError, PortableKernel};
 use crate::llvm::{
     Attribute, Block, Builder, FastMath, Function, Module, Opcode, Slot, Terminator, Type,
@@ -40,7 +40,7 @@ pub(super) fn rewrite<'c>(
     slots: &Slots,
     symbol: &str,
 ) -> Result<(Module<'c>, Vec<Argument>), BackendError> {
-    let (old, module) = (kernel_of(source), source.context().module(""));
+    let (old, module) = (kernel_function(source), source.context().module(""));
     let used: Vec<_> = (old.params().into_iter().zip(slots))
         .filter_map(|(param, slot)| Some((param, slot.filter(|_| param.is_used())?)))
         .collect();
@@ -100,6 +100,7 @@ pub(super) fn rewrite<'c>(
             .collect(),
     };
     rewriter.copy_all(&blocks)?;
+    rewriter.expose_chosen_arrays();
     drop(rewriter);
     thaw(function);
     Ok((
