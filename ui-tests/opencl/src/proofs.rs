@@ -120,6 +120,29 @@ patterns! {
     }
 }
 
+/// Its last index depends on 30 selects, each arm of which knows something else.
+#[kernel]
+pub fn bisect(item: Item, table: &[u32], place: &mut usize) {
+    *place = (0..30).rev().fold(0usize, |at, bit| {
+        let probe = at.wrapping_add(1 << bit).min(table.len().wrapping_sub(1));
+        if table[probe] <= item.index() as u32 {
+            probe
+        } else {
+            at
+        }
+    });
+}
+
+#[test]
+fn a_long_chain_of_selects_builds() {
+    crate::support::on_each_device(|queue| {
+        let mut places = queue.zeroed(6)?;
+        bisect::launch(queue, 6, &queue.buffer(&[0, 2, 3, 5])?, &mut places)?;
+        assert_eq!(places.to_vec()?, [0, 0, 1, 2, 2, 3]);
+        Ok(())
+    });
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -15,6 +15,9 @@ use std::collections::HashMap;
 /// How far back a value is followed.
 const MOST_LEVELS: u32 = 32;
 
+/// How many values are followed in all. Each select on the way can double them.
+const MOST_VISITS: u32 = 20_000;
+
 #[derive(Clone, Copy)]
 enum View {
     Unsigned,
@@ -30,6 +33,7 @@ pub(super) struct Values<'f, 'c> {
     /// The terms of steps, before facts about the step itself narrow them.
     found: HashMap<(StepId, Known), TermId>,
     level: u32,
+    visits: u32,
 }
 
 /// The width of an integer that terms can hold.
@@ -54,6 +58,7 @@ impl<'f, 'c> Values<'f, 'c> {
             terms: Terms::new(),
             found: HashMap::new(),
             level: 0,
+            visits: 0,
         }
     }
 
@@ -81,10 +86,11 @@ impl<'f, 'c> Values<'f, 'c> {
     }
 
     fn deeper(&mut self, find: impl FnOnce(&mut Self) -> TermId) -> TermId {
-        if self.level == MOST_LEVELS || self.terms.is_full() {
+        if self.level == MOST_LEVELS || self.visits == MOST_VISITS || self.terms.is_full() {
             return ANY;
         }
         self.level += 1;
+        self.visits += 1;
         let term = find(self);
         self.level -= 1;
         term
