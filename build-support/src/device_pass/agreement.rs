@@ -65,7 +65,7 @@ impl DevicePass<'_> {
             .chain(dependencies.libraries.iter().map(|other| other.dep_info()));
         for info in infos {
             for file in info?.files.iter().filter(|file| file.is_file()) {
-                if has_word(&String::from_utf8_lossy(&files::read(file)?), name) {
+                if tests_cfg(&String::from_utf8_lossy(&files::read(file)?), name) {
                     return Ok(true);
                 }
             }
@@ -92,10 +92,43 @@ impl DevicePass<'_> {
     }
 }
 
-fn has_word(source: &str, word: &str) -> bool {
-    source.contains(word)
-        && (source.lines())
-            .filter(|line| !line.trim_start().starts_with("//"))
-            .flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '_'))
-            .any(|found| found == word)
+/// Whether `name` stands alone in the brackets after a word such as `cfg`, `cfg_attr` or `cfg_select`.
+fn tests_cfg(source: &str, name: &str) -> bool {
+    let is_in_word = |c: char| c.is_alphanumeric() || c == '_';
+    let is_name_at = |text: &str, at: usize| {
+        let after = &text[at + name.len()..];
+        !text[..at].ends_with(is_in_word) && !after.starts_with(|c| is_in_word(c) || c == '(')
+    };
+    source.contains(name)
+        && source.match_indices("cfg").any(|(at, _)| {
+            let line = source[..at].rsplit('\n').next().unwrap_or_default();
+            let after = source[at..].trim_start_matches(|c| is_in_word(c) || c == '!');
+            let inside = bracketed(after.trim_start());
+            !line.trim_start().starts_with("//")
+                && (inside.match_indices(name)).any(|(at, _)| is_name_at(inside, at))
+        })
+}
+
+/// The start of `text`, up to the bracket that closes its first character.
+fn bracketed(text: &str) -> &str {
+    let mut depth = 0;
+    let end = text.find(|c| {
+        depth += i32::from("([{".contains(c)) - i32::from(")]}".contains(c));
+        depth <= 0
+    });
+    &text[..end.unwrap_or(text.len())]
+}
+
+#[test]
+fn only_a_condition_tests_a_cfg() {
+    for (source, tests) in [
+        ("#[cfg(coverage)]", true),
+        ("cfg! ( any(unix,\r\n not(coverage = \"on\")))", true),
+        ("cfg_select! { unix => {} coverage => {} }", true),
+        ("#[cfg(unix)] let coverage = f(coverage);", false),
+        ("#[cfg_attr(coverage_nightly, coverage(off))]", false),
+        ("    // #[cfg(coverage)]", false),
+    ] {
+        assert_eq!(tests_cfg(source, "coverage"), tests, "{source}");
+    }
 }

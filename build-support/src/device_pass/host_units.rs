@@ -53,7 +53,7 @@ pub(super) fn read(options: &[String]) -> Result<Vec<Unit>> {
     while start.elapsed() < LONGEST_WAIT {
         let fingerprints = folders.iter().flat_map(|folder| fingerprints(folder));
         if let Some(units) = follow(&externs, &Vec::from_iter(fingerprints)) {
-            return Ok(units);
+            return units.map_err(|error| unknown(&format!("in a fingerprint, {error}")));
         }
         std::thread::sleep(Duration::from_millis(200));
     }
@@ -119,7 +119,7 @@ fn fingerprints(outputs: &Path) -> impl Iterator<Item = Fingerprint> {
 }
 
 /// Gives nothing while some unit is unfinished. `externs` are the `.d` files of the first.
-fn follow(externs: &[PathBuf], all: &[Fingerprint]) -> Option<Vec<Unit>> {
+fn follow(externs: &[PathBuf], all: &[Fingerprint]) -> Option<serde_json::Result<Vec<Unit>>> {
     let latest = |dep_info: &PathBuf| {
         (all.iter().filter(|unit| unit.dep_info == *dep_info))
             .max_by_key(|unit| inputs::stat(&unit.file))
@@ -132,7 +132,11 @@ fn follow(externs: &[PathBuf], all: &[Fingerprint]) -> Option<Vec<Unit>> {
             continue;
         }
         let details = files::read(&unit.file.with_extension("json")).ok()?;
-        let details: Details = serde_json::from_slice(&details).ok()?;
+        let details: Details = match serde_json::from_slice(&details) {
+            Ok(details) => details,
+            // A file that ends early is still being written.
+            Err(error) => return (!error.is_eof()).then_some(Err(error)),
+        };
         for (_, name, _, hash) in details.deps {
             if !unit.is_macro && !name.starts_with("build_script_") {
                 let hash = format!("{:016x}", hash.swap_bytes());
@@ -146,5 +150,5 @@ fn follow(externs: &[PathBuf], all: &[Fingerprint]) -> Option<Vec<Unit>> {
             features: serde_json::from_str(&details.features).ok()?,
         });
     }
-    Some(units)
+    Some(Ok(units))
 }
