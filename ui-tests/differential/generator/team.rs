@@ -17,6 +17,7 @@ struct Generator {
     text: String,
     has_checks: bool,
     has_shuffles: bool,
+    has_array: bool,
     /// The counters of the loops around the statement that the whole group runs.
     turns: Vec<String>,
 }
@@ -27,6 +28,7 @@ pub fn generate(seed: u64) -> String {
     let mut g = Generator {
         has_checks: rng.u32(..4) != 0,
         has_shuffles: rng.u32(..8) == 0,
+        has_array: seed % 2 == 0,
         rng,
         text: String::new(),
         turns: Vec::new(),
@@ -38,6 +40,7 @@ pub fn generate(seed: u64) -> String {
         "mod seed_{seed} {{\nuse crate::team::*;\ncrate::team_program!(\"seed {seed}\", {launch});\n\
          fn compute(team: &mut impl Team, plan: Plan, out: &mut u32) {{\n\
          let (mut a, mut b, mut c) = (team.index(), team.index() ^ plan[0], *out);\n\
+         let mut kept = [a, 1, b, 2];\n\
          {}*out = a ^ b.rotate_left(9) ^ c.rotate_left(18);\n}}\n}}\n",
         g.text
     )
@@ -45,7 +48,15 @@ pub fn generate(seed: u64) -> String {
 
 impl Generator {
     fn variable(&mut self) -> &'static str {
-        ["a", "b", "c", "*out"][self.rng.usize(..4)]
+        let all = [
+            "a",
+            "b",
+            "c",
+            "*out",
+            "kept[a as usize % 4]",
+            "kept[plan[1] as usize % 4]",
+        ];
+        all[self.rng.usize(..if self.has_array { 6 } else { 4 })]
     }
 
     /// A number below 4 that the whole group shares.

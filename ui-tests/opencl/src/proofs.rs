@@ -120,6 +120,45 @@ patterns! {
     }
 }
 
+/// Each group reads a row that starts at `shape[1]`, and reverses it.
+#[kernel]
+pub fn mirror(item: Item, shape: [u16; 2], x: &[u8], tile: Local<[u8]>, out: &mut u8) {
+    let ([stride, first], local) = (shape.map(usize::from).map(W), W(item.local_index()));
+    tile.set(
+        local.0,
+        x[(W(item.group_index()) * stride + first + local).0],
+    );
+    item.barrier();
+    *out = tile.get((W(item.local_count()) - ONE - local).0);
+}
+
+#[test]
+fn groups_and_local_memory_have_their_bounds() {
+    crate::support::on_each_device(|queue| {
+        let x = queue.buffer(&Vec::from_iter(0..99))?;
+        let run = |len, tile| {
+            let mut out = queue.zeroed(6)?;
+            mirror::launch(
+                queue,
+                NdRange::new(6, 3),
+                [10, 5],
+                &x.slice(..len),
+                tile,
+                &mut out,
+            )?;
+            out.to_vec()
+        };
+        assert_eq!(run(18, 3)?, [7, 6, 5, 17, 16, 15]);
+        for (len, tile) in [(17, 3), (18, 2)] {
+            assert_eq!(
+                run(len, tile).unwrap_err().kind(),
+                ErrorKind::KernelPanicked
+            );
+        }
+        Ok(())
+    });
+}
+
 /// Its last index depends on 30 selects, each arm of which knows something else.
 #[kernel]
 pub fn bisect(item: Item, table: &[u32], place: &mut usize) {

@@ -100,3 +100,56 @@ impl Tuning {
             || self.has_exact_range && id == Switch::ExactRange as u32
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn module(instructions: &[&[u32]]) -> Vec<u32> {
+        let encode =
+            |words: &&[u32]| [&[(words.len() as u32) << 16 | words[0]], &words[1..]].concat();
+        [
+            vec![0; HEADER_WORDS],
+            instructions.iter().flat_map(encode).collect(),
+        ]
+        .concat()
+    }
+
+    #[test]
+    fn only_what_was_chosen_changes() {
+        let tuning = Tuning {
+            is_proven: false,
+            has_exact_range: true,
+            lanes: CpuLanes::Wide,
+            pins_loads: true,
+        };
+        let (entry, proven, exact) = (&[ENTRY_POINT, 6, 9, 0][..], 20, 21);
+        let ids = [
+            [DECORATE, proven, SPEC_ID, 0],
+            [DECORATE, exact, SPEC_ID, 1],
+        ];
+        let image = module(&[
+            entry,
+            &ids[0],
+            &ids[1],
+            &[SPEC_CONSTANT_FALSE, 2, proven],
+            &[SPEC_CONSTANT_FALSE, 2, exact],
+            &[LOAD, 3, 30, 31, 2, 4],
+        ]);
+        let tuned = module(&[
+            &[CAPABILITY, SUBGROUP_DISPATCH],
+            entry,
+            &[EXECUTION_MODE, 9, SUBGROUP_SIZE, 16],
+            &ids[0],
+            &ids[1],
+            &[SPEC_CONSTANT_FALSE, 2, proven],
+            &[SPEC_CONSTANT_TRUE, 2, exact],
+            &[LOAD, 3, 30, 31, 3, 4],
+        ]);
+        let bytes: &[u8] = bytemuck::cast_slice(&image);
+        assert_eq!(tuning.apply(bytes), tuned);
+        for len in 0..bytes.len() {
+            assert!(tuning.apply(&bytes[..len]).len() >= len / 4);
+        }
+    }
+}

@@ -13,6 +13,7 @@ mod panics;
 mod proof;
 mod recompute;
 mod rewrite;
+mod slots;
 mod stops;
 mod sub_groups;
 mod tools;

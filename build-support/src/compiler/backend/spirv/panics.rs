@@ -12,6 +12,7 @@ use super::builtins::switch;
 use super::entry::{local_memory, panic_arguments};
 use super::proof::site_of;
 use super::recompute::recompute_indices;
+use super::slots::Slots;
 use super::stops::{Failure, Stop, Stops};
 use super::sub_groups::barrier;
 use super::{BARRIERS, calls, kernel_function};
@@ -84,9 +85,7 @@ impl<'m, 'c> Rewiring<'m, 'c> {
     fn new(module: &'m Module<'c>, function: Function<'c>) -> Self {
         let word = module.context().int(32);
         let mut demoted = function.entry_block().instructions();
-        demoted.retain(|it| {
-            it.is(Opcode::Alloca) && !matches!(it.allocated_type().kind(), TypeKind::Array(..))
-        });
+        demoted.retain(|&it| is_variable(it));
         let code = variable(module, function, word.poison());
         let builder = Builder::before(module, function.entry_block().last_instruction());
         let is_proven = switch(&builder, Switch::Proven);
@@ -194,6 +193,7 @@ impl<'m, 'c> Rewiring<'m, 'c> {
     fn meet_at_one(&self, stops: &Stops<'c>) {
         const FINISHED: u64 = 1;
         let (word, entry) = (self.module.context().int(32), self.function.entry_block());
+        let slots = Slots::new(self.module, self.function, stops, &self.demoted);
         let place = variable(self.module, self.function, word.zero());
         let (header, meeting, end) = (self.new_block(), self.new_block(), self.new_block());
         let first = entry.successors()[0];
@@ -203,17 +203,24 @@ impl<'m, 'c> Rewiring<'m, 'c> {
         let arrive = |number: u64| {
             let builder = self.new_block();
             builder.store(word.constant(number), place);
-            builder.jump(meeting.block());
-            builder.block()
+            builder
         };
         let finish = arrive(FINISHED);
+        finish.jump(meeting.block());
         for &block in &stops.returns {
             block.last_instruction().erase();
-            Builder::at_end(self.module, block).jump(finish);
+            Builder::at_end(self.module, block).jump(finish.block());
         }
-        let onward: Vec<_> = ((FINISHED + 1..).zip(&stops.barriers))
-            .map(|(number, &old)| (number, self.remove(old, arrive(number))))
-            .collect();
+        let mut onward = Vec::new();
+        for (stop, &old) in stops.barriers.iter().enumerate() {
+            let number = FINISHED + 1 + stop as u64;
+            let (before, after) = (arrive(number), self.new_block());
+            slots.save(&before, stop);
+            before.jump(meeting.block());
+            slots.restore(&after, stop);
+            after.jump(self.remove(old, before.block()));
+            onward.push((number, after.block()));
+        }
         header.switch(header.load(word, place), first, &onward);
 
         self.meet(&meeting, &stops.failures, true);
@@ -266,4 +273,21 @@ impl<'m, 'c> Rewiring<'m, 'c> {
 
 fn is_provable(failure: &Failure) -> bool {
     site_of(failure.panic).1
+}
+
+/// Whether `value` is private memory that is only ever loaded and stored whole.
+fn is_variable(value: Value) -> bool {
+    let is_whole = |user: Value| match user.opcode() {
+        Some(Opcode::Load) => user.ty() == value.allocated_type(),
+        Some(Opcode::Store) => {
+            user.operand(0) != value && user.operand(0).ty() == value.allocated_type()
+        }
+        _ => false,
+    };
+    value.is(Opcode::Alloca)
+        && !matches!(
+            value.allocated_type().kind(),
+            TypeKind::Array(..) | TypeKind::Struct
+        )
+        && value.users().into_iter().all(is_whole)
 }

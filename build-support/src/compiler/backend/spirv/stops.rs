@@ -101,6 +101,31 @@ impl<'c> Stops<'c> {
         ahead.stops.contains(&stop)
     }
 
+    /// The barriers past which `variable`, which stands for a value or a phi, is still needed.
+    pub(super) fn outlived_by(&self, variable: Value<'c>) -> BTreeSet<Stop> {
+        let (stores, loads): (Vec<_>, _) =
+            (variable.users().into_iter()).partition(|it| it.is(Opcode::Store));
+        let stored: HashSet<_> = stores.iter().map(|store| store.block()).collect();
+        let comes_first = |load: &&Value<'c>| {
+            let mut earlier = std::iter::successors(Some(**load), |it| it.previous_instruction());
+            !stored.contains(&load.block()) || !earlier.any(|it| stores.contains(&it))
+        };
+        let mut pending: Vec<_> = loads
+            .iter()
+            .filter(comes_first)
+            .map(|it| it.block())
+            .collect();
+        let (mut seen, mut stops) = (HashSet::new(), BTreeSet::new());
+        while let Some(block) = pending.pop() {
+            if seen.insert(block) {
+                stops.extend(self.stop_at.get(&block));
+                let earlier = self.predecessors[&block].iter();
+                pending.extend(earlier.filter(|earlier| !stored.contains(earlier)));
+            }
+        }
+        stops
+    }
+
     fn holds_barrier(&self, header: Block<'c>, latch: Block<'c>) -> bool {
         let (mut pending, mut body) = (vec![latch], HashSet::from([header]));
         while let Some(block) = pending.pop() {
