@@ -31,6 +31,9 @@ pub enum Switch {
     Proven = 0,
     /// The driver's range is not rounded up, so every work-item is in the launch.
     ExactRange = 1,
+    /// The address of each private array escapes. Intel's CPU driver would otherwise interleave the
+    /// arrays of its work-items, which it gets wrong where one is cleared or a pointer is chosen.
+    ExposedArrays = 2,
 }
 
 recorded! {

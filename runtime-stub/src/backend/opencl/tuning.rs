@@ -11,6 +11,8 @@ pub(super) struct Tuning {
     pub(super) is_proven: bool,
     /// [`Switch::ExactRange`]
     pub(super) has_exact_range: bool,
+    /// [`Switch::ExposedArrays`]
+    exposes_arrays: bool,
     lanes: CpuLanes,
     /// PoCL 7 repeats a load where its value is used, even past a barrier, unless it is volatile.
     pins_loads: bool,
@@ -42,6 +44,7 @@ impl Tuning {
             is_proven: !code.proof.terms.is_empty(),
             // This driver takes a last work-group that is not full, and would mask all behind a guard.
             has_exact_range: is_intel_cpu && !uses_work_group,
+            exposes_arrays: device.is_cpu() && !device.is_pocl(),
             lanes: if is_intel_cpu {
                 code.cpu_lanes
             } else {
@@ -98,6 +101,7 @@ impl Tuning {
     fn sets(self, id: u32) -> bool {
         self.is_proven && id == Switch::Proven as u32
             || self.has_exact_range && id == Switch::ExactRange as u32
+            || self.exposes_arrays && id == Switch::ExposedArrays as u32
     }
 }
 
@@ -120,6 +124,7 @@ mod tests {
         let tuning = Tuning {
             is_proven: false,
             has_exact_range: true,
+            exposes_arrays: false,
             lanes: CpuLanes::Wide,
             pins_loads: true,
         };

@@ -2,9 +2,12 @@
 
 use super::{Rewriter, Space, resize};
 use crate::compiler::backend::BackendError;
-use crate::compiler::backend::spirv::builtins::builtin;
+use crate::compiler::backend::spirv::builtins::{builtin, switch};
 use crate::compiler::backend::spirv::unsupported;
-use crate::llvm::{AtomicOp, Builder, IntPredicate, Opcode, Ordering, Type, TypeKind, Value};
+use crate::llvm::{
+    AtomicOp, Block, Builder, IntPredicate, Opcode, Ordering, Type, TypeKind, Value,
+};
+use aptus_core::opencl::Switch;
 
 /// SPIR-V's scopes.
 const DEVICE: u32 = 1;
@@ -66,26 +69,23 @@ impl<'c> Rewriter<'_, 'c> {
         memory
     }
 
-    /// Lets the address escape of each private array that a select or a phi can point into. Intel's
-    /// CPU driver would interleave the arrays of its work-items, and then follow such a pointer wrongly.
-    pub(super) fn expose_chosen_arrays(&self) {
-        fn is_chosen(pointer: Value) -> bool {
-            pointer.users().into_iter().any(|user| match user.opcode() {
-                Some(Opcode::Select | Opcode::Phi) => true,
-                Some(Opcode::Gep | Opcode::AddrSpaceCast | Opcode::Freeze) => is_chosen(user),
-                _ => false,
-            })
+    /// Ends the prologue with what [`Switch::ExposedArrays`] asks for, and a jump to `body`.
+    pub(super) fn finish_prologue(&self, body: Block<'c>) {
+        let (b, mut arrays) = (&self.b, self.prologue.instructions());
+        arrays.retain(|it| it.is(Opcode::Alloca));
+        b.move_to_end(self.prologue);
+        if !arrays.is_empty() {
+            let (exposing, sink) = (b.new_block(), self.private_memory(8, 8));
+            b.branch(switch(b, Switch::ExposedArrays), exposing, body);
+            b.move_to_end(exposing);
+            for array in arrays {
+                let generic = Space::Generic.pointer(b.context());
+                let pointer = b.cast(Opcode::AddrSpaceCast, array, generic);
+                let store = b.store(b.reinterpret(pointer, b.context().int(64)), sink);
+                store.set_volatile(true);
+            }
         }
-        let (context, mut arrays) = (self.b.context(), self.prologue.instructions());
-        arrays.retain(|&it| it.is(Opcode::Alloca) && is_chosen(it));
-        self.b.move_before(self.prologue.last_instruction());
-        for array in arrays {
-            let generic = Space::Generic.pointer(context);
-            let pointer = self.b.cast(Opcode::AddrSpaceCast, array, generic);
-            let address = self.b.reinterpret(pointer, context.int(64));
-            let store = self.b.store(address, self.private_memory(8, 8));
-            store.set_volatile(true);
-        }
+        b.jump(body);
     }
 
     pub(super) fn access(&mut self, it: Value<'c>) -> Result<Value<'c>, BackendError> {

@@ -100,7 +100,6 @@ pub(super) fn rewrite<'c>(
             .collect(),
     };
     rewriter.copy_all(&blocks)?;
-    rewriter.expose_chosen_arrays();
     drop(rewriter);
     thaw(function);
     Ok((
@@ -173,8 +172,7 @@ impl<'c> Rewriter<'_, 'c> {
                 }
             }
         }
-        self.b.move_to_end(self.prologue);
-        self.b.jump(self.blocks[&blocks[0]]);
+        self.finish_prologue(self.blocks[&blocks[0]]);
         Ok(())
     }
 
