@@ -31,9 +31,8 @@ pub enum Switch {
     Proven = 0,
     /// The driver's range is not rounded up, so every work-item is in the launch.
     ExactRange = 1,
-    /// The address of each private array escapes. Intel's CPU driver would otherwise interleave the
-    /// arrays of its work-items, which it gets wrong where one is cleared or a pointer is chosen.
-    ExposedArrays = 2,
+    /// The kernel keeps clear of what Intel's CPU driver miscompiles.
+    IntelCpu = 2,
 }
 
 recorded! {

@@ -17,11 +17,12 @@ const QUICK_BATCH: [Range<u64>; 2] = [0..30, team::FIRST_SEED..team::FIRST_SEED 
 /// Seeds that show a particular trap, and are in every batch.
 ///
 /// - 35: a private array is cleared, which Intel's CPU driver gets wrong if it interleaves the array.
+/// - 179: a negated float outlives a barrier, which that driver takes to be the same in all work-items.
 /// - 394: a work-item panics before a loop in which only some turns reach a barrier.
 /// - 6055: the optimiser threads a branch that all work-items share into one on which they differ, before a barrier.
 /// - 7087: the low byte of a float is stored straight from its register, which `ptxas` gets wrong.
 /// - 1000039, 1000055: work-items part before a barrier, in ways that PoCL miscompiles unless the kernel is one loop.
-const REGRESSIONS: [u64; 6] = [35, 394, 6055, 7087, 1_000_039, 1_000_055];
+const REGRESSIONS: [u64; 7] = [35, 179, 394, 6055, 7087, 1_000_039, 1_000_055];
 
 fn main() {
     println!("cargo::rerun-if-env-changed=APTUS_SEEDS");

@@ -4,6 +4,7 @@ mod atomics;
 mod bits;
 mod floats;
 mod integers;
+mod negation;
 
 pub(super) use bits::width;
 pub(super) use floats::{all_may_fuse, computes_in_f64};
@@ -36,6 +37,7 @@ pub(super) fn legalise(module: &Module) -> Result<(), BackendError> {
     }
     floats::contract(module, kernel_function(module));
     floats::avoid_needless_f64(module, kernel_function(module));
+    negation::hide(module, kernel_function(module));
     integers::split(module, kernel_function(module))?;
     atomics::expand(module);
     Ok(module.run_passes("function(adce,instsimplify,early-cse,adce)", None)?)
