@@ -31,8 +31,8 @@ pub enum Switch {
     Proven = 0,
     /// The driver's range is not rounded up, so every work-item is in the launch.
     ExactRange = 1,
-    /// The kernel keeps clear of what Intel's CPU driver miscompiles.
-    IntelCpu = 2,
+    /// The kernel keeps clear of what PoCL and Intel's CPU driver miscompile.
+    CpuDriver = 2,
 }
 
 recorded! {

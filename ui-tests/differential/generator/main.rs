@@ -22,7 +22,8 @@ const QUICK_BATCH: [Range<u64>; 2] = [0..30, team::FIRST_SEED..team::FIRST_SEED 
 /// - 6055: the optimiser threads a branch that all work-items share into one on which they differ, before a barrier.
 /// - 7087: the low byte of a float is stored straight from its register, which `ptxas` gets wrong.
 /// - 1000039, 1000055: work-items part before a barrier, in ways that PoCL miscompiles unless the kernel is one loop.
-const REGRESSIONS: [u64; 7] = [35, 179, 394, 6055, 7087, 1_000_039, 1_000_055];
+/// - 1000076: a private array outlives a barrier, which PoCL shares between work-items unless its address escapes.
+const REGRESSIONS: [u64; 8] = [35, 179, 394, 6055, 7087, 1_000_039, 1_000_055, 1_000_076];
 
 fn main() {
     println!("cargo::rerun-if-env-changed=APTUS_SEEDS");

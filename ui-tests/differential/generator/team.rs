@@ -36,6 +36,9 @@ pub fn generate(seed: u64) -> String {
     for _ in 0..g.rng.u32(2..5) {
         g.statement(Party::Group, 3);
     }
+    if g.has_array {
+        g.text += "a ^= kept[b as usize % 4];\n";
+    }
     format!(
         "mod seed_{seed} {{\nuse crate::team::*;\ncrate::team_program!(\"seed {seed}\", {launch});\n\
          fn compute(team: &mut impl Team, plan: Plan, out: &mut u32) {{\n\

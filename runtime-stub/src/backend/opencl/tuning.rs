@@ -11,8 +11,8 @@ pub(super) struct Tuning {
     pub(super) is_proven: bool,
     /// [`Switch::ExactRange`]
     pub(super) has_exact_range: bool,
-    /// [`Switch::IntelCpu`]
-    is_for_intel_cpu: bool,
+    /// [`Switch::CpuDriver`]
+    is_for_cpu: bool,
     lanes: CpuLanes,
     /// PoCL 7 repeats a load where its value is used, even past a barrier, unless it is volatile.
     pins_loads: bool,
@@ -44,7 +44,7 @@ impl Tuning {
             is_proven: !code.proof.terms.is_empty(),
             // This driver takes a last work-group that is not full, and would mask all behind a guard.
             has_exact_range: is_intel_cpu && !uses_work_group,
-            is_for_intel_cpu: device.is_cpu() && !device.is_pocl(),
+            is_for_cpu: device.is_cpu(),
             lanes: if is_intel_cpu {
                 code.cpu_lanes
             } else {
@@ -101,7 +101,7 @@ impl Tuning {
     fn sets(self, id: u32) -> bool {
         self.is_proven && id == Switch::Proven as u32
             || self.has_exact_range && id == Switch::ExactRange as u32
-            || self.is_for_intel_cpu && id == Switch::IntelCpu as u32
+            || self.is_for_cpu && id == Switch::CpuDriver as u32
     }
 }
 
@@ -124,7 +124,7 @@ mod tests {
         let tuning = Tuning {
             is_proven: false,
             has_exact_range: true,
-            is_for_intel_cpu: false,
+            is_for_cpu: false,
             lanes: CpuLanes::Wide,
             pins_loads: true,
         };

@@ -19,7 +19,7 @@ pub(super) fn hide<'c>(module: &Module<'c>, function: Function<'c>) {
         let int = b.context().int(width(ty));
         // The driver cannot know that a tag has only 32 bits.
         let hidden_zero = b.resize(b.binary(Opcode::LShr, tag, tag.ty().constant(32)), int);
-        let zero = b.select(switch(&b, Switch::IntelCpu), hidden_zero, int.zero());
+        let zero = b.select(switch(&b, Switch::CpuDriver), hidden_zero, int.zero());
         let (bits, sign) = (b.reinterpret(negation.operand(0), int), sign_bit(&b, int));
         let flipped = b.binary(Opcode::Xor, bits, b.or(zero, sign));
         negation.replace(b.reinterpret(flipped, ty));

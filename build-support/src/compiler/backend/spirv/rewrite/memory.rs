@@ -69,16 +69,18 @@ impl<'c> Rewriter<'_, 'c> {
         memory
     }
 
-    /// Ends the prologue with a jump to `body`. For Intel's CPU driver, the address of each private
-    /// array escapes first. It would interleave the arrays of its work-items, which it gets wrong
-    /// where one is cleared, or where a pointer into one is chosen.
+    /// Ends the prologue with a jump to `body`. On a CPU, the address of each private array escapes first.
+    ///
+    /// Intel's driver would interleave the arrays of its work-items, which it gets wrong where one is
+    /// cleared, or a pointer into one is chosen. PoCL would give all work-items the same array, if
+    /// it were used only between one barrier and the next, even in a loop.
     pub(super) fn finish_prologue(&self, body: Block<'c>) {
         let (b, mut arrays) = (&self.b, self.prologue.instructions());
         arrays.retain(|it| it.is(Opcode::Alloca));
         b.move_to_end(self.prologue);
         if !arrays.is_empty() {
             let (exposing, sink) = (b.new_block(), self.private_memory(8, 8));
-            b.branch(switch(b, Switch::IntelCpu), exposing, body);
+            b.branch(switch(b, Switch::CpuDriver), exposing, body);
             b.move_to_end(exposing);
             for array in arrays {
                 let generic = Space::Generic.pointer(b.context());
