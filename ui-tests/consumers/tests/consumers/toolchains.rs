@@ -1,7 +1,7 @@
 //! Other Rust releases, and another architecture.
 
 use crate::project::{Project, shared_target};
-use crate::run::{Run, skip};
+use crate::run::{Run, is_installed, skip};
 use std::path::Path;
 
 /// Math, a work-group, an atomic and a panic, each checked against the host.
@@ -43,9 +43,14 @@ fn other_rust_releases() {
     let Some(sysroots) = std::env::var_os("APTUS_TEST_TOOLCHAINS") else {
         return skip("`APTUS_TEST_TOOLCHAINS` is not set");
     };
+    let targets = match is_installed("llc-22") {
+        true => "cpu,compute_75,spirv",
+        false => "cpu,compute_75",
+    };
     for sysroot in std::env::split_paths(&sysroots) {
         let project = Project::new("released", "");
         run_with(&sysroot, &project, "run")
+            .env("APTUS_TARGETS", targets)
             .prints(&format!("32640 KernelPanicked {}", std::env::consts::ARCH));
     }
 }

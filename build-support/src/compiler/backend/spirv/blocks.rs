@@ -23,6 +23,19 @@ pub(super) fn in_order(function: Function) -> Vec<Block> {
     order
 }
 
+/// No block that is reached may have a phi that names one which is not.
+pub(super) fn erase_unreached(function: Function) {
+    let (reached, mut blocks) = (
+        HashSet::<_>::from_iter(in_order(function)),
+        function.blocks(),
+    );
+    blocks.retain(|block| !reached.contains(block));
+    blocks
+        .iter()
+        .for_each(|block| block.last_instruction().erase());
+    blocks.into_iter().for_each(Block::erase);
+}
+
 /// Makes `instruction`, which is not in the entry block, the first of its block. The builder is at
 /// the end of a new, unfinished block, which has taken all that came before.
 pub(super) fn split_before<'m, 'c>(

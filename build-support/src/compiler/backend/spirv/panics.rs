@@ -7,7 +7,7 @@
 //! [`checkpoints`](super::checkpoints) sees to it that there is such a barrier. Where it cannot, and
 //! for [`Barriers::InOneLoop`], each turn of one loop goes on from where the last stopped.
 
-use super::blocks::{redirect, separate_entry, split_before, variable};
+use super::blocks::{erase_unreached, redirect, separate_entry, split_before, variable};
 use super::builtins::switch;
 use super::entry::{local_memory, panic_arguments};
 use super::proof::site_of;
@@ -53,15 +53,10 @@ pub(super) fn lower(module: &Module, form: Barriers) -> Result<(), BackendError>
         Some(each) => rewiring.meet_at_each(&stops, &each),
         None => rewiring.meet_at_one(&stops),
     }
-    let is_abandoned = |block: &Block| !block.value().is_used() && block.successors().is_empty();
-    let blocks = function.blocks().into_iter().skip(1);
-    blocks.filter(is_abandoned).for_each(Block::erase);
+    erase_unreached(function);
     // Going on from the middle of a loop is a second way into it, which drivers may refuse.
     if has_barriers {
-        module.run_passes(
-            "function(unreachableblockelim,lower-switch,fix-irreducible)",
-            None,
-        )?;
+        module.run_passes("function(lower-switch,fix-irreducible)", None)?;
     } else {
         canonicalise(module)?;
     }
