@@ -28,7 +28,7 @@ pub fn generate(seed: u64) -> String {
     let mut g = Generator {
         has_checks: rng.u32(..4) != 0,
         has_shuffles: rng.u32(..8) == 0,
-        has_array: seed % 2 == 0,
+        has_array: seed.is_multiple_of(2),
         rng,
         text: String::new(),
         turns: Vec::new(),

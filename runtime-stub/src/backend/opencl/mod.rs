@@ -103,7 +103,7 @@ impl Device for OpenClDevice {
         match (code.barriers, code.sub_groups) {
             _ if machine != Machine::Spirv => Some(4),
             (Barriers::InOneLoop, _) => Some(0),
-            // It miscompiles many of the branches and loops around barriers.
+            // PoCL 7 miscompiles many of the branches and loops around barriers.
             (Barriers::InPlace, _) if self.is_pocl() => None,
             (_, SubGroups::Native) => native_sizes.contains(&code.sub_group_size).then_some(2),
             _ => Some(if self.is_cpu() { 3 } else { 1 }),
