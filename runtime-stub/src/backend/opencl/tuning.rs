@@ -23,7 +23,8 @@ const HEADER_WORDS: usize = 5;
 const ENTRY_POINT: u32 = 15;
 const EXECUTION_MODE: u32 = 16;
 const CAPABILITY: u32 = 17;
-const SPEC_CONSTANT_TRUE: u32 = 48;
+const CONSTANT_TRUE: u32 = 41;
+const CONSTANT_FALSE: u32 = 42;
 const SPEC_CONSTANT_FALSE: u32 = 49;
 const LOAD: u32 = 61;
 const DECORATE: u32 = 71;
@@ -61,6 +62,7 @@ impl Tuning {
         }
     }
 
+    /// Every switch becomes a plain constant, since PoCL 7 can crash as it lists the others.
     /// What is not SPIR-V is left for the driver to refuse.
     pub(super) fn apply(self, image: &[u8]) -> Vec<u32> {
         let words = image.as_chunks().0.iter();
@@ -85,9 +87,18 @@ impl Tuning {
                 (ENTRY_POINT, &[_, entry, ..], Some([mode, value])) => {
                     tuned.extend([4 << 16 | EXECUTION_MODE, entry, mode, value]);
                 }
-                (DECORATE, &[constant, SPEC_ID, id], _) if self.sets(id) => set.push(constant),
-                (SPEC_CONSTANT_FALSE, [_, constant], _) if set.contains(constant) => {
-                    tuned[start] = 3 << 16 | SPEC_CONSTANT_TRUE;
+                (DECORATE, &[constant, SPEC_ID, id], _) => {
+                    tuned.truncate(start);
+                    set.extend(self.sets(id).then_some(constant));
+                }
+                (SPEC_CONSTANT_FALSE, [_, constant], _) => {
+                    let is_set = set.contains(constant);
+                    tuned[start] = 3 << 16
+                        | if is_set {
+                            CONSTANT_TRUE
+                        } else {
+                            CONSTANT_FALSE
+                        };
                 }
                 (LOAD, [_, _, _, access, ..], _) if self.pins_loads => {
                     tuned[start + 4] = access | VOLATILE;
@@ -145,16 +156,14 @@ mod tests {
             &[CAPABILITY, SUBGROUP_DISPATCH],
             entry,
             &[EXECUTION_MODE, 9, SUBGROUP_SIZE, 16],
-            &ids[0],
-            &ids[1],
-            &[SPEC_CONSTANT_FALSE, 2, proven],
-            &[SPEC_CONSTANT_TRUE, 2, exact],
+            &[CONSTANT_FALSE, 2, proven],
+            &[CONSTANT_TRUE, 2, exact],
             &[LOAD, 3, 30, 31, 3, 4],
         ]);
         let bytes: &[u8] = bytemuck::cast_slice(&image);
         assert_eq!(tuning.apply(bytes), tuned);
-        for len in 0..bytes.len() {
-            assert!(tuning.apply(&bytes[..len]).len() >= len / 4);
+        for len in 4 * HEADER_WORDS..bytes.len() {
+            assert_eq!(tuning.apply(&bytes[..len])[..7], tuned[..7]);
         }
     }
 }
