@@ -6,6 +6,7 @@
 use super::shape::transfer;
 use super::{Exit, Flow, Linear, NodeId, Operand, Shape, Step, StepId};
 use crate::llvm::{Module, Opcode};
+use std::ops::RangeInclusive;
 
 /// A set of work-items that run side by side.
 pub(crate) trait Scope {
@@ -85,6 +86,21 @@ impl Analysis {
     /// Where other work-items may be while some run `node`. If nowhere, all run it together.
     pub(crate) fn waiting(&self, node: NodeId) -> &[Waiting] {
         &self.waiting[node]
+    }
+
+    /// Where others may be that a barrier in `node` would wait for. Those that are bound to panic
+    /// end the launch, so nobody waits for them.
+    pub(crate) fn absent(&self, flow: &Flow, node: NodeId) -> Option<Waiting> {
+        let mut waiting = self.waiting(node).iter().copied();
+        waiting.find(|waiting| flow.nodes[waiting.node].can_finish)
+    }
+
+    /// Whether work-items may leave the loop of these `nodes` at different turns.
+    pub(crate) fn is_uneven(&self, flow: &Flow, nodes: &RangeInclusive<NodeId>) -> bool {
+        nodes.clone().any(|node| {
+            let exit = flow.nodes[node].exit;
+            self.parts(exit) && exit.successors().iter().any(|next| !nodes.contains(next))
+        })
     }
 
     pub(crate) fn is_deferred(&self, node: NodeId) -> bool {

@@ -260,6 +260,17 @@ impl<'c> Flow<'c> {
         })
     }
 
+    /// A guess at how often a work-item runs each node, from the loops around it.
+    pub(crate) fn frequencies(&self) -> Vec<f32> {
+        /// The turns that a loop is taken to make.
+        const TURNS: f32 = 16.0;
+        let mut often = vec![1.0; self.nodes.len()];
+        for node in self.loops().flatten() {
+            often[node] *= TURNS;
+        }
+        often
+    }
+
     pub(crate) fn has_loops(&self) -> bool {
         self.nodes.iter().any(|node| node.loop_header.is_some())
     }

@@ -86,9 +86,7 @@ pub(crate) fn divergent_collectives<'c>(
             let Callee::Aptus(collective) = step.callee else {
                 continue;
             };
-            // Work-items that are bound to panic end the launch, so nobody waits for them.
-            let mut absent = analysis.waiting(step.node).iter();
-            let absent = absent.find(|waiting| flow.nodes[waiting.node].can_finish);
+            let absent = analysis.absent(&flow, step.node);
             if let Some(absent) = absent.filter(|_| collectives.contains(&collective)) {
                 let node = &flow.nodes[absent.parted_at];
                 let condition = node

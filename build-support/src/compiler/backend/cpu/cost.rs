@@ -7,8 +7,6 @@ use crate::llvm::{Opcode, Type, TypeKind};
 use aptus_core::record::CpuIsa;
 use aptus_core::symbols::Intrinsic;
 
-/// The turns that a loop is taken to make.
-const TURNS: f32 = 16.0;
 /// The lanes of a loop that they leave at different turns are busy for only part of it.
 const UNEVEN_LOOP: f32 = 1.4;
 const RARE: f32 = 0.001;
@@ -27,15 +25,9 @@ pub(super) struct Costs {
 
 pub(super) fn costs(source: &Source, form: &Form) -> Costs {
     let (flow, width) = (&source.flow, form.gang.width);
-    let (mut often, mut idle) = (vec![1.0; flow.nodes.len()], vec![1.0; flow.nodes.len()]);
+    let (often, mut idle) = (flow.frequencies(), vec![1.0; flow.nodes.len()]);
     for nodes in flow.loops() {
-        let is_uneven = nodes.clone().any(|node| {
-            let exit = flow.nodes[node].exit;
-            form.analysis.parts(exit) && exit.successors().iter().any(|next| !nodes.contains(next))
-        });
-        often[nodes.clone()]
-            .iter_mut()
-            .for_each(|often| *often *= TURNS);
+        let is_uneven = form.analysis.is_uneven(flow, &nodes);
         idle[nodes].fill(if is_uneven { UNEVEN_LOOP } else { 1.0 });
     }
     let rare = rare_nodes(source);

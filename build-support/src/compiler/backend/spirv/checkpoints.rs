@@ -11,9 +11,6 @@ use std::ops::RangeInclusive;
 
 pub(super) fn add<'c>(module: &Module<'c>, flow: &Flow<'c>, analysis: &Analysis) {
     let is_barrier = |node: NodeId| matches!(flow.nodes[node].exit, Exit::Barrier(_));
-    if !(0..flow.nodes.len()).any(is_barrier) {
-        return;
-    }
     let (with_barriers, without): (Vec<_>, _) = flow
         .loops()
         .partition(|nodes| nodes.clone().any(is_barrier));
@@ -62,10 +59,9 @@ impl Search<'_, '_> {
             if matches!(exit, Exit::Barrier(_) | Exit::Finish) {
                 return place.filter(|_| !ahead.is_empty());
             }
-            let mut absent = self.analysis.waiting(node).iter();
             if ahead.is_empty()
                 && plain_loop(node).is_none()
-                && !absent.any(|waiting| self.flow.nodes[waiting.node].can_finish)
+                && self.analysis.absent(self.flow, node).is_none()
             {
                 place = Some(node);
             }

@@ -6,23 +6,13 @@ use aptus_core::opencl::CPU_LANES;
 use aptus_core::record::CpuLanes;
 use aptus_core::requirements::Extents;
 
-/// The turns that a loop is taken to make.
-const TURNS: f32 = 16.0;
-
 /// The steps whose gain from vectors is lost to one access that goes lane by lane, under a mask.
 const STEPS_FOR_AN_ACCESS: f32 = 20.0;
 
 pub(super) fn choose(flow: &Flow, analysis: &Analysis, group: Option<Extents>) -> CpuLanes {
-    let (mut often, mut is_uneven) = (vec![1.0; flow.nodes.len()], vec![false; flow.nodes.len()]);
-    for nodes in flow.loops() {
-        let parts = nodes.clone().any(|node| {
-            let exit = flow.nodes[node].exit;
-            analysis.parts(exit) && exit.successors().iter().any(|next| !nodes.contains(next))
-        });
-        for node in nodes {
-            often[node] *= TURNS;
-            is_uneven[node] |= parts;
-        }
+    let (often, mut is_uneven) = (flow.frequencies(), vec![false; flow.nodes.len()]);
+    for nodes in flow.loops().filter(|nodes| analysis.is_uneven(flow, nodes)) {
+        is_uneven[nodes].fill(true);
     }
     let (mut steps, mut accesses) = (0.0, 0.0);
     for step in &flow.steps {
