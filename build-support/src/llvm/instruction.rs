@@ -213,6 +213,16 @@ impl<'c> Value<'c> {
         ));
     }
 
+    /// For a `bool` that joins two others, plainly or as a `select`: `And` or `Or`, and which operands those are.
+    pub(crate) fn connective(self) -> Option<(Opcode, [usize; 2])> {
+        match self.opcode()? {
+            opcode @ (Opcode::And | Opcode::Or) => Some((opcode, [0, 1])),
+            Opcode::Select if self.operand(2).as_u64() == Some(0) => Some((Opcode::And, [0, 1])),
+            Opcode::Select if self.operand(1).as_u64() == Some(1) => Some((Opcode::Or, [0, 2])),
+            _ => None,
+        }
+    }
+
     /// Promises that a call has no effect but its result.
     pub(crate) fn with_no_effect(self) -> Self {
         self.add_call_attribute(Slot::Function, Attribute::NO_MEMORY);

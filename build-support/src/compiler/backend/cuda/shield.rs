@@ -37,17 +37,11 @@ fn keep_comparisons<'c>(module: &Module<'c>, instruction: Value<'c>) {
     if instruction.ty().kind() != TypeKind::Int(1) {
         return;
     }
-    let (operation, left, right) = match (instruction.opcode(), &instruction.operands()[..]) {
-        (Some(Opcode::And), &[left, right]) => ("and", left, right),
-        (Some(Opcode::Or), &[left, right]) => ("or", left, right),
-        (Some(Opcode::Select), &[left, right, no]) if no.as_u64() == Some(0) => {
-            ("and", left, right)
-        }
-        (Some(Opcode::Select), &[left, yes, right]) if yes.as_u64() == Some(1) => {
-            ("or", left, right)
-        }
-        _ => return,
+    let Some((opcode, sides)) = instruction.connective() else {
+        return;
     };
+    let operation = if opcode == Opcode::And { "and" } else { "or" };
+    let [left, right] = sides.map(|index| instruction.operand(index));
     let is_wide =
         |value: Value| value.is(Opcode::ICmp) && value.operand(0).ty().kind() == TypeKind::Int(64);
     if is_wide(left)

@@ -37,38 +37,37 @@ pub(super) fn parts<'c>(flow: &Flow<'c>, condition: Operand<'c>, truth: bool) ->
     let Some(step) = condition.step.map(|id| &flow.steps[id]) else {
         return Parts::Unknown;
     };
-    let (is_and, pair) = match (step.opcode, &step.operands[..]) {
+    match (step.opcode, &step.operands[..]) {
         (Opcode::ICmp, &[left, right])
             if matches!(left.value.ty().kind(), TypeKind::Int(..=64)) =>
         {
             let predicate = step.value.int_predicate();
-            return Parts::Comparison(Fact {
+            Parts::Comparison(Fact {
                 predicate: if truth {
                     predicate
                 } else {
                     predicate.negated()
                 },
                 sides: [left, right],
-            });
+            })
         }
-        (Opcode::Freeze, &[frozen]) => return parts(flow, frozen, truth),
+        (Opcode::Freeze, &[frozen]) => parts(flow, frozen, truth),
         (Opcode::Xor, &[inner, one]) if one.value.as_u64() == Some(1) => {
-            return match parts(flow, inner, !truth) {
+            match parts(flow, inner, !truth) {
                 comparison @ Parts::Comparison(_) => comparison,
                 _ => Parts::Unknown,
-            };
+            }
         }
-        (Opcode::And, &[left, right]) => (true, [left, right]),
-        (Opcode::Or, &[left, right]) => (false, [left, right]),
-        (Opcode::Select, &[left, right, no]) if no.value.is_zero() => (true, [left, right]),
-        (Opcode::Select, &[left, yes, right]) if yes.value.as_u64() == Some(1) => {
-            (false, [left, right])
-        }
-        _ => return Parts::Unknown,
-    };
-    match is_and == truth {
-        true => Parts::Both(pair),
-        false => Parts::Either(pair),
+        (_, operands) => step
+            .value
+            .connective()
+            .map_or(Parts::Unknown, |(opcode, sides)| {
+                let pair = sides.map(|index| operands[index]);
+                match (opcode == Opcode::And) == truth {
+                    true => Parts::Both(pair),
+                    false => Parts::Either(pair),
+                }
+            }),
     }
 }
 
