@@ -6,6 +6,9 @@ pub mod barriers;
 pub mod drivers;
 pub mod images;
 pub mod memory;
+#[cfg(test)]
+#[path = "../../notice.rs"]
+mod notice;
 pub mod numbers;
 pub mod proofs;
 #[cfg(test)]

@@ -2,22 +2,15 @@
 
 use aptus::prelude::*;
 use aptus::{Backend, Result};
-use std::io::Write;
 
-/// Writes past the test harness, which would hide the notice.
+/// Fails instead if OpenCL is required.
 pub fn skip(reason: &str) {
     let required = std::env::var("APTUS_REQUIRE").unwrap_or_default();
     assert!(
         !required.to_lowercase().contains("opencl"),
         "OpenCL is required, but {reason}"
     );
-    let test = std::thread::current();
-    writeln!(
-        std::io::stderr(),
-        "SKIPPED {}: {reason}",
-        test.name().unwrap_or_default()
-    )
-    .unwrap();
+    crate::notice::skip(reason);
 }
 
 /// The OpenCL devices that have code. With none, the test is skipped.

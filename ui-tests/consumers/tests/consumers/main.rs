@@ -15,6 +15,8 @@ mod cli;
 mod dependencies;
 mod distribution;
 mod missing_code;
+#[path = "../../../notice.rs"]
+mod notice;
 mod objects;
 mod project;
 mod rebuilds;

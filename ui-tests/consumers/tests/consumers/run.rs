@@ -1,7 +1,7 @@
 //! Running a command, and judging what it printed.
 
+pub use crate::notice::skip;
 use std::ffi::OsStr;
-use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -160,18 +160,6 @@ impl Output {
         serde_json::from_str(&self.stdout)
             .unwrap_or_else(|error| panic!("{error} in:\n{}", self.text()))
     }
-}
-
-/// Writes past the test harness, which would hide the notice.
-#[expect(clippy::explicit_write, reason = "the harness captures `eprintln!`")]
-pub fn skip(reason: &str) {
-    let test = std::thread::current();
-    writeln!(
-        std::io::stderr(),
-        "SKIPPED {}: {reason}",
-        test.name().unwrap_or_default()
-    )
-    .unwrap();
 }
 
 pub fn is_installed(program: &str) -> bool {
