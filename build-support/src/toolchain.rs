@@ -62,7 +62,7 @@ impl Toolchain {
     }
 }
 
-fn llvm_in(folder: &Path) -> Option<PathBuf> {
+pub(crate) fn llvm_in(folder: &Path) -> Option<PathBuf> {
     let libraries = files::list(folder).into_iter().filter(|path| {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         name.starts_with("libLLVM")

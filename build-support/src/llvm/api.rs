@@ -1,6 +1,6 @@
 //! The table of C functions, and the strings and buffers that they return.
 
-use super::{LlvmError, call};
+use super::{LlvmError, call, probe};
 use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
 use std::path::Path;
 use std::sync::OnceLock;
@@ -59,10 +59,10 @@ pub(super) fn invoke<A, R>(arguments: A, function: impl FnOnce(&Table, A) -> R) 
 pub(crate) struct Llvm(());
 
 impl Llvm {
-    /// Loads the library. A process has one, so later calls return the first result.
+    /// Loads the library, and checks that aptus can drive it. A process has one, so later calls return the first result.
     pub(crate) fn load(path: &Path) -> Result<Self, LlvmError> {
         match TABLE.get_or_init(|| open(path).map_err(|error| LlvmError(error.to_string()))) {
-            Ok(_) => Ok(Self(())),
+            Ok(_) => probe::run(Self(())).map(|()| Self(())),
             Err(error) => Err(error.clone()),
         }
     }
@@ -116,6 +116,15 @@ extern "C" fn exit_on_fatal_error(reason: Text) {
     eprintln!(
         "error: LLVM could not compile {doing}: {}",
         copy_c_string(reason)
+    );
+    std::process::exit(1);
+}
+
+/// Ends the build when LLVM turns out to lack something that the compiler asks for by name.
+pub(super) fn exit_for_lack_of(what: std::fmt::Arguments) -> ! {
+    eprintln!(
+        "error: {}",
+        probe::refusal(Llvm(()), format_args!("it has no {what}"))
     );
     std::process::exit(1);
 }

@@ -1,6 +1,6 @@
 //! Making instructions.
 
-use super::api::{Ref, refs};
+use super::api::{Ref, exit_for_lack_of, refs};
 use super::{
     AtomicOp, Block, Context, FloatPredicate, Function, IntPredicate, Module, Opcode, Ordering,
     Type, TypeKind, Value, call,
@@ -269,7 +269,12 @@ impl<'m, 'c> Builder<'m, 'c> {
         overloads: &[Type<'c>],
         arguments: &[Value<'c>],
     ) -> Value<'c> {
-        self.call(self.module.intrinsic(name, overloads), arguments)
+        let function = self.module.intrinsic(name, overloads);
+        let params: Vec<_> = arguments.iter().map(|argument| argument.ty()).collect();
+        if function.signature() != function.result_type().function(&params) {
+            exit_for_lack_of(format_args!("intrinsic `{name}` that takes {params:?}"));
+        }
+        self.call(function, arguments)
     }
 
     /// Calls the function `name`, and declares it if need be.

@@ -79,6 +79,27 @@ impl Context {
         Ok(Module::own(self, module))
     }
 
+    /// Reads a module in LLVM's textual form. From then on the context keeps the names of values.
+    pub(super) fn parse_text(&self, text: &str) -> Result<Module<'_>, LlvmError> {
+        call!(LLVMContextSetDiscardValueNames(self.raw, 0));
+        let (mut module, mut message) = (null_mut(), null_mut());
+        let buffer = call!(LLVMCreateMemoryBufferWithMemoryRangeCopy(
+            text.as_ptr().cast(),
+            text.len(),
+            c"".as_ptr()
+        ));
+        // The call frees the buffer.
+        match call!(LLVMParseIRInContext(
+            self.raw,
+            buffer,
+            &raw mut module,
+            &raw mut message
+        )) {
+            0 => Ok(Module::own(self, module)),
+            _ => Err(LlvmError(take_message(message))),
+        }
+    }
+
     /// Reads a module's symbols. Its function bodies look empty, and only [`Module::link`] reads them.
     pub(crate) fn parse_lazily<'c>(&'c self, bitcode: &'c [u8]) -> Result<Module<'c>, LlvmError> {
         let mut module = null_mut();

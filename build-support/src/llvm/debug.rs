@@ -58,6 +58,14 @@ impl<'c> Value<'c> {
         self.attach(kind, std::ptr::null_mut());
     }
 
+    /// What an instruction has attached as `!kind`.
+    pub(super) fn metadata(self, kind: &str) -> Option<Self> {
+        Self::nullable(call!(LLVMGetMetadata(
+            self.expect(&[]),
+            self.metadata_kind(kind)
+        )))
+    }
+
     fn attach(self, kind: &str, node: super::api::Ref) {
         let kind = self.metadata_kind(kind);
         call!(LLVMSetMetadata(self.expect(&[]), kind, node));
@@ -97,13 +105,9 @@ impl<'c> Value<'c> {
 
     /// The weight of each successor of a terminator, if it has weights.
     pub(crate) fn branch_weights(self) -> Vec<u64> {
-        let node = call!(LLVMGetMetadata(
-            self.expect(&[]),
-            self.metadata_kind("prof")
-        ));
-        if node.is_null() {
+        let Some(node) = self.metadata("prof").map(|node| node.0) else {
             return Vec::new();
-        }
+        };
         let mut operands =
             vec![std::ptr::null_mut(); call!(LLVMGetMDNodeNumOperands(node)) as usize];
         call!(LLVMGetMDNodeOperands(node, operands.as_mut_ptr()));

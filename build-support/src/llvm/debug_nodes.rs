@@ -1,10 +1,10 @@
 //! The scopes, types and variables of debug information.
 //!
 //! The C API has few accessors for these, so they are read as lists of operands. Only the first
-//! few positions are the same in every LLVM version.
+//! few positions are the same in every LLVM version, and the [`probe`] checks those.
 
 use super::api::{Ref, copy_text};
-use super::{Context, DebugLocation, Function, call};
+use super::{Context, DebugLocation, Function, Value, call, probe};
 use std::ptr::null_mut;
 
 #[derive(Clone, Copy)]
@@ -34,19 +34,25 @@ impl<'c> DebugNode<'c> {
         (!raw.is_null()).then_some(Self { raw, context })
     }
 
+    /// What `instruction` has attached as `!name`.
+    pub(super) fn attached(
+        instruction: Value<'c>,
+        name: &str,
+        context: &'c Context,
+    ) -> Option<Self> {
+        let node = instruction.metadata(name)?;
+        Self::nullable(call!(LLVMValueAsMetadata(node.0)), context)
+    }
+
+    /// The member of `LLVMMetadataKind`, whose numbers LLVM does not promise.
+    pub(super) fn raw_kind(self) -> u32 {
+        call!(LLVMGetMetadataKind(self.raw))
+    }
+
     pub(crate) fn kind(self) -> DebugKind {
-        match call!(LLVMGetMetadataKind(self.raw)) {
-            0 => DebugKind::Text,
-            4 => DebugKind::List,
-            12 => DebugKind::DerivedType,
-            13 => DebugKind::CompositeType,
-            14 => DebugKind::Signature,
-            17 => DebugKind::Function,
-            18 | 19 => DebugKind::Block,
-            20 => DebugKind::Namespace,
-            25 => DebugKind::Variable,
-            _ => DebugKind::Other,
-        }
+        let (raw, kinds) = (self.raw_kind(), &probe::numbering().debug_kinds);
+        let known = kinds.iter().find(|known| known.0 == raw);
+        known.map_or(DebugKind::Other, |known| known.1)
     }
 
     fn value(self) -> Ref {
@@ -57,6 +63,11 @@ impl<'c> DebugNode<'c> {
         if matches!(self.kind(), DebugKind::Text | DebugKind::Other) {
             return Vec::new();
         }
+        self.raw_operands()
+    }
+
+    /// The operands of what is known to be a node, and not a text.
+    pub(super) fn raw_operands(self) -> Vec<Option<Self>> {
         let node = self.value();
         let mut values = vec![null_mut(); call!(LLVMGetMDNodeNumOperands(node)) as usize];
         call!(LLVMGetMDNodeOperands(node, values.as_mut_ptr()));

@@ -1,7 +1,7 @@
 //! Functions, their attributes and their blocks.
 
-use super::api::{Ref, copy_text};
-use super::{Linkage, Terminator, Type, Value, call, handle, linked_list};
+use super::api::{Ref, copy_text, exit_for_lack_of};
+use super::{Linkage, Terminator, Type, Value, call, handle, linked_list, probe};
 use std::collections::HashSet;
 
 handle!(Function);
@@ -36,30 +36,38 @@ pub(crate) enum Attribute<'a> {
     Text(&'a str, &'a str),
     /// As in `range(i64 1, 65)`, which leaves out the second bound.
     Range64(u64, u64),
+    /// As in `memory(none)`.
+    Memory(Reach),
+}
+
+/// The memory that a function may read and write.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Reach {
+    None,
+    Arguments,
+    Hidden,
 }
 
 impl Attribute<'static> {
     /// `memory(none)`
-    pub(crate) const NO_MEMORY: Self = Self::Int("memory", 0);
+    pub(crate) const NO_MEMORY: Self = Self::Memory(Reach::None);
     /// `memory(argmem: readwrite)`
-    pub(crate) const ARGUMENT_MEMORY: Self = Self::Int("memory", 0b11);
+    pub(crate) const ARGUMENT_MEMORY: Self = Self::Memory(Reach::Arguments);
     /// `memory(inaccessiblemem: readwrite)`
-    pub(crate) const HIDDEN_MEMORY: Self = Self::Int("memory", 0b11 << 2);
+    pub(crate) const HIDDEN_MEMORY: Self = Self::Memory(Reach::Hidden);
 }
 
 impl Attribute<'_> {
     pub(super) fn create(self, context: Ref) -> Ref {
-        let numbered = |name, value| {
-            let kind = attribute_kind(name);
-            assert_ne!(kind, 0, "LLVM has no attribute `{name}`");
-            call!(LLVMCreateEnumAttribute(context, kind, value))
-        };
+        let numbered =
+            |name, value| call!(LLVMCreateEnumAttribute(context, required_kind(name), value));
         match self {
             Self::Flag(name) => numbered(name, 0),
             Self::Int(name, value) => numbered(name, value),
+            Self::Memory(reach) => numbered("memory", probe::numbering().memory[reach as usize]),
             Self::Range64(start, end) => call!(LLVMCreateConstantRangeAttribute(
                 context,
-                attribute_kind("range"),
+                required_kind("range"),
                 64,
                 &raw const start,
                 &raw const end
@@ -84,6 +92,13 @@ pub(super) fn attribute_kind(name: &str) -> u32 {
         name.as_ptr().cast(),
         name.len()
     ))
+}
+
+fn required_kind(name: &str) -> u32 {
+    match attribute_kind(name) {
+        0 => exit_for_lack_of(format_args!("attribute `{name}`")),
+        kind => kind,
+    }
 }
 
 impl<'c> Function<'c> {
@@ -150,7 +165,7 @@ impl<'c> Function<'c> {
 
     /// Makes a pointer parameter stand for a copy of a `ty`.
     pub(crate) fn pass_by_value(self, param: usize, ty: Type<'c>) {
-        let (context, kind) = (self.value().raw_context(), attribute_kind("byval"));
+        let (context, kind) = (self.value().raw_context(), required_kind("byval"));
         let attribute = call!(LLVMCreateTypeAttribute(context, kind, ty.0));
         let slot = Slot::Param(param).index();
         call!(LLVMAddAttributeAtIndex(self.0, slot, attribute));
@@ -174,12 +189,17 @@ impl<'c> Function<'c> {
     }
 
     pub(crate) fn has_attribute(self, slot: Slot, name: &str) -> bool {
-        !call!(LLVMGetEnumAttributeAtIndex(
+        self.attribute(slot, name).is_some()
+    }
+
+    /// The number that an attribute holds, which is 0 for a flag.
+    pub(super) fn attribute(self, slot: Slot, name: &str) -> Option<u64> {
+        let attribute = call!(LLVMGetEnumAttributeAtIndex(
             self.0,
             slot.index(),
-            attribute_kind(name)
-        ))
-        .is_null()
+            required_kind(name)
+        ));
+        (!attribute.is_null()).then(|| call!(LLVMGetEnumAttributeValue(attribute)))
     }
 
     pub(crate) fn remove_attribute(self, slot: Slot, name: &str) {

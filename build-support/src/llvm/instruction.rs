@@ -1,30 +1,35 @@
 //! The questions that instructions answer.
 
-use super::value::kind;
 use super::{Attribute, Block, Function, Slot, Type, Value, call};
 
 /// Declares an enum that mirrors one of LLVM's, with a catch-all for members that the compiler does not know.
+/// The [probe](super::probe) checks each number.
 macro_rules! mirrored {
-    ($(#[$meta:meta])* $name:ident { $($variant:ident = $number:literal),* $(,)? }) => {
+    ($(#[$meta:meta])* $name:ident { $($variant:ident = $number:literal $(| $alias:literal)?),* $(,)? }) => {
         $(#[$meta])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub(crate) enum $name { $($variant = $number,)* Other = -1 }
 
         impl $name {
+            #[cfg(test)]
+            pub(super) const ALL: &[Self] = &[$(Self::$variant),*];
+
             fn from_raw(raw: i32) -> Self {
-                match raw { $($number => Self::$variant,)* _ => Self::Other }
+                match raw { $($number $(| $alias)? => Self::$variant,)* _ => Self::Other }
             }
         }
     };
 }
 
+// `PtrToInt` also stands for `ptrtoaddr`, which LLVM 22 added and which gives the same integer.
+// A `br` has no member, since LLVM 23 split it in two: see `Terminator`.
 mirrored!(Opcode {
     Ret = 1, Switch = 3, IndirectBr = 4, Invoke = 5, CallBr = 67, Unreachable = 7, FNeg = 66,
     Add = 8, FAdd = 9, Sub = 10, FSub = 11, Mul = 12, FMul = 13, UDiv = 14, SDiv = 15, FDiv = 16,
     URem = 17, SRem = 18, FRem = 19, Shl = 20, LShr = 21, AShr = 22, And = 23, Or = 24, Xor = 25,
     Alloca = 26, Load = 27, Store = 28, Gep = 29,
     Trunc = 30, ZExt = 31, SExt = 32, FpToUi = 33, FpToSi = 34, UiToFp = 35, SiToFp = 36, FpTrunc = 37,
-    FpExt = 38, PtrToInt = 39, IntToPtr = 40, BitCast = 41, AddrSpaceCast = 60,
+    FpExt = 38, PtrToInt = 39 | 69, IntToPtr = 40, BitCast = 41, AddrSpaceCast = 60,
     ICmp = 42, FCmp = 43, Phi = 44, Call = 45, Select = 46,
     ExtractElement = 50, InsertElement = 51, ShuffleVector = 52, ExtractValue = 53, InsertValue = 54,
     Fence = 55, CmpXchg = 56, AtomicRmw = 57, Freeze = 68,
@@ -127,14 +132,14 @@ impl<'c> Terminator<'c> {
 impl<'c> Value<'c> {
     /// `None` unless the value is an instruction.
     pub(crate) fn opcode(self) -> Option<Opcode> {
-        (self.kind() == kind::INSTRUCTION)
+        self.is_instruction()
             .then(|| Opcode::from_raw(call!(LLVMGetInstructionOpcode(self.0))))
     }
 
     /// The opcode of an instruction or of a constant expression.
     pub(crate) fn operation(self) -> Option<Opcode> {
         self.opcode().or_else(|| {
-            (!call!(LLVMIsAConstantExpr(self.0)).is_null())
+            self.is_constant_expression()
                 .then(|| Opcode::from_raw(call!(LLVMGetConstOpcode(self.0))))
         })
     }

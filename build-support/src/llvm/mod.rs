@@ -4,6 +4,9 @@
 //! before it asks a question that only some kinds answer. Two rules are left to callers, as in
 //! every LLVM binding: build well-typed IR, and forget a handle once its object is erased, its
 //! module dropped, or passes have run over it.
+//!
+//! LLVM's version follows the user's rustc, so the wrapper asks a query wherever the C API has one.
+//! What it must know beyond that, [`probe`] learns or checks when the library is loaded.
 
 mod api;
 mod builder;
@@ -14,6 +17,7 @@ mod function;
 mod instruction;
 mod machine;
 mod module;
+mod probe;
 mod transplant;
 mod types;
 mod value;

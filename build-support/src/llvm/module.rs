@@ -1,6 +1,6 @@
 //! Modules and their globals.
 
-use super::api::{Ref, c_string, copy_c_string, refs, take_buffer, take_message};
+use super::api::{Ref, c_string, copy_c_string, exit_for_lack_of, refs, take_buffer, take_message};
 use super::{Context, Function, LlvmError, TargetMachine, Type, Value, call, handle, linked_list};
 use std::mem::ManuallyDrop;
 use std::{fmt, ptr::null_mut};
@@ -168,7 +168,12 @@ impl<'c> Module<'c> {
     /// The LLVM intrinsic `name`, for those overloaded types.
     pub(crate) fn intrinsic(&self, name: &str, overloads: &[Type<'c>]) -> Function<'c> {
         let id = call!(LLVMLookupIntrinsicID(name.as_ptr().cast(), name.len()));
-        assert_ne!(id, 0, "LLVM has no intrinsic `{name}`");
+        // LLVM would read past the end of too short a list.
+        if id == 0 || overloads.is_empty() && call!(LLVMIntrinsicIsOverloaded(id)) != 0 {
+            exit_for_lack_of(format_args!(
+                "intrinsic `{name}` for the types {overloads:?}"
+            ));
+        }
         Function::wrap(call!(LLVMGetIntrinsicDeclaration(
             self.raw,
             id,

@@ -7,6 +7,7 @@ table! {
     LLVMGetErrorMessage(error: Ref) -> *mut c_char;
     LLVMDisposeErrorMessage(message: *mut c_char);
     LLVMCreateMemoryBufferWithMemoryRange(data: Text, len: usize, name: Text, needs_nul: Bool) -> Ref;
+    LLVMCreateMemoryBufferWithMemoryRangeCopy(data: Text, len: usize, name: Text) -> Ref;
     LLVMGetBufferStart(buffer: Ref) -> Text;
     LLVMGetBufferSize(buffer: Ref) -> usize;
     LLVMDisposeMemoryBuffer(buffer: Ref);
@@ -20,6 +21,7 @@ table! {
 
     LLVMModuleCreateWithNameInContext(name: Text, context: Ref) -> Ref;
     LLVMParseBitcodeInContext2(context: Ref, buffer: Ref, module: *mut Ref) -> Bool;
+    LLVMParseIRInContext(context: Ref, buffer: Ref, module: *mut Ref, message: *mut *mut c_char) -> Bool;
     LLVMGetBitcodeModuleInContext2(context: Ref, buffer: Ref, module: *mut Ref) -> Bool;
     LLVMWriteBitcodeToMemoryBuffer(module: Ref) -> Ref;
     LLVMCloneModule(module: Ref) -> Ref;
@@ -49,6 +51,7 @@ table! {
     LLVMGetNextGlobalAlias(alias: Ref) -> Ref;
     LLVMAliasGetAliasee(alias: Ref) -> Ref;
     LLVMLookupIntrinsicID(name: Text, len: usize) -> c_uint;
+    LLVMIntrinsicIsOverloaded(id: c_uint) -> Bool;
     LLVMGetIntrinsicDeclaration(module: Ref, id: c_uint, types: Refs, count: usize) -> Ref;
     LLVMGetIntrinsicID(function: Ref) -> c_uint;
     LLVMIntrinsicGetName(id: c_uint, len: *mut usize) -> Text;
@@ -110,7 +113,12 @@ table! {
     LLVMGetInlineAsmAsmString(asm: Ref, len: *mut usize) -> Text;
 
     LLVMTypeOf(value: Ref) -> Ref;
-    LLVMGetValueKind(value: Ref) -> c_int;
+    LLVMIsAArgument(value: Ref) -> Ref;
+    LLVMIsAConstantInt(value: Ref) -> Ref;
+    LLVMIsAFunction(value: Ref) -> Ref;
+    LLVMIsAGlobalVariable(value: Ref) -> Ref;
+    LLVMIsAInlineAsm(value: Ref) -> Ref;
+    LLVMIsAInstruction(value: Ref) -> Ref;
     LLVMIsConstant(value: Ref) -> Bool;
     LLVMGetValueName2(value: Ref, len: *mut usize) -> Text;
     LLVMSetValueName2(value: Ref, name: Text, len: usize);

@@ -6,14 +6,11 @@ use std::fmt;
 
 handle!(Value);
 
-/// The members of `LLVMValueKind` that the compiler tells apart.
-pub(super) mod kind {
-    pub(crate) const ARGUMENT: i32 = 0;
-    pub(crate) const FUNCTION: i32 = 5;
-    pub(crate) const GLOBAL_VARIABLE: i32 = 8;
-    pub(crate) const CONSTANT_INT: i32 = 18;
-    pub(crate) const INLINE_ASM: i32 = 23;
-    pub(crate) const INSTRUCTION: i32 = 24;
+/// Asks one of LLVM's `LLVMIsA*` functions. Unlike the numbers of `LLVMValueKind`, they mean the same in every version.
+macro_rules! is_a {
+    ($query:ident, $value:expr) => {
+        !call!($query($value.0)).is_null()
+    };
 }
 
 impl<'c> Value<'c> {
@@ -39,8 +36,12 @@ impl<'c> Value<'c> {
         call!(LLVMIsNull(self.0)) != 0
     }
 
-    pub(super) fn kind(self) -> i32 {
-        call!(LLVMGetValueKind(self.0))
+    pub(super) fn is_instruction(self) -> bool {
+        is_a!(LLVMIsAInstruction, self)
+    }
+
+    pub(super) fn is_constant_expression(self) -> bool {
+        is_a!(LLVMIsAConstantExpr, self)
     }
 
     pub(crate) fn ty(self) -> Type<'c> {
@@ -61,11 +62,11 @@ impl<'c> Value<'c> {
     }
 
     pub(crate) fn is_argument(self) -> bool {
-        self.kind() == kind::ARGUMENT
+        is_a!(LLVMIsAArgument, self)
     }
 
     pub(crate) fn is_inline_asm(self) -> bool {
-        self.kind() == kind::INLINE_ASM
+        is_a!(LLVMIsAInlineAsm, self)
     }
 
     /// The template of inline assembly.
@@ -76,21 +77,21 @@ impl<'c> Value<'c> {
 
     /// A constant array of bytes, unless all are zero.
     pub(crate) fn as_bytes(self) -> Option<Vec<u8>> {
-        let is_bytes = !call!(LLVMIsAConstantDataArray(self.0)).is_null()
-            && call!(LLVMIsConstantString(self.0)) != 0;
+        let is_bytes =
+            is_a!(LLVMIsAConstantDataArray, self) && call!(LLVMIsConstantString(self.0)) != 0;
         is_bytes.then(|| copy_bytes(|len| call!(LLVMGetAsString(self.0, len))))
     }
 
     pub(crate) fn as_function(self) -> Option<Function<'c>> {
-        (self.kind() == kind::FUNCTION).then(|| Function::wrap(self.0))
+        is_a!(LLVMIsAFunction, self).then(|| Function::wrap(self.0))
     }
 
     pub(crate) fn as_global(self) -> Option<Global<'c>> {
-        (self.kind() == kind::GLOBAL_VARIABLE).then(|| Global::wrap(self.0))
+        is_a!(LLVMIsAGlobalVariable, self).then(|| Global::wrap(self.0))
     }
 
     fn is_small_int(self) -> bool {
-        self.kind() == kind::CONSTANT_INT && matches!(self.ty().kind(), TypeKind::Int(..=64))
+        is_a!(LLVMIsAConstantInt, self) && matches!(self.ty().kind(), TypeKind::Int(..=64))
     }
 
     /// A constant integer of at most 64 bits, zero-extended.
@@ -113,7 +114,7 @@ impl<'c> Value<'c> {
 
     /// Only instructions and constants have any.
     fn operand_count(self) -> u32 {
-        match self.kind() == kind::INSTRUCTION || self.is_constant() {
+        match self.is_instruction() || self.is_constant() {
             true => call!(LLVMGetNumOperands(self.0)) as u32,
             false => 0,
         }

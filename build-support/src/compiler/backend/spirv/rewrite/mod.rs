@@ -5,6 +5,7 @@
 
 mod casts;
 mod constants;
+mod literals;
 mod memory;
 mod spaces;
 
@@ -101,6 +102,7 @@ pub(super) fn rewrite<'c>(
     };
     rewriter.copy_all(&blocks)?;
     drop(rewriter);
+    literals::spell_floats_as_bits(&module, function);
     thaw(function);
     Ok((
         module,
