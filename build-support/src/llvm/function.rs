@@ -313,7 +313,11 @@ impl<'c> Block<'c> {
         ));
     }
 
+    /// Other blocks that cannot be reached may use its values, and must not keep what is freed.
     pub(crate) fn erase(self) {
+        for used in self.instructions().into_iter().filter(|it| it.is_used()) {
+            used.replace_uses(used.ty().poison());
+        }
         call!(LLVMDeleteBasicBlock(self.0));
     }
 }

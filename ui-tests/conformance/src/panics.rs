@@ -10,6 +10,7 @@ cases! {
     overflow_checks_follow_the_host,
     a_write_past_the_end_spares_its_neighbour,
     one_work_item_before_a_barrier,
+    a_certain_panic_after_a_barrier,
     local_memory_is_bounds_checked,
     a_read_on_another_queue_reports_it,
 }
@@ -107,6 +108,45 @@ fn one_work_item_before_a_barrier(queue: &Queue) -> Result<()> {
     out.fill_zero()?;
     stumble::launch(queue, range, usize::MAX, &mut out)?;
     assert_elements(&out, [3; 1 << 14])
+}
+
+const DOOMED_LINE: u32 = line!() + 4;
+
+#[kernel]
+fn doomed(item: Item, culprit: usize, tile: Local<[u32; 8]>, out: &mut u32) {
+    assert!(item.index() != culprit);
+    item.barrier();
+    *out = tile.get(8);
+}
+
+#[kernel]
+fn doomed_in_one_round(item: Item, rounds: u32, last: u32, out: &mut u32) {
+    for round in 0..rounds {
+        if round == last {
+            item.barrier();
+            panic!("the last round");
+        }
+        *out = item.group().reduce(*out + 1, u32::max);
+    }
+}
+
+fn a_certain_panic_after_a_barrier(queue: &Queue) -> Result<()> {
+    let (range, mut out) = (NdRange::new(64, 64), queue.zeroed(64)?);
+    let line = |culprit, out: &mut Buffer<u32>| {
+        panic_of(queue, doomed::launch(queue, range, culprit, out))
+            .location
+            .line
+    };
+    assert_eq!(line(usize::MAX, &mut out), DOOMED_LINE + 2);
+    // Work-items that are bound to panic need not wait for the culprit.
+    assert!([DOOMED_LINE, DOOMED_LINE + 2].contains(&line(17, &mut out)));
+    for last in [0, 2] {
+        let launched = doomed_in_one_round::launch(queue, range, 3, last, &mut out);
+        assert_eq!(panic_of(queue, launched).message, "the last round");
+    }
+    out.fill_zero()?;
+    doomed_in_one_round::launch(queue, range, 3, 3, &mut out)?;
+    assert_elements(&out, [3; 64])
 }
 
 fn local_memory_is_bounds_checked(queue: &Queue) -> Result<()> {

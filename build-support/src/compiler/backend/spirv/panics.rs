@@ -10,7 +10,6 @@
 use super::blocks::{erase_unreached, redirect, separate_entry, split_before, variable};
 use super::builtins::switch;
 use super::entry::{local_memory, panic_arguments};
-use super::proof::site_of;
 use super::recompute::recompute_indices;
 use super::slots::Slots;
 use super::stops::{Failure, Stop, Stops};
@@ -127,10 +126,10 @@ impl<'m, 'c> Rewiring<'m, 'c> {
             Terminator::Branch {
                 condition, then, ..
             },
-        ) = (is_provable(failure), failure.from.terminator())
+        ) = (failure.is_provable, failure.from.terminator())
         {
             let builder = Builder::before(self.module, branch);
-            branch.set_condition(match then == failure.panic.block() {
+            branch.set_condition(match then == failure.to {
                 true => builder.and(condition, builder.not(self.is_proven)),
                 false => builder.or(condition, self.is_proven),
             });
@@ -139,43 +138,39 @@ impl<'m, 'c> Rewiring<'m, 'c> {
 
     /// Makes each failure set its code and go to `next`.
     fn divert(&self, failures: &[Failure<'c>], next: Block<'c>) {
-        for &Failure { from, panic } in failures {
+        for &Failure { from, to, site, .. } in failures {
             let builder = self.new_block();
-            builder.store(
-                panic.operand(0).ty().constant(site_of(panic).0 + 1),
-                self.code,
-            );
+            builder.store(self.code.allocated_type().constant(site + 1), self.code);
             builder.jump(next);
-            if from == panic.block() {
-                from.last_instruction().erase();
-                panic.erase();
+            if from == to {
+                let unreachable = from.last_instruction();
+                (unreachable.previous_instruction().expect("it is the call")).erase();
+                unreachable.erase();
                 Builder::at_end(self.module, from).jump(builder.block());
             } else {
-                redirect(from, panic.block(), builder.block());
+                redirect(from, to, builder.block());
             }
         }
     }
 
-    /// Takes the barrier that starts its block out, and sends those who came to it to `instead`.
-    fn remove(&self, barrier: Value<'c>, instead: Block<'c>) -> Block<'c> {
-        let block = barrier.block();
-        barrier.erase();
+    /// Takes out the barrier that starts `block`, and sends those who came to it to `instead`.
+    fn remove_barrier(&self, block: Block<'c>, instead: Block<'c>) {
+        (block.first_instruction().expect("it has a barrier")).erase();
         for branch in block.value().users() {
             redirect(branch.block(), block, instead);
         }
-        block
     }
 
     fn meet_at_each(&self, stops: &Stops<'c>, each: &[(Stop, Vec<Failure<'c>>)]) {
         let mut needs_start = false;
         for (stop, failures) in each {
-            let Some(&old) = stops.barriers.get(*stop) else {
+            let Some(&onward) = stops.barriers.get(*stop) else {
                 self.divert(failures, self.report);
                 continue;
             };
             needs_start |= stops.can_be_first(*stop);
             let (meeting, repeats) = (self.new_block(), stops.can_repeat(*stop));
-            let onward = self.remove(old, meeting.block());
+            self.remove_barrier(onward, meeting.block());
             self.meet(&meeting, failures, repeats);
             meeting.jump(onward);
         }
@@ -213,7 +208,8 @@ impl<'m, 'c> Rewiring<'m, 'c> {
             slots.save(&before, stop);
             before.jump(meeting.block());
             slots.restore(&after, stop);
-            after.jump(self.remove(old, before.block()));
+            self.remove_barrier(old, before.block());
+            after.jump(old);
             onward.push((number, after.block()));
         }
         header.switch(header.load(word, place), first, &onward);
@@ -255,7 +251,7 @@ impl<'m, 'c> Rewiring<'m, 'c> {
         let (code, onward) = (meeting.load(word, flag(meeting)), meeting.new_block());
         meeting.store(code, self.code);
         let mut is_calm = meeting.icmp(IntPredicate::Eq, code, word.zero());
-        if failures.iter().all(is_provable) {
+        if failures.iter().all(|failure| failure.is_provable) {
             is_calm = meeting.or(is_calm, self.is_proven);
         }
         meeting.branch(is_calm, onward, self.report);
@@ -264,10 +260,6 @@ impl<'m, 'c> Rewiring<'m, 'c> {
             meeting.store(meeting.sub(int.constant(1), meeting.load(int, turn)), turn);
         }
     }
-}
-
-fn is_provable(failure: &Failure) -> bool {
-    site_of(failure.panic).1
 }
 
 /// Whether `value` is private memory that is only ever loaded and stored whole.

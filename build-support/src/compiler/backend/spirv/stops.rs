@@ -1,6 +1,7 @@
 //! Where a work-group waits next, after each place at which one of its work-items can panic.
 
 use super::blocks::in_order;
+use super::proof::site_of;
 use super::{BARRIERS, calls};
 use crate::llvm::{Block, Function, Module, Opcode, Value};
 use aptus_core::symbols::Intrinsic;
@@ -10,15 +11,21 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 pub(super) type Stop = usize;
 
 /// An edge to a block that panics, or that block itself if the whole group comes to it.
+///
+/// It holds no instruction, because lowering erases the call to `aptus.panic`.
 #[derive(Clone, Copy)]
 pub(super) struct Failure<'c> {
     pub(super) from: Block<'c>,
-    pub(super) panic: Value<'c>,
+    /// The block that panics.
+    pub(super) to: Block<'c>,
+    pub(super) site: u64,
+    /// Whether the kernel's proof rules it out.
+    pub(super) is_provable: bool,
 }
 
 pub(super) struct Stops<'c> {
-    /// Each starts its block.
-    pub(super) barriers: Vec<Value<'c>>,
+    /// The blocks that start with a barrier.
+    pub(super) barriers: Vec<Block<'c>>,
     pub(super) returns: Vec<Block<'c>>,
     pub(super) failures: Vec<Failure<'c>>,
     entry: Block<'c>,
@@ -39,7 +46,8 @@ struct Ahead {
 
 impl<'c> Stops<'c> {
     pub(super) fn new(module: &Module<'c>, function: Function<'c>) -> Self {
-        let (blocks, barriers) = (in_order(function), calls(module, &BARRIERS));
+        let blocks = in_order(function);
+        let barriers = Vec::from_iter(calls(module, &BARRIERS).into_iter().map(Value::block));
         let all = || function.blocks().into_iter();
         let mut stops = Self {
             returns: (blocks.iter().copied())
@@ -47,7 +55,7 @@ impl<'c> Stops<'c> {
                 .collect(),
             failures: Vec::new(),
             entry: blocks[0],
-            stop_at: (barriers.iter().map(|it| it.block()).zip(0..)).collect(),
+            stop_at: barriers.iter().copied().zip(0..).collect(),
             successors: all().map(|block| (block, block.successors())).collect(),
             predecessors: all().map(|block| (block, Vec::new())).collect(),
             headers: HashSet::new(),
@@ -64,11 +72,17 @@ impl<'c> Stops<'c> {
         back_edges.retain(|&(latch, header)| stops.holds_barrier(header, latch));
         stops.headers = back_edges.into_iter().map(|edge| edge.1).collect();
         for panic in calls(module, &[Intrinsic::Panic]) {
-            let sources = match stops.stop_at.contains_key(&panic.block()) {
-                true => &[panic.block()][..],
-                false => &stops.predecessors[&panic.block()],
+            let (to, (site, is_provable)) = (panic.block(), site_of(panic));
+            let sources = match stops.stop_at.contains_key(&to) {
+                true => &[to][..],
+                false => &stops.predecessors[&to],
             };
-            (stops.failures).extend(sources.iter().map(|&from| Failure { from, panic }));
+            stops.failures.extend(sources.iter().map(|&from| Failure {
+                from,
+                to,
+                site,
+                is_provable,
+            }));
         }
         stops
     }
@@ -77,8 +91,7 @@ impl<'c> Stops<'c> {
     pub(super) fn failures_at_each(&self) -> Option<Vec<(Stop, Vec<Failure<'c>>)>> {
         let mut each = BTreeMap::<_, Vec<_>>::new();
         for &failure in &self.failures {
-            let mut ahead = match self.barriers.is_empty() || failure.from == failure.panic.block()
-            {
+            let mut ahead = match self.barriers.is_empty() || failure.from == failure.to {
                 true => Ahead::default(),
                 false => self.ahead_of_others(failure.from),
             };
@@ -97,7 +110,7 @@ impl<'c> Stops<'c> {
 
     /// Whether the group can come to a barrier twice with no other between.
     pub(super) fn can_repeat(&self, stop: Stop) -> bool {
-        let ahead = self.ahead(self.barriers[stop].block());
+        let ahead = self.ahead(self.barriers[stop]);
         ahead.stops.contains(&stop)
     }
 
