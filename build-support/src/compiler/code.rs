@@ -3,10 +3,13 @@
 use super::backend::{BackendError, Piece};
 use super::cache::Cache;
 use super::diagnostic::Diagnostic;
-use super::plan::{Pending, Plan};
+use super::plan::{Pending, Plan, Work};
 use super::{Failure, Session};
 use crate::llvm::Context;
+use aptus_core::fitness::Missing;
 use aptus_core::record::{KernelRecord, Launch};
+use aptus_core::requirements::{Location, Needed};
+use serde::{Deserialize, Serialize};
 
 pub(super) struct Built {
     /// For each panic site of the code, its number before optimisation.
@@ -14,28 +17,39 @@ pub(super) struct Built {
     pub(super) pieces: Vec<Piece>,
 }
 
-impl Built {
-    pub(super) fn load(cache: &Cache, symbol: &str) -> Option<Self> {
-        let ((sites, entries), blobs) = cache.get::<(_, Vec<(String, Launch)>)>(&symbol)?;
-        let pieces = (entries.into_iter().zip(blobs)).map(|((entry, launch), bytes)| Piece {
-            entry,
-            launch,
-            bytes,
-        });
-        Some(Self {
-            sites,
-            pieces: pieces.collect(),
-        })
-    }
+/// What the cache holds under a symbol. The bytes of the pieces are its blobs.
+#[derive(Serialize, Deserialize)]
+enum Cached {
+    Built {
+        sites: Vec<u32>,
+        entries: Vec<(String, Launch)>,
+    },
+    Invalid(Missing),
+}
 
-    fn store(&self, cache: &Cache, symbol: &str) -> Result<(), Failure> {
-        let entries: Vec<_> = self
-            .pieces
-            .iter()
-            .map(|piece| (&piece.entry, &piece.launch))
-            .collect();
-        let blobs: Vec<_> = self.pieces.iter().map(|piece| &piece.bytes[..]).collect();
-        cache.put(&symbol, &(&self.sites, entries), &blobs)
+/// What an earlier build made of the code `symbol`, whose kernel is now defined `at` that place.
+pub(super) fn load(cache: &Cache, symbol: &str, at: &Location) -> Option<Work> {
+    let (cached, blobs) = cache.get(&symbol)?;
+    Some(to_work(cached, blobs, at))
+}
+
+fn to_work(cached: Cached, blobs: Vec<Vec<u8>>, at: &Location) -> Work {
+    match cached {
+        Cached::Built { sites, entries } => {
+            let pieces = (entries.into_iter().zip(blobs)).map(|((entry, launch), bytes)| Piece {
+                entry,
+                launch,
+                bytes,
+            });
+            Work::Done(Built {
+                sites,
+                pieces: pieces.collect(),
+            })
+        }
+        Cached::Invalid(value) => Work::Invalid(vec![Needed {
+            value,
+            at: at.clone(),
+        }]),
     }
 }
 
@@ -44,24 +58,30 @@ pub(super) fn compile(
     record: &KernelRecord,
     Pending { kernel, sites }: &Pending,
     plan: &Plan,
-) -> Result<Built, Failure> {
+) -> Result<Work, Failure> {
     let context = Context::new(session.options.llvm);
     let (path, target) = (&record.path, &session.options.targets[plan.target].name);
-    let pieces =
-        (session.backends[plan.target].compile(&context, kernel, &plan.symbol, &session.library))
-            .map_err(|error| match error {
-            BackendError::Unsupported(what) => {
-                let title = format!("on target `{target}`, kernel `{path}` {what}");
-                Failure::Diagnostics(vec![Diagnostic::error(title, record.location.clone())])
-            }
-            error => Failure::Failed(format!(
+    let backend = &session.backends[plan.target];
+    let (cached, blobs) = match backend.compile(&context, kernel, &plan.symbol, &session.library) {
+        Ok(pieces) => {
+            let parts = |piece: Piece| ((piece.entry, piece.launch), piece.bytes);
+            let (entries, blobs) = pieces.into_iter().map(parts).unzip();
+            let sites = sites.clone();
+            (Cached::Built { sites, entries }, blobs)
+        }
+        Err(BackendError::Lacks(missing)) => (Cached::Invalid(missing), Vec::new()),
+        Err(BackendError::Unsupported(what)) => {
+            let title = format!("on target `{target}`, kernel `{path}` {what}");
+            let error = Diagnostic::error(title, record.location.clone());
+            return Err(Failure::Diagnostics(vec![error]));
+        }
+        Err(error) => {
+            return Err(Failure::Failed(format!(
                 "cannot compile kernel `{path}` for `{target}`: {error}"
-            )),
-        })?;
-    let built = Built {
-        sites: sites.clone(),
-        pieces,
+            )));
+        }
     };
-    built.store(&session.cache, &plan.symbol)?;
-    Ok(built)
+    let slices: Vec<_> = blobs.iter().map(Vec::as_slice).collect();
+    session.cache.put(&plan.symbol, &cached, &slices)?;
+    Ok(to_work(cached, blobs, &record.location))
 }

@@ -87,10 +87,6 @@ pub(super) fn analyse(session: &Session, batch: &[u8], entry: &String) -> Result
             plans.push(variant_plans);
         }
     }
-    diagnostics.extend(report_invalid(session, &header, &plans));
-    if diagnostics.iter().any(Diagnostic::is_error) {
-        return Err(Failure::Diagnostics(diagnostics));
-    }
     let record = KernelRecord {
         id: entry[ENTRY_PREFIX.len()..].to_owned(),
         path: header.path,
@@ -102,6 +98,10 @@ pub(super) fn analyse(session: &Session, batch: &[u8], entry: &String) -> Result
         conditions: conditions.0,
         variants,
     };
+    diagnostics.extend(report_invalid(session, &record, &plans));
+    if diagnostics.iter().any(Diagnostic::is_error) {
+        return Err(Failure::Diagnostics(diagnostics));
+    }
     Ok(Kernel {
         record,
         plans,

@@ -37,7 +37,7 @@ use diagnostic::{Diagnostic, render};
 use kernel::Kernel;
 use library::Library;
 use link::Archives;
-use plan::Work;
+use plan::{Plan, Work};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -246,8 +246,11 @@ impl<'a> Session<'a> {
     }
 
     fn generate_code(&self, kernels: &mut [Kernel]) -> Result<(), Failure> {
+        let is_pending = |plan: &Plan| matches!(plan.work, Work::Pending(_));
+        let mut kernels: Vec<_> = kernels.iter_mut().collect();
+        kernels.retain(|kernel| kernel.plans.iter().flatten().any(is_pending));
         let mut jobs = Vec::new();
-        for Kernel { record, plans, .. } in kernels {
+        for Kernel { record, plans, .. } in &mut kernels {
             for plan in plans.iter_mut().flatten() {
                 if let Work::Pending(pending) = &plan.work {
                     jobs.push((&*record, Arc::clone(pending), plan));
@@ -258,9 +261,17 @@ impl<'a> Session<'a> {
         let built = threads::map(self.options, &jobs, name, |(record, pending, plan)| {
             code::compile(self, record, pending, plan)
         });
-        for ((_, _, plan), built) in jobs.into_iter().zip(gather(built)?) {
-            plan.work = Work::Done(built);
+        for ((_, _, plan), work) in jobs.into_iter().zip(gather(built)?) {
+            plan.work = work;
         }
-        Ok(())
+        // Some limits show only in a back end.
+        let report = |kernel: &mut Kernel| {
+            match plan::report_invalid(self, &kernel.record, &kernel.plans) {
+                Some(error) if error.is_error() => return Err(Failure::Diagnostics(vec![error])),
+                warning => kernel.warnings.extend(warning),
+            }
+            Ok(())
+        };
+        gather(kernels.into_iter().map(report).collect()).map(drop)
     }
 }

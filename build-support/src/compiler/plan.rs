@@ -2,7 +2,7 @@
 
 use super::analyse::{Conditions, Header};
 use super::backend::{PortableKernel, kernel_function};
-use super::code::Built;
+use super::code::{self, Built};
 use super::diagnostic::Diagnostic;
 use super::images::SplitKey;
 use super::kernel::Lowered;
@@ -11,6 +11,7 @@ use super::{Failure, Session, legality, lower};
 use crate::digest::Digest;
 use crate::llvm::Module;
 use aptus_core::fitness::Missing;
+use aptus_core::record::KernelRecord;
 use aptus_core::requirements::Needed;
 use std::sync::Arc;
 
@@ -77,7 +78,7 @@ pub(super) fn for_targets(
         );
         let unmet = target.unmet(&variant.requirements, &lowered.math);
         let work = match unmet.is_empty() {
-            true => Built::load(&session.cache, &symbol).map(Work::Done),
+            true => code::load(&session.cache, &symbol, &header.location),
             false => Some(Work::Invalid(unmet)),
         };
         let answers_as_it_is = |&architecture| {
@@ -162,7 +163,7 @@ fn symbol(path: &str, digest: Digest) -> String {
 /// Warns of a kernel that no target can run. The strict policy refuses one that any target cannot.
 pub(super) fn report_invalid(
     session: &Session,
-    header: &Header,
+    record: &KernelRecord,
     plans: &[Vec<Plan>],
 ) -> Option<Diagnostic> {
     let options = session.options;
@@ -177,7 +178,7 @@ pub(super) fn report_invalid(
             _ => can_run = true,
         }
     }
-    let (path, at) = (&header.path, header.location.clone());
+    let (path, at) = (&record.path, record.location.clone());
     let diagnostic = match (options.strict, can_run) {
         _ if lacks.is_empty() => return None,
         (true, _) => Diagnostic::error(

@@ -69,14 +69,15 @@ impl Llvm {
 
     /// The major version.
     pub(crate) fn version(self) -> u32 {
-        let [mut major, mut minor, mut patch] = [0; 3];
-        call!(LLVMGetVersion(
-            &raw mut major,
-            &raw mut minor,
-            &raw mut patch
-        ));
-        major
+        invoke((), |table, ()| major_version(table))
     }
+}
+
+fn major_version(table: &Table) -> u32 {
+    let [mut major, mut minor, mut patch] = [0; 3];
+    // SAFETY: the outputs are writable.
+    unsafe { table.LLVMGetVersion((&raw mut major, &raw mut minor, &raw mut patch)) };
+    major
 }
 
 fn open(path: &Path) -> Result<Table, libloading::Error> {
@@ -101,9 +102,15 @@ fn open(path: &Path) -> Result<Table, libloading::Error> {
     }
     // To save registers, the machine scheduler would put the vectoriser's interleaved packs back
     // one after another, and leave the processor waiting on each chain in turn.
-    let options = [c"aptus".as_ptr(), c"-enable-misched=false".as_ptr()];
-    // SAFETY: the strings are static, and the count is the array's.
-    unsafe { table.LLVMParseCommandLineOptions((2, options.as_ptr(), c"".as_ptr())) };
+    let mut options = vec![c"aptus".as_ptr(), c"-enable-misched=false".as_ptr()];
+    // LLVM 23 would make a loop of every atomic addition of `f32` on a GPU, since the instruction
+    // flushes subnormals. The CUDA back end asks for it only where that cannot change the sum.
+    if major_version(&table) >= 23 {
+        options.push(c"-nvptx-allow-ftz-atomics".as_ptr());
+    }
+    let count = options.len() as c_int;
+    // SAFETY: the strings are static, and the count is the list's.
+    unsafe { table.LLVMParseCommandLineOptions((count, options.as_ptr(), c"".as_ptr())) };
     // SAFETY: the handler has the signature that LLVM expects.
     unsafe { table.LLVMInstallFatalErrorHandler((exit_on_fatal_error,)) };
     Ok(table)

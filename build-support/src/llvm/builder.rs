@@ -321,18 +321,18 @@ impl<'m, 'c> Builder<'m, 'c> {
         Value::wrap(call).with_no_effect()
     }
 
-    /// A relaxed compare-and-swap. The result says whether it stored.
+    /// A relaxed compare-and-swap. The results are the old value, and whether it stored.
     pub(crate) fn compare_and_swap(
         &self,
         pointer: Value<'c>,
         expected: Value<'c>,
         new: Value<'c>,
-    ) -> Value<'c> {
+    ) -> [Value<'c>; 2] {
         let relaxed = Ordering::Relaxed as i32;
         let pair = call!(LLVMBuildAtomicCmpXchg(
             self.raw, pointer.0, expected.0, new.0, relaxed, relaxed, 0
         ));
-        self.extract_value(Value::wrap(pair), 1)
+        [0, 1].map(|index| self.extract_value(Value::wrap(pair), index))
     }
 
     pub(crate) fn alloca(&self, ty: Type<'c>) -> Value<'c> {

@@ -66,6 +66,20 @@ recorded! {
             /// The level asked for.
             level: Accuracy,
         },
+        /// Room for a kernel's arguments. Only a target can lack this.
+        ArgumentSize {
+            /// The bytes that a launch would pass.
+            bytes: u64,
+            /// The most that it can.
+            max: u64,
+        },
+        /// Private memory, which holds the variables that do not fit in registers. Only a target can lack this.
+        PrivateMemory {
+            /// The bytes that each work-item needs.
+            bytes: u64,
+            /// The bytes on offer.
+            max: u64,
+        },
     }
 }
 
@@ -205,6 +219,18 @@ impl fmt::Display for Missing {
                 write!(f, "{bytes} bytes of local memory, where the limit is {max}")
             }
             Self::Accuracy { function, level } => write!(f, "{function} at accuracy level {level}"),
+            Self::ArgumentSize { bytes, max } => {
+                write!(
+                    f,
+                    "room for {bytes} bytes of arguments, where the limit is {max}"
+                )
+            }
+            Self::PrivateMemory { bytes, max } => {
+                write!(
+                    f,
+                    "{bytes} bytes of private memory, where the limit is {max}"
+                )
+            }
         }
     }
 }

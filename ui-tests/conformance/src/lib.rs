@@ -24,6 +24,7 @@ mod attributes;
 mod barriers;
 mod buffers;
 mod collectives;
+mod float_atomics;
 mod groups;
 mod lanes;
 mod language;
@@ -50,6 +51,7 @@ impl Case {
 pub fn cases() -> impl Iterator<Item = &'static Case> {
     let modules = [
         parameters::CASES,
+        float_atomics::CASES,
         language::CASES,
         attributes::CASES,
         groups::CASES,

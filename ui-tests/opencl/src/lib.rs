@@ -2,6 +2,7 @@
 //!
 //! Kernels run on each device that has code. For OpenCL that takes `APTUS_REQUIRE=opencl`.
 
+pub mod arguments;
 pub mod barriers;
 pub mod drivers;
 pub mod images;

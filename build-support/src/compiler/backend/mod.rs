@@ -13,6 +13,7 @@ use super::Options;
 use super::library::Library;
 use crate::llvm::{Context, Function, LlvmError, Module};
 use aptus_core::abi::{Param, place_local_memory};
+use aptus_core::fitness::Missing;
 use aptus_core::record::{Launch, Machine};
 use aptus_core::requirements::Extents;
 use std::fmt;
@@ -115,6 +116,8 @@ pub(super) fn for_machine(
 
 #[derive(Debug)]
 pub(crate) enum BackendError {
+    /// The kernel is over a limit of this target. That makes it invalid there, and is no error of the build.
+    Lacks(Missing),
     /// The kernel does something that this target cannot. The text completes "the kernel ...".
     Unsupported(String),
     /// A vendor tool is missing or failed.
@@ -131,6 +134,7 @@ impl From<LlvmError> for BackendError {
 impl fmt::Display for BackendError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Lacks(missing) => write!(f, "the target lacks {missing}"),
             Self::Unsupported(what) => write!(f, "the kernel {what}"),
             Self::Tool(message) => f.write_str(message),
             Self::Llvm(error) => write!(f, "LLVM failed: {error}"),

@@ -3,9 +3,11 @@
 mod body;
 mod coarse;
 mod entry;
+mod float_atomics;
 mod forms;
 mod hoist;
 mod image;
+mod limits;
 mod narrow_stores;
 mod panic;
 mod place;
@@ -100,7 +102,7 @@ impl Backend for Cuda {
         symbol: &str,
         library: &Library,
     ) -> Result<Vec<Piece>, BackendError> {
-        signature::check_params(&kernel.params, self.capability)?;
+        limits::check_arguments(&kernel.params, self.capability)?;
         let machine = self.target_machine()?;
         let (module, _) = kernel.load(context)?;
         let analyse = || Kernel::new(&module, kernel, self.capability);
@@ -130,6 +132,8 @@ impl Backend for Cuda {
         shield::finish(&module);
         check_statics(&module)?;
         name_globals(&module, symbol);
+        let ptx = machine.emit(module, FileKind::Assembly)?;
+        limits::check_private_memory(&ptx)?;
         Ok(vec![Piece {
             entry: symbol.to_owned(),
             launch: Launch::Cuda(CudaCode {
@@ -139,7 +143,7 @@ impl Backend for Cuda {
                 axis: coarsening.map_or(0, |coarsening| coarsening.axis as u8),
                 starts_early: kernel.starts_early(),
             }),
-            bytes: image::body(&machine.emit(module, FileKind::Assembly)?),
+            bytes: image::body(&ptx),
         }])
     }
 

@@ -100,7 +100,7 @@ fn report<'c>(entry: &Entry<'_, 'c>) -> Value<'c> {
 
     builder.move_to_end(contend);
     let claimed = field(builder, entry, offset_of!(PanicSlot, claimed));
-    let won = builder.compare_and_swap(claimed, i64.zero(), i64.constant(1));
+    let [_, won] = builder.compare_and_swap(claimed, i64.zero(), i64.constant(1));
     // Only now, so that a panic which follows from this one cannot win.
     let serial = entry.header_at(builder, offset_of!(Header, serial));
     builder

@@ -1,7 +1,6 @@
 //! The parameters and launch bounds of an entry.
 
 use super::Kernel;
-use crate::compiler::backend::BackendError;
 use crate::llvm::{Attribute, Function, Module, Slot, Value};
 use aptus_core::abi::{Param, ParamKind};
 use aptus_core::cuda::{Header, Passing, passing};
@@ -10,26 +9,6 @@ const PTX_KERNEL: u32 = 71;
 
 /// The alignment that a parameter can count on.
 pub(super) const PARAM_ALIGN: u64 = 16;
-
-/// Refuses parameters that no launch could pass.
-pub(super) fn check_params(params: &[Param], capability: u16) -> Result<(), BackendError> {
-    let limit = if capability < 70 { 4096 } else { 32764 };
-    let bytes = params
-        .iter()
-        .fold(size_of::<Header>() as u64, |end, param| {
-            match passing(param) {
-                Passing::Nothing => end,
-                Passing::Bytes => end.next_multiple_of(param.align.min(PARAM_ALIGN)) + param.size,
-                Passing::AddressAndLen => end.next_multiple_of(8) + 16,
-            }
-        });
-    if bytes > limit {
-        return Err(BackendError::Unsupported(format!(
-            "has {bytes} bytes of arguments, where CUDA takes {limit}; pass large values in a buffer"
-        )));
-    }
-    Ok(())
-}
 
 pub(super) fn declare<'c>(module: &Module<'c>, name: &str, kernel: &Kernel) -> Function<'c> {
     let context = module.context();

@@ -3,7 +3,7 @@
 use super::entry::Entry;
 use super::place::Place;
 use super::straighten::guarded;
-use super::{Kernel, shield};
+use super::{Kernel, float_atomics, shield};
 use crate::compiler::backend::index::linear;
 use crate::compiler::uniformity::{Callee, Origin, Step};
 use crate::llvm::{AtomicOp, Builder, FloatPredicate, Opcode, Ordering, TypeKind, Value};
@@ -66,6 +66,9 @@ fn unguarded<'c>(
 ) -> Value<'c> {
     let (builder, kernel) = (&entry.builder, entry.kernel);
     if let Callee::Aptus(intrinsic) = step.callee {
+        if intrinsic == Intrinsic::AtomicAddF32 && !is_local(kernel, kernel.origin(step)) {
+            return float_atomics::add_without_flushing(builder, operands[0], operands[1]);
+        }
         return aptus_intrinsic(entry, intrinsic, operands, place);
     }
     if step.opcode == Opcode::Fence {
@@ -81,7 +84,11 @@ fn unguarded<'c>(
 }
 
 fn may_be_local(kernel: &Kernel, origin: Origin) -> bool {
-    matches!(origin, Origin::GroupScratch | Origin::Unknown)
+    origin == Origin::Unknown || is_local(kernel, origin)
+}
+
+fn is_local(kernel: &Kernel, origin: Origin) -> bool {
+    origin == Origin::GroupScratch
         || matches!(
             kernel.param_kind(origin),
             Some(ParamKind::Local | ParamKind::LocalSlice)

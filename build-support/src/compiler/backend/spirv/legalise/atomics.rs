@@ -36,7 +36,7 @@ fn retry<'c>(
     expected.set_ordering(Ordering::Relaxed);
     let old = builder.reinterpret(expected, update.ty());
     let new = builder.reinterpret(change(&builder, old), bits);
-    let stored = builder.compare_and_swap(address, expected, new);
+    let [_, stored] = builder.compare_and_swap(address, expected, new);
     stored.operand(0).set_exchange_ordering(ordering);
     builder.branch(stored, update.block(), again);
     update.replace(old);

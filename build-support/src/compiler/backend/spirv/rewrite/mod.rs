@@ -20,6 +20,7 @@ use crate::llvm::{
     TypeKind, Value,
 };
 use aptus_core::abi::ParamKind;
+use aptus_core::fitness::Missing;
 use aptus_core::opencl::Argument;
 use aptus_core::symbols::Intrinsic;
 use casts::resize;
@@ -46,11 +47,10 @@ pub(super) fn rewrite<'c>(
         .filter_map(|(param, slot)| Some((param, slot.filter(|_| param.is_used())?)))
         .collect();
     if used.len() > MOST_ARGUMENTS {
-        return Err(BackendError::Unsupported(format!(
-            "has {} bytes of arguments, where OpenCL takes {}; pass values together in one struct",
-            8 * used.len(),
-            8 * MOST_ARGUMENTS
-        )));
+        return Err(BackendError::Lacks(Missing::ArgumentSize {
+            bytes: 8 * used.len() as u64,
+            max: 8 * MOST_ARGUMENTS as u64,
+        }));
     }
     let blocks = in_order(old);
     let spaces = Spaces::infer(source, &blocks, &used);
