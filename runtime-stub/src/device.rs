@@ -237,6 +237,8 @@ impl Device {
     }
 
     /// The driver's context: the primary `CUcontext`, or a `cl_context`. The CPU has none.
+    ///
+    /// No call of aptus changes which CUDA context is current on the thread, so make this one current to use it.
     pub fn raw_context(&self) -> Result<Option<usize>> {
         self.driver().raw_context()
     }

@@ -2,10 +2,10 @@
 
 use crate::backend::{self, LinkedCode};
 use crate::device::Device;
-use crate::error::{Detail, Error, Refusal, RefusalReason, Result};
+use crate::error::{Detail, Error, ErrorKind, Refusal, RefusalReason, Result};
 use crate::signature::Signature;
 use aptus_core::abi::LinkedKernel;
-use aptus_core::record::{KernelRecord, Machine, Outcome, TargetBuild};
+use aptus_core::record::{Code, KernelRecord, Machine, Outcome, TargetBuild};
 use aptus_core::requirements::{Location, Requirements};
 use aptus_core::stored::Stored;
 use std::sync::OnceLock;
@@ -65,7 +65,11 @@ struct Plans(OnceLock<Box<(Device, Result<Plan>, Plans)>>);
 
 /// How one device runs one kernel.
 pub(crate) struct Plan {
+    /// The code that suits the device best.
     pub(crate) code: LinkedCode,
+    /// The best code of each other target that serves the device, in order. A driver may refuse
+    /// native code that it should take, as a Jetson's or an older one does, and still compile portable code.
+    fallbacks: Vec<LinkedCode>,
     driver: &'static dyn backend::Device,
     loaded: OnceLock<Box<dyn backend::Kernel>>,
 }
@@ -208,11 +212,13 @@ impl KernelId {
                 .flat_map(|variant| &variant.builds)
                 .filter(|build| driver.runs(build.machine))
         };
-        let best = builds()
-            .flat_map(|build| build.codes().iter().map(|code| (build.machine, code)))
-            .filter_map(|(machine, code)| Some((driver.preference(machine, code)?, machine, code)))
-            .max_by_key(|&(preference, ..)| preference);
-        let (Some(variant), Some((_, machine, code))) = (variant, best) else {
+        let best_of = |build: &'static TargetBuild| {
+            let rate = |code| Some((driver.preference(build.machine, code)?, build.machine, code));
+            (build.codes().iter().filter_map(rate)).max_by_key(|&(preference, ..)| preference)
+        };
+        let mut ranked: Vec<_> = builds().filter_map(best_of).collect();
+        ranked.sort_by_key(|&(preference, ..)| preference);
+        let (Some(variant), Some((best, others))) = (variant, ranked.split_last()) else {
             let invalid = |build: &'static TargetBuild| match &build.outcome {
                 Outcome::Invalid(missing) => Some(refuse(
                     RefusalReason::InvalidOnTarget(&build.target),
@@ -224,21 +230,24 @@ impl KernelId {
             return Err(builds().find_map(invalid).unwrap_or_else(no_target));
         };
 
-        let index = record
-            .codes()
-            .take_while(|&other| !ptr::eq(other, code))
-            .count();
-        // SAFETY: the build helper links one entry for each of the record's codes.
-        let bytes = unsafe { *(self.0.linked)().codes.add(index) };
-        let code = LinkedCode {
-            record,
-            variant,
-            machine,
-            code,
-            bytes,
+        let link = |&(_, machine, code): &(_, _, &'static Code)| {
+            let index = record
+                .codes()
+                .take_while(|&other| !ptr::eq(other, code))
+                .count();
+            // SAFETY: the build helper links one entry for each of the record's codes.
+            let bytes = unsafe { *(self.0.linked)().codes.add(index) };
+            LinkedCode {
+                record,
+                variant,
+                machine,
+                code,
+                bytes,
+            }
         };
         Ok(Plan {
-            code,
+            code: link(best),
+            fallbacks: others.iter().rev().map(link).collect(),
             driver,
             loaded: OnceLock::new(),
         })
@@ -252,8 +261,22 @@ impl Plan {
         if let Some(kernel) = self.loaded.get() {
             return Ok(&**kernel);
         }
-        let kernel = self.driver.load(self.code)?;
+        let kernel = self.load()?;
         Ok(&**self.loaded.get_or_init(|| kernel))
+    }
+
+    #[cold]
+    fn load(&self) -> Result<Box<dyn backend::Kernel>> {
+        let mut result = self.driver.load(self.code);
+        for &fallback in &self.fallbacks {
+            match &result {
+                Err(error) if error.kind() == ErrorKind::InvalidImage => {
+                    result = self.driver.load(fallback)
+                }
+                _ => break,
+            }
+        }
+        result
     }
 }
 

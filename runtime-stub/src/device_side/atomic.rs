@@ -72,7 +72,7 @@ macro_rules! atomic_float {
                 $float::from_bits(self.0.swap(value.to_bits(), order))
             }
 
-            /// Adds `value`, and returns the old value. With `Relaxed` it is one instruction on a GPU.
+            /// Adds `value`, and returns the old value. With `Relaxed` it is one instruction on a GPU, for all but tiny values.
             #[inline(always)]
             pub fn fetch_add(&self, value: $float, order: Ordering) -> $float {
                 #[cfg(aptus_device)]

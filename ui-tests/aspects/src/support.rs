@@ -22,7 +22,7 @@ macro_rules! needs {
 pub use reading::*;
 
 #[cfg(test)]
-#[allow(dead_code, reason = "two packages share this file")]
+#[allow(dead_code, reason = "several packages share this file")]
 mod reading {
     use aptus::prelude::*;
     use aptus::{KernelId, Location};

@@ -91,7 +91,8 @@ driver! {
     device_memory = "cuDeviceTotalMem_v2"(bytes: *mut usize, device: c_int);
     retain_context = "cuDevicePrimaryCtxRetain"(context: *mut Handle, device: c_int);
     context = "cuCtxGetCurrent"(context: *mut Handle);
-    set_context = "cuCtxSetCurrent"(context: Handle);
+    push_context = "cuCtxPushCurrent_v2"(context: Handle);
+    pop_context = "cuCtxPopCurrent_v2"(context: *mut Handle);
     synchronize_context = "cuCtxSynchronize"();
 
     load_module = "cuModuleLoadDataEx"(module: *mut Handle, image: *const u8, count: c_uint, options: *const c_int, values: *mut usize);

@@ -4,7 +4,7 @@ use super::driver::{self, Handle, LaunchConfig, START_EARLY, output};
 use super::grid::Plan;
 use super::{CudaDevice, lock};
 use crate::backend::{Kernel, Launch, LinkedCode};
-use crate::error::{Detail, Result};
+use crate::error::{Detail, Error, Result};
 use aptus_core::abi::{Param, ParamKind};
 use aptus_core::cuda::{Axis, Header, Passing, coarse_entry, passing};
 use aptus_core::record::{self, CudaCode};
@@ -45,20 +45,20 @@ fn load_image(device: &CudaDevice, code: &LinkedCode) -> Result<Handle> {
             .driver
             .load_module(module, image, 2, options, values.as_mut_ptr())
     });
-    loaded.map_err(|error| {
-        if driver::has_code(&error, driver::OUT_OF_MEMORY) {
-            return error;
-        }
-        let log = CStr::from_bytes_until_nul(&log)
-            .unwrap_or_default()
-            .to_string_lossy();
-        let problem = format!("{error}\n{log}").trim_end().to_owned();
-        Detail::InvalidImage {
-            kernel: &code.record.path,
-            problem,
-        }
-        .into()
-    })
+    let log = CStr::from_bytes_until_nul(&log).unwrap_or_default();
+    loaded.map_err(|error| refusal(code, error, &log.to_string_lossy()))
+}
+
+/// The error for code that the driver does not take, unless it only lacked memory.
+fn refusal(code: &LinkedCode, error: Error, log: &str) -> Error {
+    if driver::has_code(&error, driver::OUT_OF_MEMORY) {
+        return error;
+    }
+    Detail::InvalidImage {
+        kernel: &code.record.path,
+        problem: format!("{error}\n{log}").trim_end().to_owned(),
+    }
+    .into()
 }
 
 pub(super) struct CudaKernel {
@@ -82,14 +82,16 @@ impl CudaKernel {
         let record::Launch::Cuda(code) = &linked.code.launch else {
             return Err(invalid("it is not for CUDA").into());
         };
-        device.enter()?;
+        let _current = device.enter()?;
         let module = device.images.module(device, &linked)?;
         let is_local =
             |param: &Param| matches!(param.kind, ParamKind::Local | ParamKind::LocalSlice);
         let has_local_memory = linked.record.params.iter().any(is_local);
         let find = |name: &str| {
             let name = CString::new(name).map_err(|_| invalid("its symbol holds a NUL"))?;
+            // A driver that loads lazily may look at the code only now.
             function(device, module, &name, has_local_memory)
+                .map_err(|error| refusal(&linked, error, ""))
         };
         let (entry, uses_work_group) = (&linked.code.entry, linked.variant.uses_work_group);
         let plain = find(entry)?;

@@ -48,7 +48,8 @@ impl Allocation {
         {
             return Err(no_room());
         }
-        let (driver, pool) = (device.driver, device.enter()?.pool);
+        let _current = device.enter()?;
+        let (driver, pool) = (device.driver, device.context()?.pool);
         let attempt = || {
             // SAFETY: the output is writable, and the pool and the stream are alive.
             let result = output(|address| unsafe {
@@ -87,10 +88,10 @@ impl Allocation {
     }
 
     fn free(&self) -> Result<()> {
-        let driver = self.device.driver;
+        let (driver, _current) = (self.device.driver, self.device.enter()?);
         // SAFETY: the memory is freed once, after the work on its stream, which follows all other users.
         unsafe {
-            match self.device.enter()?.pool {
+            match self.device.context()?.pool {
                 Some(_) => driver.free_in_order(self.address, self.stream),
                 None => driver
                     .synchronize_stream(self.stream)

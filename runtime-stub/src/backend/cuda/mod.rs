@@ -1,5 +1,6 @@
 //! NVIDIA GPUs, through the driver API.
 
+mod context;
 mod driver;
 mod grid;
 mod kernel;
@@ -14,7 +15,8 @@ use crate::error::Result;
 use aptus_core::condition::Architecture;
 use aptus_core::cuda::GROUP_SCRATCH;
 use aptus_core::record::{Code, Machine};
-use driver::{Driver, Handle, output};
+use context::Context;
+use driver::{Driver, output};
 use std::ffi::{CStr, c_int};
 use std::sync::{Mutex, OnceLock};
 
@@ -76,12 +78,6 @@ struct CudaDevice {
     staging: transfer::Staging,
 }
 
-/// The device's primary context, which the CUDA runtime and other libraries share.
-struct Context {
-    handle: Handle,
-    pool: Option<Handle>,
-}
-
 impl CudaDevice {
     fn new(driver: &'static Driver, ordinal: c_int) -> Result<Self> {
         let mut name = [0u8; 256];
@@ -120,41 +116,6 @@ impl CudaDevice {
             staging: Default::default(),
         })
     }
-
-    /// Makes the device's context this thread's. Other libraries change that too, so each call does it.
-    #[inline]
-    fn enter(&self) -> Result<&Context> {
-        let context = match self.context.get() {
-            Some(context) => context,
-            None => self.start()?,
-        };
-        // SAFETY: the output is writable, and the context is never released.
-        unsafe {
-            if output(|current| self.driver.context(current))? != context.handle {
-                self.driver.set_context(context.handle)?;
-            }
-        }
-        Ok(context)
-    }
-
-    /// A failure is not remembered, since it may only mean that another process has filled the GPU.
-    #[cold]
-    fn start(&self) -> Result<&Context> {
-        let _alone = lock(&self.starting);
-        if let Some(context) = self.context.get() {
-            return Ok(context);
-        }
-        // SAFETY: the output is writable, and then holds a context.
-        let handle = unsafe {
-            let handle = output(|context| self.driver.retain_context(context, self.handle))?;
-            self.driver.set_context(handle).map(|()| handle)?
-        };
-        let pool = self
-            .has_pools
-            .then(|| memory::create_pool(self))
-            .transpose()?;
-        Ok(self.context.get_or_init(|| Context { handle, pool }))
-    }
 }
 
 impl Device for CudaDevice {
@@ -184,6 +145,6 @@ impl Device for CudaDevice {
     }
 
     fn raw_context(&self) -> Result<Option<usize>> {
-        Ok(Some(self.enter()?.handle.0))
+        Ok(Some(self.context()?.handle.0))
     }
 }

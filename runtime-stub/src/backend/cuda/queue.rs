@@ -22,7 +22,7 @@ pub(super) struct CudaQueue {
 impl CudaQueue {
     pub(super) fn new(device: &'static CudaDevice) -> Result<Self> {
         const NON_BLOCKING: u32 = 1;
-        device.enter()?;
+        let _current = device.enter()?;
         // SAFETY: the output is writable.
         let stream = output(|stream| unsafe { device.driver.create_stream(stream, NON_BLOCKING) })?;
         let mailbox = device.panics.mailbox(device, stream).inspect_err(|_| {
@@ -36,23 +36,22 @@ impl CudaQueue {
         })
     }
 
-    fn transfer(&self, place: Place) -> Result<Transfer> {
-        self.device.enter()?;
-        Ok(Transfer {
+    fn transfer(&self, place: Place) -> Transfer {
+        Transfer {
             device: self.device,
             stream: self.stream,
             address: address(place),
-        })
+        }
     }
 
+    /// The context must be current.
     fn synchronize(&self) -> Result<()> {
-        self.device.enter()?;
         // SAFETY: the stream lives as long as the queue.
         unsafe { self.device.driver.synchronize_stream(self.stream) }
     }
 
     fn mark(&self, flags: u32) -> Result<Event> {
-        self.device.enter()?;
+        let _current = self.device.enter()?;
         let event = Event::new(self.device, flags)?;
         event.record(self.stream).map(|()| event)
     }
@@ -74,18 +73,20 @@ impl Queue for CudaQueue {
     }
 
     unsafe fn write(&self, to: Place, data: &[u8]) -> Result<()> {
-        // SAFETY: a place is in bounds.
-        unsafe { self.transfer(to)?.upload(data) }
+        let _current = self.device.enter()?;
+        // SAFETY: the context is current, and a place is in bounds.
+        unsafe { self.transfer(to).upload(data) }
     }
 
     unsafe fn read(&self, from: Place, data: &mut [MaybeUninit<u8>]) -> Result<()> {
-        // SAFETY: a place is in bounds, and the wait follows.
-        unsafe { self.transfer(from)?.download(data) }?;
+        let _current = self.device.enter()?;
+        // SAFETY: the context is current, a place is in bounds, and the wait follows.
+        unsafe { self.transfer(from).download(data) }?;
         self.wait()
     }
 
     unsafe fn copy(&self, from: Place, to: Place, bytes: usize) -> Result<()> {
-        self.device.enter()?;
+        let _current = self.device.enter()?;
         // SAFETY: places are in bounds.
         unsafe {
             self.device
@@ -95,24 +96,26 @@ impl Queue for CudaQueue {
     }
 
     unsafe fn zero(&self, at: Place, bytes: usize) -> Result<()> {
-        self.device.enter()?;
+        let _current = self.device.enter()?;
         // SAFETY: a place is in bounds.
         unsafe { self.device.driver.fill(address(at), 0, bytes, self.stream) }
     }
 
     unsafe fn launch(&self, launch: &Launch) -> Result<()> {
-        self.device.enter()?;
+        let _current = self.device.enter()?;
         let kernel: &CudaKernel = downcast(launch.kernel);
         // SAFETY: the context is current, and the launch has passed every check.
         unsafe { kernel.launch(self.device, self.stream, self.mailbox.slot, launch) }
     }
 
     fn wait(&self) -> Result<()> {
+        let _current = self.device.enter()?;
         self.synchronize()?;
         self.mailbox.check(self.device, self.stream)
     }
 
     fn follow(&self, other: &dyn Queue) -> Result<()> {
+        let _current = self.device.enter()?;
         let event = downcast::<Self>(other).mark(Event::UNTIMED)?;
         // SAFETY: both are alive, and the driver lets an event be destroyed while a stream waits for it.
         unsafe {
@@ -128,7 +131,7 @@ impl Queue for CudaQueue {
 
     fn elapsed(&self, start: &Timestamp, end: &Timestamp) -> Result<Duration> {
         let [start, end] = [start, end].map(|event| downcast::<Event>(&**event).handle);
-        self.device.enter()?;
+        let _current = self.device.enter()?;
         // SAFETY: the events are alive, and the output is writable.
         let milliseconds = output(|time| unsafe { self.device.driver.elapsed(time, start, end) })?;
         Ok(Duration::from_secs_f64(
@@ -143,6 +146,10 @@ impl Queue for CudaQueue {
 
 impl Drop for CudaQueue {
     fn drop(&mut self) {
+        // It fails only once the driver has shut down, which takes the stream with it.
+        let Ok(_current) = self.device.enter() else {
+            return;
+        };
         // A panic that nobody waited for is dropped. The second wait is for the emptying of its slot.
         if self.wait().or_else(|_| self.synchronize()).is_ok() {
             self.device.panics.recycle(self.mailbox);
@@ -184,6 +191,6 @@ impl Drop for Event {
     fn drop(&mut self) {
         // SAFETY: the event is destroyed once.
         let _ = (self.device.enter())
-            .and_then(|_| unsafe { self.device.driver.destroy_event(self.handle) });
+            .and_then(|_current| unsafe { self.device.driver.destroy_event(self.handle) });
     }
 }

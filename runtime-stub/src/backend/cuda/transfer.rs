@@ -167,7 +167,7 @@ impl Transfer {
         let (helpers, shares) = (shares.len() - 1, Mutex::new(shares.enumerate()));
         let next = || lock(&shares).next();
         let work = || {
-            self.device.enter()?;
+            let _current = self.device.enter()?;
             let spare = lock(&self.device.staging.0).pop();
             let lane = spare.map_or_else(|| Lane::new(self.device), Ok)?;
             let result = std::iter::from_fn(next).try_for_each(|(index, data)| {
