@@ -16,11 +16,6 @@ pub trait Evaluate: Real {
     ) -> aptus::Result<()>;
 }
 
-/// Whether `device` has code for these kernels, and fp64.
-pub fn run_on(device: &Device) -> bool {
-    high::is_compatible::<f64>(device)
-}
-
 macro_rules! kernels {
     ($($variant:ident = $level:ident),*) => {
         $(

@@ -1,8 +1,15 @@
 //! A seeded sample of the checks behind the tables in `docs/accuracy.md`, on every device.
 
+#[path = "../../../ui-tests/devices.rs"]
+mod devices;
+#[path = "../../../ui-tests/notice.rs"]
+mod notice;
+#[path = "../../../ui-tests/required.rs"]
+mod required;
+
 use std::process::Command;
 
-use aptus::{Accuracy, Device, FloatExt, MathFunction, Queue};
+use aptus::{Accuracy, FloatExt, MathFunction, Queue};
 use aptus_accuracy::kernels::Evaluate;
 use aptus_accuracy::mpfr::Mpfr;
 use aptus_accuracy::{arguments, is_binary, kernels, sample::sample, sweep::sweep};
@@ -11,19 +18,15 @@ const SAMPLES: usize = 2000;
 const STRIDE: u32 = 65_521;
 
 fn queues() -> Vec<Queue> {
-    let (fit, unfit): (Vec<_>, _) = Device::all().into_iter().partition(kernels::run_on);
-    unfit
+    devices::passing(|device| kernels::high::id::<f64>().check(device))
         .iter()
-        .for_each(|device| eprintln!("skipped: the kernels do not run on {device}"));
-    assert!(!fit.is_empty());
-    fit.iter()
         .map(|device| Queue::new(device).unwrap())
         .collect()
 }
 
 fn mpfr() -> Option<Mpfr> {
     Mpfr::load()
-        .inspect_err(|error| eprintln!("skipped: {error}"))
+        .inspect_err(|error| notice::skip(&error.to_string()))
         .ok()
 }
 

@@ -1,5 +1,8 @@
 //! Which level a call gets, judged by the bits that it returns.
 
+#[path = "../../../ui-tests/notice.rs"]
+mod notice;
+
 use aptus::prelude::*;
 use aptus::{Accuracy, MathFunction};
 use aptus_accuracy::kernels::{self, Evaluate};
@@ -105,7 +108,7 @@ fn half_sine(_: Item, x: &mut f16) {
 fn every_half_goes_through_f32() {
     let queue = Queue::new(&Device::best().unwrap()).unwrap();
     if !half_sine::is_compatible(queue.device()) {
-        return eprintln!("skipped: {} has no fp16", queue.device());
+        return notice::skip(&format!("{} has no fp16", queue.device()));
     }
     let halves: Vec<_> = (0..0x7c00).map(f16::from_bits).collect();
     let mut sines = queue.buffer(&halves).unwrap();

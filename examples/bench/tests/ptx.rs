@@ -1,5 +1,23 @@
 //! Reads the PTX in the benchmark's program, so that a machine without a GPU notices a lost optimisation.
 
+#[path = "../../../ui-tests/notice.rs"]
+mod notice;
+
+/// What each PTX image starts with.
+const HEADER: &str = ".version 8.1\n.target";
+
+/// The benchmark's program as text, unless `APTUS_TARGETS` has left it without PTX.
+fn program() -> Option<String> {
+    let program = std::fs::read(env!("CARGO_BIN_EXE_aptus-bench")).unwrap();
+    let program = String::from_utf8_lossy(&program).into_owned();
+    if option_env!("APTUS_TARGETS").is_some_and(|targets| !targets.contains("compute_")) {
+        notice::skip("no target of this build is PTX");
+        return None;
+    }
+    assert!(program.contains(HEADER), "the program has no PTX");
+    Some(program)
+}
+
 /// The PTX of each entry whose symbol starts with the kernel's name.
 fn entries<'a>(program: &'a str, kernel: &str) -> Vec<&'a str> {
     let starts = program.split(".visible .entry aptus_").skip(1);
@@ -9,11 +27,7 @@ fn entries<'a>(program: &'a str, kernel: &str) -> Vec<&'a str> {
 
 #[test]
 fn kernels_get_their_coarse_forms() {
-    let program = std::fs::read(env!("CARGO_BIN_EXE_aptus-bench")).unwrap();
-    let program = String::from_utf8_lossy(&program);
-    if !program.contains(".version 8.1\n.target") {
-        return eprintln!("skipped: no target of this build is PTX");
-    }
+    let Some(program) = program() else { return };
     let saxpy = entries(&program, "saxpy").pop().expect("`saxpy` has PTX");
     assert_eq!(
         saxpy.matches("fma.rn.f32").count(),
@@ -28,6 +42,8 @@ fn kernels_get_their_coarse_forms() {
         plain.contains(".maxntid 256") && plain.contains("bar.sync"),
         "{plain}"
     );
+    let is_atomic_add = |line: &str| line.contains("atom.") && line.contains(".add.f32");
+    assert!(coarse.lines().any(is_atomic_add), "{coarse}");
     assert!(
         coarse.contains("bar.warp.sync") && !coarse.contains("bar.sync"),
         "{coarse}"
@@ -36,15 +52,12 @@ fn kernels_get_their_coarse_forms() {
 
 #[test]
 fn ptxas_accepts_every_image() {
-    let program = std::fs::read(env!("CARGO_BIN_EXE_aptus-bench")).unwrap();
-    let program = String::from_utf8_lossy(&program);
-    let starts = program.match_indices(".version 8.1\n.target");
-    let images: Vec<_> = starts
-        .filter_map(|(start, _)| program[start..].split('\0').next())
-        .collect();
-    let Some(ptxas) = std::env::var_os("APTUS_PTXAS").filter(|_| !images.is_empty()) else {
-        return eprintln!("skipped: it needs APTUS_PTXAS, and a target that is PTX");
+    let Some(program) = program() else { return };
+    let Some(ptxas) = std::env::var_os("APTUS_PTXAS") else {
+        return notice::skip("`APTUS_PTXAS` is not set");
     };
+    let starts = program.match_indices(HEADER);
+    let images = starts.filter_map(|(start, _)| program[start..].split('\0').next());
     let path = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("image.ptx");
     for image in images {
         std::fs::write(&path, image).unwrap();

@@ -3,6 +3,9 @@
 //! `APTUS_REQUIRE=cuda,opencl` makes the absence of those back ends a failure. `--skip panics`
 //! leaves out the cases in which a kernel panics, and `--skip vast` those that take seconds.
 
+#[path = "../../required.rs"]
+mod required;
+
 use aptus::{Backend, Device, Queue};
 use aptus_conformance::{Case, cases, has_code_for};
 use libtest_mimic::{Arguments, Completion, Trial};
@@ -13,16 +16,7 @@ static ALLOCATOR: aptus_conformance::Counting = aptus_conformance::Counting;
 
 fn main() -> ExitCode {
     let arguments = Arguments::from_args();
-    let required = std::env::var("APTUS_REQUIRE").unwrap_or_default();
-    let required = required.split(',').filter(|name| !name.trim().is_empty());
-    let required: Vec<Backend> = match required.map(str::parse).collect() {
-        Ok(backends) => backends,
-        Err(unknown) => {
-            eprintln!("APTUS_REQUIRE: {unknown}");
-            return ExitCode::FAILURE;
-        }
-    };
-
+    let required = required::backends();
     let mut trials = Vec::new();
     for &backend in Backend::ALL {
         trials.push(presence(backend, required.contains(&backend)));

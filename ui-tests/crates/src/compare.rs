@@ -33,14 +33,8 @@ pub(crate) fn on_every_device<T: Pod + Debug>(
         out.to_vec()
     };
     // A device that `APTUS_DEVICE` names must be there, and must run the kernel.
-    let required = Device::best_for(&[kernel]).unwrap();
-    for device in Device::all() {
-        if let Err(refusal) = kernel.check(&device)
-            && device != required
-        {
-            eprintln!("skipped: {refusal}");
-            continue;
-        }
+    Device::best_for(&[kernel]).unwrap();
+    for device in crate::devices::passing(|device| kernel.check(device)) {
         let actual = run(&device).unwrap_or_else(|error| panic!("on {device}: {error}"));
         for (index, (actual, expected)) in actual.iter().zip(&expected).enumerate() {
             assert!(

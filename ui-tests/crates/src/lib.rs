@@ -34,10 +34,19 @@ pub mod colour;
 #[cfg(test)]
 mod compare;
 pub mod containers;
+#[cfg(test)]
+#[path = "../../devices.rs"]
+mod devices;
 pub mod hashes;
 pub mod linear_algebra;
+#[cfg(test)]
+#[path = "../../notice.rs"]
+mod notice;
 pub mod numbers;
 pub mod random;
+#[cfg(test)]
+#[path = "../../required.rs"]
+mod required;
 
 /// Random bits, which differ for each work-item.
 #[derive(Clone, Copy, Debug)]

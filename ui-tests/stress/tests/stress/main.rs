@@ -4,6 +4,8 @@ mod beside_cudarc;
 mod heap;
 mod launches;
 mod memory;
+#[path = "../../../required.rs"]
+mod required;
 
 use aptus::{Backend, Device, Queue};
 use aptus_stress::add;
@@ -63,7 +65,10 @@ fn trial(name: &str, case: Case, backend: Backend) -> Trial {
     Trial::ignorable_test(format!("{backend}::{name}"), move || {
         let usable = |device: &Device| add::is_compatible(device);
         let Some(device) = backend.devices().into_iter().find(usable) else {
-            return Ok(Completion::ignored_with("no device with code"));
+            return match required::backends().contains(&backend) {
+                true => Err("no device has code, and APTUS_REQUIRE names this back end".into()),
+                false => Ok(Completion::ignored_with("no device with code")),
+            };
         };
         case(&Queue::new(&device)?).map(|()| Completion::Completed)
     })
