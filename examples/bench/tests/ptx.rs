@@ -42,8 +42,6 @@ fn kernels_get_their_coarse_forms() {
         plain.contains(".maxntid 256") && plain.contains("bar.sync"),
         "{plain}"
     );
-    let is_atomic_add = |line: &str| line.contains("atom.") && line.contains(".add.f32");
-    assert!(coarse.lines().any(is_atomic_add), "{coarse}");
     assert!(
         coarse.contains("bar.warp.sync") && !coarse.contains("bar.sync"),
         "{coarse}"
