@@ -133,6 +133,7 @@ fn lower_variant<'c>(
 
     lower::erase_markers(&module);
     lower::replace_host_instructions(&module);
+    lower::speculate_unneeded(&module);
     if options.emulate_fp64_conversions && !requirements.aspects().contains(Aspect::Fp64) {
         lower::emulate_conversions(&module);
     }

@@ -36,6 +36,10 @@ pub const HOST_ONLY: &str = "aptus.host_only";
 /// `extern "C" fn(bool) -> bool`, the identity. With it a routine says that it seldom sees `false`.
 pub const LIKELY: &str = "aptus.likely";
 
+/// `extern "C" fn(is_needed: bool) -> bool`, the condition of an `if` whose results are ignored unless
+/// `is_needed`. It gives its argument, or `true` where running the body can have no other effect.
+pub const IF_OBSERVABLE: &str = "aptus.if_observable";
+
 /// The implementation of a math function for floats of `bits` bits.
 pub fn math(function: MathFunction, bits: u32, level: Accuracy) -> String {
     format!("aptus.math.{function}.f{bits}.{level}")

@@ -10,6 +10,7 @@ use std::marker::PhantomData;
 ///
 /// Each holds a [`barrier`](crate::Item::barrier), so the whole group must reach it, and the build checks
 /// that. Values are at most 16 bytes. An `op` must be associative, and need not be commutative.
+/// It is only given two runs of values that are next to each other, with the earlier run first.
 ///
 /// ```no_run
 /// use aptus::prelude::*;
@@ -74,9 +75,10 @@ impl Group {
     #[inline(always)]
     pub fn inclusive_scan<T: Pod>(self, value: T, op: impl Fn(T, T) -> T) -> T {
         if intrinsics::combines_in_turn() {
-            return scan_in_turn(value, op, intrinsics::local_linear_id());
+            let (len, index) = (intrinsics::group_size(), intrinsics::local_linear_id());
+            return scan_in_turn(value, op, len, index);
         }
-        let (scanned, earlier) = scan(value, &op);
+        let (scanned, earlier) = scan(value, true, &op);
         if SUB.index() == 0 {
             scanned
         } else {
@@ -87,12 +89,14 @@ impl Group {
     /// `start` and the values of the work-items before this one, combined.
     #[inline(always)]
     pub fn exclusive_scan<T: Pod>(self, value: T, start: T, op: impl Fn(T, T) -> T) -> T {
+        // No result holds the value of the last work-item.
+        let last = intrinsics::group_size().wrapping_sub(1);
+        let index = intrinsics::local_linear_id();
         if intrinsics::combines_in_turn() {
-            let index = intrinsics::local_linear_id();
-            let before = scan_in_turn(value, &op, index.saturating_sub(1));
+            let before = scan_in_turn(value, &op, last, index.saturating_sub(1));
             return if index == 0 { start } else { op(start, before) };
         }
-        let (scanned, earlier) = scan(value, &op);
+        let (scanned, earlier) = scan(value, index != last, &op);
         SUB.exclude(
             scanned,
             if SUB.index() == 0 {
@@ -183,15 +187,15 @@ fn reduce_in_turn<T: Pod>(value: T, op: impl Fn(T, T) -> T) -> T {
     slots.take(0)
 }
 
-/// The inclusive scan at `slot`, which one work-item works out for all.
+/// The inclusive scan of the first `len` values at `slot`, which one work-item works out for all.
 #[inline(always)]
-fn scan_in_turn<T: Pod>(value: T, op: impl Fn(T, T) -> T, slot: usize) -> T {
+fn scan_in_turn<T: Pod>(value: T, op: impl Fn(T, T) -> T, len: usize, slot: usize) -> T {
     let (slots, index) = (Slots::new(), intrinsics::local_linear_id());
     slots.set(index, value);
     barrier();
     if index == 0 {
         let (mut total, mut next) = (value, 1);
-        while next < intrinsics::group_size() {
+        while next < len {
             total = op(total, slots.get(next));
             slots.set(next, total);
             next = next.wrapping_add(1);
@@ -204,10 +208,11 @@ fn scan_in_turn<T: Pod>(value: T, op: impl Fn(T, T) -> T, slot: usize) -> T {
 }
 
 /// The inclusive scan within the sub-group, and all earlier sub-groups combined, if there are any.
+/// The group's last work-item may say that the first of those is not needed.
 #[inline(always)]
-fn scan<T: Pod>(value: T, op: &impl Fn(T, T) -> T) -> (T, T) {
+fn scan<T: Pod>(value: T, is_needed: bool, op: &impl Fn(T, T) -> T) -> (T, T) {
     let slots = Slots::new();
-    let scanned = SUB.scan(value, SUB.size(), op);
+    let scanned = SUB.scan(value, SUB.size(), is_needed, op);
     if SUB.lane() == SUB.lanes().wrapping_sub(1) {
         slots.set(SUB.index(), scanned);
     }
@@ -219,7 +224,7 @@ fn scan<T: Pod>(value: T, op: &impl Fn(T, T) -> T) -> (T, T) {
         while base < count {
             let slot = base.wrapping_add(SUB.lane());
             let mut total = if slot < count { slots.get(slot) } else { value };
-            total = SUB.scan(total, count.wrapping_sub(base), op);
+            total = SUB.scan(total, count.wrapping_sub(base), true, op);
             if slot < count {
                 if base > 0 {
                     total = op(carry, total);

@@ -27,6 +27,8 @@ intrinsics! {
         (first..=last).contains(&crate::Device::cpu().architecture().ordinal())
     }
 
+    "aptus.if_observable" pub(super) safe fn if_observable(is_needed: bool) -> bool { is_needed }
+
     "aptus.local_linear_id" pub(super) safe fn local_linear_id() -> usize { 0 }
     "aptus.local_id.0" pub(super) safe fn local_id_0() -> usize { 0 }
     "aptus.local_id.1" pub(super) safe fn local_id_1() -> usize { 0 }

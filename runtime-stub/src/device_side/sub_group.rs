@@ -9,7 +9,8 @@ use bytemuck::Pod;
 /// last sub-group of a work-group may be partial. Every work-item of a sub-group must reach each
 /// exchange, and the build checks that.
 ///
-/// The `op` of a reduction or scan must be associative, and need not be commutative.
+/// The `op` of a reduction or scan must be associative, and need not be commutative. It is only given
+/// two runs of values that are next to each other, with the earlier run first.
 #[derive(Clone, Copy, Debug)]
 pub struct SubGroup(pub(super) ());
 
@@ -126,13 +127,15 @@ impl SubGroup {
     /// The values of the lanes up to and including this one, combined.
     #[inline(always)]
     pub fn inclusive_scan<T: Pod>(self, value: T, op: impl Fn(T, T) -> T) -> T {
-        self.scan(value, self.size(), &op)
+        self.scan(value, self.size(), true, &op)
     }
 
     /// `start` and the values of the lanes before this one, combined.
     #[inline(always)]
     pub fn exclusive_scan<T: Pod>(self, value: T, start: T, op: impl Fn(T, T) -> T) -> T {
-        self.exclude(self.scan(value, self.size(), &op), start, &op)
+        // No result holds the value of the last lane.
+        let is_needed = self.lane() != self.lanes().wrapping_sub(1);
+        self.exclude(self.scan(value, self.size(), is_needed, &op), start, &op)
     }
 
     /// Combines the first `lanes` values. Only lane 0 has the result.
@@ -143,27 +146,41 @@ impl SubGroup {
         lanes: usize,
         op: &impl Fn(T, T) -> T,
     ) -> T {
+        let lane = self.lane();
         let mut distance = 1;
         while distance < self.size() {
             let other = self.shuffle_xor(value, distance);
-            // Both of the pair exist. Lanes that lack a partner hold only parts of the whole.
-            if self.lane() | distance < lanes {
-                value = op(value, other);
+            // The first lane of each run carries it on, and takes in the next run if there is one.
+            let is_needed = lane & (distance << 1).wrapping_sub(1) == 0;
+            #[allow(clippy::collapsible_if, reason = "the hint needs a branch of its own")]
+            if intrinsics::if_observable(is_needed) {
+                if lane | distance < lanes {
+                    value = op(value, other);
+                }
             }
             distance <<= 1;
         }
         value
     }
 
-    /// An inclusive scan of the first `lanes` values.
+    /// An inclusive scan of the first `lanes` values. The last lane may say that its result is not needed.
     #[inline(always)]
-    pub(super) fn scan<T: Pod>(self, mut value: T, lanes: usize, op: &impl Fn(T, T) -> T) -> T {
+    pub(super) fn scan<T: Pod>(
+        self,
+        mut value: T,
+        lanes: usize,
+        is_needed: bool,
+        op: &impl Fn(T, T) -> T,
+    ) -> T {
         let lane = self.lane();
         let mut distance = 1;
         while distance < self.size() {
             let before = self.shuffle(value, lane.wrapping_sub(distance));
-            if (distance <= lane) & (lane < lanes) {
-                value = op(before, value);
+            #[allow(clippy::collapsible_if, reason = "the hint needs a branch of its own")]
+            if intrinsics::if_observable(is_needed) {
+                if (distance <= lane) & (lane < lanes) {
+                    value = op(before, value);
+                }
             }
             distance <<= 1;
         }

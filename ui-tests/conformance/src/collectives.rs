@@ -6,6 +6,7 @@ use aptus::{Missing, Result, prelude::*};
 cases! {
     sub_groups_of_each_size,
     group_reductions_and_scans,
+    an_op_gets_only_neighbouring_runs,
     a_float_sum_has_one_order,
     a_loop_of_barriers_ends_by_vote,
 }
@@ -150,6 +151,65 @@ fn group_reductions_and_scans(queue: &Queue) -> Result<()> {
             })
         });
         assert_elements(&out, expected)?;
+    }
+    Ok(())
+}
+
+/// The work-items from the first index up to the second.
+type Run = [u32; 2];
+
+fn join(left: Run, right: Run) -> Run {
+    assert!(left[0] < left[1] && left[1] == right[0] && right[0] < right[1]);
+    [left[0], right[1]]
+}
+
+/// Joins runs as a reduction of `all` must: the left one is a whole, aligned subtree.
+fn join_in_pairs(all: Run) -> impl Fn(Run, Run) -> Run {
+    move |left, right| {
+        let len = left[1] - left[0];
+        assert!(len.is_power_of_two() && (left[0] - all[0]) & (2 * len - 1) == 0);
+        assert!(right[1] == all[1].min(left[1] + len));
+        join(left, right)
+    }
+}
+
+/// Joins runs as an exclusive scan of `all` must, without the last work-item.
+fn join_before_last(all: Run) -> impl Fn(Run, Run) -> Run {
+    move |left, right| {
+        assert!(right[1] < all[1]);
+        join(left, right)
+    }
+}
+
+/// Runs start at 1, which leaves room for the start of an exclusive scan, and shows up zeros.
+#[kernel]
+fn runs(item: Item, out: &mut [Run; 7]) {
+    let (group, sub, me) = (item.group(), item.sub_group(), item.index() as u32 + 1);
+    let around = |place: usize, len: usize| [me - place as u32, me + (len - place) as u32];
+    let of_group = around(item.local_index(), item.local_count());
+    let of_sub = around(sub.lane(), sub.lanes());
+    let (mine, before) = ([me, me + 1], |all: Run| [all[0] - 1, all[0]]);
+    *out = [
+        group.reduce(mine, join_in_pairs(of_group)),
+        group.inclusive_scan(mine, join),
+        group.exclusive_scan(mine, before(of_group), join_before_last(of_group)),
+        sub.reduce(mine, join_in_pairs(of_sub)),
+        sub.inclusive_scan(mine, join),
+        sub.exclusive_scan(mine, before(of_sub), join_before_last(of_sub)),
+        of_sub,
+    ];
+}
+
+fn an_op_gets_only_neighbouring_runs(queue: &Queue) -> Result<()> {
+    for group in [1, 2, 3, 14, 16, 29, 32, 33, 96, 250, 256] {
+        let mut out = queue.zeroed::<[Run; 7]>(2 * group)?;
+        runs::launch(queue, NdRange::new(out.len(), group), &mut out)?;
+        for (index, results) in out.to_vec()?.into_iter().enumerate() {
+            let (me, first) = (index as u32 + 1, (index / group * group) as u32 + 1);
+            let expected = |all: Run| [all, [all[0], me + 1], [all[0] - 1, me]];
+            assert_eq!(results[..3], expected([first, first + group as u32]));
+            assert_eq!(results[3..6], expected(results[6]));
+        }
     }
     Ok(())
 }

@@ -4,7 +4,7 @@ use super::{cmov, detection};
 use crate::compiler::diagnostic::rust_path;
 use crate::llvm::{Builder, Function, Linkage, Module, Opcode, TypeKind, Value};
 use aptus_core::accuracy::MathFunction;
-use aptus_core::symbols::{self, ARCHITECTURE_IN, DEVICE_HAS, Intrinsic};
+use aptus_core::symbols::{self, ARCHITECTURE_IN, DEVICE_HAS, IF_OBSERVABLE, Intrinsic};
 
 /// C's functions that have one right answer: the name for `double`, the arguments, and LLVM's intrinsic.
 const EXACT: &[(&str, usize, &str)] = &[
@@ -82,6 +82,7 @@ pub(super) fn is_provided(function: Function) -> bool {
                 "bcmp",
                 DEVICE_HAS,
                 ARCHITECTURE_IN,
+                IF_OBSERVABLE,
             ]
             .contains(&name.as_str())
             || Intrinsic::from_symbol(&name).is_some()

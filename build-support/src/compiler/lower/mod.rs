@@ -6,6 +6,7 @@ mod floats;
 mod host;
 mod optimise;
 mod private_atomics;
+mod speculate;
 
 pub(super) use emulate::{Conversion, emulate_conversions};
 pub(super) use facts::{apply_facts, uses_work_group};
@@ -13,6 +14,7 @@ pub(super) use floats::{MathUse, bind_math};
 pub(super) use host::replace_host_instructions;
 pub(super) use optimise::{Recursion, function_passes, number_panics, optimise, optimise_routine};
 pub(super) use private_atomics::updated;
+pub(super) use speculate::speculate_unneeded;
 
 use crate::llvm::{Function, Module, Value};
 use aptus_core::symbols::{DESCRIBE, MARK};
