@@ -103,6 +103,20 @@ fn remainders_and_integer_powers_match_the_host() {
 }
 
 #[test]
+#[allow(deprecated, reason = "`abs_sub` is how Rust calls `fdim`")]
+fn midpoints_and_positive_differences_match_the_host() {
+    cases(|random| {
+        let x = single(random);
+        for y in [single(random), x, x.next_up(), -x.next_down()] {
+            assert_same!(midpoint_f32(x, y), x.midpoint(y), (x, y));
+            assert_same!(fdim_f32(x, y), x.abs_sub(y), (x, y));
+        }
+        let (x, y) = (double(random), double(random));
+        assert_same!(fdim_f64(x, y), x.abs_sub(y), (x, y));
+    });
+}
+
+#[test]
 fn wide_division_is_exact() {
     cases(|random| {
         let (a, b) = (integer(random), integer(random).max(1));

@@ -24,6 +24,7 @@ mod attributes;
 mod barriers;
 mod buffers;
 mod collectives;
+mod f32_methods;
 mod float_atomics;
 mod groups;
 mod lanes;
@@ -53,6 +54,7 @@ pub fn cases() -> impl Iterator<Item = &'static Case> {
         parameters::CASES,
         float_atomics::CASES,
         language::CASES,
+        f32_methods::CASES,
         attributes::CASES,
         groups::CASES,
         collectives::CASES,

@@ -87,7 +87,8 @@ pub(super) fn is_provided(function: Function) -> bool {
             .contains(&name.as_str())
             || Intrinsic::from_symbol(&name).is_some()
             || math_function(function).is_some()
-            || exact_intrinsic(function, &name).is_some())
+            || exact_intrinsic(function, &name).is_some()
+            || is_c_function(function, &name, "fdim", 2))
 }
 
 pub(super) fn substitute<'c>(module: &Module<'c>, function: Function<'c>) {
@@ -97,6 +98,11 @@ pub(super) fn substitute<'c>(module: &Module<'c>, function: Function<'c>) {
             builder.intrinsic(intrinsic, &[result], params)
         });
     };
+    let call = |symbol: &str| {
+        redefine(module, function, |builder, params| {
+            builder.call_named(symbol, result, params)
+        });
+    };
     if function.is_declaration() && !name.starts_with("_R") {
         if let Some(intrinsic) = exact_intrinsic(function, &name) {
             call_intrinsic(intrinsic);
@@ -104,15 +110,17 @@ pub(super) fn substitute<'c>(module: &Module<'c>, function: Function<'c>) {
             redefine(module, function, |builder, x| {
                 builder.binary(Opcode::FRem, x[0], x[1])
             });
+        } else if is_c_function(function, &name, "fdim", 2) {
+            call(&symbols::soft(match name.as_str() {
+                "fdimf" => "fdim.f32",
+                _ => "fdim.f64",
+            }));
         } else if name == "memcmp" || name == "bcmp" {
-            let routine = symbols::soft("memcmp");
-            redefine(module, function, |builder, params| {
-                builder.call_named(&routine, result, params)
-            });
+            call(&symbols::soft("memcmp"));
         }
     } else if matches!(result.kind(), TypeKind::Float(_)) {
         // Demangling is slow, so a piece of the mangled name is looked for first.
-        if !["4libm4math", "5asinh", "5acosh", "5atanh"]
+        if !["4libm4math", "5asinh", "5acosh", "5atanh", "8midpoint"]
             .iter()
             .any(|piece| name.contains(piece))
         {
@@ -128,10 +136,10 @@ pub(super) fn substitute<'c>(module: &Module<'c>, function: Function<'c>) {
         } else if let (Some(suffix), "asinh" | "acosh" | "atanh") = (std_float_suffix(parent), last)
         {
             // std composes these from other functions, which would leave them without a bound.
-            let whole = format!("{last}{suffix}");
-            redefine(module, function, |builder, params| {
-                builder.call_named(&whole, result, params)
-            });
+            call(&format!("{last}{suffix}"));
+        } else if (parent, last) == ("<f32>", "midpoint") {
+            // `core` computes this in `f64`, because the host has that.
+            call(&symbols::soft("midpoint.f32"));
         }
     } else if result.kind() == TypeKind::Int(1) && detection::is_question(&name) {
         redefine(module, function, |_, _| result.zero());

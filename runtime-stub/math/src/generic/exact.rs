@@ -85,3 +85,8 @@ pub fn powi(mut base: Float, exponent: i32) -> Float {
     }
     if exponent < 0 { 1.0 / power } else { power }
 }
+
+/// The positive difference, which is NaN if either argument is.
+pub fn fdim(x: Float, y: Float) -> Float {
+    if x <= y { 0.0 } else { x - y }
+}

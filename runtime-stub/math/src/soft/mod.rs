@@ -41,6 +41,9 @@ export! {
     "C" "frem.f64" fn frem_f64(x: f64, y: f64) -> f64 = double::exact::frem(x, y);
     "C" "powi.f32" fn powi_f32(x: f32, n: i32) -> f32 = single::exact::powi(x, n);
     "C" "powi.f64" fn powi_f64(x: f64, n: i32) -> f64 = double::exact::powi(x, n);
+    "C" "fdim.f32" fn fdim_f32(x: f32, y: f32) -> f32 = single::exact::fdim(x, y);
+    "C" "fdim.f64" fn fdim_f64(x: f64, y: f64) -> f64 = double::exact::fdim(x, y);
+    "C" "midpoint.f32" fn midpoint_f32(x: f32, y: f32) -> f32 = midpoint(x, y);
 
     // Rust's own convention passes these as plain `i128`.
     "Rust" "udiv.i128" fn udiv_i128(a: u128, b: u128) -> u128 = division::unsigned(a, b).0;
@@ -63,6 +66,18 @@ export! {
     "C" "f64_to_u64" fn f64_to_u64(bits: u64) -> u64 = DOUBLE.saturate_unsigned(bits, u64::MAX as u128) as u64;
     "C" "i64_to_f64" fn i64_to_f64(n: i64) -> u64 = DOUBLE.round(n < 0, n.unsigned_abs(), 0);
     "C" "u64_to_f64" fn u64_to_f64(n: u64) -> u64 = DOUBLE.round(false, n, 0);
+}
+
+/// Rounds once: a sum that is inexact is large enough to halve exactly, and so are the terms of one
+/// that overflows.
+#[inline]
+fn midpoint(x: f32, y: f32) -> f32 {
+    let sum = x + y;
+    if sum.is_finite() {
+        sum * 0.5
+    } else {
+        x * 0.5 + y * 0.5
+    }
 }
 
 /// C's `memcmp`.
