@@ -4,6 +4,7 @@ use super::analyse::Header;
 use super::diagnostic::{Diagnostic, Frame, Tracer, rust_path, symbols_in};
 use super::uniformity::{Divergence, divergent_collectives};
 use crate::llvm::{Function, Global, LlvmError, Module, Value};
+use aptus_core::requirements::Requirements;
 use aptus_core::symbols::{self, HOST_ONLY, Intrinsic};
 use std::collections::HashSet;
 
@@ -159,10 +160,11 @@ pub(super) fn check_meetings<'c>(
     module: &Module<'c>,
     kernel: Function<'c>,
     header: &Header,
+    requirements: &Requirements,
 ) -> Result<Vec<Diagnostic>, LlvmError> {
     let (tracer, divergences) = (
         Tracer::new(module),
-        divergent_collectives(module, kernel, &header.params)?,
+        divergent_collectives(module, kernel, header, requirements)?,
     );
     Ok(divergences
         .iter()

@@ -94,7 +94,7 @@ pub(super) fn for_targets(
     let is_checked = works().any(|work| matches!(work, Some(Work::Done(_))));
     let mut sites = Vec::new();
     if needs_code || !(is_checked || plans.is_empty()) {
-        diagnostics.extend(optimise_and_check(&bare, &lowered.module, header)?);
+        diagnostics.extend(optimise_and_check(&bare, lowered, header)?);
         sites = lower::number_panics(&bare, kernel_function(&bare));
         kernel.bitcode = bare.to_bitcode();
     }
@@ -109,16 +109,18 @@ pub(super) fn for_targets(
     Ok(plans.into_iter().map(finish).collect())
 }
 
-/// Optimises `bare`. If that shows errors, `located`, which is the same with debug information, tells where.
+/// Optimises `bare`. If that shows errors, the lowered module, which is the same with debug information, tells where.
 fn optimise_and_check(
     bare: &Module,
-    located: &Module,
+    lowered: &Lowered,
     header: &Header,
 ) -> Result<Vec<Diagnostic>, Failure> {
+    let (located, requirements) = (&lowered.module, &lowered.variant.requirements);
+    let check_meetings = |module: &Module| {
+        legality::check_meetings(module, kernel_function(module), header, requirements)
+    };
     let check = |module: &Module| match legality::check(module, kernel_function(module), header) {
-        faults if faults.is_empty() => {
-            legality::check_meetings(module, kernel_function(module), header)
-        }
+        faults if faults.is_empty() => check_meetings(module),
         faults => Ok(faults),
     };
     lower::optimise(bare, Recursion::Unroll)?;
@@ -136,7 +138,7 @@ fn optimise_and_check(
         == 1;
     if is_flat
         && legality::check(bare, kernel_function(bare), header).is_empty()
-        && legality::check_meetings(located, kernel_function(located), header)?.is_empty()
+        && check_meetings(located)?.is_empty()
     {
         return Ok(Vec::new());
     }

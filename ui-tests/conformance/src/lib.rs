@@ -34,6 +34,7 @@ mod panics;
 mod parameters;
 mod queues;
 mod refusals;
+mod uniform_branches;
 
 pub use allocations::Counting;
 
@@ -58,6 +59,7 @@ pub fn cases() -> impl Iterator<Item = &'static Case> {
         attributes::CASES,
         groups::CASES,
         collectives::CASES,
+        uniform_branches::CASES,
         barriers::CASES,
         lanes::CASES,
         panics::CASES,

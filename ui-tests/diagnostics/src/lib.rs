@@ -17,3 +17,5 @@ mod illegal;
 mod invalid;
 #[rustfmt::skip]
 mod limits;
+#[rustfmt::skip]
+mod sub_groups;

@@ -22,6 +22,12 @@ pub(crate) trait Scope {
     fn guess(&self, _id: StepId, _so_far: &Analysis) -> Option<Shape> {
         None
     }
+
+    /// A better shape, which the scope can prove from facts of its own, and whether those changed.
+    /// Like shapes, they may only get worse.
+    fn refine(&self, _id: StepId, shape: Shape, _so_far: &Analysis) -> (Shape, bool) {
+        (shape, false)
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -58,7 +64,8 @@ impl Analysis {
             for node in 0..flow.nodes.len() {
                 for id in flow.nodes[node].steps.clone() {
                     let shape = analysis.evaluate(module, flow, scope, id);
-                    changed |= analysis.shapes[id].replace(shape) != Some(shape);
+                    let (shape, is_news) = scope.refine(id, shape, &analysis);
+                    changed |= is_news | (analysis.shapes[id].replace(shape) != Some(shape));
                 }
                 changed |= analysis.leave(flow, node);
             }

@@ -4,20 +4,32 @@
 //! tells the CPU back end how to run work-items side by side.
 
 mod analysis;
+mod bits;
 mod flow;
 mod order;
 mod origin;
 mod shape;
+mod sub_group;
 
 pub(crate) use analysis::{Analysis, Scope};
 pub(crate) use flow::{Callee, Exit, Flow, NodeId, Operand, Step, StepId, is_hint};
 pub(crate) use origin::{LANE_MEMORY, Origin, origins};
 pub(crate) use shape::{Linear, Shape, gep_scales};
 
+use super::analyse::Header;
 use crate::llvm::{Block, DebugLocation, Function, LlvmError, Module, Opcode};
 use aptus_core::abi::{Param, ParamKind};
+use aptus_core::requirements::Requirements;
 use aptus_core::symbols::{Coordinate, Intrinsic};
 use std::collections::HashMap;
+use sub_group::{Geometry, SubGroupScope};
+
+const BARRIERS: &[Intrinsic] = &[Intrinsic::Barrier];
+const EXCHANGES: &[Intrinsic] = &[Intrinsic::Shuffle, Intrinsic::Ballot];
+
+/// Every size that a device can have, since a ballot has 64 bits. A kernel that requires another
+/// is invalid on every target.
+const SUB_GROUP_SIZES: [u32; 7] = [64, 32, 16, 8, 4, 2, 1];
 
 /// Puts every function in the form that [`Flow`] reads.
 pub(crate) fn canonicalise(module: &Module) -> Result<(), LlvmError> {
@@ -56,54 +68,71 @@ pub(crate) struct Divergence<'c> {
 pub(crate) fn divergent_collectives<'c>(
     module: &Module<'c>,
     kernel: Function<'c>,
-    params: &[Param],
+    header: &Header,
+    requirements: &Requirements,
 ) -> Result<Vec<Divergence<'c>>, LlvmError> {
     let called = |intrinsic: &Intrinsic| {
         let function = module.function(&intrinsic.symbol());
         function.is_some_and(|function| function.value().is_used())
     };
-    let meetings = [
-        (Party::WorkGroup, &[Intrinsic::Barrier][..]),
-        (Party::SubGroup, &[Intrinsic::Shuffle, Intrinsic::Ballot]),
-    ];
-    if !meetings.iter().flat_map(|meeting| meeting.1).any(called) {
+    if !BARRIERS.iter().chain(EXCHANGES).any(called) {
         return Ok(Vec::new());
     }
     let (module, name) = (module.clone(), kernel.name());
     canonicalise(&module)?;
     let flow = Flow::new(module.function(&name).expect("a copy has every function"));
     let origins = origins(&flow);
+    let meeting = |party| Meeting {
+        party,
+        params: &header.params,
+        origins: &origins,
+    };
+    let find = |scope: &dyn Scope, collectives| {
+        divergences(&flow, &Analysis::new(&module, &flow, scope), collectives)
+    };
 
-    let mut divergences = Vec::new();
-    for (party, collectives) in meetings {
-        let scope = Meeting {
-            party,
-            params,
-            origins: &origins,
-        };
-        let analysis = Analysis::new(&module, &flow, &scope);
-        for step in &flow.steps {
-            let Callee::Aptus(collective) = step.callee else {
-                continue;
+    let mut found = find(&meeting(Party::WorkGroup), BARRIERS);
+    let sub_group = meeting(Party::SubGroup);
+    // Following bits is slow, so it is kept for the kernels that need it.
+    if !find(&sub_group, EXCHANGES).is_empty() {
+        let is_possible = |&size: &u32| requirements.sub_group_size().is_none_or(|it| it == size);
+        let at_size = |size: u32| {
+            let geometry = Geometry {
+                rank: header.rank.into(),
+                work_group: requirements.work_group_size(),
+                sub_group: size.into(),
             };
-            let absent = analysis.absent(&flow, step.node);
-            if let Some(absent) = absent.filter(|_| collectives.contains(&collective)) {
-                let node = &flow.nodes[absent.parted_at];
-                let condition = node
-                    .exit
-                    .condition()
-                    .filter(|condition| condition.step.is_some());
-                divergences.push(Divergence {
-                    collective,
-                    location: step.value.debug_location(),
-                    branch: (node.block.last_instruction().debug_location())
-                        .filter(|location| location.line() != 0)
-                        .or_else(|| condition?.value.debug_location()),
-                });
-            }
-        }
+            find(&SubGroupScope::new(&sub_group, &flow, geometry), EXCHANGES)
+        };
+        let mut at_each_size = SUB_GROUP_SIZES.into_iter().filter(is_possible).map(at_size);
+        found.extend(at_each_size.find(|it| !it.is_empty()).unwrap_or_default());
     }
-    Ok(divergences)
+    Ok(found)
+}
+
+/// The calls to `collectives` from which some work-items may be absent.
+fn divergences<'c>(
+    flow: &Flow<'c>,
+    analysis: &Analysis,
+    collectives: &[Intrinsic],
+) -> Vec<Divergence<'c>> {
+    let divergence = |step: &Step<'c>| {
+        let is_called = |&&collective: &&Intrinsic| step.callee == Callee::Aptus(collective);
+        let collective = *collectives.iter().find(is_called)?;
+        let node = &flow.nodes[analysis.absent(flow, step.node)?.parted_at];
+        let condition = node
+            .exit
+            .condition()
+            .filter(|condition| condition.step.is_some());
+        Some(Divergence {
+            collective,
+            location: step.value.debug_location(),
+            branch: (node.block.last_instruction().debug_location())
+                .filter(|location| location.line() != 0)
+                .or_else(|| condition?.value.debug_location()),
+        })
+    };
+    flow.steps.iter().filter_map(divergence).collect()
 }
 
 /// What is the same for a whole work-group.
