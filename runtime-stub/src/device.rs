@@ -1,14 +1,15 @@
 //! Devices, and restricted views of them.
 
 use crate::backend::{self, DeviceInfo};
-use crate::error::Result;
+use crate::error::{Detail, Error, Result};
+use crate::fork;
 use crate::kernel_id::KernelId;
-use crate::sync::lock;
+use crate::once::{OnceBox, OnceList};
 use aptus_core::aspect::{Aspect, Aspects};
 use aptus_core::condition::Architecture;
 use aptus_core::fitness::Capabilities;
 use aptus_core::spelling::UnknownName;
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
 use std::{fmt, hash, ptr, str::FromStr};
 
 /// A way of reaching devices.
@@ -59,27 +60,51 @@ impl Backend {
     }
 
     pub(crate) fn discovered(self) -> &'static Discovered {
-        static FOUND: [OnceLock<Discovered>; Backend::ALL.len()] =
-            [const { OnceLock::new() }; Backend::ALL.len()];
-        FOUND[self as usize].get_or_init(|| {
-            let (mut devices, mut unusable) = (Vec::new(), Vec::new());
-            for found in backend::discover(self) {
-                match found {
-                    Ok(driver) => {
-                        let driver = &*Box::leak(driver);
-                        let capabilities = driver.info().capabilities.clone();
-                        devices.push(Device::intern(Profile {
-                            backend: self,
-                            index: devices.len(),
-                            driver,
-                            capabilities,
-                        }));
-                    }
-                    Err(reason) => unusable.push(reason),
+        const COUNT: usize = Backend::ALL.len();
+        static CPU: OnceBox<Discovered> = OnceBox::new();
+        // A driver is loaded only once, so other threads wait for the first.
+        static FOUND: [OnceLock<Discovered>; COUNT] = [const { OnceLock::new() }; COUNT];
+        static LOST: [OnceBox<Discovered>; COUNT] = [const { OnceBox::new() }; COUNT];
+        if self == Self::Cpu {
+            return CPU.get_or_init(|| self.discover());
+        }
+        let found = &FOUND[self as usize];
+        if fork::is_lost(self) && found.get().is_none_or(|found| !found.devices.is_empty()) {
+            return LOST[self as usize].get_or_init(|| self.lost_in_fork());
+        }
+        fork::note_loading(self);
+        found.get_or_init(|| self.discover())
+    }
+
+    fn discover(self) -> Discovered {
+        let (mut devices, mut unusable) = (Vec::new(), Vec::new());
+        for found in backend::discover(self) {
+            match found {
+                Ok(driver) => {
+                    let driver = &*Box::leak(driver);
+                    let capabilities = driver.info().capabilities.clone();
+                    devices.push(Device::intern(Profile {
+                        backend: self,
+                        index: devices.len(),
+                        driver,
+                        capabilities,
+                    }));
                 }
+                Err(reason) => unusable.push(reason),
             }
-            Discovered { devices, unusable }
-        })
+        }
+        Discovered { devices, unusable }
+    }
+
+    fn lost_in_fork(self) -> Discovered {
+        Discovered {
+            devices: Vec::new(),
+            unusable: vec![Unusable {
+                backend: self,
+                name: "the driver".to_owned(),
+                reason: Error::from(Detail::Forked { backend: self }).to_string(),
+            }],
+        }
     }
 }
 
@@ -99,6 +124,7 @@ impl Backend {
 pub struct Device(&'static Profile);
 
 /// A physical device and what it offers. Equal profiles share one address.
+#[derive(Clone)]
 struct Profile {
     backend: Backend,
     index: usize,
@@ -134,6 +160,7 @@ impl Device {
     }
 
     /// The back end that drives it.
+    #[inline]
     pub fn backend(&self) -> Backend {
         self.0.backend
     }
@@ -240,6 +267,7 @@ impl Device {
     ///
     /// No call of aptus changes which CUDA context is current on the thread, so make this one current to use it.
     pub fn raw_context(&self) -> Result<Option<usize>> {
+        fork::check(self.backend())?;
         self.driver().raw_context()
     }
 
@@ -261,17 +289,12 @@ impl Device {
     }
 
     fn intern(profile: Profile) -> Self {
-        static PROFILES: Mutex<Vec<&'static Profile>> = Mutex::new(Vec::new());
-        let mut profiles = lock(&PROFILES);
-        let known = profiles.iter().copied().find(|known| {
+        static PROFILES: OnceList<Profile> = OnceList::new();
+        let is_equal = |known: &Profile| {
             (known.backend, known.index, &known.capabilities)
                 == (profile.backend, profile.index, &profile.capabilities)
-        });
-        Self(known.unwrap_or_else(|| {
-            let new = &*Box::leak(Box::new(profile));
-            profiles.push(new);
-            new
-        }))
+        };
+        Self(PROFILES.find_or_push(is_equal, || profile.clone()))
     }
 }
 

@@ -1,5 +1,6 @@
 //! What can go wrong at run time.
 
+use crate::device::Backend;
 use aptus_core::fitness::Missing;
 use aptus_core::requirements::{Extents, Location, Needed};
 use std::fmt;
@@ -7,7 +8,7 @@ use std::fmt;
 /// The result of a call into the runtime.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// A failure at run time. After any of them, devices, queues and buffers stay usable.
+/// A failure at run time. After any but [`ErrorKind::Forked`], devices, queues and buffers stay usable.
 ///
 /// [`kind`](Self::kind) sorts it, [`detail`](Self::detail) has its fields, and it prints as a sentence.
 #[derive(Clone, PartialEq, Eq)]
@@ -39,6 +40,8 @@ pub enum ErrorKind {
     InvalidImage,
     /// A driver call failed.
     Driver,
+    /// The device's driver was loaded before this process was forked.
+    Forked,
 }
 
 /// The fields of an [`Error`]. `kernel` is a Rust path, and `device` a device's name.
@@ -98,6 +101,8 @@ pub enum Detail {
         code: i64,
         message: String,
     },
+    /// The driver of `backend` was loaded before this process was forked.
+    Forked { backend: Backend },
 }
 
 /// Why a device cannot run a kernel.
@@ -168,6 +173,7 @@ impl Error {
             Detail::Setting { .. } => ErrorKind::Setting,
             Detail::InvalidImage { .. } => ErrorKind::InvalidImage,
             Detail::Driver { .. } => ErrorKind::Driver,
+            Detail::Forked { .. } => ErrorKind::Forked,
         }
     }
 
@@ -273,6 +279,10 @@ impl fmt::Display for Error {
             } => {
                 write!(f, "{operation} failed with error {code}: {message}")
             }
+            Detail::Forked { backend } => write!(
+                f,
+                "the {backend} driver was loaded before this process was forked, and works only in the parent; fork first, or use the CPU"
+            ),
         }
     }
 }

@@ -3,12 +3,13 @@
 use crate::backend::{self, LinkedCode};
 use crate::device::Device;
 use crate::error::{Detail, Error, ErrorKind, Refusal, RefusalReason, Result};
+use crate::fork;
+use crate::once::{OnceBox, OnceList};
 use crate::signature::Signature;
 use aptus_core::abi::LinkedKernel;
 use aptus_core::record::{Code, KernelRecord, Machine, Outcome, TargetBuild};
 use aptus_core::requirements::{Location, Requirements};
 use aptus_core::stored::Stored;
-use std::sync::OnceLock;
 use std::{fmt, hash, ptr};
 
 /// A kernel instance that the build compiles. [`kernel`](crate::kernel) implements it for the type
@@ -56,12 +57,9 @@ pub struct KernelCell {
     module: &'static str,
     signature: Signature,
     linked: fn() -> &'static LinkedKernel,
-    record: OnceLock<Box<KernelRecord>>,
-    plans: Plans,
+    record: OnceBox<KernelRecord>,
+    plans: OnceList<(Device, Result<Plan>)>,
 }
-
-/// A list that only grows, so a launch reads it with no lock.
-struct Plans(OnceLock<Box<(Device, Result<Plan>, Plans)>>);
 
 /// How one device runs one kernel.
 pub(crate) struct Plan {
@@ -71,7 +69,7 @@ pub(crate) struct Plan {
     /// native code that it should take, as a Jetson's or an older one does, and still compile portable code.
     fallbacks: Vec<LinkedCode>,
     driver: &'static dyn backend::Device,
-    loaded: OnceLock<Box<dyn backend::Kernel>>,
+    loaded: OnceBox<Box<dyn backend::Kernel>>,
 }
 
 #[doc(hidden)]
@@ -85,8 +83,8 @@ impl KernelCell {
             module,
             signature,
             linked,
-            record: OnceLock::new(),
-            plans: Plans(OnceLock::new()),
+            record: OnceBox::new(),
+            plans: OnceList::new(),
         }
     }
 
@@ -157,20 +155,9 @@ impl KernelId {
     }
 
     fn planned(self, device: &Device) -> &'static Result<Plan> {
-        let mut plans = &self.0.plans;
-        loop {
-            let new = || {
-                Box::new((
-                    device.clone(),
-                    self.make_plan(device),
-                    Plans(OnceLock::new()),
-                ))
-            };
-            match &**plans.0.get_or_init(new) {
-                (owner, plan, _) if owner == device => return plan,
-                (_, _, rest) => plans = rest,
-            }
-        }
+        let new = || (device.clone(), self.make_plan(device));
+        let (_, plan) = (self.0.plans).find_or_push(|(owner, _)| owner == device, new);
+        plan
     }
 
     fn record(self) -> &'static KernelRecord {
@@ -249,7 +236,7 @@ impl KernelId {
             code: link(best),
             fallbacks: others.iter().rev().map(link).collect(),
             driver,
-            loaded: OnceLock::new(),
+            loaded: OnceBox::new(),
         })
     }
 }
@@ -267,6 +254,7 @@ impl Plan {
 
     #[cold]
     fn load(&self) -> Result<Box<dyn backend::Kernel>> {
+        fork::check(backend::of(self.code.machine))?;
         let mut result = self.driver.load(self.code);
         for &fallback in &self.fallbacks {
             match &result {
@@ -288,11 +276,11 @@ fn target_names(record: &KernelRecord) -> Vec<&str> {
     names
 }
 
-fn parse_record(linked: &LinkedKernel) -> Box<KernelRecord> {
+fn parse_record(linked: &LinkedKernel) -> KernelRecord {
     // SAFETY: the build helper points `record` at that many constant bytes.
     let bytes = unsafe { std::slice::from_raw_parts(linked.record.start, linked.record.len) };
     let record = KernelRecord::from_bytes(bytes);
-    Box::new(record.expect("the build helper, whose version is pinned, wrote this record"))
+    record.expect("the build helper, whose version is pinned, wrote this record")
 }
 
 impl PartialEq for KernelId {

@@ -4,6 +4,7 @@ use crate::backend::{self, Contents};
 use crate::buffer::{Access, Buffer, BufferSlice, Region, View};
 use crate::device::Device;
 use crate::error::{Error, Result};
+use crate::fork::{self, Guarded};
 use bytemuck::Pod;
 use std::fmt;
 use std::sync::Arc;
@@ -32,12 +33,13 @@ pub struct Queue(Arc<Shared>);
 struct Shared {
     device: Device,
     is_host: bool,
-    driver: Box<dyn backend::Queue>,
+    driver: Guarded<dyn backend::Queue>,
 }
 
 impl Queue {
     /// A new queue on `device`.
     pub fn new(device: &Device) -> Result<Self> {
+        fork::check(device.backend())?;
         Ok(Self::with_driver(
             device,
             device.driver().queue()?,
@@ -50,11 +52,10 @@ impl Queue {
         driver: Box<dyn backend::Queue>,
         is_host: bool,
     ) -> Self {
-        let device = device.clone();
         Self(Arc::new(Shared {
-            device,
+            device: device.clone(),
             is_host,
-            driver,
+            driver: Guarded::new(device.backend(), driver),
         }))
     }
 
@@ -67,11 +68,13 @@ impl Queue {
     /// Waits for all work so far, and reports a kernel's panic if there was one.
     #[inline]
     pub fn wait(&self) -> Result<()> {
+        self.check_process()?;
         self.driver().wait()
     }
 
     /// Calls `work`, waits, and returns the time that the device took for what `work` queued here.
     pub fn time(&self, work: impl FnOnce() -> Result<()>) -> Result<Duration> {
+        self.check_process()?;
         let start = self.driver().timestamp()?;
         work()?;
         let end = self.driver().timestamp()?;
@@ -156,6 +159,7 @@ impl Queue {
     }
 
     fn allocate<T: Pod>(&self, len: usize, contents: Contents) -> Result<Buffer<T>> {
+        self.check_process()?;
         let bytes = len as u128 * size_of::<T>() as u128;
         if bytes > isize::MAX as u128 {
             return Err(Error::out_of_memory(self.device().name(), bytes));
@@ -175,6 +179,12 @@ impl Queue {
         &*self.0.driver
     }
 
+    /// Fails in a forked child that cannot use the queue's driver.
+    #[inline]
+    pub(crate) fn check_process(&self) -> Result<()> {
+        fork::check(self.device().backend())
+    }
+
     #[inline]
     pub(crate) fn is_host(&self) -> bool {
         self.0.is_host
@@ -190,6 +200,7 @@ impl Queue {
         if self.is_host() {
             return work(self.driver());
         }
+        self.check_process()?;
         regions
             .clone()
             .try_for_each(|(region, access)| region.before(self, access))?;

@@ -26,8 +26,8 @@ use std::time::Duration;
 /// A device that a back end found, or why it cannot be used.
 pub(crate) type Found = std::result::Result<Box<dyn Device>, Unusable>;
 
-/// Loads the back end's driver and lists its devices. It is called at most once for each back end,
-/// and only when the program asks for more than the CPU. Without a driver the list is empty.
+/// Loads the back end's driver and lists its devices. For a back end other than the CPU, it is called
+/// at most once, and only when the program asks for more than the CPU. Without a driver the list is empty.
 #[cfg(not(aptus_device))]
 pub(crate) fn discover(backend: Backend) -> Vec<Found> {
     match backend {

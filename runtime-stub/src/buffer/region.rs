@@ -3,6 +3,7 @@
 use crate::backend::{Memory, Place};
 use crate::device::Device;
 use crate::error::Result;
+use crate::fork::{self, Guarded};
 use crate::queue::Queue;
 use crate::sync::lock;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -24,7 +25,7 @@ pub struct Region {
 
 struct Allocation {
     // Declared before `home`, so that it is dropped first.
-    memory: Box<dyn Memory>,
+    memory: Guarded<dyn Memory>,
     address: u64,
     bytes: usize,
     home: Queue,
@@ -48,7 +49,7 @@ impl Region {
     pub(crate) fn whole(memory: Box<dyn Memory>, home: &Queue, bytes: usize) -> Self {
         let allocation = Arc::new(Allocation {
             address: memory.address(),
-            memory,
+            memory: Guarded::new(home.device().backend(), memory),
             bytes,
             home: home.clone(),
             travelled: AtomicBool::new(false),
@@ -119,6 +120,7 @@ impl Region {
         if self.allocation.is_alone(self.home()) {
             return Ok(());
         }
+        self.home().check_process()?;
         let users = self.allocation.users();
         let writers: Vec<_> = users
             .iter()
@@ -201,6 +203,9 @@ fn entry<'a>(users: &'a mut Vec<User>, queue: &Queue) -> &'a mut User {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
+        if fork::is_lost(self.home.device().backend()) {
+            return;
+        }
         let users = self.users.get_mut().unwrap_or_else(PoisonError::into_inner);
         for user in users.iter().filter(|user| user.queue != self.home) {
             // A driver that cannot order the queues has lost its context, and runs nothing more.

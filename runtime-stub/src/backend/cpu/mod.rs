@@ -12,7 +12,8 @@ use super::{
     Timestamp, downcast, fill_new,
 };
 use crate::error::{Error, Result};
-use crate::settings;
+use crate::once::OnceBox;
+use crate::{fork, settings};
 use aptus_core::record::{self, Code, CpuIsa, Machine};
 use kernel::CpuKernel;
 use memory::Owned;
@@ -23,7 +24,6 @@ use std::time::{Duration, Instant};
 pub(super) struct CpuDevice {
     info: DeviceInfo,
     isa: CpuIsa,
-    pool: Pool,
     /// Finding the CPU cannot fail, so this waits for the first queue.
     bad_setting: Option<Error>,
 }
@@ -44,9 +44,22 @@ impl CpuDevice {
         Self {
             info,
             isa: host::isa(cap.ok().flatten()),
-            pool: Pool::new(threads),
             bad_setting,
         }
+    }
+
+    /// The pool of this process. A forked child has none of its parent's workers, and their locks and
+    /// counters are as the fork found them, so it leaves that pool behind.
+    #[inline]
+    fn pool(&self) -> &'static Pool {
+        static POOL: OnceBox<Pool> = OnceBox::new();
+        extern "C" fn forget_pool() {
+            POOL.forget();
+        }
+        POOL.get_or_init(|| {
+            fork::in_each_child(forget_pool);
+            Pool::new(self.info.compute_units)
+        })
     }
 }
 
@@ -91,7 +104,7 @@ fn start(place: Place) -> *mut u8 {
 impl Queue for CpuQueue {
     fn allocate(&self, bytes: usize, contents: Contents) -> Result<Box<dyn Memory>> {
         let zeroed = matches!(contents, Contents::Zeros);
-        let memory = Owned::new(&self.0.pool, bytes, zeroed)
+        let memory = Owned::new(self.0.pool(), bytes, zeroed)
             .ok_or_else(|| Error::out_of_memory(&self.0.info.name, bytes as u128))?;
         if zeroed {
             return Ok(Box::new(memory));
@@ -106,7 +119,7 @@ impl Queue for CpuQueue {
 
     unsafe fn write(&self, to: Place, data: &[u8]) -> Result<()> {
         // SAFETY: the seam keeps the range in bounds and unshared.
-        unsafe { memory::copy(&self.0.pool, data.as_ptr(), start(to), data.len()) };
+        unsafe { memory::copy(self.0.pool(), data.as_ptr(), start(to), data.len()) };
         Ok(())
     }
 
@@ -114,7 +127,7 @@ impl Queue for CpuQueue {
         // SAFETY: the seam keeps the range in bounds and unwritten.
         unsafe {
             memory::copy(
-                &self.0.pool,
+                self.0.pool(),
                 start(from),
                 data.as_mut_ptr().cast(),
                 data.len(),
@@ -125,20 +138,20 @@ impl Queue for CpuQueue {
 
     unsafe fn copy(&self, from: Place, to: Place, bytes: usize) -> Result<()> {
         // SAFETY: the seam keeps the ranges in bounds and apart.
-        unsafe { memory::copy(&self.0.pool, start(from), start(to), bytes) };
+        unsafe { memory::copy(self.0.pool(), start(from), start(to), bytes) };
         Ok(())
     }
 
     unsafe fn zero(&self, at: Place, bytes: usize) -> Result<()> {
         // SAFETY: the seam keeps the range in bounds and unshared.
-        unsafe { memory::zero(&self.0.pool, start(at), bytes) };
+        unsafe { memory::zero(self.0.pool(), start(at), bytes) };
         Ok(())
     }
 
     unsafe fn launch(&self, launch: &Launch) -> Result<()> {
         // SAFETY: the launch has passed every check.
         unsafe {
-            downcast::<CpuKernel>(launch.kernel).run(&self.0.pool, &launch.shape, launch.args)
+            downcast::<CpuKernel>(launch.kernel).run(self.0.pool(), &launch.shape, launch.args)
         }
     }
 

@@ -1,6 +1,8 @@
 //! Cases that measure or exhaust what the whole process shares, so they run one at a time.
 
 mod beside_cudarc;
+#[cfg(unix)]
+mod fork;
 mod heap;
 mod launches;
 mod memory;
@@ -25,6 +27,24 @@ const CASES: &[(&str, Case, &[Backend])] = &[
         "queues_and_buffers_come_and_go",
         launches::queues_and_buffers_come_and_go,
         Backend::ALL,
+    ),
+    #[cfg(unix)]
+    (
+        "a_child_launches_whatever_other_threads_held",
+        fork::a_child_launches_whatever_other_threads_held,
+        &[Backend::Cpu],
+    ),
+    #[cfg(target_os = "linux")]
+    (
+        "a_child_has_workers_of_its_own",
+        fork::a_child_has_workers_of_its_own,
+        &[Backend::Cpu],
+    ),
+    #[cfg(unix)]
+    (
+        "a_child_is_refused_its_parents_driver",
+        fork::a_child_is_refused_its_parents_driver,
+        &[Backend::Cuda, Backend::OpenCl],
     ),
     (
         "the_heap_runs_out",

@@ -1,0 +1,89 @@
+//! What a forked child may use of its parent's state.
+//!
+//! The child has a copy of all memory, but only the thread that forked. What the other threads held
+//! stays held. So the CPU's pool is made anew, and all else on the way to a CPU launch is
+//! [free of locks](crate::once). A driver has threads and locks of its own, which cannot be made anew,
+//! so the child never calls one that its parent had loaded.
+
+use crate::device::Backend;
+use crate::error::{Detail, Result};
+use std::mem::ManuallyDrop;
+use std::ops::Deref;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+/// A bit for each back end whose driver this process or an ancestor has begun to load.
+static LOADED: AtomicU32 = AtomicU32::new(0);
+
+/// The same, for the ancestors alone.
+static LOST: AtomicU32 = AtomicU32::new(0);
+
+/// Has every later child call `handler` before `fork` returns in it. The handler may only use atomics.
+#[cfg_attr(any(not(unix), aptus_device), allow(unused_variables))]
+pub(crate) fn in_each_child(handler: extern "C" fn()) {
+    // SAFETY: the handler is a safe function. The call fails only when memory has run out.
+    #[cfg(all(unix, not(aptus_device)))]
+    unsafe {
+        libc::pthread_atfork(None, None, Some(handler))
+    };
+}
+
+/// Must come before the first call into the back end's driver.
+pub(crate) fn note_loading(backend: Backend) {
+    extern "C" fn lose_drivers() {
+        LOST.store(LOADED.load(Relaxed), Relaxed);
+    }
+    if LOADED.load(Relaxed) & bit(backend) == 0 {
+        in_each_child(lose_drivers);
+        LOADED.fetch_or(bit(backend), Relaxed);
+    }
+}
+
+/// Whether the back end's driver belongs to an ancestor of this process.
+#[inline]
+pub(crate) fn is_lost(backend: Backend) -> bool {
+    LOST.load(Relaxed) & bit(backend) != 0
+}
+
+#[inline]
+pub(crate) fn check(backend: Backend) -> Result<()> {
+    match is_lost(backend) {
+        true => Err(Detail::Forked { backend }.into()),
+        false => Ok(()),
+    }
+}
+
+#[inline]
+fn bit(backend: Backend) -> u32 {
+    1 << backend as u32
+}
+
+/// An object of a back end, which is leaked once its driver is lost, because dropping it calls the driver.
+pub(crate) struct Guarded<T: ?Sized> {
+    backend: Backend,
+    object: ManuallyDrop<Box<T>>,
+}
+
+impl<T: ?Sized> Guarded<T> {
+    pub(crate) fn new(backend: Backend, object: Box<T>) -> Self {
+        let object = ManuallyDrop::new(object);
+        Self { backend, object }
+    }
+}
+
+impl<T: ?Sized> Deref for Guarded<T> {
+    type Target = T;
+
+    #[inline]
+    fn deref(&self) -> &T {
+        &self.object
+    }
+}
+
+impl<T: ?Sized> Drop for Guarded<T> {
+    fn drop(&mut self) {
+        if !is_lost(self.backend) {
+            // SAFETY: nothing uses the object after this.
+            unsafe { ManuallyDrop::drop(&mut self.object) }
+        }
+    }
+}
