@@ -66,7 +66,7 @@ mod tests {
             lack(keeps_words::id::<150_000>(), "compute_75")
                 .map(ToString::to_string)
                 .as_deref(),
-            Some("600000 bytes of private memory, where the limit is 524288")
+            Some("600000 bytes of private memory, where the limit is 523712")
         );
         let word = result(&Device::cpu(), |queue, out| {
             keeps_words::launch::<150_000>(queue, 1, 0, out)

@@ -6,8 +6,8 @@ use aptus_core::abi::Param;
 use aptus_core::cuda::{Header, Passing, passing};
 use aptus_core::fitness::Missing;
 
-/// What CUDA calls the local memory of a thread.
-const MOST_PRIVATE_MEMORY: u64 = 512 << 10;
+/// A thread has 512 KiB of what CUDA calls local memory. The driver keeps a part, as measured on an H100.
+const MOST_PRIVATE_MEMORY: u64 = (512 << 10) - 576;
 
 pub(super) fn check_arguments(params: &[Param], capability: u16) -> Result<(), BackendError> {
     let max = if capability < 70 { 4096 } else { 32764 };
