@@ -50,18 +50,23 @@ fn expand<'c>(module: &Module<'c>, call: Value<'c>, kind: Move) -> bool {
     if kind == Move::Fill {
         from = builder.mul(builder.resize(from, ty), ty.constant(u64::MAX / 0xff));
     }
+    let units = Units {
+        kind,
+        ty,
+        is_volatile: !call.operand(3).is_zero(),
+    };
     let count = builder.binary(Opcode::LShr, bytes, size.constant(unit.ilog2()));
     let Some(count @ ..=MOST_UNROLLED) = count.as_u64() else {
-        builder.call(define_loop(module, kind, ty, from.ty()), &[to, from, count]);
+        builder.call(define_loop(module, units, from.ty()), &[to, from, count]);
         return true;
     };
     let indices = (0..count).map(|index| size.constant(index));
     let values: Vec<_> = indices
         .clone()
-        .map(|index| read(&builder, kind, ty, from, index))
+        .map(|index| units.read(&builder, from, index))
         .collect();
     for (index, value) in indices.zip(values) {
-        builder.store(value, builder.gep(ty, to, &[index]));
+        units.write(&builder, to, index, value);
     }
     false
 }
@@ -78,27 +83,38 @@ fn known_zeros(value: Value) -> u32 {
     }
 }
 
-fn read<'c>(
-    builder: &Builder<'_, 'c>,
+/// How a move reads and writes each unit of its memory.
+#[derive(Clone, Copy)]
+struct Units<'c> {
     kind: Move,
     ty: Type<'c>,
-    from: Value<'c>,
-    index: Value<'c>,
-) -> Value<'c> {
-    match kind {
-        Move::Fill => from,
-        _ => builder.load(ty, builder.gep(ty, from, &[index])),
+    is_volatile: bool,
+}
+
+impl<'c> Units<'c> {
+    fn read(self, builder: &Builder<'_, 'c>, from: Value<'c>, index: Value<'c>) -> Value<'c> {
+        if self.kind == Move::Fill {
+            return from;
+        }
+        let load = builder.load(self.ty, builder.gep(self.ty, from, &[index]));
+        load.set_volatile(self.is_volatile);
+        load
+    }
+
+    fn write(self, builder: &Builder<'_, 'c>, to: Value<'c>, index: Value<'c>, value: Value<'c>) {
+        let store = builder.store(value, builder.gep(self.ty, to, &[index]));
+        store.set_volatile(self.is_volatile);
     }
 }
 
 /// `fn(to, from, count)`. The C API cannot split a block, and the inliner can.
-fn define_loop<'c>(
-    module: &Module<'c>,
-    kind: Move,
-    ty: Type<'c>,
-    source: Type<'c>,
-) -> Function<'c> {
-    let name = format!("aptus.move.{kind:?}.{ty:?}");
+fn define_loop<'c>(module: &Module<'c>, units: Units<'c>, source: Type<'c>) -> Function<'c> {
+    let Units {
+        kind,
+        ty,
+        is_volatile,
+    } = units;
+    let name = format!("aptus.move.{kind:?}.{ty:?}.{is_volatile}");
     if let Some(defined) = module.function(&name) {
         return defined;
     }
@@ -130,10 +146,7 @@ fn define_loop<'c>(
         }
         _ => step,
     };
-    builder.store(
-        read(&builder, kind, ty, from, index),
-        builder.gep(ty, to, &[index]),
-    );
+    units.write(&builder, to, index, units.read(&builder, from, index));
     step.add_incoming(size.zero(), entry);
     step.add_incoming(next, body);
     builder.branch(builder.icmp(IntPredicate::Eq, next, count), done, body);

@@ -1,4 +1,7 @@
 //! Splits the user's vectors and structs into scalars.
+//!
+//! A volatile access to one becomes a volatile access to each of its scalars. Rust does not promise
+//! that it is one instruction.
 
 use crate::compiler::backend::BackendError;
 use crate::compiler::backend::overflow::expand_overflow_checks;
@@ -15,12 +18,18 @@ pub(super) fn split_composites<'c>(
         (function.instructions().into_iter())
             .any(|it| is_composite(it) || it.is(Opcode::Store) && is_composite(it.operand(0)))
     };
-    if has(|kind| matches!(kind, TypeKind::Struct | TypeKind::Array(..))) {
+    if has(is_aggregate) {
         let mut fields = Fields {
             module,
             known: HashMap::new(),
         };
         while fields.split_all(function) {}
+        // Each field that is used has a load of its own now, and a volatile load would never count as dead.
+        for load in function.instructions() {
+            if load.is(Opcode::Load) && is_aggregate(load.ty().kind()) {
+                load.set_volatile(false);
+            }
+        }
         module.run_passes("function(adce)", None)?;
     }
     // The scalariser turns a cast that changes the number of lanes into casts to or from scalars.
@@ -29,7 +38,10 @@ pub(super) fn split_composites<'c>(
             break;
         }
         for instruction in function.instructions() {
-            split_reduction(module, instruction);
+            match instruction.opcode() {
+                Some(Opcode::Load | Opcode::Store) => split_volatile_vector(module, instruction),
+                _ => split_reduction(module, instruction),
+            }
         }
         for cast in function
             .instructions()
@@ -44,6 +56,45 @@ pub(super) fn split_composites<'c>(
         )?;
     }
     Ok(())
+}
+
+fn is_aggregate(kind: TypeKind) -> bool {
+    matches!(kind, TypeKind::Struct | TypeKind::Array(..))
+}
+
+/// Gives `part`, which accesses the bytes from `offset` of what `whole` does, its alignment and volatility.
+fn as_part_of<'c>(whole: Value<'c>, offset: u64, part: Value<'c>) -> Value<'c> {
+    part.set_alignment(1 << (u64::from(whole.alignment()) | offset).trailing_zeros());
+    part.set_volatile(whole.is_volatile());
+    part
+}
+
+/// LLVM's scalariser leaves volatile loads and stores.
+fn split_volatile_vector<'c>(module: &Module<'c>, access: Value<'c>) {
+    let (vector, address) = match access.is(Opcode::Store) {
+        true => (access.operand(0), access.operand(1)),
+        false => (access, access.operand(0)),
+    };
+    let (TypeKind::Vector(element, count), true) = (vector.ty().kind(), access.is_volatile())
+    else {
+        return;
+    };
+    let b = Builder::before(module, access);
+    let lanes = (0..count).map(|lane| {
+        let offset = u64::from(lane) * module.size_of(element);
+        (b.context().int(32).constant(lane), offset)
+    });
+    if access.is(Opcode::Store) {
+        for (lane, offset) in lanes {
+            let store = b.store(b.extract_element(vector, lane), b.offset(address, offset));
+            as_part_of(access, offset, store);
+        }
+        return access.erase();
+    }
+    access.replace(lanes.fold(vector.ty().poison(), |vector, (lane, offset)| {
+        let load = b.load(element, b.offset(address, offset));
+        b.insert_element(vector, as_part_of(access, offset, load), lane)
+    }));
 }
 
 /// The pass for this, `expand-reductions`, cannot be run by name in LLVM 20.
@@ -122,9 +173,13 @@ impl<'c> Fields<'_, 'c> {
             _ => return false,
         };
         for index in 0..count {
-            let address = b.offset(store.operand(1), self.layout(whole.ty(), index).1);
-            b.store(b.extract_value(whole, index), address)
-                .set_alignment(1);
+            let (_, offset) = self.layout(whole.ty(), index);
+            let address = b.offset(store.operand(1), offset);
+            as_part_of(
+                store,
+                offset,
+                b.store(b.extract_value(whole, index), address),
+            );
         }
         store.erase();
         true
@@ -162,8 +217,7 @@ impl<'c> Fields<'_, 'c> {
             Opcode::Freeze => b.freeze(part(0)),
             Opcode::Load => {
                 let field = b.load(ty, b.offset(whole.operand(0), offset));
-                field.set_alignment(1);
-                field
+                as_part_of(whole, offset, field)
             }
             Opcode::Phi => {
                 let phi = b.phi(ty);

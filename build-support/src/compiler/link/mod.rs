@@ -5,6 +5,7 @@ mod cmov;
 mod detection;
 mod prepare;
 mod substitute;
+mod volatile;
 
 pub(super) use archives::Archives;
 pub(super) use prepare::declare_facts;

@@ -1,6 +1,6 @@
 //! Turns freshly linked host code into device code, before any pass can misjudge it.
 
-use super::{detection, substitute};
+use super::{detection, substitute, volatile};
 use crate::compiler::flatten::is_panic;
 use crate::llvm::{Attribute, Function, LlvmError, Module, Slot};
 use aptus_core::symbols::{self, ARCHITECTURE_IN, DESCRIBE, DEVICE_HAS, Intrinsic, MARK};
@@ -53,6 +53,9 @@ pub(super) fn prepare(module: &Module) -> Result<(), LlvmError> {
             function.add_attribute(Slot::Function, Attribute::Flag("convergent"));
             defined.push(function);
         }
+    }
+    for &function in &defined {
+        volatile::copy_large_reads(module, function);
     }
     for call in defined.iter().flat_map(|function| function.instructions()) {
         match call.called_value() {

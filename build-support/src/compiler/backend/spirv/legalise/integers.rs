@@ -328,6 +328,8 @@ impl<'a, 'c> At<'a, 'c> {
             part.set_volatile(access.is_volatile());
             start += bytes;
         }
+        // Otherwise it would never count as dead.
+        access.set_volatile(false);
     }
 }
 
