@@ -59,6 +59,15 @@ macro_rules! assert_same {
 }
 
 #[test]
+fn division_and_square_root_round_correctly() {
+    cases(|random| {
+        let (a, b) = (single(random), single(random));
+        assert_same!(div_f32(a, b), a / b, (a, b));
+        assert_same!(sqrt_f32(a), a.sqrt(), a);
+    });
+}
+
+#[test]
 fn fused_multiply_add_rounds_once() {
     cases(|random| {
         let [a, b, c] = [(); 3].map(|()| single(random));

@@ -1,10 +1,12 @@
 //! Exact routines for operations that a target has no instruction for. The device compiler calls
-//! them as `aptus.soft.<name>`. None uses the operation that it replaces.
+//! them as `aptus.soft.<name>`. None uses the operation that it replaces, except that division and
+//! square root correct what an inexact instruction gives.
 
 mod division;
 mod fma;
 mod format;
 mod half;
+mod rounded;
 
 pub use half::{f16_to_f32, f32_to_f16};
 
@@ -27,6 +29,8 @@ macro_rules! export {
 export! {
     "C" "fma.f32" fn fma_f32(a: f32, b: f32, c: f32) -> f32 = fma::single(a, b, c);
     "C" "fma.f64" fn fma_f64(a: f64, b: f64, c: f64) -> f64 = fma::double(a, b, c);
+    "C" "div.f32" fn div_f32(a: f32, b: f32) -> f32 = rounded::divide(a, b);
+    "C" "sqrt.f32" fn sqrt_f32(x: f32) -> f32 = rounded::square_root(x);
     "C" "floor.f32" fn floor_f32(x: f32) -> f32 = single::exact::floor(x);
     "C" "floor.f64" fn floor_f64(x: f64) -> f64 = double::exact::floor(x);
     "C" "ceil.f32" fn ceil_f32(x: f32) -> f32 = single::exact::ceil(x);
