@@ -154,6 +154,9 @@ pub enum ShapeFault {
     NotAMultiple { global: Extents, local: Extents },
     /// The work-group exceeds a limit of the device, or of this kernel on it.
     GroupTooLarge(Missing),
+    /// Each work-item has `bytes` of private memory, and the device has room for that of only `max`
+    /// work-items, which is less than a work-group of `size`.
+    PrivateMemory { size: Extents, bytes: u64, max: u64 },
     /// The range `global` has more work-items than the device can count.
     TooManyItems { global: Extents },
 }
@@ -336,6 +339,11 @@ impl fmt::Display for ShapeFault {
                 )
             }
             Self::GroupTooLarge(missing) => write!(f, "it cannot have {missing}"),
+            Self::PrivateMemory { size, bytes, max } => write!(
+                f,
+                "it cannot have work-group size {size}, because each work-item has {bytes} bytes of \
+                 private memory and the device has room for {max} of them in a group"
+            ),
             Self::TooManyItems { global } => {
                 write!(f, "the range {global} has too many work-items")
             }

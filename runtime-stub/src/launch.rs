@@ -140,7 +140,7 @@ unsafe fn submit<'a>(
         device: device.capabilities(),
         max_size: loaded.max_work_group_size(),
     };
-    let local = grouping.local(request).map_err(misshapen)?;
+    let local = (grouping.local(request)).map_err(|fault| misshapen(loaded.explain(fault)))?;
 
     let is_short =
         |index: usize| record.params[index].kind == ParamKind::Element && args[index].len < items;

@@ -21,8 +21,31 @@ pub const SUB_GROUP_SIZES: [u32; 5] = [4, 8, 16, 32, 64];
 /// The local memory that a device does not offer to kernels, because entries need some of their own.
 pub const RESERVED_LOCAL_MEMORY: u64 = 1024;
 
-/// What a driver needs to be told, whether it compiles ahead of time or on first use.
-pub const BUILD_OPTIONS: &str = "-cl-fp32-correctly-rounded-divide-sqrt";
+/// How a device gets the correctly rounded division and square root of `f32`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Division {
+    /// The driver rounds them correctly, if it is told to.
+    ByDriver,
+    /// The image corrects what the driver gives.
+    InSoftware,
+}
+
+impl Division {
+    /// What a driver needs to be told, whether it compiles ahead of time or on first use. One that
+    /// cannot round correctly may refuse the option.
+    pub fn build_options(self) -> &'static str {
+        match self {
+            Self::ByDriver => "-cl-fp32-correctly-rounded-divide-sqrt",
+            Self::InSoftware => "",
+        }
+    }
+}
+
+/// The symbol of the entry that stores the addresses in the constants of the kernel `entry`. An image
+/// has it only if there are any. It takes no arguments, and one work-item must run it before the kernel.
+pub fn relocation_entry(entry: &str) -> String {
+    format!("{entry}_relocate")
+}
 
 /// A specialisation constant of an image, by its id. It is false unless the runtime sets it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,6 +56,8 @@ pub enum Switch {
     ExactRange = 1,
     /// The kernel keeps clear of what PoCL and Intel's CPU driver miscompile.
     CpuDriver = 2,
+    /// The device needs [`Division::InSoftware`].
+    SoftwareDivision = 3,
 }
 
 recorded! {
@@ -86,6 +111,16 @@ named_enum! {
         Dg2 = "intel_gpu_dg2",
         /// Data Center GPU Max.
         Pvc = "intel_gpu_pvc",
+        /// Meteor Lake U, and Arrow Lake U and S.
+        MtlU = "intel_gpu_mtl_u",
+        /// Meteor Lake H.
+        MtlH = "intel_gpu_mtl_h",
+        /// Battlemage G21, as in the Arc B580.
+        BmgG21 = "intel_gpu_bmg_g21",
+        /// Battlemage G31.
+        BmgG31 = "intel_gpu_bmg_g31",
+        /// Lunar Lake.
+        LnlM = "intel_gpu_lnl_m",
     }
 }
 
@@ -109,6 +144,22 @@ impl IntelGpu {
                 ("acm-g12", [12, 57]),
             ],
             Self::Pvc => &[("pvc", [12, 60])],
+            Self::MtlU => &[("mtl-u", [12, 70])],
+            Self::MtlH => &[("mtl-h", [12, 71])],
+            Self::BmgG21 => &[("bmg-g21", [20, 1])],
+            Self::BmgG31 => &[("bmg-g31", [20, 2])],
+            Self::LnlM => &[("lnl-m", [20, 4])],
+        }
+    }
+
+    /// What the model's driver reports. Those of generations 11 and 12 LP do not round correctly.
+    pub fn division(self) -> Division {
+        use IntelGpu::*;
+        match self {
+            Icllp | Tgllp | Rkl | AdlS | AdlP | AdlN | Dg1 => Division::InSoftware,
+            Skl | Kbl | Cfl | Dg2 | Pvc | MtlU | MtlH | BmgG21 | BmgG31 | LnlM => {
+                Division::ByDriver
+            }
         }
     }
 
@@ -127,7 +178,10 @@ impl IntelGpu {
             Self::Skl | Self::Kbl | Self::Cfl => (common.with(Aspect::Fp64), 256, &[8, 16, 32], 64),
             Self::Icllp => (common, 256, &[8, 16, 32], 64),
             Self::Dg2 => (common, 1024, &[8, 16, 32], 64),
-            Self::Pvc => (common.with(Aspect::Fp64), 1024, &[16, 32], 128),
+            Self::MtlU | Self::MtlH => (common.with(Aspect::Fp64), 1024, &[8, 16, 32], 64),
+            Self::Pvc | Self::BmgG21 | Self::BmgG31 | Self::LnlM => {
+                (common.with(Aspect::Fp64), 1024, &[16, 32], 128)
+            }
             _ => (common, 512, &[8, 16, 32], 64),
         };
         Capabilities {
@@ -153,6 +207,12 @@ mod tests {
         assert_eq!(IntelGpu::from_ip_version(0x030d_c008), Some(IntelGpu::Dg2));
         assert_eq!(IntelGpu::from_ip_version(0x030e_0005), Some(IntelGpu::Dg2));
         assert_eq!(IntelGpu::from_ip_version(0x030f_0007), Some(IntelGpu::Pvc));
+        assert_eq!(IntelGpu::from_ip_version(0x0311_c004), Some(IntelGpu::MtlH));
+        assert_eq!(
+            IntelGpu::from_ip_version(0x0500_4000),
+            Some(IntelGpu::BmgG21)
+        );
+        assert_eq!(IntelGpu::from_ip_version(0x0501_0004), Some(IntelGpu::LnlM));
         assert_eq!(IntelGpu::from_ip_version(12 << 22 | 7 << 12 | 1), None);
         assert_eq!(IntelGpu::from_ip_version(20 << 22), None);
     }

@@ -12,7 +12,7 @@ mod cuda;
 mod opencl;
 
 use crate::device::{Backend, Unusable};
-use crate::error::{Detail, Error, KernelPanic, Result};
+use crate::error::{Detail, Error, KernelPanic, Result, ShapeFault};
 #[cfg(not(aptus_device))]
 use crate::sync::lock;
 use aptus_core::abi::{LaunchShape, LinkedBytes, RawArg};
@@ -119,6 +119,11 @@ pub(crate) trait Kernel: Any + Send + Sync {
     /// The most work-items in a group of this kernel, where that is below the device's limit.
     fn max_work_group_size(&self) -> u64 {
         u64::MAX
+    }
+
+    /// Gives the reason for that limit, if `fault` is about it and the back end knows one.
+    fn explain(&self, fault: ShapeFault) -> ShapeFault {
+        fault
     }
 }
 

@@ -30,6 +30,7 @@ mod groups;
 mod lanes;
 mod language;
 mod large;
+mod memory;
 mod panics;
 mod parameters;
 mod queues;
@@ -56,6 +57,7 @@ pub fn cases() -> impl Iterator<Item = &'static Case> {
         float_atomics::CASES,
         language::CASES,
         f32_methods::CASES,
+        memory::CASES,
         attributes::CASES,
         groups::CASES,
         collectives::CASES,

@@ -113,23 +113,80 @@ mod tests {
         text
     }
 
+    /// Compiles a file of the folder `mock` into a loader in `folder`.
+    #[cfg(target_os = "linux")]
+    fn build_loader(file: &str, folder: &Path, options: &[&str]) {
+        let mut cc = Command::new("cc");
+        cc.args(["-shared", "-fPIC", "-o"])
+            .arg(folder.join("libOpenCL.so.1"));
+        cc.arg(
+            Path::new(env!("CARGO_MANIFEST_DIR"))
+                .join("mock")
+                .join(file),
+        );
+        assert!(cc.args(options).status().unwrap().success());
+    }
+
+    #[test]
+    #[ignore = "another test runs it, with a mock driver"]
+    fn tiger_lake_program() {
+        let [device] = &aptus::Backend::OpenCl.devices()[..] else {
+            panic!("{:?}", Device::unusable());
+        };
+        assert_eq!(device.architecture().to_string(), "intel_gpu_tgllp");
+        assert!(device.has(Aspect::Gpu) && !device.has(Aspect::Fp64));
+        program();
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn a_gpu_that_cannot_round_division_correctly_is_usable() {
+        let folder = tempfile::tempdir().unwrap();
+        build_loader("driver.c", folder.path(), &["-DPLATFORMS=TIGER_LAKE"]);
+        let (file, variables) = (
+            std::env::current_exe().unwrap(),
+            [("LD_LIBRARY_PATH", folder.path())],
+        );
+        finish(start_in(&file, "tiger_lake_program", "cpu", &variables));
+    }
+
+    /// Intel's driver for CPUs really is inexact then.
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn division_is_exact_where_the_driver_does_not_promise_it() {
+        let devices = opencl_devices();
+        if devices.is_empty() {
+            return;
+        }
+        let maps = fs::read_to_string("/proc/self/maps").unwrap();
+        let real = maps
+            .split_whitespace()
+            .find(|word| word.contains("/libOpenCL.so"));
+        let folder = tempfile::tempdir().unwrap();
+        build_loader(
+            "inexact.c",
+            folder.path(),
+            &[&format!("-DLOADER={:?}", real.unwrap()), "-ldl"],
+        );
+
+        let mut test = Command::new(std::env::current_exe().unwrap());
+        test.args(["--nocapture", "numbers::exact_floats"]);
+        test.env("LD_LIBRARY_PATH", folder.path())
+            .env("APTUS_CACHE_DIR", folder.path());
+        let output = test.output().unwrap();
+        let [text, errors] =
+            [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+        assert!(output.status.success(), "{text}{errors}");
+        for device in devices {
+            assert!(text.contains(&format!("on {device}")), "{text}");
+        }
+    }
+
     #[test]
     #[cfg(target_os = "linux")]
     fn useless_drivers_are_listed_with_their_reasons_and_harm_nothing() {
         let folder = tempfile::tempdir().unwrap();
-        let mut cc = Command::new("cc");
-        cc.args([
-            "-shared",
-            "-fPIC",
-            concat!(env!("CARGO_MANIFEST_DIR"), "/mock/driver.c"),
-            "-o",
-        ]);
-        assert!(
-            cc.arg(folder.path().join("libOpenCL.so.1"))
-                .status()
-                .unwrap()
-                .success()
-        );
+        build_loader("driver.c", folder.path(), &[]);
         fs::write(
             folder.path().join("gone.icd"),
             folder.path().join("gone.so\r\n").to_str().unwrap(),

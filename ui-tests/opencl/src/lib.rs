@@ -11,6 +11,7 @@ pub mod memory;
 #[path = "../../notice.rs"]
 mod notice;
 pub mod numbers;
+pub mod private;
 pub mod proofs;
 #[cfg(test)]
 mod support;

@@ -9,7 +9,7 @@ use crate::settings;
 use aptus_core::aspect::{Aspect, Aspects};
 use aptus_core::condition::Architecture;
 use aptus_core::fitness::Capabilities;
-use aptus_core::opencl::{IntelGpu, RESERVED_LOCAL_MEMORY, SUB_GROUP_SIZES};
+use aptus_core::opencl::{Division, IntelGpu, RESERVED_LOCAL_MEMORY, SUB_GROUP_SIZES};
 use aptus_core::record::Machine;
 
 /// Members of `cl_platform_info` and `cl_device_info`.
@@ -48,6 +48,7 @@ pub(super) struct Traits {
     pub(super) native_sub_group_sizes: Vec<u32>,
     /// Whether the host can read what a finished kernel wrote, with no call to the driver.
     pub(super) shares_memory: bool,
+    pub(super) division: Division,
 }
 
 fn unusable(name: &str, reason: impl ToString) -> Found {
@@ -167,7 +168,6 @@ impl Questions {
 
     fn objection(&self) -> Result<Option<String>> {
         const SUBNORMALS: u64 = 1;
-        const EXACT_DIVISION_AND_ROOT: u64 = 1 << 7;
         let objection = match self.spirv_version() {
             None => "its driver takes no SPIR-V",
             Some(minor @ ..2) => {
@@ -184,12 +184,6 @@ impl Questions {
             _ if self.number::<u64>(key::F32_FEATURES)? & SUBNORMALS == 0 => {
                 "it flushes subnormal `f32` values to zero"
             }
-            // A CPU has the instructions, and Intel's driver uses them on request without saying that it can.
-            _ if self.number::<u64>(key::F32_FEATURES)? & EXACT_DIVISION_AND_ROOT == 0
-                && self.number::<u64>(key::KIND)? & CPU == 0 =>
-            {
-                "it cannot round the division and square root of `f32` correctly"
-            }
             _ => return Ok(None),
         };
         Ok(Some(objection.to_owned()))
@@ -197,6 +191,7 @@ impl Questions {
 
     fn describe(&self, platform_version: &str) -> Result<(DeviceInfo, Traits)> {
         const FINE_GRAINED_BUFFERS: u64 = 1 << 1;
+        const EXACT_DIVISION_AND_ROOT: u64 = 1 << 7;
         let (name, extensions) = (self.text(key::NAME)?, self.text(key::EXTENSIONS)?);
         let has = |wanted: &[&str]| {
             wanted
@@ -257,7 +252,15 @@ impl Questions {
         let local_memory = self
             .number::<u64>(key::LOCAL_MEMORY)?
             .min(widest.local_memory);
+        // Intel's driver for CPUs rounds correctly on request, without saying that it can.
+        let divides_exactly = self.number::<u64>(key::F32_FEATURES)? & EXACT_DIVISION_AND_ROOT != 0
+            || is_intel && kind & CPU != 0;
         let traits = Traits {
+            division: if divides_exactly {
+                Division::ByDriver
+            } else {
+                Division::InSoftware
+            },
             identity: format!(
                 "{platform_version}\n{}\n{name}\n{extensions}",
                 self.text(key::DRIVER_VERSION)?

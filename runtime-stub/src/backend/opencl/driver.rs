@@ -97,6 +97,7 @@ driver! {
     release_queue = "clReleaseCommandQueue"(queue: Handle);
     release_buffer = "clReleaseMemObject"(buffer: Handle);
     release_program = "clReleaseProgram"(program: Handle);
+    release_kernel = "clReleaseKernel"(kernel: Handle);
     release_event = "clReleaseEvent"(event: Handle);
     --
     create_context = "clCreateContext"(properties: *const usize, count: u32, devices: *const Handle, notify: Optional, data: Optional);
@@ -124,6 +125,7 @@ pub(super) mod code {
     pub(crate) const NO_DEVICE_MEMORY: i32 = -4;
     pub(crate) const NO_RESOURCES: i32 = -5;
     pub(crate) const NO_HOST_MEMORY: i32 = -6;
+    pub(crate) const NO_SUCH_KERNEL: i32 = -46;
     pub(crate) const BAD_BUFFER_SIZE: i32 = -61;
     pub(crate) const NO_PLATFORM: i32 = -1001;
 }

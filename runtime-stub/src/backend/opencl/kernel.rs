@@ -3,16 +3,17 @@
 use super::OpenClDevice;
 use super::driver::{Handle, query_one};
 use super::memory::{Buffer, COPY_HOST_MEMORY, READ_WRITE};
-use super::program::Program;
+use super::private_memory::PrivateMemory;
+use super::program::{Program, invalid, symbol};
 use super::range::{Limits, Range};
 use super::tuning::Tuning;
 use crate::backend::{Kernel, Launch, LinkedCode, downcast, lock};
-use crate::error::{Detail, Error, Result};
+use crate::error::{Detail, Result, ShapeFault};
 use aptus_core::abi::LOCAL_ALIGN;
+use aptus_core::fitness::Missing;
 use aptus_core::opencl::{Argument, RESERVED_LOCAL_MEMORY};
 use aptus_core::proof::{Bounds, Given};
 use aptus_core::record::{self, OpenClCode, SubGroups};
-use std::ffi::CString;
 use std::ptr::{null, null_mut};
 use std::sync::Mutex;
 
@@ -21,6 +22,7 @@ pub(super) struct OpenClKernel {
     linked: LinkedCode,
     code: &'static OpenClCode,
     panic_tag: u32,
+    private: PrivateMemory,
     max_work_group_size: u64,
     /// The lock is held from the first argument to the launch.
     forms: Mutex<Forms>,
@@ -49,6 +51,20 @@ impl Kernel for OpenClKernel {
     fn max_work_group_size(&self) -> u64 {
         self.max_work_group_size
     }
+
+    /// On a CPU, nothing but private memory puts a kernel's limit below the device's.
+    fn explain(&self, fault: ShapeFault) -> ShapeFault {
+        match fault {
+            ShapeFault::GroupTooLarge(Missing::WorkGroupSize { size, max })
+                if self.private.bytes > 0
+                    && max < self.device.info.capabilities.max_work_group_size =>
+            {
+                let bytes = self.private.bytes;
+                ShapeFault::PrivateMemory { size, bytes, max }
+            }
+            other => other,
+        }
+    }
 }
 
 /// The value of an argument.
@@ -58,24 +74,16 @@ enum Passed<'a> {
     LocalBytes(u64),
 }
 
-fn invalid(linked: &LinkedCode, problem: &str) -> Error {
-    Detail::InvalidImage {
-        kernel: &linked.record.path,
-        problem: problem.to_owned(),
-    }
-    .into()
-}
-
 impl Form {
     fn load(
         device: &'static OpenClDevice,
         linked: &LinkedCode,
         code: &OpenClCode,
         tuning: Tuning,
+        private: PrivateMemory,
     ) -> Result<Self> {
         const MAX_WORK_GROUP_SIZE: u32 = 0x11b0;
-        let name = CString::new(&*linked.code.entry)
-            .map_err(|_| invalid(linked, "its symbol holds a NUL"))?;
+        let name = symbol(linked, &linked.code.entry)?;
         let (driver, program) = (device.driver, Program::load(device, linked, tuning)?);
         // SAFETY: the program is built, and `query_one` passes room for what it asks. The kernel is never released.
         let (handle, most): (_, usize) = unsafe {
@@ -92,15 +100,16 @@ impl Form {
             };
             (handle, query_one(ask)?)
         };
+        let most = private.most_items.min(most as u64);
         let [z, y, x] = device.info.capabilities.max_work_item_sizes;
         // A CPU pays for each group, while a GPU wants several in each compute unit.
         let suitable = if device.is_cpu() { 4096 } else { 256 };
         Ok(Self {
             handle,
             tuning,
-            max_work_group_size: most as u64,
+            max_work_group_size: most,
             limits: Limits {
-                most_items: most.min(suitable) as u64,
+                most_items: most.min(suitable),
                 extents: [x, y, z],
                 compute_units: device.info.compute_units as u64,
             },
@@ -115,13 +124,15 @@ impl OpenClKernel {
             return Err(invalid(&linked, "it is not for OpenCL"));
         };
         let uses_work_group = linked.variant.uses_work_group;
-        let tuning = Tuning::usual(device, code, uses_work_group);
-        let usual = Form::load(device, &linked, code, tuning)?;
+        let private = PrivateMemory::of(device, &linked, code)?;
+        let tuning = Tuning::usual(device, code, uses_work_group, private);
+        let usual = Form::load(device, &linked, code, tuning, private)?;
         Ok(Self {
             device,
             linked,
             code,
             panic_tag: device.panics.tag(linked),
+            private,
             max_work_group_size: match uses_work_group {
                 true => usual.max_work_group_size,
                 false => u64::MAX,
@@ -145,7 +156,7 @@ impl OpenClKernel {
         let tuning = forms.usual.tuning.checked();
         let checked = match forms.checked.take() {
             Some(checked) => checked,
-            None => Form::load(self.device, &self.linked, self.code, tuning)?,
+            None => Form::load(self.device, &self.linked, self.code, tuning, self.private)?,
         };
         Ok(forms.checked.insert(checked))
     }

@@ -6,9 +6,11 @@ mod driver;
 mod kernel;
 mod memory;
 mod panics;
+mod private_memory;
 mod program;
 mod queue;
 mod range;
+mod spirv;
 mod tuning;
 
 pub(super) use discover::discover;
@@ -16,6 +18,7 @@ pub(super) use discover::discover;
 use super::{Device, DeviceInfo, Kernel, LinkedCode, Queue, lock};
 use crate::error::Result;
 use aptus_core::aspect::Aspect;
+use aptus_core::opencl::CPU_LANES;
 use aptus_core::record::{Barriers, Code, Launch, Machine, SubGroups};
 use discover::Traits;
 use driver::{Driver, Handle};
@@ -60,6 +63,10 @@ impl OpenClDevice {
 
     fn is_cpu(&self) -> bool {
         self.info.capabilities.aspects.contains(Aspect::Cpu)
+    }
+
+    fn is_intel_cpu(&self) -> bool {
+        self.is_cpu() && self.traits.native_sub_group_sizes.contains(&CPU_LANES)
     }
 
     #[inline]

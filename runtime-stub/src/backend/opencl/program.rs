@@ -5,14 +5,31 @@ use super::cache::Entry;
 use super::driver::{Handle, code, has_code, query_one, query_text};
 use super::tuning::Tuning;
 use crate::backend::LinkedCode;
-use crate::error::{Detail, Result};
+use crate::error::{Detail, Error, Result};
 use crate::settings;
-use aptus_core::opencl::BUILD_OPTIONS;
+use aptus_core::opencl::relocation_entry;
 use aptus_core::record::Machine;
 use std::ffi::CString;
 use std::ptr::{null, null_mut};
 
-/// A program that is built. A kernel made from it keeps it alive.
+pub(super) fn image(linked: &LinkedCode) -> &'static [u8] {
+    // SAFETY: the build helper points `bytes` at that many constant bytes.
+    unsafe { std::slice::from_raw_parts(linked.bytes.start, linked.bytes.len) }
+}
+
+pub(super) fn invalid(linked: &LinkedCode, problem: &str) -> Error {
+    Detail::InvalidImage {
+        kernel: &linked.record.path,
+        problem: problem.to_owned(),
+    }
+    .into()
+}
+
+pub(super) fn symbol(linked: &LinkedCode, entry: &str) -> Result<CString> {
+    CString::new(entry).map_err(|_| invalid(linked, "its symbol holds a NUL"))
+}
+
+/// A program that is built, and whose constants are ready. A kernel made from it keeps it alive.
 pub(super) struct Program {
     device: &'static OpenClDevice,
     pub(super) handle: Handle,
@@ -24,19 +41,19 @@ impl Program {
         linked: &LinkedCode,
         tuning: Tuning,
     ) -> Result<Self> {
-        // SAFETY: the build helper points `bytes` at that many constant bytes.
-        let image = unsafe { std::slice::from_raw_parts(linked.bytes.start, linked.bytes.len) };
-        let kernel = &linked.record.path;
+        let image = image(linked);
         if linked.machine != Machine::Spirv {
-            return Self::from_binary(device, image, kernel);
+            return Self::from_binary(device, image, linked);
         }
         let key = format!(
-            "{}\n{tuning:?}\n{BUILD_OPTIONS}\n{}",
-            linked.code.image, device.traits.identity
+            "{}\n{tuning:?}\n{}\n{}",
+            linked.code.image,
+            device.traits.division.build_options(),
+            device.traits.identity
         );
         let entry = settings::cache_folder().map(|folder| Entry::new(&folder, key));
         let cached = entry.as_ref().and_then(Entry::read);
-        if let Some(Ok(program)) = cached.map(|binary| Self::from_binary(device, &binary, kernel)) {
+        if let Some(Ok(program)) = cached.map(|binary| Self::from_binary(device, &binary, linked)) {
             return Ok(program);
         }
         let (context, words) = (device.context()?, tuning.apply(image));
@@ -47,7 +64,7 @@ impl Program {
                 .driver
                 .program_from_spirv(context, image.as_ptr(), image.len())
         };
-        let program = Self::build(device, created, kernel)?;
+        let program = Self::build(device, created, linked)?;
         if let Some(entry) = entry
             && let Ok(binary @ [_, ..]) = program.binary().as_deref()
         {
@@ -59,7 +76,7 @@ impl Program {
     fn from_binary(
         device: &'static OpenClDevice,
         binary: &[u8],
-        kernel: &'static str,
+        linked: &LinkedCode,
     ) -> Result<Self> {
         let context = device.context()?;
         // SAFETY: each list has one item, and the binary is that long.
@@ -73,17 +90,18 @@ impl Program {
                 null_mut(),
             )
         };
-        Self::build(device, created, kernel)
+        Self::build(device, created, linked)
     }
 
     fn build(
         device: &'static OpenClDevice,
         created: Result<Handle>,
-        kernel: &'static str,
+        linked: &LinkedCode,
     ) -> Result<Self> {
         const LOG: u32 = 0x1183;
         let (driver, mut log) = (device.driver, String::new());
-        let options = CString::new(BUILD_OPTIONS).expect("the options hold no NUL");
+        let options =
+            CString::new(device.traits.division.build_options()).expect("the options hold no NUL");
         let built = created.and_then(|handle| {
             let program = Self { device, handle };
             // SAFETY: the program is alive, and with no callback the call waits.
@@ -98,15 +116,43 @@ impl Program {
             }
             built.map(|()| program)
         });
-        built.map_err(|error| {
+        let program = built.map_err(|error| {
             if has_code(&error, &[code::NO_RESOURCES, code::NO_HOST_MEMORY]) {
                 return error;
             }
-            let problem = format!("on {}, {error}\n{log}", device.info.name)
-                .trim_end()
-                .to_owned();
-            Detail::InvalidImage { kernel, problem }.into()
-        })
+            invalid(
+                linked,
+                format!("on {}, {error}\n{log}", device.info.name).trim_end(),
+            )
+        })?;
+        // This cannot wait. Once asked for its binary, PoCL 7 takes a program's globals to be set up.
+        program.relocate(linked)?;
+        Ok(program)
+    }
+
+    /// Stores the addresses in the program's constants, if they hold any, and waits for that.
+    fn relocate(&self, linked: &LinkedCode) -> Result<()> {
+        let entry = symbol(linked, &relocation_entry(&linked.code.entry))?;
+        let (device, driver) = (self.device, self.device.driver);
+        let (context, one) = (device.context()?, &1);
+        // SAFETY: the program is built. The entry takes no arguments and is for one work-item. The
+        // kernel and the queue are released once, after their work.
+        unsafe {
+            let kernel = match driver.create_kernel(self.handle, entry.as_ptr()) {
+                Err(error) if has_code(&error, &[code::NO_SUCH_KERNEL]) => return Ok(()),
+                other => other?,
+            };
+            let ran = driver
+                .create_queue(context, device.handle, null())
+                .and_then(|queue| {
+                    let launched =
+                        driver.launch(queue, kernel, 1, null(), one, one, 0, null(), null_mut());
+                    launched
+                        .and(driver.finish(queue))
+                        .and(driver.release_queue(queue))
+                });
+            ran.and(driver.release_kernel(kernel))
+        }
     }
 
     /// What the driver has compiled.

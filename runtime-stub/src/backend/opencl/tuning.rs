@@ -1,8 +1,10 @@
 //! Fits SPIR-V to a device and a launch, before the driver compiles it.
 
 use super::OpenClDevice;
-use aptus_core::opencl::{CPU_LANES, Switch};
-use aptus_core::record::{Barriers, CpuLanes, OpenClCode};
+use super::private_memory::PrivateMemory;
+use super::spirv::{self, HEADER_WORDS, op::*};
+use aptus_core::opencl::{CPU_LANES, Division, Switch};
+use aptus_core::record::{Barriers, CpuLanes, OpenClCode, SubGroups};
 
 /// What is changed in an image.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,21 +15,12 @@ pub(super) struct Tuning {
     pub(super) has_exact_range: bool,
     /// [`Switch::CpuDriver`]
     is_for_cpu: bool,
+    /// [`Switch::SoftwareDivision`]
+    division: Division,
     lanes: CpuLanes,
     /// PoCL 7 repeats a load where its value is used, even past a barrier, unless it is volatile.
     pins_loads: bool,
 }
-
-const HEADER_WORDS: usize = 5;
-
-const ENTRY_POINT: u32 = 15;
-const EXECUTION_MODE: u32 = 16;
-const CAPABILITY: u32 = 17;
-const CONSTANT_TRUE: u32 = 41;
-const CONSTANT_FALSE: u32 = 42;
-const SPEC_CONSTANT_FALSE: u32 = 49;
-const LOAD: u32 = 61;
-const DECORATE: u32 = 71;
 
 const SPEC_ID: u32 = 1;
 const VOLATILE: u32 = 1;
@@ -38,18 +31,23 @@ const SUBGROUP_DISPATCH: u32 = 58;
 
 impl Tuning {
     /// For the launches that pass the kernel's proof.
-    pub(super) fn usual(device: &OpenClDevice, code: &OpenClCode, uses_work_group: bool) -> Self {
-        let is_intel_cpu =
-            device.is_cpu() && device.traits.native_sub_group_sizes.contains(&CPU_LANES);
+    pub(super) fn usual(
+        device: &OpenClDevice,
+        code: &OpenClCode,
+        uses_work_group: bool,
+        private: PrivateMemory,
+    ) -> Self {
+        let is_intel_cpu = device.is_intel_cpu();
         Self {
             is_proven: !code.proof.terms.is_empty(),
             // This driver takes a last work-group that is not full, and would mask all behind a guard.
             has_exact_range: is_intel_cpu && !uses_work_group,
             is_for_cpu: device.is_cpu(),
-            lanes: if is_intel_cpu {
-                code.cpu_lanes
-            } else {
-                CpuLanes::Any
+            division: device.traits.division,
+            lanes: match is_intel_cpu && code.sub_groups != SubGroups::Native {
+                true if private.allows_lanes() => code.cpu_lanes,
+                true => CpuLanes::One,
+                false => CpuLanes::Any,
             },
             pins_loads: code.barriers != Barriers::Unused && device.is_pocl(),
         }
@@ -65,10 +63,8 @@ impl Tuning {
     /// Every switch becomes a plain constant, since PoCL 7 can crash as it lists the others.
     /// What is not SPIR-V is left for the driver to refuse.
     pub(super) fn apply(self, image: &[u8]) -> Vec<u32> {
-        let words = image.as_chunks().0.iter();
-        let words: Vec<_> = words.map(|&word| u32::from_le_bytes(word)).collect();
-        let (header, mut rest) = words.split_at(HEADER_WORDS.min(words.len()));
-        let (mut tuned, mut set) = (header.to_vec(), Vec::new());
+        let words = spirv::words(image);
+        let (mut tuned, mut set) = (words[..HEADER_WORDS.min(words.len())].to_vec(), Vec::new());
         let mode = match self.lanes {
             CpuLanes::Any => None,
             // The driver leaves alone a kernel that claims to have vectors of its own.
@@ -78,12 +74,10 @@ impl Tuning {
                 Some([SUBGROUP_SIZE, CPU_LANES])
             }
         };
-        while let Some(&first) = rest.first() {
-            let instruction;
-            (instruction, rest) = rest.split_at((first as usize >> 16).clamp(1, rest.len()));
+        for (opcode, instruction) in spirv::instructions(&words) {
             let start = tuned.len();
             tuned.extend(instruction);
-            match (first & 0xffff, &instruction[1..], mode) {
+            match (opcode, &instruction[1..], mode) {
                 (ENTRY_POINT, &[_, entry, ..], Some([mode, value])) => {
                     tuned.extend([4 << 16 | EXECUTION_MODE, entry, mode, value]);
                 }
@@ -113,6 +107,7 @@ impl Tuning {
         self.is_proven && id == Switch::Proven as u32
             || self.has_exact_range && id == Switch::ExactRange as u32
             || self.is_for_cpu && id == Switch::CpuDriver as u32
+            || self.division == Division::InSoftware && id == Switch::SoftwareDivision as u32
     }
 }
 
@@ -136,6 +131,7 @@ mod tests {
             is_proven: false,
             has_exact_range: true,
             is_for_cpu: false,
+            division: Division::ByDriver,
             lanes: CpuLanes::Wide,
             pins_loads: true,
         };

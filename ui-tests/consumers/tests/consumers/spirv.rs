@@ -25,6 +25,22 @@ fn a_missing_old_or_failing_llc_is_a_clear_error() {
 }
 
 #[test]
+fn an_ocloc_that_does_not_know_a_model_is_a_clear_error() {
+    let project = Project::new("ocloc-faults", "");
+    project
+        .build(".targets([\"intel_gpu_lnl_m\"])")
+        .main("", "1");
+    project.shell_script("llc", "echo 'LLVM version 22.1.0 spirv64'");
+    project.shell_script("ocloc", "echo \"Unknown acronym $2\"; exit 226");
+    (project.cargo("build"))
+        .env("APTUS_LLC", project.path("llc"))
+        .env("APTUS_OCLOC", project.path("ocloc"))
+        .fails()
+        .says("does not know the GPU `lnl-m` of target `intel_gpu_lnl_m`")
+        .says("use the target `spirv`");
+}
+
+#[test]
 fn one_build_serves_intel_gpus_with_and_without_fp64() {
     if !is_installed("llc-22") || !is_installed("ocloc") {
         let required = std::env::var("APTUS_REQUIRE").unwrap_or_default();
@@ -36,7 +52,7 @@ fn one_build_serves_intel_gpus_with_and_without_fp64() {
     }
     let project = Project::new("intel-gpus", "");
     let kernels = "#[kernel] fn doubles(_: Item, x: &mut f64) {\n*x *= 3.0; }
-        #[kernel] fn singles(item: Item, x: &[f32], y: &mut f32) { *y = item.group().reduce(x[item.index()].sin(), f32::max); }";
+        #[kernel] fn singles(item: Item, x: &[f32], y: &mut f32) { *y = item.group().reduce(x[item.index()].sin() / y.sqrt(), f32::max); }";
     let targets = ".targets([\"cpu\", \"intel_gpu_pvc\", \"intel_gpu_dg2\", \"intel_gpu_tgllp\"])";
     project
         .build(targets)

@@ -155,9 +155,7 @@ impl<'c> Entry<'_, 'c> {
     /// Local memory from the driver, which promises no alignment.
     fn aligned(&self, argument: Argument) -> Value<'c> {
         let (builder, start) = (&self.builder, self.argument(argument));
-        let int = builder.context().int(64);
-        let negated = builder.sub(int.zero(), builder.reinterpret(start, int));
-        builder.advance(start, builder.and(negated, int.constant(LOCAL_ALIGN - 1)))
+        builder.advance(start, padding(builder, start, LOCAL_ALIGN))
     }
 
     /// The pointer and the length that the portable kernel takes for a parameter.
@@ -308,6 +306,13 @@ impl<'c> Entry<'_, 'c> {
         builder.branch(builder.or(inside, is_exact), body, outside);
         Builder::at_end(builder.module(), outside).ret(None);
     }
+}
+
+/// The bytes from `pointer` to the next multiple of `align`.
+pub(super) fn padding<'c>(builder: &Builder<'_, 'c>, pointer: Value<'c>, align: u64) -> Value<'c> {
+    let int = builder.context().int(64);
+    let negated = builder.sub(int.zero(), builder.reinterpret(pointer, int));
+    builder.and(negated, int.constant(align - 1))
 }
 
 /// New, uninitialised local memory.

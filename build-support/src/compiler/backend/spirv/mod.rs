@@ -1,17 +1,20 @@
 //! The SPIR-V back end: OpenCL modules from `llc`, and binaries for Intel GPUs from `ocloc`.
 //!
-//! A kernel gets a [`proof`] and an [`entry`], is [`legalise`]d, has its [`panics`] lowered, and is
-//! then [`rewrite`]n in the small part of LLVM's language that `llc` and the drivers get right.
+//! A kernel gets a [`proof`], an [`entry`] and exact [`division`], is [`legalise`]d, has its [`panics`]
+//! lowered, and is then [`rewrite`]n in the small part of LLVM's language that `llc` and the drivers
+//! get right.
 
 mod blocks;
 mod builtins;
 mod checkpoints;
+mod division;
 mod entry;
 mod lanes;
 mod legalise;
 mod panics;
 mod proof;
 mod recompute;
+mod refusal;
 mod rewrite;
 mod slots;
 mod stops;
@@ -27,6 +30,7 @@ use crate::llvm::{Context, Module, Value};
 use aptus_core::opencl::{IntelGpu, SUB_GROUP_SIZE};
 use aptus_core::record::{Barriers, CpuLanes, Launch, OpenClCode, SubGroups};
 use aptus_core::symbols::Intrinsic;
+use refusal::unsupported;
 use std::path::Path;
 use tools::Tools;
 
@@ -50,7 +54,8 @@ struct Form {
 
 pub(crate) struct Spirv {
     tools: Tools,
-    is_for_intel: bool,
+    /// Without one, the code is SPIR-V.
+    model: Option<IntelGpu>,
 }
 
 impl Spirv {
@@ -58,7 +63,7 @@ impl Spirv {
     pub(crate) fn new(model: Option<IntelGpu>, scratch: &Path) -> Result<Self, BackendError> {
         Ok(Self {
             tools: Tools::find(model, scratch)?,
-            is_for_intel: model.is_some(),
+            model,
         })
     }
 
@@ -66,6 +71,7 @@ impl Spirv {
         &self,
         module: Module,
         kernel: &PortableKernel,
+        library: &Library,
         symbol: String,
         form: Form,
     ) -> Result<Piece, BackendError> {
@@ -84,7 +90,10 @@ impl Spirv {
             _ => CpuLanes::Any,
         };
         // The runtime cannot change a native binary.
-        let proof = (!self.is_for_intel).then(|| proof::prove(&module, &flow, kernel));
+        let proof = self
+            .model
+            .is_none()
+            .then(|| proof::prove(&module, &flow, kernel));
         if barriers == Barriers::InPlace {
             checkpoints::add(&module, &flow, &analysis);
         }
@@ -93,6 +102,7 @@ impl Spirv {
         if native_sub_groups {
             module.run_passes(UNROLL, None)?;
         }
+        division::correct(&module, library, self.model.map(IntelGpu::division))?;
         legalise::legalise(&module)?;
         panics::lower(&module, barriers)?;
 
@@ -143,11 +153,17 @@ impl Backend for Spirv {
     ) -> Result<Vec<Piece>, BackendError> {
         let prepare = |combines_in_turn| prepare(context, kernel, library, combines_in_turn);
         let piece = |module: &Module, suffix, form| {
-            self.piece(module.clone(), kernel, format!("{symbol}{suffix}"), form)
+            self.piece(
+                module.clone(),
+                kernel,
+                library,
+                format!("{symbol}{suffix}"),
+                form,
+            )
         };
         let (mut module, mut form) = prepare(false)?;
         let mut pieces = vec![piece(&module, "", form)?];
-        if self.is_for_intel {
+        if self.model.is_some() {
             return Ok(pieces);
         }
         if form.sub_groups == SubGroups::Native {
@@ -217,8 +233,4 @@ fn prepare<'c>(
 fn calls<'c>(module: &Module<'c>, intrinsics: &[Intrinsic]) -> Vec<Value<'c>> {
     let calls = |intrinsic: &Intrinsic| module.calls_to(&intrinsic.symbol());
     intrinsics.iter().flat_map(calls).collect()
-}
-
-fn unsupported(value: Value) -> BackendError {
-    BackendError::Unsupported(format!("has an operation that SPIR-V lacks: `{value:?}`"))
 }

@@ -4,7 +4,7 @@ use crate::compiler::backend::BackendError;
 use crate::error::{ErrorKind, Result};
 use crate::files;
 use crate::process::{Tool, ToolSearch};
-use aptus_core::opencl::{BUILD_OPTIONS, IntelGpu};
+use aptus_core::opencl::IntelGpu;
 use std::path::{Path, PathBuf};
 
 const OLDEST_LLC: u32 = 22;
@@ -38,7 +38,7 @@ impl Tools {
             check_llc(&llc)?;
             Ok(Self {
                 llc,
-                ocloc: (model.map(|model| Ok((OCLOC.find()?, model)))).transpose()?,
+                ocloc: (model.map(|model| Ok((find_ocloc(model)?, model)))).transpose()?,
                 scratch: scratch.to_owned(),
             })
         };
@@ -66,7 +66,8 @@ impl Tools {
                     let chips: Vec<_> = model.chips().iter().map(|chip| chip.0).collect();
                     let mut ocloc = Tool::new(program);
                     ocloc.args(["compile", "-spirv_input", "-output_no_suffix"]);
-                    ocloc.args(["-device", &chips.join(","), "-options", BUILD_OPTIONS]);
+                    ocloc.args(["-device", &chips.join(",")]);
+                    ocloc.args(["-options", model.division().build_options()]);
                     ocloc.args(["-output", &format!("{name}.bin"), "-file"]);
                     ocloc.arg(&spirv).current_dir(&self.scratch).output()?;
                     &binary
@@ -84,6 +85,22 @@ impl Tools {
 
 fn failed(error: crate::Error) -> BackendError {
     BackendError::Tool(error.to_string())
+}
+
+/// Each release knows only the models of its time, and newer ones have dropped the oldest.
+fn find_ocloc(model: IntelGpu) -> Result<PathBuf> {
+    let ocloc = OCLOC.find()?;
+    for (chip, _) in model.chips() {
+        if let Err(error) = Tool::new(&ocloc).args(["ids", chip]).output() {
+            return Err(ErrorKind::Tool.with(format_args!(
+                "`{}` does not know the GPU `{chip}` of target `{model}`; name an `ocloc` that does in `{}`, \
+                 or use the target `spirv`, which serves the same GPU\n{error}",
+                ocloc.display(),
+                OCLOC.variable
+            )));
+        }
+    }
+    Ok(ocloc)
 }
 
 fn check_llc(llc: &Path) -> Result<()> {

@@ -3,6 +3,7 @@
 use super::{Rewriter, Space, resize};
 use crate::compiler::backend::BackendError;
 use crate::compiler::backend::spirv::builtins::{builtin, switch};
+use crate::compiler::backend::spirv::entry::padding;
 use crate::compiler::backend::spirv::unsupported;
 use crate::llvm::{
     AtomicOp, Block, Builder, IntPredicate, Opcode, Ordering, Type, TypeKind, Value,
@@ -12,6 +13,10 @@ use aptus_core::opencl::Switch;
 /// SPIR-V's scopes.
 const DEVICE: u32 = 1;
 const WORK_GROUP: u32 = 2;
+
+/// The greatest alignment that a private variable can declare. `llc` writes a greater one as if it
+/// were an `i8`, and drivers crash on that.
+const MOST_DECLARED_ALIGN: u32 = 64;
 
 /// SPIR-V's memory semantics, for local and global memory.
 fn semantics(ordering: Ordering) -> u32 {
@@ -58,7 +63,25 @@ impl<'c> Rewriter<'_, 'c> {
         Ok(self.b.cast(Opcode::AddrSpaceCast, address, result))
     }
 
-    pub(super) fn private_memory(&self, bytes: u64, align: u32) -> Value<'c> {
+    /// The address of the private variable `old`, whose copy is the array `start`. If that could not
+    /// declare the variable's alignment, it has room to spare, and its address is rounded up.
+    ///
+    /// Each use does that for itself. PoCL would give all work-items the same array if only the
+    /// prologue used it.
+    pub(super) fn variable_address(&self, old: Value<'c>, start: Value<'c>) -> Value<'c> {
+        if old.alignment() <= MOST_DECLARED_ALIGN {
+            return start;
+        }
+        let b = &self.b;
+        let generic = b.cast(
+            Opcode::AddrSpaceCast,
+            start,
+            Space::Generic.pointer(b.context()),
+        );
+        b.advance(start, padding(b, generic, old.alignment().into()))
+    }
+
+    fn private_memory(&self, bytes: u64, align: u32) -> Value<'c> {
         let (module, first) = (self.b.module(), self.prologue.first_instruction());
         let builder = first.map_or_else(
             || Builder::at_end(module, self.prologue),
@@ -97,10 +120,11 @@ impl<'c> Rewriter<'_, 'c> {
         match it.opcode() {
             Some(Opcode::Alloca) => {
                 let count = it.operand(0).as_u64().ok_or_else(|| unsupported(it))?;
-                Ok(self.private_memory(
-                    count * self.source.size_of(it.allocated_type()),
-                    it.alignment(),
-                ))
+                let bytes = count * self.source.size_of(it.allocated_type());
+                Ok(match it.alignment() {
+                    align @ ..=MOST_DECLARED_ALIGN => self.private_memory(bytes, align),
+                    align => self.private_memory(bytes + u64::from(align - 4), 4),
+                })
             }
             Some(Opcode::Fence) => {
                 let operands =

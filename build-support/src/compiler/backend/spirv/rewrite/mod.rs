@@ -7,7 +7,9 @@ mod casts;
 mod constants;
 mod literals;
 mod memory;
+mod relocation;
 mod spaces;
+mod table;
 
 use super::blocks::in_order;
 use super::builtins::{builtin, by_symbol, is_builtin};
@@ -24,6 +26,7 @@ use aptus_core::fitness::Missing;
 use aptus_core::opencl::Argument;
 use aptus_core::symbols::Intrinsic;
 use casts::resize;
+use relocation::Pool;
 use spaces::{Space, Spaces};
 use std::collections::{HashMap, HashSet};
 
@@ -84,9 +87,11 @@ pub(super) fn rewrite<'c>(
     }
 
     let prologue = function.append_block();
+    let b = Builder::at_end(&module, prologue);
     let mut rewriter = Rewriter {
         source,
-        b: Builder::at_end(&module, prologue),
+        pool: Pool::define(source, &b, symbol)?,
+        b,
         prologue,
         has_f64: computes_in_f64(old),
         spaces,
@@ -129,6 +134,7 @@ struct Rewriter<'m, 'c> {
     /// If not, each `f64` becomes a `u64`, and the module needs no capability for them.
     has_f64: bool,
     spaces: Spaces<'c>,
+    pool: Option<Pool<'c>>,
     values: HashMap<Value<'c>, Value<'c>>,
     blocks: HashMap<Block<'c>, Block<'c>>,
 }
@@ -190,6 +196,7 @@ impl<'c> Rewriter<'_, 'c> {
 
     fn value(&mut self, value: Value<'c>) -> Result<Value<'c>, BackendError> {
         match self.values.get(&value) {
+            Some(&copy) if value.is(Opcode::Alloca) => Ok(self.variable_address(value, copy)),
             Some(&copy) => Ok(copy),
             None => self.constant(value),
         }

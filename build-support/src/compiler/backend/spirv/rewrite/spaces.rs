@@ -1,6 +1,5 @@
 //! The address space of each pointer.
 
-use super::constants::holds_addresses;
 use crate::compiler::backend::spirv::entry::is_pointer;
 use crate::llvm::{Block, Context, Module, Opcode, Type, TypeKind, Value};
 use aptus_core::opencl::Argument;
@@ -46,7 +45,6 @@ impl<'c> Spaces<'c> {
             .into_iter()
             .map(|global| match global.initializer() {
                 None => (global.value(), Space::Local),
-                Some(content) if holds_addresses(content) => (global.value(), Space::Private),
                 Some(_) => (global.value(), Space::Global),
             });
         let mut spaces = Self(arguments.chain(globals).collect());
