@@ -181,7 +181,18 @@ fn reduce_in_turn<T: Pod>(value: T, op: impl Fn(T, T) -> T) -> T {
                 slot = slot.wrapping_add(1);
             }
         }
-        slots.reduce_block(0, count, count, &op);
+        // Each level is packed at the start. Intel's runtime miscompiles the strided loops of `reduce_block`.
+        while count > 1 {
+            let (pairs, mut slot) = (count >> 1, 0);
+            while slot < pairs {
+                slots.set(slot, op(slots.get(slot << 1), slots.get(slot << 1 | 1)));
+                slot = slot.wrapping_add(1);
+            }
+            if count & 1 == 1 {
+                slots.set(pairs, slots.get(pairs << 1));
+            }
+            count = count.wrapping_sub(pairs);
+        }
     }
     barrier();
     slots.take(0)
