@@ -3,6 +3,7 @@
 //! None of the tests needs a GPU. Those of cubins need `APTUS_PTXAS`.
 
 pub mod atomics;
+pub mod collectives;
 #[cfg(target_os = "linux")]
 pub mod driver;
 pub mod limits;
