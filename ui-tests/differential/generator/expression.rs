@@ -28,6 +28,9 @@ impl Generator {
     }
 
     fn leaf(&mut self, ty: Type) -> String {
+        if let Some((text, from)) = self.perhaps_read_memory() {
+            return convert(text, from, ty);
+        }
         let same: Vec<_> = self
             .readable
             .iter()
@@ -66,7 +69,7 @@ impl Generator {
         convert(text, from, ty)
     }
 
-    fn literal(&mut self, ty: Type) -> String {
+    pub fn literal(&mut self, ty: Type) -> String {
         match ty {
             Type::Bool => self.rng.bool().to_string(),
             _ if self.one_in(4) => format!("{ty}::{}", self.pick(&["MIN", "MAX"])),

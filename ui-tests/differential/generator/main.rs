@@ -3,6 +3,7 @@
 //! `APTUS_SEEDS=100..300` chooses the seeds. Those from 1,000,000 give [`team`] programs.
 
 mod expression;
+mod memory;
 mod program;
 mod statement;
 #[path = "../../targets.rs"]
@@ -14,7 +15,8 @@ use std::ops::Range;
 use std::path::Path;
 
 const QUICK_BATCH: [Range<u64>; 2] = [0..30, team::FIRST_SEED..team::FIRST_SEED + 10];
-/// Seeds that show a particular trap, and are in every batch.
+/// Seeds that show a particular trap, and are in every batch. Those in [`PLAIN_SEEDS`] keep the
+/// programs that showed it.
 ///
 /// - 35: a private array is cleared, which Intel's CPU driver gets wrong if it interleaves the array.
 /// - 179: a negated float outlives a barrier, which that driver takes to be the same in all work-items.
@@ -24,6 +26,8 @@ const QUICK_BATCH: [Range<u64>; 2] = [0..30, team::FIRST_SEED..team::FIRST_SEED 
 /// - 1000039, 1000055: work-items part before a barrier, in ways that PoCL miscompiles unless the kernel is one loop.
 /// - 1000076: a private array outlives a barrier, which PoCL shares between work-items unless its address escapes.
 const REGRESSIONS: [u64; 8] = [35, 179, 394, 6055, 7087, 1_000_039, 1_000_055, 1_000_076];
+/// These showed their faults before programs had the kinds of [`memory`], and so go without them.
+const PLAIN_SEEDS: [u64; 5] = [35, 179, 394, 6055, 7087];
 
 fn main() {
     println!("cargo::rerun-if-env-changed=APTUS_SEEDS");

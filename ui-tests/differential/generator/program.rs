@@ -1,5 +1,6 @@
 //! The frame of a program: its variables, its result and the kind of kernel that calls it.
 
+use crate::memory::Memory;
 use fastrand::Rng;
 use std::fmt;
 
@@ -69,6 +70,7 @@ pub struct Generator {
     pub composites: bool,
     /// Whether it may panic in a work-item that really gets there.
     pub reckless: bool,
+    pub memory: Memory,
     pub loops: usize,
     names: usize,
 }
@@ -116,6 +118,7 @@ pub fn generate(seed: u64) -> String {
         mutable: Vec::new(),
         readable: Vec::new(),
         array: None,
+        memory: Memory::new(seed),
         loops: 0,
         names: 0,
     };
@@ -147,6 +150,9 @@ pub fn generate(seed: u64) -> String {
         ));
         g.composites = true;
     }
+    if !crate::PLAIN_SEEDS.contains(&seed) {
+        g.declare_memory();
+    }
     // Small programs find most faults, and build in a fraction of the time.
     let depth = g.pick(&[1, 1, 1, 2, 2, 2, 2, 3]);
     for _ in 0..g.rng.usize(1..4) {
@@ -167,6 +173,7 @@ pub fn generate(seed: u64) -> String {
             .into_iter()
             .flatten(),
     );
+    results.extend(g.memory.results());
     for (position, result) in results.iter().enumerate() {
         g.line(format!(
             "out[{0}] = out[{0}].rotate_left(7) ^ {result}.digest();",

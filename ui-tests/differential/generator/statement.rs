@@ -4,6 +4,7 @@ use crate::program::{Generator, Type, USIZE};
 
 impl Generator {
     pub fn statement(&mut self, depth: u32) {
+        self.perhaps_use_memory();
         match self.rng.u32(..if depth == 0 { 10 } else { 21 }) {
             0 => self.write_output(),
             1 | 2 if self.array.is_some() => self.change_array(),

@@ -51,6 +51,47 @@ pub enum Choice {
     Point { x: f32, y: i16 },
 }
 
+/// A row of a constant table, with references of every depth.
+#[derive(Clone, Copy)]
+pub struct Row<T: 'static> {
+    pub name: &'static str,
+    pub own: T,
+    pub values: &'static [T],
+    pub link: Option<&'static &'static T>,
+}
+
+/// How far `value` is from its alignment, in a way that the compiler cannot answer from the type.
+pub fn misalignment<T>(value: &T, given: Given) -> usize {
+    std::ptr::from_ref(value)
+        .addr()
+        .wrapping_mul(given.zero + 1)
+        % align_of::<T>()
+}
+
+pub fn read<T: Copy>(place: &T) -> T {
+    // SAFETY: the pointer comes from a reference.
+    unsafe { std::ptr::read_volatile(place) }
+}
+
+pub fn write<T: Copy>(place: &mut T, value: T) {
+    // SAFETY: the pointer comes from a reference.
+    unsafe { std::ptr::write_volatile(place, value) }
+}
+
+/// Passes a number through volatile accesses to `memory`, and leaves that as it was.
+pub fn through<T: Copy>(memory: &mut [u64; 4], number: T) -> T {
+    let old = *memory;
+    // SAFETY: any 24 bytes of words have room for a number at its alignment, and are words again afterwards.
+    let number = unsafe {
+        let start = memory.as_mut_ptr();
+        let place = start.byte_add(start.addr() % 16).cast::<T>();
+        place.write_volatile(number);
+        place.read_volatile()
+    };
+    *memory = old;
+    number
+}
+
 /// Every bit of a value, but for the payload of a NaN.
 pub trait Digest {
     fn digest(self) -> u64;
