@@ -104,7 +104,7 @@ fn turn_checks_into_calls<'c>(module: &Module<'c>, flow: &Flow<'c>) -> bool {
             &[passed, context.int(32).constant(site)],
         );
         call.add_call_attribute(Slot::Function, Attribute::Flag("nomerge"));
-        branch.set_operand(0, context.int(1).constant(expected));
+        branch.set_condition(context.int(1).constant(expected));
         found = true;
     }
     found
@@ -152,7 +152,7 @@ fn flatten<'c>(module: &Module<'c>, flow: &Flow<'c>, node: NodeId) -> bool {
             builder.select(condition, phi.operand(one), phi.operand(other)),
         );
     }
-    branch.set_operand(0, condition.ty().all_ones());
+    branch.set_condition(condition.ty().all_ones());
     // What is left are hints, which hold only in their arm.
     for block in arms.into_iter().flatten().map(|arm| flow.nodes[arm].block) {
         block

@@ -121,7 +121,7 @@ fn unroll_under_guards<'c>(module: &Module<'c>, flow: &Flow<'c>, id: NodeId, cou
     for edge in carried.into_iter().chain(results) {
         edge.phi.set_operand(edge.index, edge.value);
     }
-    branch.set_operand(0, stays(alive));
+    branch.set_condition(stays(alive));
     request(module, flow, id, None);
 }
 
