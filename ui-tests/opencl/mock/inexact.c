@@ -1,7 +1,8 @@
 // Stands in for the OpenCL loader, and passes each call on to the real one at the path LOADER.
-// Its devices do not promise to round division correctly, and refuse to be asked to.
+// Its devices do not round division and square root correctly, say so, and refuse to be asked to.
 #include <dlfcn.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 
 // Every argument and result in OpenCL is an integer or a pointer, and no call here has over nine.
@@ -28,9 +29,34 @@ DEFINE(BuildProgram) {
     return d && strstr((const char*)d, "correctly-rounded") ? (Word)INVALID_BUILD_OPTIONS : REAL(BuildProgram);
 }
 
+// Moves each finite quotient and root that is not zero to the next float away from zero.
+DEFINE(CreateProgramWithIL) {
+    enum { HEADER_WORDS = 5, ID_BOUND = 3, IMPORT = 11, EXTENDED = 12, ADD = 129, DIVIDE = 136, NEXT_AFTER = 47, ROOT = 61 };
+    const uint32_t *in = (const uint32_t*)b, *end = in + c / 4;
+    uint32_t *module = malloc(4 * c), *out = module + HEADER_WORDS, library = 0;
+    memcpy(module, in, 4 * HEADER_WORDS);
+    for (in += HEADER_WORDS; in < end; in += *in >> 16) {
+        uint32_t opcode = *in & 0xffff, *copy = memcpy(out, in, 4 * (*in >> 16));
+        out += *in >> 16;
+        if (opcode == IMPORT) library = in[1];
+        if (opcode != DIVIDE && !(opcode == EXTENDED && in[4] == ROOT)) continue;
+        uint32_t type = in[1], exact = copy[2] = module[ID_BOUND]++, twice = module[ID_BOUND]++;
+        uint32_t nudge[] = {
+            5 << 16 | ADD, type, twice, exact, exact,
+            7 << 16 | EXTENDED, type, in[2], library, NEXT_AFTER, exact, twice,
+        };
+        memcpy(out, nudge, sizeof nudge);
+        out += sizeof nudge / 4;
+    }
+    b = (Word)module, c = 4 * (out - module);
+    Word program = REAL(CreateProgramWithIL);
+    free(module);
+    return program;
+}
+
 #define PASS(name) DEFINE(name) { return REAL(name); }
 PASS(CreateBuffer) PASS(CreateCommandQueueWithProperties) PASS(CreateContext) PASS(CreateKernel)
-PASS(CreateProgramWithBinary) PASS(CreateProgramWithIL) PASS(EnqueueBarrierWithWaitList) PASS(EnqueueCopyBuffer)
+PASS(CreateProgramWithBinary) PASS(EnqueueBarrierWithWaitList) PASS(EnqueueCopyBuffer)
 PASS(EnqueueFillBuffer) PASS(EnqueueNDRangeKernel) PASS(EnqueueReadBuffer) PASS(EnqueueWriteBuffer) PASS(Finish)
 PASS(Flush) PASS(GetDeviceIDs) PASS(GetEventProfilingInfo) PASS(GetKernelWorkGroupInfo) PASS(GetPlatformIDs)
 PASS(GetPlatformInfo) PASS(GetProgramBuildInfo) PASS(GetProgramInfo) PASS(ReleaseCommandQueue) PASS(ReleaseEvent)

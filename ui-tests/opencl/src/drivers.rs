@@ -150,7 +150,7 @@ mod tests {
         finish(start_in(&file, "tiger_lake_program", "cpu", &variables));
     }
 
-    /// Intel's driver for CPUs really is inexact then.
+    /// The real drivers run the software, on estimates that the mock loader has made wrong.
     #[test]
     #[cfg(target_os = "linux")]
     fn division_is_exact_where_the_driver_does_not_promise_it() {
