@@ -11,7 +11,7 @@ mod spirv;
 
 use super::Options;
 use super::library::Library;
-use crate::llvm::{Context, Function, LlvmError, Module};
+use crate::llvm::{Context, Function, LlvmError, Module, Type, TypeKind};
 use aptus_core::abi::{Param, place_local_memory};
 use aptus_core::fitness::Missing;
 use aptus_core::record::{Launch, Machine};
@@ -139,5 +139,19 @@ impl fmt::Display for BackendError {
             Self::Tool(message) => f.write_str(message),
             Self::Llvm(error) => write!(f, "LLVM failed: {error}"),
         }
+    }
+}
+
+/// A type in the words of a message for users, such as "an array of 5 elements".
+fn describe(ty: Type) -> String {
+    match ty.kind() {
+        TypeKind::Int(1) => "a `bool`".to_owned(),
+        TypeKind::Int(bits) => format!("an integer of {bits} bits"),
+        TypeKind::Float(bits) => format!("an `f{bits}`"),
+        TypeKind::Pointer { .. } => "a pointer".to_owned(),
+        TypeKind::Vector(_, lanes) => format!("a SIMD vector of {lanes} lanes"),
+        TypeKind::Array(_, len) => format!("an array of {len} elements"),
+        TypeKind::Struct => "a struct".to_owned(),
+        _ => "a value of an unusual type".to_owned(),
     }
 }

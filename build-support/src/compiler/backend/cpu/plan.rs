@@ -4,7 +4,7 @@ use super::Source;
 use super::cost::{Costs, costs};
 use super::gang::{Form, Gang};
 use super::prepare::Tiling;
-use crate::compiler::backend::BackendError;
+use crate::compiler::backend::{BackendError, describe};
 use crate::compiler::uniformity::{Callee, Exit, Step};
 use crate::llvm::{Opcode, Type, TypeKind};
 use aptus_core::record::CpuIsa;
@@ -53,8 +53,7 @@ pub(super) fn choose(source: &Source) -> Result<Plan, BackendError> {
         )
     });
     if let Some(ty) = composite_type(source) {
-        let reason =
-            format!("holds a value of LLVM type `{ty:?}`, which cannot be split into scalars");
+        let reason = format!("holds {}, which cannot be split into scalars", describe(ty));
         return match needs_lanes {
             true => Err(BackendError::Unsupported(format!(
                 "uses sub-groups and {reason}"

@@ -1,7 +1,7 @@
 //! Says in Rust's words what the back end cannot translate.
 
-use crate::compiler::backend::BackendError;
-use crate::llvm::{Function, Opcode, Type, TypeKind, Value};
+use crate::compiler::backend::{BackendError, describe};
+use crate::llvm::{Function, Opcode, TypeKind, Value};
 
 /// `value` is an instruction or a constant that no step has a translation for.
 pub(super) fn unsupported(value: Value) -> BackendError {
@@ -32,17 +32,4 @@ pub(super) fn unsupported(value: Value) -> BackendError {
         _ => format!("an operation on {of}"),
     };
     BackendError::Unsupported(format!("has {what}, which cannot be translated to SPIR-V"))
-}
-
-fn describe(ty: Type) -> String {
-    match ty.kind() {
-        TypeKind::Int(1) => "a `bool`".to_owned(),
-        TypeKind::Int(bits) => format!("an integer of {bits} bits"),
-        TypeKind::Float(bits) => format!("an `f{bits}`"),
-        TypeKind::Pointer { .. } => "a pointer".to_owned(),
-        TypeKind::Vector(_, lanes) => format!("a SIMD vector of {lanes} lanes"),
-        TypeKind::Array(_, len) => format!("an array of {len} elements"),
-        TypeKind::Struct => "a struct".to_owned(),
-        _ => "a value of an unusual type".to_owned(),
-    }
 }
