@@ -54,12 +54,18 @@ impl Origin {
 }
 
 impl Archive {
-    /// With this variable set to the name of a package, its build script compiles its kernels even if it has
-    /// [`Build::prebuilt`](crate::Build::prebuilt), and writes an archive to [`FILE`](Self::FILE).
+    /// With this variable set to the name of a package, its kernels are compiled even if it has
+    /// [`Build::prebuilt`](crate::Build::prebuilt), and each of its crates writes an archive to [`FOLDER`](Self::FOLDER).
     pub const WRITE_VARIABLE: &str = "APTUS_WRITE_ARCHIVE";
 
-    /// Where in its `OUT_DIR` a build script writes an archive.
-    pub const FILE: &str = "aptus/archive";
+    /// Where in a package's `OUT_DIR` its crates write their archives.
+    pub const FOLDER: &str = "aptus/archives";
+
+    /// That of an archive's file.
+    pub const EXTENSION: &str = "aptus";
+
+    /// The file in [`FOLDER`](Self::FOLDER) with Cargo's options for further crates to archive, such as `--tests`.
+    pub const CARGO_OPTIONS: &str = "cargo-options";
 
     /// Reads and checks a file.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
@@ -131,8 +137,8 @@ impl Archive {
         })
     }
 
-    /// The bundle called `name` that was made from `wanted`, or what sets the closest one apart.
-    pub(crate) fn find(&self, name: &str, wanted: &Origin) -> Result<&Bundle, String> {
+    /// The bundle called `name` that was made from `wanted`, or what sets the closest one apart, if any has that name.
+    pub(crate) fn find(&self, name: &str, wanted: &Origin) -> Option<Result<&Bundle, String>> {
         let named = self
             .entries
             .iter()
@@ -140,16 +146,15 @@ impl Archive {
         let closest = named
             .map(|(origin, bundle)| (origin.differences(wanted), bundle))
             .min_by_key(|(differences, _)| differences.len());
-        match closest {
-            None => Err("it has no kernel of this crate".to_owned()),
-            Some((differences, bundle)) if differences.is_empty() => Ok(bundle),
-            Some((mut differences, _)) => {
+        Some(match closest? {
+            (differences, bundle) if differences.is_empty() => Ok(bundle),
+            (mut differences, _) => {
                 if differences.len() > SHOWN + 1 {
                     let rest = differences.split_off(SHOWN).len();
                     differences.push(format!("{rest} more things differ"));
                 }
                 Err(differences.join("; "))
             }
-        }
+        })
     }
 }

@@ -1,17 +1,12 @@
 //! The settings that a build.rs chooses.
 
 use crate::Error;
+use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 
 const DEFAULT_TARGETS: &str = "cpu,compute_75";
 
 pub(crate) const TARGETS_VARIABLE: &str = "APTUS_TARGETS";
-/// For the macros: the aspects that a device of some target may have.
-pub(crate) const ANY_VARIABLE: &str = "APTUS_ANY_DEVICE_HAS";
-/// For the macros: the aspects that the devices of every target have.
-pub(crate) const ALL_VARIABLE: &str = "APTUS_ALL_DEVICES_HAVE";
-/// For `stand_in.rs`: a line `name;possible aspects;certain aspects` for each built-in target.
-pub(crate) const TABLE_VARIABLE: &str = "APTUS_TARGET_TABLE";
 
 /// Compiles the package's kernels with the default settings. On failure, prints the error and exits.
 pub fn compile() {
@@ -19,7 +14,7 @@ pub fn compile() {
 }
 
 /// How kernels are grouped into images, which are loaded one at a time.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Split {
     /// Kernels share an image if their requirements and accuracy levels are equal.
@@ -39,7 +34,7 @@ pub enum Split {
 /// ```
 ///
 /// Relative paths start at the package's folder. Mistakes in the settings are reported by [`compile`](Self::compile).
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Build {
     pub(crate) targets: Option<Vec<String>>,
     pub(crate) target_files: Vec<PathBuf>,
@@ -47,9 +42,9 @@ pub struct Build {
     pub(crate) split: Split,
     pub(crate) strict: bool,
     pub(crate) emulate_fp64_conversions: bool,
-    pub(crate) tests: bool,
-    pub(crate) examples: bool,
-    pub(crate) benches: bool,
+    tests: bool,
+    examples: bool,
+    benches: bool,
     pub(crate) prebuilt: Option<PathBuf>,
     pub(crate) objects: Vec<PathBuf>,
 }
@@ -103,19 +98,20 @@ impl Build {
         self
     }
 
-    /// Also compiles the kernels in `tests/` and under `#[cfg(test)]`.
+    /// Makes `cargo aptus archive` take in the unit tests and `tests/`, which otherwise need LLVM despite
+    /// [`prebuilt`](Self::prebuilt).
     pub fn tests(&mut self, tests: bool) -> &mut Self {
         self.tests = tests;
         self
     }
 
-    /// Also compiles the kernels in `examples/`.
+    /// As [`tests`](Self::tests), for `examples/`.
     pub fn examples(&mut self, examples: bool) -> &mut Self {
         self.examples = examples;
         self
     }
 
-    /// Also compiles the kernels in `benches/`.
+    /// As [`tests`](Self::tests), for `benches/`.
     pub fn benches(&mut self, benches: bool) -> &mut Self {
         self.benches = benches;
         self
@@ -136,14 +132,28 @@ impl Build {
         self
     }
 
-    /// Compiles the kernels and links their code into the package. On failure, prints the error and exits.
+    /// Checks the settings and the tools, and has each crate of the package compile and link its kernels as Cargo
+    /// builds it. On failure, prints the error and exits.
     pub fn compile(&self) {
         self.try_compile().unwrap_or_else(|error| error.exit());
     }
 
-    /// Like [`compile`](Self::compile), but returns the error.
+    /// Like [`compile`](Self::compile), but returns the error. An error in a kernel comes later, from rustc.
     pub fn try_compile(&self) -> Result<(), Error> {
-        crate::run(self)
+        crate::script::run(self)
+    }
+
+    /// The options with which Cargo checks the crates that an archive holds besides the library and the binaries.
+    pub(crate) fn archived_crates(&self) -> Vec<&str> {
+        let kinds = [
+            ("--tests", self.tests),
+            ("--examples", self.examples),
+            ("--benches", self.benches),
+        ];
+        kinds
+            .into_iter()
+            .filter_map(|(option, is_wanted)| is_wanted.then_some(option))
+            .collect()
     }
 
     /// `overridden` is the value of [`TARGETS_VARIABLE`].

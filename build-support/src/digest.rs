@@ -5,7 +5,9 @@ use std::fmt;
 use std::hash::Hash;
 
 /// 128 bits of SipHash-1-3 with a zero key. It guards against accidents, not against forgery.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize,
+)]
 pub(crate) struct Digest(pub(crate) [u8; 16]);
 
 impl Digest {

@@ -3,6 +3,7 @@
 use crate::inputs::{self, Input};
 use crate::linking::Library;
 use std::fmt::{Display, Write};
+use std::path::Path;
 
 /// Lines that are printed only if the build succeeds, so that an error stands alone.
 #[derive(Default)]
@@ -24,22 +25,17 @@ impl Directives {
         self.push("rustc-env", format_args!("{name}={value}"));
     }
 
-    pub(crate) fn warn(&mut self, text: &str) {
-        text.lines().for_each(|line| self.push("warning", line));
+    pub(crate) fn search_for_libraries(&mut self, folder: &Path) {
+        self.push(
+            "rustc-link-search",
+            format_args!("native={}", folder.display()),
+        );
     }
 
     /// Puts a static library into the package's library, or into its programs if it has none.
     pub(crate) fn bundle_library(&mut self, library: &Library) {
-        self.push(
-            "rustc-link-search",
-            format_args!("native={}", library.folder.display()),
-        );
+        self.search_for_libraries(&library.folder);
         self.push("rustc-link-lib", format_args!("static={}", library.name));
-    }
-
-    /// Offers a static library to the link of each of the package's programs and tests.
-    pub(crate) fn offer_library(&mut self, library: &Library) {
-        self.push("rustc-link-arg", library.path().display());
     }
 
     pub(crate) fn print(mut self) {

@@ -2,14 +2,44 @@
 
 use crate::error::{ErrorKind, Result};
 use crate::inputs::{self, Input};
-use aptus_core::{index, refresh};
+use aptus_core::replay;
+use std::collections::BTreeMap;
 use std::env;
 use std::ffi::OsString;
-use std::hash::Hash;
 use std::path::PathBuf;
+use std::sync::OnceLock;
+use std::time::SystemTime;
 
-/// Set for the processes of the device pass, in which the build helper compiles nothing.
-pub(crate) const IN_DEVICE_PASS: &str = "APTUS_IN_DEVICE_PASS";
+const CFG_PREFIX: &str = "CARGO_CFG_";
+
+/// The build script's values of the variables that a replay reads.
+///
+/// A replay has the environment of rustc, which lacks what Cargo gives only a script, and what the script has set itself.
+#[derive(serde::Serialize, serde::Deserialize)]
+pub(crate) struct Variables(BTreeMap<String, Option<OsString>>);
+
+static INHERITED: OnceLock<Variables> = OnceLock::new();
+
+impl Variables {
+    /// Call it once the script has read its [`setting`]s.
+    pub(crate) fn of_script() -> Self {
+        let names = ["HOST", "NUM_JOBS", "PATH", "RUSTC", "TARGET"].map(String::from);
+        let cfgs = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+        let names = inputs::variables()
+            .chain(names)
+            .chain(cfgs.filter(|name| name.starts_with(CFG_PREFIX)));
+        Self(
+            names
+                .map(|name| (name.clone(), env::var_os(name)))
+                .collect(),
+        )
+    }
+
+    /// Makes this module read these in place of the process's own.
+    pub(crate) fn inherit(self) {
+        INHERITED.get_or_init(|| self);
+    }
+}
 
 /// A variable that users set, and whose change repeats the build. A blank one counts as unset.
 pub(crate) fn setting(name: &str) -> Option<OsString> {
@@ -21,8 +51,41 @@ pub(crate) fn text_setting(name: &str) -> Option<String> {
     setting(name).map(|value| value.to_string_lossy().trim().to_owned())
 }
 
+/// Whether a switch is set to anything but a word for "no".
+pub(crate) fn is_on(name: &str) -> bool {
+    text_setting(name)
+        .is_some_and(|value| !["0", "false", "no", "off"].contains(&value.to_lowercase().as_str()))
+}
+
 pub(crate) fn unwatched(name: &str) -> Option<OsString> {
-    env::var_os(name)
+    let inherited = INHERITED.get().and_then(|variables| variables.0.get(name));
+    inherited.cloned().unwrap_or_else(|| env::var_os(name))
+}
+
+/// In a replay, what the host's rustc has.
+pub(crate) fn of_rustc(name: &str) -> Option<String> {
+    env::var(name).ok()
+}
+
+pub(crate) fn from_cargo(name: &str) -> Result<String> {
+    let value = unwatched(name).and_then(|value| value.into_string().ok());
+    value.ok_or_else(|| {
+        ErrorKind::Configuration.with(format_args!(
+            "cannot read `{name}`, which Cargo sets for a build.rs"
+        ))
+    })
+}
+
+/// In a replay, the name of each `cfg` of the Cargo target, and its values with commas.
+pub(crate) fn target_cfgs() -> impl Iterator<Item = (String, String)> {
+    let variables = INHERITED
+        .get()
+        .into_iter()
+        .flat_map(|variables| &variables.0);
+    variables.filter_map(|(name, value)| {
+        let name = name.strip_prefix(CFG_PREFIX)?.to_lowercase();
+        Some((name, value.as_ref()?.to_str()?.to_owned()))
+    })
 }
 
 /// The folders of `PATH`. Shells and editors differ in it, so a change repeats no build.
@@ -30,134 +93,43 @@ pub(crate) fn search_path() -> Vec<PathBuf> {
     env::split_paths(&unwatched("PATH").unwrap_or_default()).collect()
 }
 
-fn names_with(prefixes: &[&str]) -> impl Iterator<Item = String> {
-    let names = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-    names.filter(|name| prefixes.iter().any(|prefix| name.starts_with(prefix)))
+/// Whether a kernel has started this process.
+pub(crate) fn is_replay() -> bool {
+    env::var_os(replay::REQUEST_VARIABLE).is_some()
 }
 
-/// The variables that describe this package to its build script, and would mislead those of others.
-pub(crate) fn package_variables() -> impl Iterator<Item = String> {
-    names_with(&[
-        "CARGO_CFG_",
-        "CARGO_FEATURE_",
-        "CARGO_CRATE_NAME",
-        "CARGO_MANIFEST_",
-        "CARGO_PKG_",
-        "CARGO_PRIMARY_PACKAGE",
-        "DEP_",
-        "OUT_DIR",
-        index::VARIABLE,
-        refresh::CRATE_VARIABLE,
-        refresh::VARIABLE,
-    ])
+/// In a replay, the folder that the build script has left its program in.
+pub(crate) fn helper_folder() -> Result<PathBuf> {
+    Ok(from_cargo(replay::FOLDER_VARIABLE)?.into())
 }
 
-/// The variables that Cargo sets for a build script, and not for rustc.
-pub(crate) fn script_variables() -> impl Iterator<Item = (String, String)> {
-    let named = [
-        "CARGO_ENCODED_RUSTFLAGS",
-        "CARGO_MANIFEST_LINKS",
-        "DEBUG",
-        "HOST",
-        "NUM_JOBS",
-        "OPT_LEVEL",
-        "PROFILE",
-        "RUSTC",
-        "RUSTC_LINKER",
-        "RUSTDOC",
-        "TARGET",
-    ];
-    let names =
-        names_with(&["CARGO_CFG_", "CARGO_FEATURE_", "DEP_"]).chain(named.map(String::from));
-    names.filter_map(|name| Some((name.clone(), env::var(name).ok()?)))
-}
-
-/// Who started the build script.
-#[derive(Debug, PartialEq, Eq)]
-pub(crate) enum Run {
-    Cargo,
-    /// The device pass, which wants all but the kernels.
-    DevicePass,
-    /// A macro, which wants only the kernels of its crate.
-    Replay(HostRustc),
-}
-
-/// The run of rustc in which a macro has started a replay.
-#[derive(Debug, PartialEq, Eq)]
-pub(crate) struct HostRustc {
-    /// The name of its crate's index.
-    pub(crate) key: String,
-    /// As [`aptus_core::rustc::options`] spells them.
-    pub(crate) options: Vec<String>,
+/// The compiler is part of this program, so what it has made lasts only as long as this value.
+pub(crate) fn program_version() -> Option<(SystemTime, u64)> {
+    let stamp = inputs::Stamp::of(&env::current_exe().ok()?)?;
+    Some((stamp.modified, stamp.size))
 }
 
 /// What Cargo tells a build script.
 #[derive(Debug)]
 pub(crate) struct Script {
-    pub(crate) run: Run,
-    pub(crate) executable: PathBuf,
     pub(crate) package: String,
     pub(crate) version: String,
     pub(crate) manifest_dir: PathBuf,
     pub(crate) out_dir: PathBuf,
-    pub(crate) features: Vec<String>,
     pub(crate) triple: String,
-    pub(crate) rustflags: Vec<String>,
-    pub(crate) cargo: PathBuf,
     pub(crate) rustc: PathBuf,
 }
 
 impl Script {
     pub(crate) fn read() -> Result<Self> {
-        let list = |name, separator| -> Result<Vec<String>> {
-            let text = from_cargo(name)?;
-            Ok(text
-                .split_terminator(separator)
-                .map(str::to_owned)
-                .collect())
-        };
-        let (run, out_dir) = match [IN_DEVICE_PASS, refresh::VARIABLE].map(unwatched) {
-            [Some(_), _] => (Run::DevicePass, "OUT_DIR"),
-            [None, None] => (Run::Cargo, "OUT_DIR"),
-            [None, Some(_)] => {
-                let host = HostRustc {
-                    key: from_cargo(refresh::CRATE_VARIABLE)?,
-                    options: env::args().skip(1).collect(),
-                };
-                (Run::Replay(host), refresh::VARIABLE)
-            }
-        };
         Ok(Self {
-            run,
-            out_dir: from_cargo(out_dir)?.into(),
-            executable: env::current_exe().map_err(|error| ErrorKind::Io.with(error))?,
+            out_dir: from_cargo("OUT_DIR")?.into(),
             package: from_cargo("CARGO_PKG_NAME")?,
             version: from_cargo("CARGO_PKG_VERSION")?,
             manifest_dir: from_cargo("CARGO_MANIFEST_DIR")?.into(),
-            features: list("CARGO_CFG_FEATURE", ',')?,
             triple: from_cargo("TARGET")?,
-            rustflags: list("CARGO_ENCODED_RUSTFLAGS", '\x1f')?,
-            cargo: from_cargo("CARGO")?.into(),
             rustc: from_cargo("RUSTC")?.into(),
         })
-    }
-
-    /// There is one in a replay.
-    pub(crate) fn host_rustc(&self) -> Option<&HostRustc> {
-        match &self.run {
-            Run::Replay(host) => Some(host),
-            _ => None,
-        }
-    }
-
-    /// What can change between two runs that have one `OUT_DIR`.
-    pub(crate) fn key(&self) -> impl Hash {
-        (
-            &self.manifest_dir,
-            &self.out_dir,
-            &self.rustflags,
-            &self.rustc,
-        )
     }
 
     /// The folder for everything that the build helper makes for this package.
@@ -165,23 +137,13 @@ impl Script {
         self.out_dir.join("aptus")
     }
 
-    /// The folder that [`index::VARIABLE`] names.
-    pub(crate) fn index_root(&self) -> PathBuf {
-        self.work_dir().join("index")
+    pub(crate) fn helper_folder(&self) -> PathBuf {
+        self.work_dir().join("helper")
     }
 
-    /// The folder for what this package's macros read.
-    pub(crate) fn index_dir(&self) -> PathBuf {
-        self.index_root().join(&self.package)
+    pub(crate) fn link_folder(&self) -> PathBuf {
+        self.work_dir().join("link")
     }
-}
-
-pub(crate) fn from_cargo(name: &str) -> Result<String> {
-    env::var(name).map_err(|error| {
-        ErrorKind::Configuration.with(format_args!(
-            "cannot read `{name}`, which Cargo sets for a build.rs: {error}"
-        ))
-    })
 }
 
 /// The most threads that Cargo wants a build script to use.
@@ -192,29 +154,14 @@ pub(crate) fn jobs() -> usize {
 }
 
 pub(crate) fn jobserver() -> Option<jobserver::Client> {
-    static CLIENT: std::sync::OnceLock<Option<jobserver::Client>> = std::sync::OnceLock::new();
-    // SAFETY: Cargo keeps open the descriptors that it names for a build script, a replay is named none, and the
-    // client duplicates them.
+    static CLIENT: OnceLock<Option<jobserver::Client>> = OnceLock::new();
+    // SAFETY: Cargo keeps open the descriptors that it names, the client makes sure that they are still pipes, and it
+    // duplicates them.
     CLIENT
-        .get_or_init(|| unsafe { jobserver::Client::from_env() })
+        .get_or_init(|| unsafe { jobserver::Client::from_env_ext(true) }.client.ok())
         .clone()
 }
 
-/// The linker that the user chose for programs of this machine, if Cargo shows it.
-pub(crate) fn host_linker() -> Option<String> {
-    from_cargo("RUSTC_LINKER").ok().filter(|_| is_native())
-}
-
-fn is_native() -> bool {
-    unwatched("HOST") == unwatched("TARGET")
-}
-
 pub(crate) fn is_native_gnu_linux() -> bool {
-    cfg!(all(target_os = "linux", target_env = "gnu")) && is_native()
-}
-
-/// Whether a switch is set to anything but a word for "no".
-pub(crate) fn is_on(name: &str) -> bool {
-    text_setting(name)
-        .is_some_and(|value| !["0", "false", "no", "off"].contains(&value.to_lowercase().as_str()))
+    cfg!(all(target_os = "linux", target_env = "gnu")) && unwatched("HOST") == unwatched("TARGET")
 }

@@ -21,7 +21,7 @@ pub enum ErrorKind {
     Format,
     /// LLVM or an outside tool is missing or failed.
     Tool,
-    /// A kernel breaks a rule. The message is drawn as rustc draws its errors.
+    /// A crate with kernels does not compile in the device pass.
     Kernel,
     /// An object file holds kernels that no image accompanies.
     Unaccompanied,
@@ -45,13 +45,12 @@ impl Error {
     }
 
     pub(crate) fn exit(&self) -> ! {
-        let prefix = if self.kind == ErrorKind::Kernel {
-            ""
-        } else {
-            "error: "
-        };
-        eprintln!("{prefix}{self}");
+        eprintln!("error: {self}");
         std::process::exit(1)
+    }
+
+    pub(crate) fn help(self, mend: impl fmt::Display) -> Self {
+        self.kind.with(format_args!("{self}\nhelp: {mend}"))
     }
 
     pub(crate) fn within(self, context: impl fmt::Display) -> Self {

@@ -1,6 +1,9 @@
 //! File operations whose errors name the file.
 
+use crate::digest::Digest;
 use crate::error::{Error, ErrorKind, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
@@ -39,6 +42,28 @@ pub(crate) fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     let draft = draft_of(path);
     fs::write(&draft, content).map_err(failed("write", path))?;
     fs::rename(&draft, path).map_err(failed("write", path))
+}
+
+/// Writes something that a later build may reuse, after a checksum.
+pub(crate) fn write_checked(path: &Path, content: &[u8]) -> Result<()> {
+    write(path, [&Digest::of_bytes(content).0, content].concat())
+}
+
+/// What [`write_checked`] wrote, unless it is missing or damaged.
+pub(crate) fn read_checked(path: &Path) -> Option<Vec<u8>> {
+    let file = fs::read(path).ok()?;
+    let (checksum, content) = file.split_first_chunk()?;
+    (*checksum == Digest::of_bytes(content).0).then(|| content.to_vec())
+}
+
+pub(crate) fn save(path: &Path, value: &impl Serialize) -> Result<()> {
+    let json = serde_json::to_vec(value).map_err(|error| failed("write", path)(error.into()))?;
+    write_checked(path, &json)
+}
+
+/// What [`save`] wrote, unless it is missing or damaged.
+pub(crate) fn load<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    serde_json::from_slice(&read_checked(path)?).ok()
 }
 
 /// Where this process prepares `path`.

@@ -49,9 +49,17 @@ pub(crate) fn since(first: usize) -> Vec<Input> {
         .collect()
 }
 
+/// The names of all that have been noted.
+pub(crate) fn variables() -> impl Iterator<Item = String> {
+    since(0).into_iter().filter_map(|input| match input {
+        Input::Variable(name) => Some(name),
+        _ => None,
+    })
+}
+
 #[derive(Serialize, Deserialize)]
 struct Saved<T> {
-    state: String,
+    state: Digest,
     inputs: Vec<Input>,
     value: T,
 }
@@ -62,8 +70,7 @@ pub(crate) fn remember<T: Serialize + DeserializeOwned>(
     key: &impl Hash,
     step: impl FnOnce() -> Result<T>,
 ) -> Result<T> {
-    let saved = files::read(file).ok();
-    if let Some(saved) = saved.and_then(|json| serde_json::from_slice::<Saved<T>>(&json).ok())
+    if let Some(saved) = files::load::<Saved<T>>(file)
         && state(key, &saved.inputs).as_ref() == Some(&saved.state)
     {
         noted().extend(saved.inputs);
@@ -74,7 +81,7 @@ pub(crate) fn remember<T: Serialize + DeserializeOwned>(
     let value = step()?;
     let inputs = since(first);
     let edited_meanwhile = inputs.iter().any(|input| {
-        matches!(input, Input::Source(path) if stat(path).is_some_and(|(time, _)| time >= start))
+        matches!(input, Input::Source(path) if Stamp::of(path).is_some_and(|stamp| stamp.changed >= start))
     });
     let Some(state) = state(key, &inputs).filter(|_| !edited_meanwhile) else {
         return Ok(value);
@@ -84,26 +91,51 @@ pub(crate) fn remember<T: Serialize + DeserializeOwned>(
         inputs,
         value,
     };
-    // A path that is not Unicode has no JSON. Its step just runs each time.
-    if let Ok(json) = serde_json::to_vec(&saved) {
-        files::write(file, json)?;
-    }
+    files::save(file, &saved)?;
     Ok(saved.value)
 }
 
 /// There is none if a file is missing, or if an input is a folder, whose time says little of its content.
-fn state(key: &impl Hash, inputs: &[Input]) -> Option<String> {
-    let (mut stats, mut values) = (Vec::new(), Vec::new());
+fn state(key: &impl Hash, inputs: &[Input]) -> Option<Digest> {
+    let (mut stamps, mut values) = (Vec::new(), Vec::new());
     for input in inputs {
         match input {
-            Input::Source(path) | Input::Product(path) => stats.push(stat(path)?),
+            Input::Source(path) | Input::Product(path) => stamps.push(Stamp::of(path)?),
             Input::Variable(name) => values.push(environment::unwatched(name)),
         }
     }
-    Some(Digest::of(&(key, stats, values)).to_string())
+    Some(Digest::of(&(key, stamps, values)))
 }
 
-pub(crate) fn stat(path: &Path) -> Option<(SystemTime, u64)> {
-    let metadata = path.metadata().ok().filter(|metadata| metadata.is_file())?;
-    Some((metadata.modified().ok()?, metadata.len()))
+/// Changes whenever a file does.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Stamp {
+    pub(crate) modified: SystemTime,
+    /// When the file last changed in any way. Unlike `modified`, no tool can set this back.
+    pub(crate) changed: SystemTime,
+    pub(crate) size: u64,
+}
+
+impl Stamp {
+    /// A folder has none.
+    pub(crate) fn of(path: &Path) -> Option<Self> {
+        let metadata = path.metadata().ok().filter(|metadata| metadata.is_file())?;
+        let modified = metadata.modified().ok()?.max(SystemTime::UNIX_EPOCH);
+        #[cfg(unix)]
+        let changed = {
+            use std::os::unix::fs::MetadataExt;
+            let (seconds, nanoseconds) = (
+                metadata.ctime().try_into().ok()?,
+                metadata.ctime_nsec().try_into().ok()?,
+            );
+            SystemTime::UNIX_EPOCH + std::time::Duration::new(seconds, nanoseconds)
+        };
+        #[cfg(not(unix))]
+        let changed = modified;
+        Some(Self {
+            modified,
+            changed,
+            size: metadata.len(),
+        })
+    }
 }

@@ -11,6 +11,7 @@
 mod archive;
 mod builder;
 mod bundle;
+mod cargo;
 mod compiler;
 mod device_pass;
 mod digest;
@@ -21,18 +22,21 @@ mod files;
 mod inputs;
 mod linking;
 mod llvm;
+mod messages;
 mod objects;
 mod pipeline;
 mod process;
 #[cfg(test)]
 mod reader_tests;
 mod replay;
+mod rustc_options;
+mod script;
 mod settings;
 mod toolchain;
+mod workers;
 
 pub use builder::{Build, Split, compile};
 pub use error::{Error, ErrorKind};
-use pipeline::run;
 
 /// What a build makes, for tools such as `cargo aptus`. A build.rs has no need of it.
 pub mod inspect {

@@ -2,18 +2,16 @@
 
 use crate::bundle::{self, Bundle};
 use crate::digest::Digest;
-use crate::environment::{self, Script};
+use crate::environment;
 use crate::error::{ErrorKind, Result};
 use crate::objects::{self, Contents};
 use crate::process::Tool;
 use crate::{files, inputs};
 use aptus_core::host;
-use aptus_core::index::Index;
+use aptus_core::replay::{CompiledKernel, DeviceCode};
 use std::borrow::Cow;
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
-
-const UNSEEN_KERNEL: &str = "the device pass did not see it. If it is under `#[cfg(test)]` or `#[test]`, call \
-    `.tests(true)` on `aptus_build::Build` in build.rs; otherwise remove the `cfg` that hides it when `aptus_device` is set";
 
 pub(crate) struct Library {
     pub(crate) folder: PathBuf,
@@ -25,24 +23,8 @@ impl Library {
         self.folder.join(format!("lib{}.a", self.name))
     }
 
-    /// Its name stays when a replay changes its content, because Cargo has already been told.
-    pub(crate) fn of_crate(script: &Script, key: &str) -> Self {
-        let folder = script.work_dir().join(key).join("link");
-        // The folder of a run of the script, which tells even two copies of a package apart.
-        let run = script.out_dir.parent().and_then(Path::file_name);
-        Self::new(&folder, Digest::of(&(run, key)))
-    }
-
-    /// Stands in with an empty library for code that only a replay may make.
-    pub(crate) fn reserve(&self) -> Result<()> {
-        match self.path().exists() {
-            true => Ok(()),
-            false => files::write(&self.path(), object::archive::MAGIC),
-        }
-    }
-
     /// The name must be unique, since Cargo shows rustc the folders of all packages at once.
-    fn new(folder: &Path, digest: Digest) -> Self {
+    pub(crate) fn new(folder: &Path, digest: impl Display) -> Self {
         Self {
             folder: folder.to_owned(),
             name: format!("aptus_{digest}"),
@@ -51,7 +33,7 @@ impl Library {
 
     /// `ar` writes in place, so it works in a folder of its own.
     fn create(&self, objects: &[Cow<[u8]>]) -> Result<()> {
-        let members = self.folder.join("objects");
+        let members = self.folder.join(&self.name);
         files::remove(&members)?;
         files::create_folder(&members)?;
         let mut ar = Tool::archiver()?;
@@ -72,24 +54,28 @@ impl Library {
     }
 }
 
-/// Puts a bundle in `library`, and returns its index.
-pub(crate) fn link_bundle(bundle: &Bundle, library: &Library) -> Result<Index> {
-    let layouts = (bundle.kernels.iter()).map(|kernel| {
-        (
-            kernel.id.as_str(),
-            host::layout(kernel.rank, &kernel.params),
-        )
-    });
-    if bundle.kernels.is_empty() {
-        files::remove(&library.path())?;
-        return Ok(Index::linked("", UNSEEN_KERNEL, layouts));
-    }
+/// Fails if aptus cannot make objects for the Cargo target.
+pub(crate) fn check_target() -> Result<()> {
+    bundle::host_object().map(drop)
+}
+
+/// Puts a bundle in `library`.
+pub(crate) fn link_bundle(bundle: &Bundle, library: &Library) -> Result<DeviceCode> {
     let (stamp, objects) = bundle::objects(bundle)?;
-    inputs::remember(&library.folder.join("state.json"), &stamp, || {
+    inputs::remember(&library.path().with_extension("state"), &stamp, || {
         inputs::product(library.path());
         library.create(&objects)
     })?;
-    Ok(Index::linked(&stamp, UNSEEN_KERNEL, layouts))
+    let mut kernels = Vec::from_iter(bundle.kernels.iter().map(|kernel| CompiledKernel {
+        id: kernel.id.clone(),
+        layout: host::layout(kernel.rank, &kernel.params),
+    }));
+    kernels.sort_by(|a, b| a.name().cmp(b.name()));
+    Ok(DeviceCode::Linked {
+        library: library.name.clone(),
+        stamp,
+        kernels,
+    })
 }
 
 /// Checks the user's prebuilt files, and makes a library of each.

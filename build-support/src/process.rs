@@ -13,7 +13,10 @@ pub(crate) struct Tool(Command);
 impl Tool {
     pub(crate) fn new(program: impl AsRef<OsStr>) -> Self {
         let mut command = Command::new(program);
-        command.stdin(Stdio::null());
+        // A tool may itself be a build script, which must not take this for a request.
+        command
+            .stdin(Stdio::null())
+            .env_remove(aptus_core::replay::REQUEST_VARIABLE);
         Self(command)
     }
 
@@ -21,7 +24,12 @@ impl Tool {
     pub(crate) fn archiver() -> Result<Self> {
         let mut build = cc::Build::new();
         let archiver = build
+            .target(&environment::from_cargo("TARGET")?)
+            .host(&environment::from_cargo("HOST")?)
+            .opt_level(0)
+            .debug(false)
             .cargo_metadata(false)
+            .cargo_warnings(false)
             .emit_rerun_if_env_changed(false)
             .try_get_archiver();
         archiver

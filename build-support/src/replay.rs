@@ -1,38 +1,79 @@
-//! The build helper's side of [`aptus_core::refresh`].
+//! The build helper's side of [`aptus_core::replay`]: the build script's program, when a kernel runs it.
 
+use crate::device_pass::HostRustc;
 use crate::environment::{self, Script};
-use crate::error::Result;
-use crate::files;
-use aptus_core::refresh::{self, Replay};
-use std::collections::BTreeSet;
-use std::fs::File;
+use crate::error::{ErrorKind, Result};
+use crate::pipeline::Pipeline;
+use crate::script::Handover;
+use crate::settings::Settings;
+use crate::workers::Workers;
+use crate::{files, inputs};
+use aptus_core::replay::{DeviceCode, Reply};
+use aptus_core::stored::Stored;
+use std::io::{self, Read, Write};
 
-/// Leaves the macros a way to run this build script again.
-///
-/// They have no need to in this run of Cargo, if their rustc has the `cfgs`.
-pub(crate) fn record(script: &Script, cfgs: Option<BTreeSet<String>>) -> Result<()> {
-    let occasion = cfgs.and_then(|cfgs| refresh::occasion(&script.cargo, &cfgs));
-    // The rest of the user's script must not rewrite files that rustc is reading.
-    let scratch = script.work_dir().join("replay-out");
-    files::create_folder(&scratch)?;
-    let folders = [("OUT_DIR", &scratch), (refresh::VARIABLE, &script.out_dir)];
-    let folders = folders.map(|(name, folder)| (name.to_owned(), folder.display().to_string()));
-    let replay = Replay {
-        occasion: occasion.unwrap_or_default(),
-        program: script.executable.display().to_string(),
-        variables: environment::script_variables().chain(folders).collect(),
-    };
-    files::write(&script.index_dir().join(refresh::FILE), replay.to_text())
+/// The system calls each function in this section before `main`, which is the user's and must run only once.
+#[used]
+#[cfg_attr(
+    target_vendor = "apple",
+    unsafe(link_section = "__DATA,__mod_init_func")
+)]
+#[cfg_attr(
+    all(unix, not(target_vendor = "apple")),
+    unsafe(link_section = ".init_array")
+)]
+#[cfg_attr(windows, unsafe(link_section = ".CRT$XCU"))]
+static BEFORE_MAIN: extern "C" fn() = answer_if_asked;
+
+extern "C" fn answer_if_asked() {
+    if environment::is_replay() {
+        let reply = reply().unwrap_or_else(|error| DeviceCode::Failed(error.to_string()).into());
+        let mut output = io::stdout();
+        let printed = output
+            .write_all(&reply.to_bytes())
+            .and_then(|()| output.flush());
+        std::process::exit(printed.is_err().into());
+    }
 }
 
-/// Waits for the replays that the package's other crates have started. The lock lasts as long as the file is open.
-pub(crate) fn take_turn(script: &Script) -> Result<File> {
-    let path = script.work_dir().join("lock");
-    let file = File::create(&path).map_err(files::failed("create", &path))?;
-    // SAFETY: the descriptor is open.
-    #[cfg(unix)]
-    if unsafe { libc::flock(std::os::fd::AsRawFd::as_raw_fd(&file), libc::LOCK_EX) } != 0 {
-        return Err(files::failed("lock", &path)(std::io::Error::last_os_error()));
-    }
-    Ok(file)
+fn reply() -> Result<Reply> {
+    let mut request = Vec::new();
+    io::stdin()
+        .read_to_end(&mut request)
+        .map_err(|error| ErrorKind::Io.with(error))?;
+    let arguments = Vec::<String>::from_bytes(&request)
+        .ok_or_else(|| ErrorKind::Format.with("the macros are from another release of aptus"))?;
+    let file = Handover::file(&environment::helper_folder()?);
+    let handover = serde_json::from_slice(&files::read(&file)?).map_err(|error| {
+        ErrorKind::Format.with(format_args!("`{}` is damaged: {error}", file.display()))
+    })?;
+    let (build, toolchain) = match handover {
+        Handover::Skip(name) => {
+            let reason =
+                format!("`{name}` is set, so this crate can only be checked or documented");
+            return Ok(DeviceCode::Deferred(reason).into());
+        }
+        Handover::Compile {
+            build,
+            toolchain,
+            variables,
+        } => {
+            variables.inherit();
+            (build, toolchain)
+        }
+    };
+    let script = Script::read()?;
+    let pipeline = Pipeline {
+        settings: Settings::of(&build, &script.manifest_dir)?,
+        host: HostRustc::new(&arguments)?,
+        workers: Workers::of_cargo(),
+        build,
+        script,
+        toolchain,
+    };
+    let mut reply = pipeline.run()?;
+    // A wrapper such as sccache keys its cache by the files that rustc reads, and this one holds the settings.
+    reply.files.push(file.display().to_string());
+    reply.variables.extend(inputs::variables());
+    Ok(reply)
 }

@@ -1,12 +1,25 @@
 //! A [`Build`]'s settings, checked and merged with the environment's.
 
 use crate::builder::TARGETS_VARIABLE;
-use crate::compiler::{AccuracyChoice, Target, TargetTable};
+use crate::compiler::{AccuracyChoice, Options, Target, TargetTable};
 use crate::digest::Digest;
+use crate::environment::Script;
 use crate::error::{ErrorKind, Result};
+use crate::process::ToolSearch;
+use crate::toolchain::Toolchain;
+use crate::workers::Workers;
 use crate::{Build, Split, bundle, environment, files, inputs};
+use aptus_core::record::Machine;
 use std::collections::BTreeMap;
 use std::path::Path;
+
+const PTXAS: ToolSearch = ToolSearch {
+    names: &["ptxas"],
+    variable: "APTUS_PTXAS",
+    home_variables: &["CUDA_HOME", "CUDA_PATH"],
+    usual_folders: &["/usr/local/cuda/bin", "/opt/cuda/bin"],
+    mend: "it comes with the CUDA toolkit, and a `compute_NN` target in place of `sm_NN` does without it",
+};
 
 /// All that the user chose and that shapes device code.
 #[derive(Debug)]
@@ -41,6 +54,31 @@ impl Settings {
             .iter()
             .map(|target| target.name.clone())
             .collect()
+    }
+
+    /// Finds the tools. The options for a crate and its cache are left for the caller.
+    pub(crate) fn compiler_options(
+        &self,
+        script: &Script,
+        toolchain: &Toolchain,
+        workers: &Workers,
+    ) -> Result<Options> {
+        let needs_ptxas =
+            (self.targets.iter()).any(|target| matches!(target.machine, Machine::Cubin(_)));
+        Ok(Options {
+            llvm: toolchain.load_llvm()?,
+            triple: script.triple.clone(),
+            targets: self.targets.clone(),
+            ptxas: needs_ptxas.then(|| PTXAS.find()).transpose()?,
+            accuracy: self.accuracy.clone(),
+            split: self.split,
+            strict: self.strict,
+            emulate_fp64_conversions: self.emulate_fp64_conversions,
+            crate_identity: String::new(),
+            cache: script.work_dir(),
+            cache_user: String::new(),
+            workers: workers.clone(),
+        })
     }
 
     /// Each setting as text, under the name that messages give it.

@@ -12,6 +12,8 @@ const LEAST_LIBRARY_SIZE: u64 = 4096;
 
 #[derive(serde::Serialize, serde::Deserialize)]
 pub(crate) struct Toolchain {
+    /// What `rustc -vV` prints.
+    pub(crate) version: String,
     sysroot: PathBuf,
     /// The standard library for the Cargo target.
     pub(crate) libraries: PathBuf,
@@ -19,25 +21,21 @@ pub(crate) struct Toolchain {
 
 impl Toolchain {
     pub(crate) fn find(script: &Script) -> Result<Self> {
-        inputs::remember(
-            &script.work_dir().join("toolchain.json"),
-            &script.key(),
-            || {
-                let text = Tool::new(&script.rustc)
-                    .args([
-                        "--print=sysroot",
-                        "--print=target-libdir",
-                        "--target",
-                        &script.triple,
-                    ])
-                    .text()?;
-                let mut lines = text.lines().map(PathBuf::from);
-                let (sysroot, libraries) = (lines.next().zip(lines.next()))
-                    .ok_or_else(|| ErrorKind::Tool.with("rustc did not print its sysroot"))?;
-                inputs::product(&script.executable);
-                Ok(Self { sysroot, libraries })
-            },
-        )
+        let rustc = |arguments: &[&str]| Tool::new(&script.rustc).args(arguments).text();
+        let text = rustc(&[
+            "--print=sysroot",
+            "--print=target-libdir",
+            "--target",
+            &script.triple,
+        ])?;
+        let mut lines = text.lines().map(PathBuf::from);
+        let (sysroot, libraries) = (lines.next().zip(lines.next()))
+            .ok_or_else(|| ErrorKind::Tool.with("rustc did not print its sysroot"))?;
+        Ok(Self {
+            version: rustc(&["-vV"])?,
+            sysroot,
+            libraries,
+        })
     }
 
     pub(crate) fn load_llvm(&self) -> Result<Llvm> {
@@ -67,7 +65,7 @@ pub(crate) fn llvm_in(folder: &Path) -> Option<PathBuf> {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         name.starts_with("libLLVM")
             && (name.contains(".so") || name.ends_with(".dylib"))
-            && inputs::stat(path).is_some_and(|(_, size)| size > LEAST_LIBRARY_SIZE)
+            && inputs::Stamp::of(path).is_some_and(|stamp| stamp.size > LEAST_LIBRARY_SIZE)
     });
     // A prefix shared with other packages may hold another LLVM beside Rust's.
     libraries.max_by_key(|path| {

@@ -1,25 +1,17 @@
 //! How generated code reaches what the build helper made.
 
-use crate::invocation::{OPTIONS, runtime};
-use crate::refresh;
+use crate::invocation::runtime;
+use crate::replay;
 use aptus_core::aspect::Aspects;
 use aptus_core::host::SYMBOL_PREFIX;
-use aptus_core::index::{self, Index, Role};
+use aptus_core::replay::{CompiledKernel, DeviceCode, Reply};
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
-use std::cell::RefCell;
-use std::collections::HashMap;
-use std::path::{Path, PathBuf};
-use std::rc::Rc;
+use std::env;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::SystemTime;
-use std::{env, fs};
 
-const NO_BUILD_SCRIPT: &str = "this package's build.rs does not compile kernels. Add `aptus-build` to \
-    [build-dependencies], and call `aptus_build::compile()` in the `main` of build.rs";
-
-const DOCTEST: &str = "the kernels of a doctest cannot be compiled. Mark the doctest `no_run`, or launch a \
-    kernel of the library from it";
+const UNSEEN: &str =
+    "the device pass did not see it. Remove the `cfg` that hides it when `aptus_device` is set";
 
 const OTHER_LAYOUT: &str = "has another argument layout in its device code than on the host. Make its \
     parameter types the same whether or not `aptus_device` or `test` is set";
@@ -42,39 +34,42 @@ pub(crate) struct Instance {
 ///
 /// It is a compile error unless the build helper made code for this instance and for these parameters.
 pub(crate) fn linked_kernel(instance: &Instance) -> TokenStream {
-    let is_set = |name| env::var_os(name).is_some_and(|value| !value.is_empty());
-    let without_code = |index| reference(instance, &index);
-    if is_set("UNSTABLE_RUSTDOC_TEST_PATH") {
-        return without_code(Index::Deferred(DOCTEST.to_owned()));
-    }
-    if let Some(said) = refresh::failure(own_index_file) {
-        let reason = format!("the build helper could not make it fit this run of rustc\n{said}");
-        return without_code(Index::Deferred(reason));
-    }
-    let crate_index = |unit_tests| read_index(crate_index_file(unit_tests)?);
-    let other = || read_index(index_folder()?.join(index::OTHER_CRATES));
-    let Some(index) = crate_index(false).or_else(other) else {
-        let kind = if is_set(index::SKIP_VARIABLE) {
-            Index::Deferred
-        } else {
-            Index::Refused
-        };
-        return without_code(kind(NO_BUILD_SCRIPT.to_owned()));
-    };
-    let plain = reference(instance, &index);
-    let Some(tested) = crate_index(true).map(|index| reference(instance, &index)) else {
-        return plain;
-    };
-    quote!({
-        #[cfg(test)]
-        let linked = #tested;
-        #[cfg(not(test))]
-        let linked = #plain;
-        linked
-    })
+    static HAS_EXPANDED: AtomicBool = AtomicBool::new(false);
+    let is_first = !HAS_EXPANDED.swap(true, Ordering::Relaxed);
+    let reply = replay::reply();
+    let shared = is_first.then(|| once_per_crate(&reply, instance.span));
+    let reference = reference(instance, &reply.code, is_first);
+    quote!({ #shared #reference })
 }
 
-fn reference(instance: &Instance, index: &Index) -> TokenStream {
+/// Items that link the device code, and that make Cargo watch what it was made from.
+fn once_per_crate(reply: &Reply, span: Span) -> TokenStream {
+    let Reply {
+        code,
+        files,
+        variables,
+    } = reply;
+    let code = match code {
+        DeviceCode::Linked { library, .. } => {
+            quote!(
+                #[link(name = #library, kind = "static")]
+                unsafe extern "C" {}
+            )
+        }
+        DeviceCode::Failed(message) => quote_spanned!(span=> ::core::compile_error!(#message);),
+        DeviceCode::Refused(_) | DeviceCode::Deferred(_) => TokenStream::new(),
+    };
+    quote! {
+        #code
+        #[allow(dead_code, clippy::all, clippy::pedantic, clippy::restriction)]
+        fn __aptus_watched() {
+            #(let _ = ::core::include_bytes!(#files);)*
+            #(let _ = ::core::option_env!(#variables);)*
+        }
+    }
+}
+
+fn reference(instance: &Instance, code: &DeviceCode, is_first: bool) -> TokenStream {
     let Instance {
         id,
         name,
@@ -85,39 +80,35 @@ fn reference(instance: &Instance, index: &Index) -> TokenStream {
     let aptus = runtime();
     let core = quote!(#aptus::__private::core);
     let absent = |reason: &str| format!("has no device code: {reason}");
-    let (callee, arguments) = match index {
-        Index::Linked {
-            stamp,
-            absence,
-            kernels,
-        } => {
+    let (callee, arguments) = match code {
+        DeviceCode::Linked { stamp, kernels, .. } => {
             let prefix = format!("{SYMBOL_PREFIX}{stamp}.");
             let start = span.unwrap();
             let location = format!("{}:{}:{}", start.file(), start.line(), start.column());
-            let compiled = kernels
-                .get(name)
-                .into_iter()
-                .flatten()
-                .map(|(id, layout)| quote!((#id, #layout)));
-            let absent = absent(absence);
-            let arguments = quote!(#prefix, #id, #path, #location, #signature, &[#(#compiled),*], #absent, #OTHER_LAYOUT);
+            let namesakes = kernels
+                [kernels.partition_point(|kernel| kernel.name() < name.as_str())..]
+                .iter()
+                .take_while(|kernel| kernel.name() == name)
+                .map(|CompiledKernel { id, layout }| quote!((#id, #layout)));
+            let absent = absent(UNSEEN);
+            let arguments = quote!(#prefix, #id, #path, #location, #signature, &[#(#namesakes),*], #absent, #OTHER_LAYOUT);
             (quote!(#core::linked_kernel!), arguments)
         }
-        Index::Refused(reason) => {
+        DeviceCode::Refused(reason) => {
             let absent = absent(reason);
             (
                 quote!(::core::compile_error!),
                 quote!(::core::concat!("kernel `", #path, "` ", #absent)),
             )
         }
-        Index::Deferred(reason) => {
-            static DETAILS_SHOWN: AtomicBool = AtomicBool::new(false);
+        DeviceCode::Deferred(reason) => {
             let absent = absent(match reason.split_once('\n') {
-                Some((summary, _)) if DETAILS_SHOWN.swap(true, Ordering::Relaxed) => summary,
+                Some((summary, _)) if !is_first => summary,
                 _ => reason,
             });
             (quote!(#core::unlinked_kernel!), quote!(#path, #absent))
         }
+        DeviceCode::Failed(_) => (quote!(#core::host::unlinked), TokenStream::new()),
     };
     // Errors point at the kernel's name, while lints still know that a macro wrote the call.
     let span = Span::call_site().located_at(*span);
@@ -126,40 +117,6 @@ fn reference(instance: &Instance, index: &Index) -> TokenStream {
         token
     });
     quote_spanned!(span=> #(#callee)*(#arguments))
-}
-
-/// The index that this run of rustc links to.
-fn own_index_file() -> Option<PathBuf> {
-    let is_test = (OPTIONS.iter()).any(|option| option == "--test" || option == "--cfg=test");
-    (crate_index_file(true).filter(|file| is_test && file.exists())).or(crate_index_file(false))
-}
-
-fn crate_index_file(unit_tests: bool) -> Option<PathBuf> {
-    let role = match ["CARGO_BIN_NAME", "CARGO_TARGET_TMPDIR"].map(env::var_os) {
-        [Some(_), _] => Role::Program,
-        [None, Some(_)] => Role::Test,
-        [None, None] => Role::Library,
-    };
-    let name = index::file_name(role, &env::var("CARGO_CRATE_NAME").ok()?, unit_tests);
-    Some(index_folder()?.join(name))
-}
-
-/// Named after the package, because the variable may be inherited from a test that runs Cargo.
-fn index_folder() -> Option<PathBuf> {
-    Some(Path::new(&env::var_os(index::VARIABLE)?).join(env::var_os("CARGO_PKG_NAME")?))
-}
-
-/// Parses each file once. An editor keeps the macros loaded from one build to the next, hence the time.
-fn read_index(path: PathBuf) -> Option<Rc<Index>> {
-    thread_local!(static READ: RefCell<HashMap<PathBuf, (SystemTime, Rc<Index>)>> = RefCell::default());
-    let modified = path.metadata().ok()?.modified().ok()?;
-    READ.with_borrow_mut(|read| {
-        if read.get(&path).is_none_or(|(time, _)| *time != modified) {
-            let index = Index::parse(&fs::read_to_string(&path).ok()?)?;
-            read.insert(path.clone(), (modified, Rc::new(index)));
-        }
-        Some(read[&path].1.clone())
-    })
 }
 
 /// The aspects that the build helper lists, with commas, in the environment `variable`.

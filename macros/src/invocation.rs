@@ -1,14 +1,12 @@
 //! What the command line of the rustc that has loaded the macros tells.
 
-use aptus_core::rustc;
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::quote;
 use std::path::Path;
 use std::sync::LazyLock;
 use std::{env, fs};
 
-/// As [`rustc::options`] spells them.
-pub(crate) static OPTIONS: LazyLock<Vec<String>> = LazyLock::new(|| {
+pub(crate) static ARGUMENTS: LazyLock<Vec<String>> = LazyLock::new(|| {
     let arguments = env::args_os().skip(1).flat_map(|argument| {
         let argument = argument.to_string_lossy();
         // Cargo moves a very long command line into a file.
@@ -17,32 +15,25 @@ pub(crate) static OPTIONS: LazyLock<Vec<String>> = LazyLock::new(|| {
             _ => vec![argument.into_owned()],
         }
     });
-    rustc::options(arguments)
+    arguments.collect()
 });
 
-/// The name under which the crate being compiled knows the crate `wanted`, and the name of that one's file.
+/// The name that the user's manifest gives the `aptus` crate.
 ///
-/// Cargo tells only rustc, as `--extern NAME=FOLDER/libCRATE-HASH.EXTENSION`.
-fn find_extern(wanted: &str) -> Option<(String, String)> {
-    let prefix = format!("lib{wanted}-");
-    let externs = rustc::values(&OPTIONS, "--extern=").filter_map(|value| {
-        let (name, path) = value.split_once('=')?;
+/// Cargo tells only rustc, as `--extern NAME=FOLDER/libaptus-HASH.EXTENSION`.
+fn runtime_name() -> Option<&'static str> {
+    let externs = ARGUMENTS.windows(2).filter(|pair| pair[0] == "--extern");
+    let names = externs.filter_map(|pair| {
+        let (name, path) = pair[1].split_once('=')?;
         let file = Path::new(path).file_name()?.to_str()?;
-        (file.starts_with(&prefix) && syn::parse_str::<Ident>(name).is_ok())
-            .then(|| (name.to_owned(), file.to_owned()))
+        (file.starts_with("libaptus-") && syn::parse_str::<Ident>(name).is_ok()).then_some(name)
     });
-    externs.min_by_key(|(name, _)| name != wanted)
+    names.min_by_key(|&name| name != "aptus")
 }
 
-/// Empty if it is not known.
-pub(crate) fn library_file_name() -> TokenStream {
-    let (_, file) = find_extern("aptus_macros").unwrap_or_default();
-    quote!(#file)
-}
-
-/// The path of the `aptus` crate, under the name that the user's manifest gives it.
+/// The path of the `aptus` crate.
 pub(crate) fn runtime() -> TokenStream {
-    static NAME: LazyLock<Option<String>> = LazyLock::new(|| Some(find_extern("aptus")?.0));
-    let name = Ident::new(NAME.as_deref().unwrap_or("aptus"), Span::call_site());
+    static NAME: LazyLock<Option<&str>> = LazyLock::new(runtime_name);
+    let name = Ident::new(NAME.unwrap_or("aptus"), Span::call_site());
     quote!(::#name)
 }

@@ -8,7 +8,7 @@ mod images;
 mod invocation;
 mod kernel;
 mod markers;
-mod refresh;
+mod replay;
 
 use kernel::Pass;
 use markers::Attribute;
@@ -93,11 +93,4 @@ pub fn any_device_has(input: TokenStream) -> TokenStream {
 #[proc_macro]
 pub fn all_devices_have(input: TokenStream) -> TokenStream {
     conditional::targets_have("APTUS_ALL_DEVICES_HAVE", input.into()).into()
-}
-
-/// For the build helper: the file name of this library, as a string literal, so that the device pass can load it too.
-#[doc(hidden)]
-#[proc_macro]
-pub fn library_file_name(_: TokenStream) -> TokenStream {
-    invocation::library_file_name().into()
 }

@@ -5,6 +5,7 @@ use crate::report::{Report, count, list};
 use anyhow::{Context, Result, bail, ensure};
 use aptus_build::inspect::Archive;
 use serde_json::{Value, json};
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -87,8 +88,9 @@ impl MakeArchive {
             }
         }
         for profile in &self.profile {
-            for part in self.compile(&package, profile.trim())? {
-                archive.merge(part);
+            let further = self.compile(&package, profile.trim(), "", &mut archive)?;
+            if !further.is_empty() {
+                self.compile(&package, profile.trim(), &further, &mut archive)?;
             }
         }
         ensure!(
@@ -156,8 +158,16 @@ impl MakeArchive {
         })
     }
 
-    /// One archive for each Cargo target. Checking runs the build script, and needs no linker for the target.
-    fn compile(&self, package: &Package, profile: &str) -> Result<Vec<Archive>> {
+    /// Adds the `crates` that these options of Cargo select, and returns the options for those that build.rs also asks for.
+    ///
+    /// Checking a crate compiles its kernels, and needs no linker for the target.
+    fn compile(
+        &self,
+        package: &Package,
+        profile: &str,
+        crates: &str,
+        archive: &mut Archive,
+    ) -> Result<String> {
         let mut cargo = self.cargo(&[
             "check",
             "--message-format=json-render-diagnostics",
@@ -166,6 +176,7 @@ impl MakeArchive {
         ]);
         cargo
             .args(["--package", &package.id])
+            .args(crates.split_whitespace())
             .args(
                 self.target
                     .iter()
@@ -181,14 +192,21 @@ impl MakeArchive {
             .envs(self.targets.iter().map(|names| ("APTUS_TARGETS", names)))
             .env(Archive::WRITE_VARIABLE, &package.name);
         let messages = process::output(&mut cargo)?;
-        let files = (messages
+        let folders = (messages
             .lines()
             .filter_map(|line| serde_json::from_str::<Value>(line).ok()))
         .filter(|message| message["package_id"] == *package.id)
-        .filter_map(|message| Some(Path::new(message["out_dir"].as_str()?).join(Archive::FILE)));
-        Ok(files
-            .filter(|file| file.exists())
-            .map(Archive::read)
-            .collect::<Result<_, _>>()?)
+        .filter_map(|message| Some(Path::new(message["out_dir"].as_str()?).join(Archive::FOLDER)));
+        let mut further = String::new();
+        for folder in folders.filter(|folder| folder.exists()) {
+            further = fs::read_to_string(folder.join(Archive::CARGO_OPTIONS))?;
+            for entry in fs::read_dir(folder)? {
+                let file = entry?.path();
+                if file.extension() == Some(Archive::EXTENSION.as_ref()) {
+                    archive.merge(Archive::read(file)?);
+                }
+            }
+        }
+        Ok(further)
     }
 }

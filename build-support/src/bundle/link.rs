@@ -169,7 +169,7 @@ fn symbol(name: &str, kind: SymbolKind) -> Symbol {
 }
 
 /// An empty object for the Cargo target.
-fn host_object() -> Result<Object<'static>> {
+pub(crate) fn host_object() -> Result<Object<'static>> {
     let cfg =
         |name| environment::from_cargo(&format!("CARGO_CFG_TARGET_{name}")).unwrap_or_default();
     let is_usual =

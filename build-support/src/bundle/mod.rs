@@ -3,7 +3,7 @@
 pub(crate) mod frame;
 mod link;
 
-pub(crate) use link::objects;
+pub(crate) use link::{host_object, objects};
 
 use crate::compiler::Compiled;
 use crate::error::{ErrorKind, Result};

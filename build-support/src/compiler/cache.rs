@@ -1,26 +1,28 @@
 //! Compiled code, kept between builds under a digest of all that it was made from.
 //!
-//! An entry is one file: a line of JSON, then the blobs whose lengths that line gives.
+//! An entry is one file: a checksum, a line of JSON, then the blobs whose lengths that line gives.
 //! An entry that is missing or damaged is made again.
 
 use super::Failure;
 use crate::digest::Digest;
+use crate::files;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::collections::HashSet;
-use std::ffi::OsString;
 use std::fs;
 use std::hash::Hash;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 const EXTENSION: &str = "code";
+/// That of the list of the entries that one user of the cache needs.
+const LIST_EXTENSION: &str = "used";
 
 pub(super) struct Cache {
     folder: PathBuf,
     /// Stands for the compiler, its tools and the math library.
     toolkit: Digest,
-    used: Mutex<HashSet<OsString>>,
+    used: Mutex<HashSet<String>>,
 }
 
 impl Cache {
@@ -30,7 +32,7 @@ impl Cache {
         settings: impl Hash,
         tools: impl Iterator<Item = &'a Path>,
     ) -> Result<Self, Failure> {
-        fs::create_dir_all(folder).map_err(|error| unwritable(folder, error))?;
+        files::create_folder(folder).map_err(unwritable)?;
         let stamp = |tool| {
             fs::metadata(tool)
                 .ok()
@@ -51,12 +53,12 @@ impl Cache {
         self.used
             .lock()
             .expect("no holder of the lock panics")
-            .insert(name.into());
+            .insert(name);
         path
     }
 
     pub(super) fn get<T: DeserializeOwned>(&self, key: &impl Hash) -> Option<(T, Vec<Vec<u8>>)> {
-        let file = fs::read(self.path(key)).ok()?;
+        let file = files::read_checked(&self.path(key))?;
         let (line, mut rest) = file.split_at(file.iter().position(|&byte| byte == b'\n')? + 1);
         let (value, lengths): (T, Vec<usize>) = serde_json::from_slice(line).ok()?;
         let blobs = lengths
@@ -75,32 +77,31 @@ impl Cache {
         let mut file = serde_json::to_vec(&(value, lengths)).expect("records are plain data");
         file.push(b'\n');
         blobs.iter().for_each(|blob| file.extend_from_slice(blob));
-        let path = self.path(key);
-        fs::write(&path, file).map_err(|error| unwritable(&path, error))
+        files::write_checked(&self.path(key), &file).map_err(unwritable)
     }
 
-    /// Removes the entries that this build did not use.
-    pub(super) fn prune(self) {
+    /// Removes the entries that neither this build of `user` nor the last build of any other has used.
+    pub(super) fn prune(self, user: &str) -> Result<(), Failure> {
         let used = self
             .used
             .into_inner()
             .expect("no holder of the lock panics");
-        for entry in fs::read_dir(&self.folder).into_iter().flatten().flatten() {
-            let path = entry.path();
-            if path
-                .extension()
-                .is_some_and(|extension| extension == EXTENSION)
-                && !used.contains(&entry.file_name())
-            {
-                // One that stays costs only space.
-                let _ = fs::remove_file(path);
-            }
-        }
+        files::save(&self.folder.join(format!("{user}.{LIST_EXTENSION}")), &used)
+            .map_err(unwritable)?;
+        let all = files::list(&self.folder);
+        let with = |extension: &'static str| {
+            all.iter()
+                .filter(move |file| file.extension() == Some(extension.as_ref()))
+        };
+        let lists = with(LIST_EXTENSION).filter_map(|list| files::load::<Vec<String>>(list));
+        let kept: HashSet<_> = lists.flatten().map(|name| self.folder.join(name)).collect();
+        (with(EXTENSION).filter(|&entry| !kept.contains(entry)))
+            .try_for_each(|entry| files::remove(entry).map_err(unwritable))
     }
 }
 
-fn unwritable(path: &Path, error: std::io::Error) -> Failure {
-    Failure::Failed(format!("cannot write {}: {error}", path.display()))
+fn unwritable(error: crate::Error) -> Failure {
+    Failure::Failed(error.to_string())
 }
 
 #[cfg(test)]
@@ -127,9 +128,13 @@ mod tests {
         for len in 0..whole.len() {
             fs::write(&path, &whole[..len]).unwrap();
             assert_eq!(cache.get::<u8>(&"key"), None);
+            let mut changed = whole.clone();
+            changed[len] ^= 1;
+            fs::write(&path, changed).unwrap();
+            assert_eq!(cache.get::<u8>(&"key"), None);
         }
-        open(1).prune();
-        assert!(!path.exists());
-        fs::remove_dir(folder).unwrap();
+        assert!(cache.prune("library").is_ok() && open(1).prune("tests").is_ok() && path.exists());
+        assert!(open(1).prune("library").is_ok() && !path.exists());
+        fs::remove_dir_all(folder).unwrap();
     }
 }

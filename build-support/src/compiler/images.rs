@@ -3,7 +3,7 @@
 use super::backend::Piece;
 use super::kernel::Kernel;
 use super::plan::{Plan, Work};
-use super::{Failure, Image, Session, Split, gather, threads};
+use super::{Failure, Image, Session, Split, gather};
 use crate::digest::Digest;
 use aptus_core::accuracy::Accuracy;
 use aptus_core::aspect::Aspects;
@@ -62,7 +62,7 @@ pub(super) fn split(
         .map(|((target, ..), members)| (target, members))
         .collect();
     let name = |group: &(usize, _)| format!("an image for `{}`", options.targets[group.0].name);
-    let images = gather(threads::map(options, &groups, name, |(target, members)| {
+    let images = gather(options.workers.map(&groups, name, |(target, members)| {
         link(session, *target, members)
     }))?;
 

@@ -19,10 +19,10 @@ mod lower;
 mod options;
 mod plan;
 mod target;
-mod threads;
 mod uniformity;
 
 pub(crate) use crate::Split;
+pub(crate) use diagnostic::Message;
 pub(crate) use options::{AccuracyChoice, Options};
 pub use target::{Target, TargetFileError, TargetTable};
 pub(crate) use target::{all_devices_have, any_device_has};
@@ -65,8 +65,7 @@ pub(crate) struct Input {
 pub(crate) struct Compiled {
     pub(crate) kernels: Vec<KernelRecord>,
     pub(crate) images: Vec<Image>,
-    /// Rendered, for Cargo to show.
-    pub(crate) warnings: Vec<String>,
+    pub(crate) warnings: Vec<Message>,
 }
 
 /// The code of the kernels that have equal requirements, for one target.
@@ -79,10 +78,9 @@ pub(crate) struct Image {
     pub(crate) files: Vec<Vec<u8>>,
 }
 
-#[derive(Debug)]
 pub(crate) enum CompileError {
-    /// Every error in the user's kernels, drawn as rustc draws them.
-    Diagnostics(String),
+    /// Every error in the user's kernels, and the warnings.
+    Diagnostics(Vec<Message>),
     /// A type has `#[uses_aspects]`, so the device pass must be repeated with full debug information.
     NeedsTypeInformation,
     /// A file, a tool or LLVM failed.
@@ -106,16 +104,17 @@ impl From<LlvmError> for Failure {
 impl Failure {
     fn into_error(self, source_roots: &[(String, PathBuf)]) -> CompileError {
         match self {
-            Self::Diagnostics(all) => {
-                CompileError::Diagnostics(render(all, source_roots).join("\n\n"))
-            }
+            Self::Diagnostics(all) => CompileError::Diagnostics(render(all, source_roots)),
             Self::Failed(message) => CompileError::Failed(message),
         }
     }
 
     fn into_message(self) -> String {
         match self {
-            Self::Diagnostics(all) => render(all, &[]).join("\n\n"),
+            Self::Diagnostics(all) => {
+                Vec::from_iter(render(all, &[]).into_iter().map(|message| message.drawn))
+                    .join("\n\n")
+            }
             Self::Failed(message) => message,
         }
     }
@@ -173,7 +172,7 @@ pub(crate) fn compile(input: &Input, options: &Options) -> Result<Compiled, Comp
             .flat_map(|kernel| kernel.warnings.drain(..));
         let warnings = render(warnings.collect(), &input.source_roots);
         let (kernels, images) = images::split(&session, kernels)?;
-        session.cache.prune();
+        session.cache.prune(&options.cache_user)?;
         Ok(Compiled {
             kernels,
             images,
@@ -183,14 +182,22 @@ pub(crate) fn compile(input: &Input, options: &Options) -> Result<Compiled, Comp
     run().map_err(report)
 }
 
+/// Fails if a tool or a part of LLVM that some target needs is missing.
+pub(crate) fn check_tools(options: &Options) -> Result<(), String> {
+    backends(options).map(drop)
+}
+
+fn backends(options: &Options) -> Result<Vec<Box<dyn Backend>>, String> {
+    let backends = options.targets.iter().map(|target| {
+        backend::for_machine(target.machine, options)
+            .map_err(|error| format!("cannot compile for `{}`: {error}", target.name))
+    });
+    backends.collect()
+}
+
 impl<'a> Session<'a> {
     fn new(options: &'a Options, archives: Archives) -> Result<Self, Failure> {
-        let backends = options.targets.iter().map(|target| {
-            let failed =
-                |error| Failure::Failed(format!("cannot compile for `{}`: {error}", target.name));
-            backend::for_machine(target.machine, options).map_err(failed)
-        });
-        let backends = backends.collect::<Result<Vec<_>, _>>()?;
+        let backends = backends(options).map_err(Failure::Failed)?;
         // The build script holds the compiler, so it changes whenever the compiler does.
         let compiler = std::env::current_exe().ok();
         let tools = compiler
@@ -215,8 +222,7 @@ impl<'a> Session<'a> {
         let options = self.options;
         let marked_types = MarkedTypes::read(options.llvm, &self.archives, type_markers)?;
         let batches: Vec<_> = entries.chunks(batch_size(entries.len())).collect();
-        let bitcode = gather(threads::map(
-            options,
+        let bitcode = gather(options.workers.map(
             &batches,
             |_| "the kernels".to_owned(),
             |batch| {
@@ -231,7 +237,7 @@ impl<'a> Session<'a> {
             .flat_map(|(batch, bitcode)| batch.iter().map(move |entry| (bitcode, entry)))
             .collect();
         let name = |job: &(_, &String)| format!("kernel `{}`", &job.1[ENTRY_PREFIX.len()..]);
-        let mut results = threads::map(options, &jobs, name, |(bitcode, entry)| {
+        let mut results = options.workers.map(&jobs, name, |(bitcode, entry)| {
             kernel::analyse(self, bitcode, entry)
         });
         if results.iter().any(Result::is_err) {
@@ -258,9 +264,12 @@ impl<'a> Session<'a> {
             }
         }
         let name = |job: &(&KernelRecord, _, _)| format!("kernel `{}`", job.0.path);
-        let built = threads::map(self.options, &jobs, name, |(record, pending, plan)| {
-            code::compile(self, record, pending, plan)
-        });
+        let built = self
+            .options
+            .workers
+            .map(&jobs, name, |(record, pending, plan)| {
+                code::compile(self, record, pending, plan)
+            });
         for ((_, _, plan), work) in jobs.into_iter().zip(gather(built)?) {
             plan.work = work;
         }

@@ -3,6 +3,7 @@
 use super::Target;
 use crate::Split;
 use crate::llvm::Llvm;
+use crate::workers::Workers;
 use aptus_core::accuracy::{Accuracy, MathFunction};
 use aptus_core::spelling::UnknownName;
 use std::collections::BTreeMap;
@@ -24,12 +25,11 @@ pub(crate) struct Options {
     pub(crate) emulate_fp64_conversions: bool,
     /// Sets this crate's symbols apart from those of any other in a program. It holds no path.
     pub(crate) crate_identity: String,
-    /// A folder for compiled code, which belongs to this crate's build alone.
+    /// A folder for compiled code, which no other process is using.
     pub(crate) cache: PathBuf,
-    /// The most threads to use.
-    pub(crate) jobs: usize,
-    /// Grants each thread after the first.
-    pub(crate) jobserver: Option<jobserver::Client>,
+    /// Builds of the crate under other features share the cache. This tells them apart, so that each keeps its entries.
+    pub(crate) cache_user: String,
+    pub(crate) workers: Workers,
 }
 
 /// Accuracy levels chosen in one place: for a crate, or by a function's attribute.

@@ -1,226 +1,168 @@
-//! The device pass: the user's rustc compiles the package a second time, to bitcode.
+//! The device pass: the user's rustc compiles a crate and its dependencies a second time, to bitcode.
 //!
-//! A nested Cargo builds the dependencies, from a [`stub`] manifest. The package's own crates go to [`rustc`]
-//! directly, so an edit to them starts no Cargo at all.
+//! Each run of the host's rustc becomes a [`unit`] with the same sources, `cfg`s, variables, generated files and
+//! procedural macros. The crate's own comes from the [`host`]'s command line, and the [`graph`] of the others from what
+//! Cargo has recorded. The [`store`] compiles each unit, and checks that its [`sources`] are what the host's rustc read.
 //!
-//! An error of kind [`Kernel`](crate::ErrorKind::Kernel) from here holds what rustc said of the user's code.
+//! An error of kind [`Kernel`](crate::ErrorKind::Kernel) from here says why there is no bitcode, where the host's
+//! rustc is likely to have an error of its own.
 
-mod agreement;
-mod command_line;
-mod crates;
-mod dep_info;
-mod dependencies;
-mod features;
-mod host_units;
-mod libraries;
-mod macros;
-mod manifest;
+mod graph;
+mod host;
 mod origin;
-mod outer;
-mod rustc;
-mod script;
-mod stub;
-mod versions;
-#[cfg(test)]
-#[expect(dead_code, reason = "its `main` runs only as a program")]
-mod wrapper;
+mod processor;
+mod sources;
+mod store;
+mod unit;
 
-pub(crate) use crates::Crate;
+pub(crate) use host::HostRustc;
 
+use crate::cargo::Records;
 use crate::compiler::Input;
+use crate::digest::Digest;
 use crate::environment::Script;
-use crate::error::{ErrorKind, Result};
-use crate::{Build, inputs};
-use dependencies::Dependencies;
-use manifest::Package;
-use outer::Outer;
-use script::ScriptOutput;
-use std::collections::HashMap;
-use std::fmt;
-use std::path::Path;
-
-/// What stands for `OUT_DIR` in debug information.
-const GENERATED: &str = "OUT_DIR";
-
-/// See "The device pass" in `docs/architecture.md`.
-const FLAGS: &[&str] = &[
-    "--cfg=aptus_device",
-    "-Clinker-plugin-lto",
-    "-Cno-prepopulate-passes",
-    "-Copt-level=0",
-    "-Ccodegen-units=1",
-    "-Csymbol-mangling-version=v0",
-];
-
-/// How the options for the checks start.
-const CHECK_OPTIONS: &[&str] = &["-Cdebug-assertions=", "-Coverflow-checks="];
-
-/// One way to compile a crate and all that it depends on.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Flavour {
-    /// With dev-dependencies, and with unwinding, on which rustc insists for tests.
-    dev: bool,
-    /// With debug information for types.
-    types: bool,
-}
-
-impl Flavour {
-    fn of(krate: &Crate, types: bool) -> Self {
-        let dev = krate.has_dev_dependencies();
-        Self { dev, types }
-    }
-}
-
-impl fmt::Display for Flavour {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if self.dev { "-dev" } else { "" })?;
-        f.write_str(if self.types { "-types" } else { "" })
-    }
-}
+use crate::error::Result;
+use crate::inputs::{self, Input as Noted};
+use crate::toolchain::Toolchain;
+use crate::workers::Workers;
+use aptus_core::symbols::{ENTRY_PREFIX, TYPE_PREFIX};
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use store::{Library, Store};
+use unit::Externs;
 
 pub(crate) struct DevicePass<'a> {
-    script: &'a Script,
-    package: Package,
-    outer: Outer,
-    output: ScriptOutput,
-    crates: Vec<Crate>,
-    dependencies: HashMap<Flavour, Result<Dependencies>>,
+    pub(crate) script: &'a Script,
+    pub(crate) toolchain: &'a Toolchain,
+    pub(crate) host: &'a HostRustc,
+    pub(crate) workers: &'a Workers,
 }
 
-impl<'a> DevicePass<'a> {
-    pub(crate) fn new(script: &'a Script, build: &Build) -> Result<Self> {
-        let package = Package::read(&script.manifest_dir, &script.features)?;
-        package.manifest.watch();
-        let mut pass = Self {
-            script,
-            outer: Outer::find(script, &package)?,
-            package,
-            output: ScriptOutput::collect(script)?,
-            crates: Vec::new(),
-            dependencies: HashMap::new(),
-        };
-        pass.crates = crates::find(&pass.package, &script.package, build, pass.is_dependency());
-        for (index, krate) in pass.crates.iter().enumerate() {
-            if let Some(twin) = pass.crates[..index]
-                .iter()
-                .find(|other| other.key() == krate.key())
-            {
-                return Err(ErrorKind::Configuration.with(format_args!(
-                    "`{}` and `{}` have one crate name, so their kernels cannot be told apart; rename one",
-                    twin.root.display(),
-                    krate.root.display()
-                )));
-            }
-        }
-        Ok(pass)
-    }
+/// A crate and all that it depends on, as bitcode.
+pub(crate) struct Bitcode {
+    own: Library,
+    dependencies: Vec<Library>,
+    has_type_information: bool,
+}
 
-    pub(crate) fn crates(&self) -> &[Crate] {
-        &self.crates
-    }
-
-    /// Whether the package is outside the workspace that is being built.
-    fn is_dependency(&self) -> bool {
-        self.package.workspace.folder != self.outer.workspace.folder
-    }
-
-    /// The bitcode of a crate and of what it depends on. Its files are noted as inputs.
-    pub(crate) fn bitcode(
-        &mut self,
-        krate: &Crate,
-        types: bool,
-        sysroot_libraries: &Path,
-    ) -> Result<Input> {
-        let flavour = Flavour::of(krate, types);
-        if !self.dependencies.contains_key(&flavour) {
-            let built = self
-                .dependencies(flavour)
-                .inspect_err(|_| self.run_again_next_time());
-            self.dependencies.insert(flavour, built);
-        }
-        let dependencies = self.dependencies[&flavour].as_ref().map_err(Clone::clone)?;
-        let library = match self.library_for(krate) {
-            Some(library) => Some((
-                library,
-                self.run_rustc(library, flavour, dependencies, None)?,
-            )),
-            None => None,
-        };
-        let linked = library
-            .as_ref()
-            .map(|(library, rlib)| (*library, rlib.as_path()));
-        let own = self.run_rustc(krate, flavour, dependencies, linked)?;
-        if let Some(host) = (self.script.host_rustc()).filter(|host| host.key == krate.key()) {
-            self.compare_with_host(&host.options, krate, flavour, dependencies)?;
-        }
-
-        let bitcode = dependencies
-            .libraries
-            .iter()
-            .filter(|library| library.is_bitcode());
-        let (base, label) = self.base();
-        let own_roots = [
-            (label.unwrap_or_default(), base.to_owned()),
-            (GENERATED.to_owned(), self.output.out_dir.clone()),
-        ];
-        let roots = bitcode
-            .clone()
-            .map(|library| (library.label.clone(), library.folder.clone()));
-        Ok(Input {
-            own: vec![own],
-            dependencies: library
-                .map(|(_, rlib)| rlib)
-                .into_iter()
-                .chain(bitcode.map(|library| library.file.clone()))
-                .collect(),
-            sysroot_libraries: sysroot_libraries.to_owned(),
-            source_roots: own_roots.into_iter().chain(roots).collect(),
+impl DevicePass<'_> {
+    /// With `types`, the debug information describes types and variables, and not only lines.
+    pub(crate) fn run(&self, types: bool) -> Result<Bitcode> {
+        let store = Store::open(self, types)?;
+        // Cargo compiles a library again whenever it does one below, so the direct ones stand for all.
+        let files = Vec::from_iter(self.host.externs().map(|(_, file)| file));
+        let name = Digest::of(&(&files, self.host.profile_options(), types));
+        let state = self.script.work_dir().join(format!("dependencies/{name}"));
+        let (dependencies, externs) = inputs::remember(&state, &store, || {
+            files.iter().for_each(inputs::product);
+            self.compile_dependencies(&store)
+        })?;
+        let records = Records::around([self.script.out_dir.as_path()].into_iter(), self.workers);
+        let own = self.own_unit(externs, &records)?;
+        Ok(Bitcode {
+            own: store.compile(own, &dependencies)?,
+            dependencies,
             has_type_information: types,
         })
     }
 
-    /// The package's library, if `krate` can use it.
-    fn library_for(&self, krate: &Crate) -> Option<&Crate> {
-        self.crates
-            .first()
-            .filter(|first| first.is_library() && krate.kind != crates::Kind::Lib)
-    }
-
-    /// Of the user's flags, only those that change what code means. The others are for the host's processor or tools.
-    fn rustflags(&self, flavour: Flavour) -> Vec<String> {
-        let mut flags: Vec<_> = FLAGS.iter().map(|&flag| flag.to_owned()).collect();
-        flags.push(format!(
-            "-Cdebuginfo={}",
-            if flavour.types {
-                "2"
-            } else {
-                "line-tables-only"
+    fn compile_dependencies(&self, store: &Store) -> Result<(Vec<Library>, Externs)> {
+        let (units, externs) = graph::read(self)?;
+        let mut libraries = Vec::new();
+        // The units come in an order of levels, and those of one level do not depend on each other.
+        while let pending @ [_, ..] = &units[libraries.len()..] {
+            let is_ready =
+                |unit: &&unit::Unit| unit.externs.values().all(|&index| index < libraries.len());
+            let level = Vec::from_iter(pending.iter().take_while(is_ready));
+            let name = |unit: &&unit::Unit| unit.crate_name.clone();
+            let compiled = (self.workers).map(&level, name, |&unit| {
+                store.compile(unit.clone(), &libraries)
+            });
+            libraries.extend(compiled.into_iter().collect::<Result<Vec<_>>>()?);
+        }
+        for library in &libraries {
+            library
+                .files()
+                .chain(&library.read.files)
+                .for_each(inputs::product);
+            for name in library.unit.inherited_variables(&library.read) {
+                inputs::note(Noted::Variable(name.clone()));
             }
-        ));
-        flags.extend((!flavour.dev).then(|| "-Cpanic=abort".to_owned()));
-        flags.extend(self.users_options(&["--cfg="]));
-        flags
+        }
+        Ok((libraries, externs))
+    }
+}
+
+impl Bitcode {
+    fn libraries(&self) -> impl Iterator<Item = &Library> {
+        self.dependencies.iter().chain([&self.own])
     }
 
-    fn users_options(&self, prefixes: &[&str]) -> Vec<String> {
-        let mut options = aptus_core::rustc::options(&self.script.rustflags);
-        options.retain(|option| prefixes.iter().any(|prefix| option.starts_with(prefix)));
-        options
+    /// Tells this crate apart from the same crate with other features or options.
+    pub(crate) fn key(&self) -> &str {
+        &self.own.key
     }
 
-    fn is_generated(&self, file: &Path) -> bool {
-        file.starts_with(&self.script.out_dir) || file.starts_with(self.nested_dir())
+    pub(crate) fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.libraries().flat_map(Library::files)
     }
 
-    fn watch_file(&self, file: &Path) {
-        match self.is_generated(file) {
-            true => inputs::product(file),
-            false => inputs::source(file),
+    pub(crate) fn input(&self, toolchain: &Toolchain) -> Input {
+        self.input_from(toolchain, |library| &library.file)
+    }
+
+    /// Another input that must give the same code, and the names of the procedural macros that may have made it differ.
+    pub(crate) fn second_input(&self, toolchain: &Toolchain) -> Option<(Input, BTreeSet<&str>)> {
+        self.own.second.as_ref()?;
+        let differing = self.libraries().filter(|library| library.second.is_some());
+        let macros = differing.flat_map(|library| &library.foreign_macros);
+        let input = self.input_from(toolchain, Library::second_or_first);
+        Some((input, macros.map(String::as_str).collect()))
+    }
+
+    fn input_from(&self, toolchain: &Toolchain, file: impl Fn(&Library) -> &Path) -> Input {
+        let rlibs = self
+            .dependencies
+            .iter()
+            .filter(|library| !library.unit.is_macro());
+        Input {
+            own: vec![file(&self.own).to_owned()],
+            dependencies: rlibs.map(|library| file(library).to_owned()).collect(),
+            sysroot_libraries: toolchain.libraries.clone(),
+            source_roots: self
+                .libraries()
+                .flat_map(|library| library.unit.labels.clone())
+                .collect(),
+            has_type_information: self.has_type_information,
         }
     }
 
-    /// For a failure whose inputs are unknown. Cargo takes a missing file for a changed one.
-    fn run_again_next_time(&self) {
-        inputs::source(self.script.work_dir().join("never-written"));
+    /// The files and variables that the device pass has read, but for those that Cargo is known to watch.
+    pub(crate) fn unwatched(&self) -> (BTreeSet<&Path>, BTreeSet<&String>) {
+        let (mut files, mut variables) = (BTreeSet::new(), BTreeSet::new());
+        for Library { unit, read, .. } in self.libraries() {
+            let hosts = BTreeSet::from_iter(unit.host.files.iter().flatten());
+            let own = read.files.iter().filter(|file| !hosts.contains(file));
+            files.extend(own.filter(|file| file.is_file()).map(|file| file.as_path()));
+            variables.extend(unit.inherited_variables(read));
+        }
+        (files, variables)
     }
 }
+
+/// Why a crate has no code, given what rustc `said`.
+fn explain_failure(said: &str) -> String {
+    // Such a symbol appears in an error only if it is defined twice.
+    let is_defined_twice = |prefix| said.contains(&format!("symbol `{prefix}"));
+    let summary = match [ENTRY_PREFIX, TYPE_PREFIX]
+        .into_iter()
+        .any(is_defined_twice)
+    {
+        true => TWINS,
+        false => "the crate does not compile in the device pass, where `aptus_device` is set",
+    };
+    format!("{summary}\n{said}")
+}
+
+const TWINS: &str = "one call of a macro writes an item twice in a module, with the same name and text, so its copies cannot \
+    be told apart. Give each copy its own name or its own module";

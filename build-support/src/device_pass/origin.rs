@@ -1,108 +1,102 @@
 //! What a crate's device code is made from, in terms that are the same on every machine.
 
-use super::dep_info::DepInfo;
-use super::{CHECK_OPTIONS, Crate, DevicePass, Flavour, GENERATED};
+use super::processor::{any_source, tested_values};
+use super::store::Library;
+use super::unit::GENERATED;
+use super::{Bitcode, DevicePass};
 use crate::archive::Origin;
 use crate::digest::Digest;
 use crate::error::Result;
-use crate::files;
+use crate::{environment, files};
 use std::path::Path;
 
-/// What `aptus` itself depends on. They put nothing of their own into a kernel, so any release of them will do.
-const NEUTRAL_PACKAGES: &[&str] = &["aptus-macros", "bytemuck", "bytemuck_derive", "strsim"];
-
 impl DevicePass<'_> {
-    /// Call it after [`bitcode`](Self::bitcode), with the same `types`.
-    pub(crate) fn origin(&self, krate: &Crate, types: bool) -> Result<Origin> {
-        let flavour = Flavour::of(krate, types);
-        let dependencies = self.dependencies[&flavour].as_ref().map_err(Clone::clone)?;
-        let cfgs = self.cfgs(dependencies);
-        let check_flags = self.users_options(CHECK_OPTIONS);
+    pub(crate) fn origin(&self, bitcode: &Bitcode) -> Result<Origin> {
         let mut origin = Origin::default();
-        let mut set = |name: &str, values: Vec<&str>| {
-            origin.settings.insert(name.to_owned(), values.join(" "))
-        };
-        set("the Cargo target", vec![&self.script.triple]);
-        set("the edition", vec![&krate.edition]);
-        set("the cfgs", cfgs.iter().map(String::as_str).collect());
-        set(
-            "the checks in rustflags",
-            check_flags.iter().map(String::as_str).collect(),
-        );
-        for own in self.library_for(krate).into_iter().chain([krate]) {
-            let info = self.dep_info_of(own, flavour)?;
-            self.add_sources(
-                &mut origin,
-                &self.script.package,
-                &self.script.manifest_dir,
-                &info,
-            )?;
-        }
-        for library in &dependencies.libraries {
-            if NEUTRAL_PACKAGES.contains(&library.package.as_str()) {
-                continue;
-            }
-            let mut info = library.dep_info()?;
-            info.files.extend(library.build_script.clone());
-            self.add_sources(&mut origin, &library.package, &library.folder, &info)?;
+        let mut set =
+            |name: &str, value: &str| origin.settings.insert(name.to_owned(), value.to_owned());
+        set("the Cargo target", &self.script.triple);
+        set("the edition", &bitcode.own.unit.edition);
+        for library in bitcode
+            .libraries()
+            .filter(|library| !library.unit.package.is_neutral())
+        {
+            add_sources(&mut origin, library)?;
             // Whatever aptus's own features add is for the host.
-            if !["aptus", "aptus-core", "aptus-math"].contains(&library.package.as_str()) {
-                let name = format!("for `{}` the options", library.package);
+            if !library.unit.package.is_part_of_aptus() {
+                // Two versions of a package share their names, and so an entry.
+                let name = format!("for `{}` the options", library.unit.package.name);
                 origin
                     .settings
                     .entry(name)
                     .or_default()
-                    .push_str(&library.options.join(" "));
+                    .push_str(&options(library)?.join(" "));
             }
         }
         Ok(origin)
     }
+}
 
-    fn add_sources(
-        &self,
-        origin: &mut Origin,
-        package: &str,
-        folder: &Path,
-        info: &DepInfo,
-    ) -> Result<()> {
-        // Two versions of a package share their names, and so an entry.
-        let mut add = |name: String, content: &[u8]| {
-            origin
-                .sources
-                .entry(name)
-                .or_default()
-                .push_str(&Digest::of_bytes(content).to_string());
-        };
-        for file in &info.files {
-            let bare = Path::new(file.file_name().unwrap_or_default());
-            let name = match file.strip_prefix(folder) {
-                _ if self.is_generated(file) => Path::new(GENERATED).join(bare),
-                Ok(inside) => inside.to_owned(),
-                Err(_) => Path::new("..").join(bare),
-            };
-            let mut content = files::read(file)?;
-            // rustc reads a module with CRLF as it reads one without.
-            if file.extension() == Some("rs".as_ref()) && memchr::memchr(b'\r', &content).is_some()
-            {
-                content = String::from_utf8_lossy(&content)
-                    .replace("\r\n", "\n")
-                    .into_bytes();
-            }
-            add(format!("{package}/{}", name.display()), &content);
-        }
-        for (name, value) in &info.variables {
-            // A folder serves to find files, which count by their content.
-            if !value
-                .as_ref()
-                .is_some_and(|value| Path::new(value).is_absolute())
-            {
-                let value = value.as_ref().map(|value| format!("={value}"));
-                add(
-                    format!("{package}/${name}"),
-                    value.unwrap_or_default().as_bytes(),
-                );
-            }
-        }
-        Ok(())
+/// The host's processor and its way to panic count only for a crate that tests them, so that an archive serves more builds.
+fn options(library: &Library) -> Result<Vec<String>> {
+    let meaning = &library.unit.meaning;
+    let mut options = Vec::from_iter(meaning.cfgs.iter().cloned());
+    if library.unit.is_macro() {
+        options.retain(|cfg| cfg.starts_with("feature="));
+        return Ok(options);
     }
+    options.extend(meaning.checks.options());
+    let tests = |key| {
+        any_source(&library.read.files, |text| {
+            tested_values(text, key).next().is_some()
+        })
+    };
+    if meaning.panic != "unwind" && tests("panic")? {
+        options.push(format!("panic={}", meaning.panic));
+    }
+    if !meaning.processor.is_empty() && tests("target_feature")? {
+        options.push(format!(
+            "target_feature={}",
+            environment::from_cargo("CARGO_CFG_TARGET_FEATURE")?
+        ));
+    }
+    Ok(options)
+}
+
+fn add_sources(origin: &mut Origin, library: &Library) -> Result<()> {
+    let package = &library.unit.package;
+    let mut add = |name: String, content: &[u8]| {
+        let digests = origin
+            .sources
+            .entry(format!("{}/{name}", package.name))
+            .or_default();
+        digests.push_str(&Digest::of_bytes(content).to_string());
+    };
+    for file in library.read.files.iter().map(|file| files::normalise(file)) {
+        let bare = Path::new(file.file_name().unwrap_or_default());
+        let name = match file.strip_prefix(&package.folder) {
+            _ if package.has_generated(&file) => Path::new(GENERATED).join(bare),
+            Ok(inside) => inside.to_owned(),
+            Err(_) => Path::new("..").join(bare),
+        };
+        let mut content = files::read(&file)?;
+        // rustc reads a module with CRLF as it reads one without.
+        if file.extension() == Some("rs".as_ref()) && memchr::memchr(b'\r', &content).is_some() {
+            content = String::from_utf8_lossy(&content)
+                .replace("\r\n", "\n")
+                .into_bytes();
+        }
+        add(name.display().to_string(), &content);
+    }
+    for (name, value) in &library.read.variables {
+        // A folder serves to find files, which count by their content.
+        if !value
+            .as_ref()
+            .is_some_and(|value| Path::new(value).is_absolute())
+        {
+            let value = value.as_ref().map(|value| format!("={value}"));
+            add(format!("${name}"), value.unwrap_or_default().as_bytes());
+        }
+    }
+    Ok(())
 }

@@ -39,6 +39,14 @@ impl Context {
             errors
         ));
         call!(LLVMContextSetDiscardValueNames(context.raw, 1));
+        // Bitcode lists each kind of metadata that its context has met, and rustc has one of its own for assembly.
+        // With that kind always there, assembly elsewhere in a crate does not change the bitcode of a kernel.
+        let kind = c"srcloc";
+        call!(LLVMGetMDKindIDInContext(
+            context.raw,
+            kind.as_ptr(),
+            kind.count_bytes() as u32
+        ));
         context
     }
 

@@ -3,6 +3,7 @@
 mod render;
 mod trace;
 
+pub(crate) use render::Message;
 pub(super) use render::render;
 pub(super) use trace::{Frame, Tracer, is_standard, rust_path, symbols_in};
 

@@ -3,14 +3,37 @@
 use super::Diagnostic;
 use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
 use aptus_core::requirements::Location;
+use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 use std::fs;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+/// A diagnostic as users and their editors get it.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Message {
+    pub(crate) is_error: bool,
+    pub(crate) title: String,
+    /// There is none if the file cannot be read.
+    pub(crate) span: Option<Span>,
+    pub(crate) drawn: String,
+}
+
+/// A part of one line. Lines and columns count from 1.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Span {
+    pub(crate) file: PathBuf,
+    pub(crate) bytes: Range<usize>,
+    pub(crate) line: usize,
+    pub(crate) columns: Range<usize>,
+}
+
 /// Draws each distinct diagnostic, in the order of the source. `roots` are those of
 /// [`Input::source_roots`](crate::compiler::Input::source_roots).
-pub(crate) fn render(mut diagnostics: Vec<Diagnostic>, roots: &[(String, PathBuf)]) -> Vec<String> {
+pub(crate) fn render(
+    mut diagnostics: Vec<Diagnostic>,
+    roots: &[(String, PathBuf)],
+) -> Vec<Message> {
     diagnostics.sort();
     diagnostics.dedup();
     let mut sources = Sources {
@@ -31,54 +54,73 @@ pub(crate) fn render(mut diagnostics: Vec<Diagnostic>, roots: &[(String, PathBuf
         }
         let help = diagnostic.help.iter();
         groups.extend(help.map(|help| Group::with_title(Level::HELP.secondary_title(help))));
-        Renderer::plain().render(&groups)
+        Message {
+            is_error: diagnostic.is_error,
+            title: diagnostic.title.clone(),
+            span: sources.line(&diagnostic.at).map(|(_, span, _)| span),
+            drawn: Renderer::plain().render(&groups),
+        }
     };
     diagnostics.iter().map(draw).collect()
 }
 
 struct Sources<'a> {
     roots: &'a [(String, PathBuf)],
-    files: HashMap<String, Vec<String>>,
+    /// The path and the text of each file that has been asked for.
+    files: HashMap<String, (PathBuf, String)>,
 }
 
 impl Sources<'_> {
-    /// The marked line, or only its position if the file cannot be read.
-    fn excerpt(&mut self, at: &Location, label: &str) -> Element<'static> {
-        let lines = self.files.entry(at.file.clone()).or_insert_with(|| {
+    /// The text of a line, and the marked expression: in the file, and in that text.
+    fn line(&mut self, at: &Location) -> Option<(&str, Span, Range<usize>)> {
+        let (file, text) = self.files.entry(at.file.clone()).or_insert_with(|| {
             let within = |(prefix, folder): &(String, PathBuf)| {
                 Some((
                     prefix.len(),
                     folder.join(Path::new(&at.file).strip_prefix(prefix).ok()?),
                 ))
             };
-            let path = self
+            let paths = self
                 .roots
                 .iter()
                 .filter_map(within)
-                .max_by_key(|found| found.0);
-            let text = path
-                .and_then(|(_, path)| fs::read_to_string(path).ok())
-                .unwrap_or_default();
-            text.trim_start_matches('\u{feff}')
-                .lines()
-                .map(str::to_owned)
-                .collect()
+                .filter(|found| found.1.is_file());
+            let (_, path) = paths.max_by_key(|found| found.0).unwrap_or_default();
+            let text = fs::read_to_string(&path).unwrap_or_default();
+            (path, text)
         });
-        let (number, column) = (at.line as usize, at.column as usize);
-        let Some(line) = lines.get(number.wrapping_sub(1)) else {
+        let number = at.line as usize;
+        let line = text
+            .trim_start_matches('\u{feff}')
+            .lines()
+            .nth(number.checked_sub(1)?)?;
+        let (offset, marked) = (
+            line.as_ptr().addr() - text.as_ptr().addr(),
+            expression_at(line, at.column as usize),
+        );
+        let column = |byte| line[..byte].chars().count() + 1;
+        let span = Span {
+            file: file.clone(),
+            bytes: offset + marked.start..offset + marked.end,
+            line: number,
+            columns: column(marked.start)..column(marked.end),
+        };
+        Some((line, span, marked))
+    }
+
+    /// The marked line, or only its position if the file cannot be read.
+    fn excerpt(&mut self, at: &Location, label: &str) -> Element<'static> {
+        let Some((line, span, marked)) = self.line(at) else {
             return Origin::path(at.file.clone())
-                .line(number)
-                .char_column(column)
+                .line(at.line as usize)
+                .char_column(at.column as usize)
                 .into();
         };
         let label = (!label.is_empty()).then(|| label.to_owned());
-        let mark = AnnotationKind::Primary
-            .span(expression_at(line, column))
-            .label(label);
-        Snippet::source(line.clone())
-            .line_start(number)
+        Snippet::source(line.to_owned())
+            .line_start(span.line)
             .path(at.file.clone())
-            .annotation(mark)
+            .annotation(AnnotationKind::Primary.span(marked).label(label))
             .into()
     }
 }

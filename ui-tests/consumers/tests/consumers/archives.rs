@@ -41,6 +41,17 @@ fn an_archive_serves_exactly_the_build_that_it_was_made_from() {
     without_tools("run").prints("5");
     without_tools("run --release").prints("5");
 
+    project.cargo("test").succeeds();
+    (without_tools("test").fails())
+        .says("has no kernel of this crate")
+        .says("`.tests(true)`");
+    project.build(".prebuilt(\"tests.aptus\").tests(true)");
+    project
+        .aptus("archive --profile dev --output tests.aptus")
+        .succeeds();
+    without_tools("test").succeeds();
+    project.build(".prebuilt(\"kernels.aptus\")");
+
     without_tools("build")
         .env("FAST", "1")
         .fails()

@@ -1,7 +1,8 @@
 //! The device pass sees the dependencies, features and profile that the host sees.
 
 use crate::project::{
-    Project, build_script, kernel, manifest, plain_manifest, program, repository, shared_target,
+    HOST, Project, build_script, kernel, manifest, plain_manifest, program, repository,
+    shared_target,
 };
 use crate::run::{is_installed, skip};
 
@@ -263,8 +264,7 @@ fn checks_follow_the_profile() {
 fn kernel_crates_with_equal_names_that_depend_on_each_other() {
     let rest = "old = { package = 'twin', path = 'old' }\nnew = { package = 'twin', path = 'new' }\n[workspace]\nexclude = ['old', 'new']";
     let project = Project::new("twins", rest);
-    for (folder, version, targets) in [("old", "1.0.0", "cpu"), ("new", "2.0.0", "cpu, compute_75")]
-    {
+    for (folder, version, targets) in [("old", "1.0.0", "cpu"), ("new", "2.0.0", "cpu, small")] {
         let items = "#[inline(never)] pub fn has_gpu() -> u32 { any_device_has!(gpu) as u32 + 2 * all_devices_have!(cpu) as u32 }";
         project
             .write(
@@ -272,8 +272,14 @@ fn kernel_crates_with_equal_names_that_depend_on_each_other() {
                 manifest("twin", "[workspace]").replace("1.0.0", version),
             )
             .write(
+                &format!("{folder}/targets.toml"),
+                "[targets.small]\nbase = 'compute_75'",
+            )
+            .write(
                 &format!("{folder}/build.rs"),
-                build_script(&format!(".targets([{targets:?}])")),
+                build_script(&format!(
+                    ".target_file(\"targets.toml\").targets([{targets:?}])"
+                )),
             )
             .write(
                 &format!("{folder}/src/lib.rs"),
@@ -291,19 +297,36 @@ fn kernel_crates_with_equal_names_that_depend_on_each_other() {
         .arg(project.executable())
         .succeeds()
         .says("3 kernels");
+}
 
-    // The device pass built no second compiler for the build scripts of the two.
-    let nested = std::fs::read_dir(shared_target().join("debug/build"))
-        .unwrap()
-        .map(|entry| entry.unwrap().path());
-    let built = nested
-        .filter_map(|folder| std::fs::read_dir(folder.join("debug/deps")).ok())
-        .flatten();
-    let names: Vec<_> = built
-        .map(|entry| entry.unwrap().file_name().into_string().unwrap())
-        .collect();
-    assert!(names.iter().any(|name| name.starts_with("libaptus_build-")));
-    assert!(!names.iter().any(|name| name.starts_with("libobject-")));
+#[test]
+fn a_library_whose_source_lies_outside_its_package_and_one_whose_script_is_overridden() {
+    let project = Project::new(
+        "unusual",
+        "unusual-2d.path = 'crates/2d'\nunusual-sys.path = 'unusual-sys'",
+    );
+    project
+        .write(
+            "crates/2d/Cargo.toml",
+            plain_manifest(
+                "unusual-2d",
+                "[lib]\nname = 'flat'\npath = '../../common/lib.rs'",
+            ),
+        )
+        .write("common/lib.rs", "pub fn value() -> u32 { 2 }")
+        .library(
+            "unusual-sys",
+            "links = 'unusual'",
+            "pub fn value() -> u32 { cfg!(overridden) as u32 }",
+        )
+        .write("unusual-sys/build.rs", "fn main() {}")
+        .write(
+            ".cargo/config.toml",
+            format!("target.{HOST}.unusual.rustc-cfg = ['overridden']"),
+        )
+        .main("", "10 * flat::value() + unusual_sys::value()")
+        .cargo("run")
+        .prints("21");
 }
 
 #[test]

@@ -62,6 +62,20 @@ fn from_a_git_url_in_a_folder_with_spaces_and_accents() {
     project.cold_cargo("run").prints("1");
     assert_eq!(Vec::from_iter(files_in(&project.root).into_keys()), before);
 
+    // Cargo keeps what it has built when a project moves, though its records name the old place.
+    let moved = outside.path().join("moved");
+    fs::rename(&project.root, &moved).unwrap();
+    let project = Project {
+        root: moved,
+        ..project
+    };
+    project
+        .main(KERNELS, "2")
+        .cold_cargo("run")
+        .prints("2")
+        .says_times(1, "Compiling");
+    project.main(KERNELS, "1").cold_cargo("run").prints("1");
+
     let here = Project::new("anywhere", "");
     here.main(KERNELS, "1").cargo("run").prints("1");
     let [there, here] = [project.path("target/debug/anywhere"), here.executable()]

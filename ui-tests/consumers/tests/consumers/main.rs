@@ -11,13 +11,16 @@
 mod agreement;
 mod archives;
 mod cache;
+mod cargo_records;
 mod cli;
 mod dependencies;
+mod diagnostics;
 mod distribution;
 mod missing_code;
 #[path = "../../../notice.rs"]
 mod notice;
 mod objects;
+mod processors;
 mod project;
 mod rebuilds;
 mod run;

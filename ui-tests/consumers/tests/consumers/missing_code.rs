@@ -86,7 +86,7 @@ fn a_kernel_whose_arguments_differ_between_the_passes() {
 }
 
 #[test]
-fn kernels_of_tests_examples_and_benches_need_to_be_asked_for() {
+fn kernels_of_tests_examples_and_benches_have_code() {
     let rest = "[dev-dependencies]\nonly-for-tests.path = 'only-for-tests'\n[[bench]]\nname = 'timing'\nharness = false";
     let project = Project::new("dev-targets", rest);
     let in_test = |value| {
@@ -121,14 +121,6 @@ fn kernels_of_tests_examples_and_benches_need_to_be_asked_for() {
             "benches/timing.rs",
             program("", "dev_targets::shared() + 4"),
         );
-    (project.cargo("build --all-targets --keep-going").fails())
-        .says_times(2, "kernel `dev_targets::tests::answer` has no device code")
-        .says("kernel `outer::answer`")
-        .says("kernel `demo::answer`")
-        .says("kernel `timing::answer`")
-        .says("`.tests(true)`");
-
-    project.build(".tests(true).examples(true).benches(true)");
     project
         .cargo("test --all-targets -- --nocapture")
         .succeeds()

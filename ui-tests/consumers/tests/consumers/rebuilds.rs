@@ -1,5 +1,6 @@
 //! A build does what changed, and nothing else.
 
+use crate::agreement::{MACRO_MANIFEST, value_macro};
 use crate::project::{Project, program};
 
 #[test]
@@ -46,6 +47,38 @@ fn each_kind_of_edit_reaches_the_device() {
     assert_eq!(targets(), r#"["cpu","compute_90"]"#);
 }
 
+#[test]
+fn what_only_the_device_pass_reads_is_watched() {
+    let project = Project::new("one-sided", "one-sided-lib.path = 'one-sided-lib'");
+    let sides = "#[cfg(aptus_device)] mod side; #[cfg(not(aptus_device))] mod side { pub const N: usize = 0; }";
+    let source = format!(
+        r#"use aptus::prelude::*; {sides}
+        #[kernel] fn sum(_: Item, out: &mut usize) {{ *out = side::N + one_sided_lib::N }}
+        fn main() -> aptus::Result<()> {{
+            let queue = Queue::new(&Device::cpu())?;
+            let mut out = queue.zeroed(1)?;
+            sum::launch(&queue, 1, &mut out)?;
+            Ok(println!("{{}}", out.to_vec()?[0]))
+        }}"#
+    );
+    let by_variable = r#"pub const N: usize = 10 + match option_env!("ONE_SIDED") { Some(_) => 100, None => 0 };"#;
+    project
+        .library("one-sided-lib", "", &format!("{sides} pub use side::N;"))
+        .write("one-sided-lib/src/side.rs", by_variable)
+        .write("src/side.rs", "pub const N: usize = 1;")
+        .write("src/main.rs", source);
+    project.cargo("run").prints("11");
+    project
+        .edit("src/side.rs", "1", "2")
+        .cargo("run")
+        .prints("12");
+    project
+        .edit("one-sided-lib/src/side.rs", "10 +", "20 +")
+        .cargo("run")
+        .prints("22");
+    project.cargo("run").env("ONE_SIDED", "1").prints("122");
+}
+
 /// A result for a kernel whose code no earlier run of the tests has left in the target directory.
 fn unseen_number() -> String {
     (std::time::UNIX_EPOCH.elapsed().unwrap().as_millis() as u32).to_string()
@@ -74,22 +107,26 @@ fn an_edit_to_host_code_makes_no_new_library() {
 #[test]
 fn a_build_recovers_from_ctrl_c() {
     let project = Project::new("interrupted", "interrupted-lib.path = 'interrupted-lib'");
-    // First while the nested Cargo holds its lock, and then with half of a library written.
-    let script = r#"fn main() {
-        println!("cargo::rerun-if-changed=build.rs");
-        if std::env::var("CARGO_CFG_APTUS_DEVICE").is_ok() && std::env::var("INTERRUPT").is_ok() {
+    // First while the device pass compiles a dependency, and then with half of a library written.
+    let interrupt = r#"fn interrupt() -> u32 {
+        if std::env::var("APTUS_IN_DEVICE_PASS").is_ok() && std::env::var("INTERRUPT").is_ok() {
             std::process::Command::new("sh").args(["-c", "kill -INT 0"]).status().unwrap();
         }
+        0
     }"#;
     let archiver = project.shell_script("broken-ar", "echo '!<arch>' > draft.a; kill -INT 0");
     let value = unseen_number();
     project
         .library(
             "interrupted-lib",
-            "",
-            &format!("pub fn value() -> u32 {{ {value} }}"),
+            "[dependencies]\ninterrupted-macro.path = '../interrupted-macro'",
+            &format!("pub fn value() -> u32 {{ {value} + interrupted_macro::value!() }}"),
         )
-        .write("interrupted-lib/build.rs", script)
+        .library(
+            "interrupted-macro",
+            MACRO_MANIFEST,
+            &value_macro(interrupt, "interrupt()"),
+        )
         .main("", "interrupted_lib::value()");
     for (name, value) in [("INTERRUPT", "1".as_ref()), ("AR", archiver.as_os_str())] {
         let output = project

@@ -1,14 +1,14 @@
 //! Wrappers, flags and vendor tools around the build.
 
 use crate::project::{HOST, Project, kernel, shared_target};
-use crate::run::{Run, skip};
+use crate::run::skip;
 use std::path::Path;
 
 /// Enough arithmetic for the host's processor to make a difference, if it could.
-const FLOATS: &str = "#[kernel] fn floats(item: Item, x: &[f32], y: &mut f32) { *y = x[item.index()].mul_add(*y, 1.0).floor(); }";
+pub const FLOATS: &str = "#[kernel] fn floats(item: Item, x: &[f32], y: &mut f32) { *y = x[item.index()].mul_add(*y, 1.0).floor(); }";
 
 /// Makes the next build start over for this package.
-fn clean(project: &Project, options: &str) {
+pub fn clean(project: &Project, options: &str) {
     project
         .cargo(&format!("clean -p {} {options}", project.name))
         .succeeds();
@@ -64,42 +64,6 @@ fn an_editors_wrapper_that_compiles_nothing_spoils_no_later_build() {
         .env("RUSTC_WRAPPER", wrapper)
         .succeeds();
     project.cargo("run").prints("4");
-}
-
-#[test]
-fn flags_for_the_host_stay_out_of_the_device_pass() {
-    let project = Project::new("flagged", "");
-    // With `--target`, the flags do not rebuild the build helper.
-    let target = format!("--target {HOST}");
-    let executable = shared_target().join(HOST).join("debug/flagged");
-    let run = || {
-        project
-            .cargo(&format!("run {target}"))
-            .env("LLVM_PROFILE_FILE", "/dev/null")
-    };
-    project.main(FLOATS, "1");
-    run().prints("1");
-    let plain = project.images(&executable);
-
-    let flags = [
-        "-Cinstrument-coverage",
-        "-C",
-        "target-cpu=native",
-        "--cfg",
-        "chosen",
-    ];
-    let check = |run: Run| {
-        clean(&project, &target);
-        run.prints("1");
-        assert!(project.images(&executable) == plain);
-    };
-    check(run().env("RUSTFLAGS", flags.join(" ")));
-    check(run().env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f")));
-    project.write(".cargo/config.toml", format!("build.rustflags = {flags:?}"));
-    check(run());
-    // A `cfg` among them is part of what the code means.
-    project.main("", "cfg!(chosen) as u32");
-    run().prints("1");
 }
 
 #[test]

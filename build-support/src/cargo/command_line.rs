@@ -20,7 +20,7 @@ const BUILDING: &str = "bench build check doc fix install package publish run ru
 /// Cargo refuses a cycle of aliases, so this only bounds a misreading.
 const MOST_ALIASES: usize = 16;
 
-#[derive(Default, serde::Serialize, serde::Deserialize)]
+#[derive(Default)]
 pub(super) struct CommandLine {
     subcommand: String,
     /// Each under its long name, and with an empty value if it takes none.
@@ -30,9 +30,9 @@ pub(super) struct CommandLine {
 
 impl CommandLine {
     /// `alias` is given the line as far as its subcommand, and gives the words that the subcommand stands for.
-    pub(super) fn parse(words: &[&str], alias: impl Fn(&Self, &str) -> Option<String>) -> Self {
+    pub(super) fn parse(words: &[String], alias: impl Fn(&Self, &str) -> Option<String>) -> Self {
         let mut line = Self::default();
-        let mut pending: Vec<_> = words.iter().rev().map(|&word| word.to_owned()).collect();
+        let mut pending: Vec<_> = words.iter().rev().cloned().collect();
         let mut aliases = 0..MOST_ALIASES;
         while let Some(word) = pending.pop().filter(|word| word != "--") {
             if word.starts_with('-') {
@@ -89,12 +89,6 @@ impl CommandLine {
         subcommands.contains(&self.subcommand.as_str())
     }
 
-    pub(super) fn has(&self, names: &[&str]) -> bool {
-        self.options
-            .iter()
-            .any(|(name, _)| names.contains(&name.as_str()))
-    }
-
     pub(super) fn values(&self, wanted: &str) -> Vec<&str> {
         let named = self.options.iter().filter(|(name, _)| name == wanted);
         named.map(|(_, value)| value.as_str()).collect()
@@ -110,11 +104,14 @@ mod tests {
     use super::*;
 
     fn parse(line: &str) -> CommandLine {
-        CommandLine::parse(&Vec::from_iter(line.split(' ')), |_, name| match name {
-            "go" => Some("r -F fast".to_owned()),
-            "r" => Some("run".to_owned()),
-            _ => None,
-        })
+        CommandLine::parse(
+            &Vec::from_iter(line.split(' ').map(str::to_owned)),
+            |_, name| match name {
+                "go" => Some("r -F fast".to_owned()),
+                "r" => Some("run".to_owned()),
+                _ => None,
+            },
+        )
     }
 
     #[test]
@@ -134,6 +131,6 @@ mod tests {
             [line.values("--features"), line.values("--package")],
             [["fast"], ["a"]]
         );
-        assert!(!parse("test -- --workspace").has(&["--workspace"]));
+        assert!(parse("test -- --profile x").values("--profile").is_empty());
     }
 }

@@ -1,0 +1,73 @@
+//! The content of the files that a unit was compiled from, and since when each has had it.
+//!
+//! The device pass reads a file later than the host's rustc did, perhaps by days. Both have read the same if the file
+//! has had its content since before that rustc started.
+
+use super::unit::Unit;
+use crate::digest::Digest;
+use crate::files;
+use crate::inputs::Stamp;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Sources(BTreeMap<PathBuf, Source>);
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Source {
+    /// While it stays, the content need not be read again.
+    stamp: Option<Stamp>,
+    /// There is none for a missing file.
+    content: Option<Digest>,
+    since: SystemTime,
+}
+
+impl Sources {
+    /// Looks at the `files` of `unit` as they are now.
+    pub(super) fn update(&mut self, unit: &Unit, files: &[PathBuf]) {
+        let look = |file: &PathBuf| {
+            let (known, stamp) = (self.0.get(file), Stamp::of(file));
+            if let Some(known) = known.filter(|known| known.stamp == stamp) {
+                return known.clone();
+            }
+            let content = files::read(file).ok().map(|bytes| Digest::of_bytes(&bytes));
+            let since = match known {
+                Some(known) if known.content == content => known.since,
+                // Cargo takes a download never to change, and unpacks it anew without compiling it again.
+                None if unit.package.is_downloaded => SystemTime::UNIX_EPOCH,
+                // Procedural macros write there while rustc runs.
+                _ if unit.package.has_generated(file) => SystemTime::UNIX_EPOCH,
+                // The second stamp also covers a change while the file was being read.
+                _ => Stamp::of(file).map_or(SystemTime::UNIX_EPOCH, |stamp| stamp.changed),
+            };
+            Source {
+                stamp,
+                content,
+                since,
+            }
+        };
+        self.0 = files
+            .iter()
+            .map(|file| (file.clone(), look(file)))
+            .collect();
+    }
+
+    pub(super) fn digest(&self) -> Digest {
+        Digest::of(&Vec::from_iter(
+            self.0.iter().map(|(file, source)| (file, source.content)),
+        ))
+    }
+
+    /// The files that have got their content since `time`.
+    pub(super) fn changed_since(&self, time: SystemTime) -> impl Iterator<Item = &Path> {
+        // A time that is still to come is from another machine's clock, and tells nothing.
+        let span = time..SystemTime::now();
+        let changed = self
+            .0
+            .iter()
+            .filter(move |(_, source)| source.since != time && span.contains(&source.since));
+        changed.map(|(file, _)| file.as_path())
+    }
+}

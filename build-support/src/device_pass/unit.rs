@@ -1,0 +1,149 @@
+//! One run of the host's rustc, in the terms in which the device pass repeats it.
+
+use crate::cargo::DepInfo;
+use crate::rustc_options::{self, Checks};
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+/// What stands for the `OUT_DIR` of the package with the kernels in debug information.
+pub(super) const GENERATED: &str = "OUT_DIR";
+
+/// The name that a crate has for each of its dependencies, and that one's place in the list of all.
+pub(super) type Externs = BTreeMap<String, usize>;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Unit {
+    pub(super) package: Package,
+    pub(super) kind: Kind,
+    pub(super) crate_name: String,
+    /// Its first source file, as rustc is given it.
+    pub(super) root: PathBuf,
+    /// Where rustc runs.
+    pub(super) folder: PathBuf,
+    pub(super) edition: String,
+    pub(super) meaning: Meaning,
+    /// What stands for each folder in debug information, so that nothing depends on where the code is checked out.
+    pub(super) labels: Vec<(String, PathBuf)>,
+    /// Those that rustc must have, or must not. It inherits all others.
+    pub(super) variables: BTreeMap<String, Option<String>>,
+    pub(super) externs: Externs,
+    pub(super) host: HostRun,
+}
+
+#[derive(Clone, Hash, Serialize, Deserialize)]
+pub(super) struct Package {
+    pub(super) name: String,
+    pub(super) version: String,
+    pub(super) folder: PathBuf,
+    pub(super) out_dir: Option<PathBuf>,
+    /// See [`is_downloaded`](crate::cargo::is_downloaded).
+    pub(super) is_downloaded: bool,
+}
+
+#[derive(Clone, Hash, Serialize, Deserialize)]
+pub(super) enum Kind {
+    /// A library, or a program that is compiled as one.
+    Library,
+    /// A crate with the harness for `#[test]`.
+    Test,
+    /// A procedural macro. The device pass loads the host's own build of it.
+    Macro(PathBuf),
+}
+
+/// The options that change what code means. All others are for the host's code generator or its tools.
+#[derive(Clone, Hash, Serialize, Deserialize)]
+pub(super) struct Meaning {
+    pub(super) cfgs: BTreeSet<String>,
+    pub(super) checks: Checks,
+    /// The strategy, which `cfg(panic)` shows.
+    pub(super) panic: String,
+    /// The options that choose the features that `cfg(target_feature)` shows.
+    pub(super) processor: Vec<String>,
+}
+
+/// What is known of the host's own run.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct HostRun {
+    pub(super) started: SystemTime,
+    /// The files that it read, unless it is still running.
+    pub(super) files: Option<Vec<PathBuf>>,
+}
+
+impl Meaning {
+    pub(super) fn of(options: &[String]) -> Self {
+        Self {
+            cfgs: rustc_options::values(options, "--cfg=")
+                .map(str::to_owned)
+                .collect(),
+            checks: Checks::of(options),
+            panic: rustc_options::last(options, "-Cpanic=")
+                .unwrap_or("unwind")
+                .to_owned(),
+            processor: rustc_options::select(options, &["-Ctarget-cpu=", "-Ctarget-feature="]),
+        }
+    }
+
+    pub(super) fn options(&self) -> impl Iterator<Item = String> {
+        (self.cfgs.iter().map(|cfg| format!("--cfg={cfg}")))
+            .chain(self.checks.options())
+            .chain([format!("-Cpanic={}", self.panic)])
+            .chain(self.processor.clone())
+    }
+}
+
+impl Package {
+    /// The [`Unit::labels`] of the package with the kernels, whose files the host names from `workspace` if it is in that.
+    pub(super) fn own_labels(&self, workspace: Option<&Path>) -> Vec<(String, PathBuf)> {
+        let sources = match workspace {
+            Some(folder) => (String::new(), folder.to_owned()),
+            None => (
+                format!("{}-{}", self.name, self.version),
+                self.folder.clone(),
+            ),
+        };
+        let generated = (self.out_dir.clone()).map(|folder| (GENERATED.to_owned(), folder));
+        [sources].into_iter().chain(generated).collect()
+    }
+
+    /// The [`Unit::labels`] of any other package.
+    pub(super) fn labels(&self) -> Vec<(String, PathBuf)> {
+        let label = match self.is_downloaded {
+            true => format!("{}-{}", self.name, self.version),
+            false => self.name.clone(),
+        };
+        let generated = (self.out_dir.clone()).map(|folder| (format!("{label}/out"), folder));
+        [(label, self.folder.clone())]
+            .into_iter()
+            .chain(generated)
+            .collect()
+    }
+
+    pub(super) fn is_part_of_aptus(&self) -> bool {
+        ["aptus", "aptus-core", "aptus-macros", "aptus-math"].contains(&self.name.as_str())
+    }
+
+    /// Whether aptus itself depends on it. These put nothing of their own into a kernel.
+    pub(super) fn is_neutral(&self) -> bool {
+        ["aptus-macros", "bytemuck", "bytemuck_derive", "strsim"].contains(&self.name.as_str())
+    }
+
+    pub(super) fn has_generated(&self, file: &Path) -> bool {
+        (self.out_dir.as_ref()).is_some_and(|folder| file.starts_with(folder))
+    }
+}
+
+impl Unit {
+    pub(super) fn is_macro(&self) -> bool {
+        matches!(self.kind, Kind::Macro(_))
+    }
+
+    /// The variables that rustc has `read`, and that come from the environment of the build.
+    pub(super) fn inherited_variables<'a>(
+        &self,
+        read: &'a DepInfo,
+    ) -> impl Iterator<Item = &'a String> {
+        (read.variables.keys()).filter(|&name| !self.variables.contains_key(name))
+    }
+}

@@ -1,0 +1,49 @@
+//! Shows the compiler's errors and warnings as the host's rustc shows its own, whose error stream this process has.
+
+use crate::compiler::Message;
+use crate::rustc_options;
+use serde_json::json;
+
+/// `options` are rustc's.
+pub(crate) fn show(messages: &[Message], options: &[String]) {
+    let hides_warnings = rustc_options::last(options, "--cap-lints=") == Some("allow");
+    for message in messages
+        .iter()
+        .filter(|message| message.is_error || !hides_warnings)
+    {
+        match rustc_options::last(options, "--error-format=") {
+            Some("json") => eprintln!("{}", to_json(message)),
+            _ => eprintln!("{}\n", message.drawn),
+        }
+    }
+}
+
+/// The form is in "JSON Output" in the rustc book. Cargo prints the drawn text, and an editor marks the span.
+fn to_json(message: &Message) -> serde_json::Value {
+    let spans = message.span.iter().map(|span| {
+        json!({
+            "file_name": span.file.to_string_lossy(),
+            "byte_start": span.bytes.start,
+            "byte_end": span.bytes.end,
+            "line_start": span.line,
+            "line_end": span.line,
+            "column_start": span.columns.start,
+            "column_end": span.columns.end,
+            "is_primary": true,
+            "text": [],
+            "label": null,
+            "suggested_replacement": null,
+            "suggestion_applicability": null,
+            "expansion": null,
+        })
+    });
+    json!({
+        "$message_type": "diagnostic",
+        "message": message.title,
+        "code": null,
+        "level": if message.is_error { "error" } else { "warning" },
+        "spans": Vec::from_iter(spans),
+        "children": [],
+        "rendered": format!("{}\n\n", message.drawn),
+    })
+}

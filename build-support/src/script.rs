@@ -1,0 +1,123 @@
+//! What the build helper does while Cargo runs the build script: it checks the settings and the tools, and leaves
+//! itself behind for the [`replay`](crate::replay)s, which compile the kernels.
+//!
+//! ```text
+//! OUT_DIR/aptus/
+//!     helper/          this program, and the handover
+//!     dependencies/    for each set of dependencies, where their bitcode is
+//!     lib-NAME/        for each crate, the compiler's cache
+//!     link/            for each crate, the static library of its device code
+//! ```
+
+use crate::archive::Archive;
+use crate::directives::Directives;
+use crate::environment::{self, Script, Variables};
+use crate::error::{ErrorKind, Result};
+use crate::pipeline::Source;
+use crate::settings::Settings;
+use crate::toolchain::Toolchain;
+use crate::workers::Workers;
+use crate::{Build, compiler, files, inputs, linking};
+use aptus_core::replay;
+use serde::{Deserialize, Serialize};
+use std::path::{Path, PathBuf};
+
+/// For the macros: the aspects that a device of some target may have.
+const ANY_VARIABLE: &str = "APTUS_ANY_DEVICE_HAS";
+/// For the macros: the aspects that the devices of every target have.
+const ALL_VARIABLE: &str = "APTUS_ALL_DEVICES_HAVE";
+
+/// What the build script leaves for the replays.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Handover {
+    /// This variable asks for a build that only checks or documents.
+    Skip(String),
+    Compile {
+        build: Build,
+        toolchain: Toolchain,
+        variables: Variables,
+    },
+}
+
+impl Handover {
+    pub(crate) fn file(helper_folder: &Path) -> PathBuf {
+        helper_folder.join("handover.json")
+    }
+}
+
+pub(crate) fn run(build: &Build) -> Result<()> {
+    let script = Script::read()?;
+    let settings = Settings::of(build, &script.manifest_dir)?;
+    let mut directives = Directives::default();
+    directives.declare_cfg("aptus_device");
+    directives.set_variable(ANY_VARIABLE, compiler::any_device_has(&settings.targets));
+    directives.set_variable(ALL_VARIABLE, compiler::all_devices_have(&settings.targets));
+    let skip = ["DOCS_RS", replay::SKIP_VARIABLE]
+        .into_iter()
+        .find(|name| environment::is_on(name));
+    let handover = match skip {
+        Some(name) => Handover::Skip(name.to_owned()),
+        None => prepare(build, &script, &settings, &mut directives)?,
+    };
+    leave_helper(&script, &handover)?;
+    directives.set_variable(replay::FOLDER_VARIABLE, script.helper_folder().display());
+    directives.print();
+    Ok(())
+}
+
+fn prepare(
+    build: &Build,
+    script: &Script,
+    settings: &Settings,
+    directives: &mut Directives,
+) -> Result<Handover> {
+    let objects = Vec::from_iter(
+        build
+            .objects
+            .iter()
+            .map(|path| script.manifest_dir.join(path)),
+    );
+    let folder = script.work_dir().join("objects");
+    for library in linking::link_objects(&objects, &settings.target_names(), &folder)? {
+        directives.bundle_library(&library);
+    }
+    files::create_folder(&script.link_folder())?;
+    directives.search_for_libraries(&script.link_folder());
+    linking::check_target()?;
+
+    let toolchain = Toolchain::find(script)?;
+    let (source, archives) = (
+        Source::of(build, script)?,
+        script.out_dir.join(Archive::FOLDER),
+    );
+    files::remove(&archives)?;
+    if let Source::CompilerForArchive = source {
+        files::write(
+            &archives.join(Archive::CARGO_OPTIONS),
+            build.archived_crates().join(" "),
+        )?;
+        // Cargo takes a missing file for a changed one, so each `cargo aptus archive` gets its archives afresh.
+        inputs::source(archives.join("never-written"));
+    }
+    if !matches!(source, Source::Prebuilt(..)) {
+        // A script can still choose other targets if a tool is missing, and Cargo learns to watch each tool.
+        let options = settings.compiler_options(script, &toolchain, &Workers::of_cargo())?;
+        compiler::check_tools(&options).map_err(|message| ErrorKind::Tool.with(message))?;
+    }
+    Ok(Handover::Compile {
+        build: build.clone(),
+        toolchain,
+        variables: Variables::of_script(),
+    })
+}
+
+fn leave_helper(script: &Script, handover: &Handover) -> Result<()> {
+    files::remove(&script.helper_folder())?;
+    let json =
+        serde_json::to_vec(handover).map_err(|error| ErrorKind::Configuration.with(error))?;
+    files::write(&Handover::file(&script.helper_folder()), json)?;
+    let program = std::env::current_exe().map_err(|error| ErrorKind::Io.with(error))?;
+    let helper = replay::helper(&script.helper_folder(), &script.package);
+    (std::fs::hard_link(&program, &helper).or_else(|_| std::fs::copy(&program, &helper).map(drop)))
+        .map_err(files::failed("write", &helper))
+}

@@ -1,0 +1,79 @@
+//! How `#[kernel]` gets the device code of the crate that it is expanded in.
+//!
+//! A build script runs too early to know what the host's rustc will be given, so it only leaves its own program behind
+//! as the *helper*. The first kernel of a crate runs that, with rustc's environment and folder, and writes rustc's
+//! arguments to its input. The helper *replays* that run of rustc for devices, and prints a [`Reply`].
+
+use crate::stored::recorded;
+use std::path::{Path, PathBuf};
+
+/// The build script sets this variable for rustc, to the folder of the helper.
+pub const FOLDER_VARIABLE: &str = "APTUS_HELPER";
+
+/// With this variable set, a build script acts as the helper, and never reaches its `main`.
+pub const REQUEST_VARIABLE: &str = "APTUS_REPLAY";
+
+/// The variable by which a user asks for a build that only checks or documents.
+pub const SKIP_VARIABLE: &str = "APTUS_SKIP_DEVICE_PASS";
+
+/// It is named after the package, because [`FOLDER_VARIABLE`] may be inherited from a test that runs Cargo.
+pub fn helper(folder: &Path, package: &str) -> PathBuf {
+    folder.join(format!("{package}{}", std::env::consts::EXE_SUFFIX))
+}
+
+recorded! {
+    /// What the helper prints.
+    pub struct Reply {
+        /// The state of the crate's device code.
+        pub code: DeviceCode,
+        /// The files whose change must repeat the host's rustc, which may not read them itself.
+        pub files: Vec<String>,
+        /// The same for environment variables.
+        pub variables: Vec<String>,
+    }
+
+    /// The device code of one crate. Each reason completes "kernel `name` has no device code: ...".
+    pub enum DeviceCode {
+        /// There is a bundle.
+        Linked {
+            /// The static library that holds it.
+            library: String,
+            /// See [`SYMBOL_PREFIX`](crate::host::SYMBOL_PREFIX).
+            stamp: String,
+            /// Sorted by name.
+            kernels: Vec<CompiledKernel>,
+        },
+        /// There is none, for this reason, and each kernel is an error.
+        Refused(String),
+        /// There is none, but rustc's own errors come first, and a crate that is only checked passes.
+        /// Lines of the reason after the first are shown once.
+        Deferred(String),
+        /// There is none, and the crate has this one error.
+        Failed(String),
+    }
+
+    /// A kernel instance that has device code.
+    pub struct CompiledKernel {
+        /// It ends in a slash and the kernel's name.
+        pub id: String,
+        /// See [`layout`](crate::host::layout).
+        pub layout: u64,
+    }
+}
+
+impl CompiledKernel {
+    /// The name of the kernel's function.
+    pub fn name(&self) -> &str {
+        self.id.rsplit('/').next().unwrap_or(&self.id)
+    }
+}
+
+impl From<DeviceCode> for Reply {
+    fn from(code: DeviceCode) -> Self {
+        Self {
+            code,
+            files: Vec::new(),
+            variables: Vec::new(),
+        }
+    }
+}
