@@ -41,13 +41,23 @@ impl Toolchain {
     pub(crate) fn load_llvm(&self) -> Result<Llvm> {
         let named = environment::setting("APTUS_LLVM").map(PathBuf::from);
         let folder = self.sysroot.join("lib");
+        // The toolchain's own library is the one that wrote the bitcode.
+        let oldest = named
+            .as_ref()
+            .and_then(|_| self.llvm_version())
+            .unwrap_or(0);
         let problem = match named.or_else(|| llvm_in(&folder)) {
             None => format!(
                 "this Rust toolchain has no LLVM library in `{}`",
                 folder.display()
             ),
             Some(path) => match Llvm::load(&path) {
-                Ok(llvm) => return Ok(llvm),
+                Ok(llvm) if llvm.version() >= oldest => return Ok(llvm),
+                Ok(llvm) => format!(
+                    "`{}` is LLVM {}, which cannot read what this rustc writes with LLVM {oldest}",
+                    path.display(),
+                    llvm.version()
+                ),
                 Err(error) => format!("cannot load the LLVM library `{}`: {error}", path.display()),
             },
         };
@@ -57,6 +67,16 @@ impl Toolchain {
              help: or set `APTUS_LLVM` to a shared libLLVM of the version that `rustc -vV` prints\n\
              help: or run `cargo aptus archive` on a machine that has one, and give the archive to `Build::prebuilt`"
         )))
+    }
+
+    /// The major version of the LLVM in rustc.
+    fn llvm_version(&self) -> Option<u32> {
+        let about = Tool::new(self.sysroot.join("bin/rustc"))
+            .arg("-vV")
+            .text()
+            .ok()?;
+        let (_, version) = about.split_once("LLVM version: ")?;
+        version.split('.').next()?.parse().ok()
     }
 }
 
