@@ -2,8 +2,7 @@
 
 use crate::bundle::frame::Format;
 use crate::bundle::{self, Bundle, Destination};
-use crate::error::{ErrorKind, Result};
-use crate::files;
+use aptus_system::{ErrorKind, Result, files};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::path::Path;

@@ -1,6 +1,6 @@
 //! The settings that a build.rs chooses.
 
-use crate::Error;
+use crate::{Error, Split};
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 
@@ -11,17 +11,6 @@ pub(crate) const TARGETS_VARIABLE: &str = "APTUS_TARGETS";
 /// Compiles the package's kernels with the default settings. On failure, prints the error and exits.
 pub fn compile() {
     Build::new().compile();
-}
-
-/// How kernels are grouped into images, which are loaded one at a time.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub enum Split {
-    /// Kernels share an image if their requirements and accuracy levels are equal.
-    #[default]
-    ByRequirements,
-    /// Each kernel has its own image.
-    PerKernel,
 }
 
 /// Compiles the kernels of the package whose build.rs calls it.
@@ -135,7 +124,10 @@ impl Build {
     /// Checks the settings and the tools, and has each crate of the package compile and link its kernels as Cargo
     /// builds it. On failure, prints the error and exits.
     pub fn compile(&self) {
-        self.try_compile().unwrap_or_else(|error| error.exit());
+        if let Err(error) = self.try_compile() {
+            eprintln!("error: {error}");
+            std::process::exit(1);
+        }
     }
 
     /// Like [`compile`](Self::compile), but returns the error. An error in a kernel comes later, from rustc.

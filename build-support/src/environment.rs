@@ -1,8 +1,8 @@
 //! Every read of the environment.
 
-use crate::error::{ErrorKind, Result};
 use crate::inputs::{self, Input};
 use aptus_core::replay;
+use aptus_system::{ErrorKind, Result, Workers};
 use std::collections::BTreeMap;
 use std::env;
 use std::ffi::OsString;
@@ -93,9 +93,16 @@ pub(crate) fn search_path() -> Vec<PathBuf> {
     env::split_paths(&unwatched("PATH").unwrap_or_default()).collect()
 }
 
-/// Whether a kernel has started this process.
-pub(crate) fn is_replay() -> bool {
-    env::var_os(replay::REQUEST_VARIABLE).is_some()
+/// Whether a kernel has started this process. A build script that it goes on to start will not think so too.
+///
+/// # Safety
+///
+/// The process has no other thread.
+pub(crate) unsafe fn take_replay_request() -> bool {
+    let is_asked = env::var_os(replay::REQUEST_VARIABLE).is_some();
+    // SAFETY: nothing else can be reading the environment.
+    unsafe { env::remove_var(replay::REQUEST_VARIABLE) };
+    is_asked
 }
 
 /// In a replay, the folder that the build script has left its program in.
@@ -146,20 +153,13 @@ impl Script {
     }
 }
 
-/// The most threads that Cargo wants a build script to use.
-pub(crate) fn jobs() -> usize {
-    (from_cargo("NUM_JOBS").ok())
-        .and_then(|jobs| jobs.parse().ok())
-        .unwrap_or(1)
-}
-
-pub(crate) fn jobserver() -> Option<jobserver::Client> {
-    static CLIENT: OnceLock<Option<jobserver::Client>> = OnceLock::new();
+/// The threads that Cargo lets this process use.
+pub(crate) fn workers() -> Workers {
+    let jobs = (from_cargo("NUM_JOBS").ok()).and_then(|jobs| jobs.parse().ok());
     // SAFETY: Cargo keeps open the descriptors that it names, the client makes sure that they are still pipes, and it
     // duplicates them.
-    CLIENT
-        .get_or_init(|| unsafe { jobserver::Client::from_env_ext(true) }.client.ok())
-        .clone()
+    let jobserver = unsafe { jobserver::Client::from_env_ext(true) }.client;
+    Workers::new(jobs.unwrap_or(1), jobserver.ok())
 }
 
 pub(crate) fn is_native_gnu_linux() -> bool {

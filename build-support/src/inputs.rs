@@ -1,9 +1,7 @@
 //! The files and variables that a build reads: Cargo watches them, and a step is repeated only if its own changed.
 
-use crate::digest::Digest;
 use crate::environment;
-use crate::error::Result;
-use crate::files;
+use aptus_system::{Digest, Result, files};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::collections::HashSet;

@@ -12,20 +12,14 @@ mod archive;
 mod builder;
 mod bundle;
 mod cargo;
-mod compiler;
 mod device_pass;
-mod digest;
 mod directives;
 mod environment;
-mod error;
-mod files;
 mod inputs;
 mod linking;
-mod llvm;
 mod messages;
 mod objects;
 mod pipeline;
-mod process;
 #[cfg(test)]
 mod reader_tests;
 mod replay;
@@ -33,15 +27,16 @@ mod rustc_options;
 mod script;
 mod settings;
 mod toolchain;
-mod workers;
+mod tools;
 
-pub use builder::{Build, Split, compile};
-pub use error::{Error, ErrorKind};
+pub use aptus_compiler::Split;
+pub use aptus_system::{Error, ErrorKind};
+pub use builder::{Build, compile};
 
 /// What a build makes, for tools such as `cargo aptus`. A build.rs has no need of it.
 pub mod inspect {
     pub use crate::archive::Archive;
     pub use crate::bundle::{Bundle, Image};
-    pub use crate::compiler::{Target, TargetFileError, TargetTable};
     pub use crate::objects::{Contents, HostKernel, Unaccompanied};
+    pub use aptus_compiler::{Target, TargetFileError, TargetTable};
 }

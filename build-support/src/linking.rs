@@ -1,14 +1,11 @@
 //! The static libraries that the build helper hands to Cargo.
 
 use crate::bundle::{self, Bundle};
-use crate::digest::Digest;
-use crate::environment;
-use crate::error::{ErrorKind, Result};
 use crate::objects::{self, Contents};
-use crate::process::Tool;
-use crate::{files, inputs};
+use crate::{environment, inputs, tools};
 use aptus_core::host;
 use aptus_core::replay::{CompiledKernel, DeviceCode};
+use aptus_system::{Digest, ErrorKind, Result, files};
 use std::borrow::Cow;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
@@ -36,7 +33,7 @@ impl Library {
         let members = self.folder.join(&self.name);
         files::remove(&members)?;
         files::create_folder(&members)?;
-        let mut ar = Tool::archiver()?;
+        let mut ar = tools::archiver()?;
         ar.current_dir(&members).arg("cqs");
         // GNU ar would load each LTO plugin of the system, a whole LLVM among them. That takes ten times its own work.
         ar.args(environment::is_native_gnu_linux().then_some("--plugin=/dev/null"))

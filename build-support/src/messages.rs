@@ -1,7 +1,7 @@
 //! Shows the compiler's errors and warnings as the host's rustc shows its own, whose error stream this process has.
 
-use crate::compiler::Message;
 use crate::rustc_options;
+use aptus_compiler::Message;
 use serde_json::json;
 
 /// `options` are rustc's.

@@ -2,10 +2,9 @@
 
 use crate::archive::{self, Archive};
 use crate::bundle::{self, Bundle, frame};
-use crate::error::{Error, ErrorKind, Result};
-use crate::files;
 use aptus_core::host;
 use aptus_core::record::Launch;
+use aptus_system::{Error, ErrorKind, Result, files};
 use object::read::archive::ArchiveFile;
 use object::{FileKind, Object, ObjectKind, ObjectSection, ObjectSymbol};
 use std::collections::{HashMap, HashSet};

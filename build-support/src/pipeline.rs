@@ -2,16 +2,15 @@
 
 use crate::archive::{Archive, Origin};
 use crate::bundle::Bundle;
-use crate::compiler::{self, CompileError, Input, Message, Options};
 use crate::device_pass::{Bitcode, DevicePass, HostRustc};
 use crate::environment::{self, Script};
-use crate::error::{ErrorKind, Result};
 use crate::linking::{self, Library};
 use crate::settings::Settings;
 use crate::toolchain::Toolchain;
-use crate::workers::Workers;
-use crate::{Build, files, inputs, messages};
+use crate::{Build, inputs, messages};
+use aptus_compiler::{CompileError, Input, Message, Options};
 use aptus_core::replay::{DeviceCode, Reply};
+use aptus_system::{ErrorKind, Result, Workers, files};
 use std::path::{Path, PathBuf};
 
 /// Where device code comes from.
@@ -241,7 +240,7 @@ impl Pipeline {
     }
 
     fn compile_input(&self, input: &Input, options: &Options) -> Result<Outcome<Bundle>> {
-        match compiler::compile(input, options) {
+        match aptus_compiler::compile(input, options) {
             Ok(mut compiled) => {
                 let warnings = std::mem::take(&mut compiled.warnings);
                 let bundle =

@@ -2,10 +2,10 @@
 
 use crate::archive::{self, Archive, Origin};
 use crate::bundle::{self, Bundle, Image};
-use crate::error::ErrorKind;
 use crate::objects::Contents;
 use aptus_core::host;
 use aptus_core::record::{KernelRecord, Machine};
+use aptus_system::ErrorKind;
 use fastrand::Rng;
 use object::{Architecture, BinaryFormat, Endianness, SectionKind};
 use std::path::Path;

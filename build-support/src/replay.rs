@@ -2,14 +2,13 @@
 
 use crate::device_pass::HostRustc;
 use crate::environment::{self, Script};
-use crate::error::{ErrorKind, Result};
+use crate::inputs;
 use crate::pipeline::Pipeline;
 use crate::script::Handover;
 use crate::settings::Settings;
-use crate::workers::Workers;
-use crate::{files, inputs};
 use aptus_core::replay::{DeviceCode, Reply};
 use aptus_core::stored::Stored;
+use aptus_system::{ErrorKind, Result, files};
 use std::io::{self, Read, Write};
 
 /// The system calls each function in this section before `main`, which is the user's and must run only once.
@@ -26,7 +25,8 @@ use std::io::{self, Read, Write};
 static BEFORE_MAIN: extern "C" fn() = answer_if_asked;
 
 extern "C" fn answer_if_asked() {
-    if environment::is_replay() {
+    // SAFETY: `main` has not started, and so no thread has.
+    if unsafe { environment::take_replay_request() } {
         let reply = reply().unwrap_or_else(|error| DeviceCode::Failed(error.to_string()).into());
         let mut output = io::stdout();
         let printed = output
@@ -66,7 +66,7 @@ fn reply() -> Result<Reply> {
     let pipeline = Pipeline {
         settings: Settings::of(&build, &script.manifest_dir)?,
         host: HostRustc::new(&arguments)?,
-        workers: Workers::of_cargo(),
+        workers: environment::workers(),
         build,
         script,
         toolchain,

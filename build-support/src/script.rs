@@ -12,13 +12,12 @@
 use crate::archive::Archive;
 use crate::directives::Directives;
 use crate::environment::{self, Script, Variables};
-use crate::error::{ErrorKind, Result};
 use crate::pipeline::Source;
 use crate::settings::Settings;
 use crate::toolchain::Toolchain;
-use crate::workers::Workers;
-use crate::{Build, compiler, files, inputs, linking};
+use crate::{Build, inputs, linking};
 use aptus_core::replay;
+use aptus_system::{ErrorKind, Result, files};
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 
@@ -50,8 +49,14 @@ pub(crate) fn run(build: &Build) -> Result<()> {
     let settings = Settings::of(build, &script.manifest_dir)?;
     let mut directives = Directives::default();
     directives.declare_cfg("aptus_device");
-    directives.set_variable(ANY_VARIABLE, compiler::any_device_has(&settings.targets));
-    directives.set_variable(ALL_VARIABLE, compiler::all_devices_have(&settings.targets));
+    directives.set_variable(
+        ANY_VARIABLE,
+        aptus_compiler::any_device_has(&settings.targets),
+    );
+    directives.set_variable(
+        ALL_VARIABLE,
+        aptus_compiler::all_devices_have(&settings.targets),
+    );
     let skip = ["DOCS_RS", replay::SKIP_VARIABLE]
         .into_iter()
         .find(|name| environment::is_on(name));
@@ -101,8 +106,8 @@ fn prepare(
     }
     if !matches!(source, Source::Prebuilt(..)) {
         // A script can still choose other targets if a tool is missing, and Cargo learns to watch each tool.
-        let options = settings.compiler_options(script, &toolchain, &Workers::of_cargo())?;
-        compiler::check_tools(&options).map_err(|message| ErrorKind::Tool.with(message))?;
+        let options = settings.compiler_options(script, &toolchain, &environment::workers())?;
+        aptus_compiler::check_tools(&options).map_err(|message| ErrorKind::Tool.with(message))?;
     }
     Ok(Handover::Compile {
         build: build.clone(),

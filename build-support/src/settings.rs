@@ -1,25 +1,13 @@
 //! A [`Build`]'s settings, checked and merged with the environment's.
 
 use crate::builder::TARGETS_VARIABLE;
-use crate::compiler::{AccuracyChoice, Options, Target, TargetTable};
-use crate::digest::Digest;
 use crate::environment::Script;
-use crate::error::{ErrorKind, Result};
-use crate::process::ToolSearch;
 use crate::toolchain::Toolchain;
-use crate::workers::Workers;
-use crate::{Build, Split, bundle, environment, files, inputs};
-use aptus_core::record::Machine;
+use crate::{Build, Split, bundle, environment, inputs, tools};
+use aptus_compiler::{AccuracyChoice, Options, Target, TargetTable};
+use aptus_system::{Digest, ErrorKind, Result, Workers, files};
 use std::collections::BTreeMap;
 use std::path::Path;
-
-const PTXAS: ToolSearch = ToolSearch {
-    names: &["ptxas"],
-    variable: "APTUS_PTXAS",
-    home_variables: &["CUDA_HOME", "CUDA_PATH"],
-    usual_folders: &["/usr/local/cuda/bin", "/opt/cuda/bin"],
-    mend: "it comes with the CUDA toolkit, and a `compute_NN` target in place of `sm_NN` does without it",
-};
 
 /// All that the user chose and that shapes device code.
 #[derive(Debug)]
@@ -63,13 +51,11 @@ impl Settings {
         toolchain: &Toolchain,
         workers: &Workers,
     ) -> Result<Options> {
-        let needs_ptxas =
-            (self.targets.iter()).any(|target| matches!(target.machine, Machine::Cubin(_)));
         Ok(Options {
             llvm: toolchain.load_llvm()?,
             triple: script.triple.clone(),
             targets: self.targets.clone(),
-            ptxas: needs_ptxas.then(|| PTXAS.find()).transpose()?,
+            tools: tools::for_targets(&self.targets)?,
             accuracy: self.accuracy.clone(),
             split: self.split,
             strict: self.strict,

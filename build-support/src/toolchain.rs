@@ -1,14 +1,9 @@
 //! The parts of the user's Rust toolchain that the compiler needs.
 
 use crate::environment::{self, Script};
-use crate::error::{ErrorKind, Result};
-use crate::llvm::Llvm;
-use crate::process::Tool;
-use crate::{files, inputs};
-use std::path::{Path, PathBuf};
-
-/// The smallest real LLVM library is far larger. The linker script beside it is a few bytes.
-const LEAST_LIBRARY_SIZE: u64 = 4096;
+use aptus_llvm::Llvm;
+use aptus_system::{ErrorKind, Result, Tool};
+use std::path::PathBuf;
 
 #[derive(serde::Serialize, serde::Deserialize)]
 pub(crate) struct Toolchain {
@@ -46,7 +41,7 @@ impl Toolchain {
             .as_ref()
             .and_then(|_| self.llvm_version())
             .unwrap_or(0);
-        let problem = match named.or_else(|| llvm_in(&folder)) {
+        let problem = match named.or_else(|| Llvm::find_in(&folder)) {
             None => format!(
                 "this Rust toolchain has no LLVM library in `{}`",
                 folder.display()
@@ -71,25 +66,7 @@ impl Toolchain {
 
     /// The major version of the LLVM in rustc.
     fn llvm_version(&self) -> Option<u32> {
-        let about = Tool::new(self.sysroot.join("bin/rustc"))
-            .arg("-vV")
-            .text()
-            .ok()?;
-        let (_, version) = about.split_once("LLVM version: ")?;
+        let (_, version) = self.version.split_once("LLVM version: ")?;
         version.split('.').next()?.parse().ok()
     }
-}
-
-pub(crate) fn llvm_in(folder: &Path) -> Option<PathBuf> {
-    let libraries = files::list(folder).into_iter().filter(|path| {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        name.starts_with("libLLVM")
-            && (name.contains(".so") || name.ends_with(".dylib"))
-            && inputs::Stamp::of(path).is_some_and(|stamp| stamp.size > LEAST_LIBRARY_SIZE)
-    });
-    // A prefix shared with other packages may hold another LLVM beside Rust's.
-    libraries.max_by_key(|path| {
-        path.file_name()
-            .is_some_and(|name| name.to_string_lossy().contains("rust"))
-    })
 }

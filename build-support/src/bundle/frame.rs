@@ -1,7 +1,6 @@
 //! The container of bundles and archives: a checksummed list of byte strings. `docs/archives.md` gives the layout.
 
-use crate::digest::Digest;
-use crate::error::{ErrorKind, Result};
+use aptus_system::{Digest, ErrorKind, Result};
 use std::ops::Range;
 
 const VERSION: u32 = 1;

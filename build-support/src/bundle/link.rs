@@ -2,8 +2,8 @@
 
 use super::{Bundle, Destination, SECTION, frame};
 use crate::environment;
-use crate::error::{Error, ErrorKind, Result};
 use aptus_core::abi::{LinkedBytes, LinkedKernel};
+use aptus_system::{Error, ErrorKind, Result};
 use object::write::{
     Object, Relocation, StandardSection, StandardSegment, Symbol, SymbolId, SymbolSection,
 };

@@ -5,10 +5,10 @@ mod link;
 
 pub(crate) use link::{host_object, objects};
 
-use crate::compiler::Compiled;
-use crate::error::{ErrorKind, Result};
+use aptus_compiler::Compiled;
 use aptus_core::record::{KernelRecord, Machine};
 use aptus_core::stored::Stored;
+use aptus_system::{ErrorKind, Result};
 use frame::{Format, Frame};
 use serde::{Deserialize, Serialize};
 use std::ops::Range;

@@ -2,7 +2,7 @@
 
 use super::manifest::{self, read_table};
 use crate::environment;
-use crate::error::{ErrorKind, Result};
+use aptus_system::{ErrorKind, Result};
 use std::path::{Path, PathBuf};
 use toml::{Table, Value};
 

@@ -1,7 +1,6 @@
 //! The `.d` files in which rustc lists what it read.
 
-use crate::error::Result;
-use crate::files;
+use aptus_system::{Result, files};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 

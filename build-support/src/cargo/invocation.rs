@@ -8,8 +8,7 @@ use super::configuration::{self, Configuration};
 use super::manifest::{self, Manifest};
 use super::{processes, records};
 use crate::environment::{self, Script};
-use crate::error::{ErrorKind, Result};
-use crate::files;
+use aptus_system::{ErrorKind, Result, files};
 use std::path::{Path, PathBuf};
 use toml::Value;
 

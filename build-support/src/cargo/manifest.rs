@@ -2,8 +2,7 @@
 //!
 //! They are read directly because `cargo metadata` refuses a package that is vendored inside another workspace.
 
-use crate::error::{ErrorKind, Result};
-use crate::files;
+use aptus_system::{ErrorKind, Result, files};
 use cargo_platform::{Cfg, Platform};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};

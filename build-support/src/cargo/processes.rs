@@ -1,6 +1,6 @@
 //! The other processes of the build, on a system that shows them in `/proc`.
 
-use crate::files;
+use aptus_system::files;
 use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};

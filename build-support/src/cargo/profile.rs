@@ -5,8 +5,8 @@
 
 use super::Invocation;
 use super::manifest::{self, Manifest};
-use crate::error::{ErrorKind, Result};
 use crate::rustc_options::{self, Checks};
+use aptus_system::{ErrorKind, Result};
 use toml::Value;
 
 /// Cargo refuses a cycle of profiles, so this only bounds a misreading.

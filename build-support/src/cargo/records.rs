@@ -13,10 +13,8 @@
 //! that names the unit's dependencies by their digests. Cargo promises none of this, so what cannot be read is an error.
 
 use super::{DepInfo, processes};
-use crate::error::{Error, ErrorKind, Result};
-use crate::files;
 use crate::inputs::Stamp;
-use crate::workers::Workers;
+use aptus_system::{Error, ErrorKind, Result, Workers, files};
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};

@@ -5,8 +5,8 @@ use super::unit::{Externs, HostRun, Kind, Meaning, Package, Unit};
 use crate::cargo::{
     self, Compilation, DepInfo, Invocation, Manifest, Profile, Record, Records, ScriptRun,
 };
-use crate::error::{ErrorKind, Result};
-use crate::{environment, files, rustc_options};
+use crate::{environment, rustc_options};
+use aptus_system::{ErrorKind, Result, files};
 use cargo_platform::Cfg;
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};

@@ -3,8 +3,8 @@
 use super::DevicePass;
 use super::unit::{Externs, HostRun, Kind, Meaning, Package, Unit};
 use crate::cargo::{self, Records};
-use crate::error::{ErrorKind, Result};
 use crate::{environment, rustc_options};
+use aptus_system::{ErrorKind, Result};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 

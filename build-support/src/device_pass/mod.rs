@@ -18,14 +18,12 @@ mod unit;
 pub(crate) use host::HostRustc;
 
 use crate::cargo::Records;
-use crate::compiler::Input;
-use crate::digest::Digest;
 use crate::environment::Script;
-use crate::error::Result;
 use crate::inputs::{self, Input as Noted};
 use crate::toolchain::Toolchain;
-use crate::workers::Workers;
+use aptus_compiler::Input;
 use aptus_core::symbols::{ENTRY_PREFIX, TYPE_PREFIX};
+use aptus_system::{Digest, Result, Workers};
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use store::{Library, Store};

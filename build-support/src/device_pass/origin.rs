@@ -5,9 +5,8 @@ use super::store::Library;
 use super::unit::GENERATED;
 use super::{Bitcode, DevicePass};
 use crate::archive::Origin;
-use crate::digest::Digest;
-use crate::error::Result;
-use crate::{environment, files};
+use crate::environment;
+use aptus_system::{Digest, Result, files};
 use std::path::Path;
 
 impl DevicePass<'_> {

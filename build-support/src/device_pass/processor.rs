@@ -5,8 +5,7 @@
 //! skip the question, and use instructions that no device has.
 
 use super::unit::Unit;
-use crate::error::Result;
-use crate::files;
+use aptus_system::{Result, files};
 use std::path::PathBuf;
 
 /// Ends the names of the macros by which std asks.

@@ -4,9 +4,8 @@
 //! has had its content since before that rustc started.
 
 use super::unit::Unit;
-use crate::digest::Digest;
-use crate::files;
 use crate::inputs::Stamp;
+use aptus_system::{Digest, files};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

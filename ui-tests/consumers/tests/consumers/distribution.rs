@@ -125,7 +125,10 @@ fn from_packages_vendored_and_offline_with_a_build_directory() {
         &[
             "aptus",
             "aptus-build",
+            "aptus-compiler",
             "aptus-core",
+            "aptus-llvm",
+            "aptus-system",
             "aptus-macros",
             "aptus-math",
         ],

@@ -1,0 +1,144 @@
+//! Loads and stores of the fields of one struct, which a pack can move together.
+
+use crate::uniformity::{Flow, Operand, Origin, Step, StepId, gep_scales};
+use aptus_llvm::{Module, Opcode, Ordering, Type, TypeKind, Value};
+
+/// Accesses of one type at constant distances, in one node. The stores of a family can wait for its last.
+struct Family<'c> {
+    opcode: Opcode,
+    ty: Type<'c>,
+    root: Value<'c>,
+    origin: Origin,
+    /// With their offsets in bytes.
+    members: Vec<(i64, StepId)>,
+}
+
+pub(super) struct Fields<'c> {
+    families: Vec<Family<'c>>,
+    family_of: Vec<Option<usize>>,
+}
+
+/// Whether a step that touches memory is a load or store that may be merged with its neighbours'.
+pub(super) fn is_plain_access(step: &Step) -> bool {
+    matches!(step.opcode, Opcode::Load | Opcode::Store)
+        && !step.value.is_volatile()
+        && step.value.ordering() == Ordering::NotAtomic
+}
+
+/// What a load gives or a store takes.
+pub(super) fn accessed_type<'c>(step: &Step<'c>) -> Type<'c> {
+    if step.opcode == Opcode::Store {
+        step.operands[0].value.ty()
+    } else {
+        step.value.ty()
+    }
+}
+
+impl<'c> Fields<'c> {
+    pub(super) fn new(module: &Module<'c>, flow: &Flow<'c>, origins: &[Origin]) -> Self {
+        let mut fields = Self {
+            families: Vec::new(),
+            family_of: vec![None; flow.steps.len()],
+        };
+        for node in &flow.nodes {
+            let mut open = Vec::new();
+            for (id, step) in node.steps.clone().map(|id| (id, &flow.steps[id])) {
+                match step.address_index() {
+                    Some(position) if is_plain_access(step) => {
+                        let address = step.operands[position];
+                        let (root, offset) = root_of(module, flow, address);
+                        let (ty, origin) = (accessed_type(step), Origin::of(address, origins));
+                        let alone = Family {
+                            opcode: step.opcode,
+                            ty,
+                            root,
+                            origin,
+                            members: vec![(offset, id)],
+                        };
+                        fields.join(&mut open, alone, module.size_of(ty));
+                    }
+                    None if step.opcode != Opcode::Fence => {}
+                    _ => open.clear(),
+                }
+            }
+        }
+        fields
+    }
+
+    fn join(&mut self, open: &mut Vec<usize>, alone: Family<'c>, size: u64) {
+        let (offset, id) = alone.members[0];
+        let is_kin = |family: &Family<'c>| family.root == alone.root && family.ty == alone.ty;
+        open.retain(|&index| {
+            let family = &self.families[index];
+            let is_elsewhere = family.origin != alone.origin
+                && ![family.origin, alone.origin].contains(&Origin::Unknown);
+            let is_beside = is_kin(family)
+                && family
+                    .members
+                    .iter()
+                    .all(|member| member.0.abs_diff(offset) >= size);
+            family.opcode == Opcode::Load || is_elsewhere || is_beside
+        });
+        let known = open.iter().copied().find(|&index| {
+            is_kin(&self.families[index]) && self.families[index].opcode == alone.opcode
+        });
+        self.family_of[id] = known.or(Some(self.families.len()));
+        match known {
+            Some(index) => self.families[index].members.push((offset, id)),
+            None => {
+                open.push(self.families.len());
+                self.families.push(alone);
+            }
+        }
+    }
+
+    /// The accesses to the same struct as `id`, if each lane has one of `stride` elements of `size` bytes.
+    /// They are in program order, with the place of each one's element.
+    pub(super) fn beside(&self, id: StepId, size: i64, stride: i64) -> Vec<(i64, StepId)> {
+        let members = self.family_of[id].map_or(&[][..], |index| &self.families[index].members);
+        let lowest = members.iter().map(|member| member.0).min().unwrap_or(0);
+        let fits = |member: &(i64, StepId)| {
+            member
+                .0
+                .checked_sub(lowest)
+                .is_some_and(|bytes| bytes % size == 0)
+        };
+        if stride < 2 || members.is_empty() || !members.iter().all(fits) {
+            return vec![(0, id)];
+        }
+        let elements = members
+            .iter()
+            .map(|&(offset, id)| ((offset - lowest) / size, id));
+        let own = elements
+            .clone()
+            .find(|member| member.1 == id)
+            .map(|member| member.0 / stride);
+        elements
+            .filter(|member| Some(member.0 / stride) == own)
+            .map(|(element, id)| (element % stride, id))
+            .collect()
+    }
+}
+
+/// A pointer as another plus a constant.
+fn root_of<'c>(module: &Module<'c>, flow: &Flow<'c>, mut pointer: Operand<'c>) -> (Value<'c>, i64) {
+    let mut offset = 0i64;
+    while let Some(step) = pointer
+        .step
+        .map(|id| &flow.steps[id])
+        .filter(|step| step.opcode == Opcode::Gep)
+    {
+        let (&[base, index], false) = (
+            &step.operands[..],
+            step.value.gep_type().kind() == TypeKind::Struct,
+        ) else {
+            break;
+        };
+        let Some(index) = index.value.as_i64() else {
+            break;
+        };
+        offset = offset.wrapping_add(index.wrapping_mul(gep_scales(module, step.value)[0]));
+        pointer = base;
+    }
+    (pointer.value, offset)
+}

@@ -1,0 +1,164 @@
+//! A kernel analysed for gangs of one kind.
+
+use crate::backend::cpu::Source;
+use crate::backend::cpu::fields::is_plain_access;
+use crate::backend::cpu::guess::guess;
+use crate::backend::cpu::prepare::{LANE, Tiling};
+use crate::uniformity::{Analysis, Callee, Linear, Origin, Scope, Shape, Step, StepId};
+use aptus_core::symbols::{Coordinate, Intrinsic};
+use aptus_llvm::Opcode;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Gang {
+    /// The lanes of a pack.
+    pub(crate) width: u32,
+    pub(crate) packs: u32,
+    /// Whether the last lanes may have no work-item. Such a gang has one pack.
+    pub(crate) partial: bool,
+    /// Whether it may guess, and give up.
+    pub(crate) guesses: bool,
+}
+
+impl Gang {
+    pub(crate) const SCALAR: Self = Self {
+        width: 1,
+        packs: 1,
+        partial: false,
+        guesses: false,
+    };
+
+    pub(crate) fn lanes(self) -> u32 {
+        self.width * self.packs
+    }
+}
+
+pub(crate) struct Form {
+    pub(crate) gang: Gang,
+    pub(crate) analysis: Analysis,
+    /// Before this step, the gang can give up and start again.
+    pub(super) committed_at: StepId,
+}
+
+impl Form {
+    pub(crate) fn new(source: &Source, gang: Gang) -> Self {
+        let committed_at = if gang.guesses {
+            first_lasting_write(source)
+        } else {
+            0
+        };
+        let scope = GangScope {
+            source,
+            gang,
+            committed_at,
+        };
+        Self {
+            gang,
+            analysis: Analysis::new(source.module, &source.flow, &scope),
+            committed_at,
+        }
+    }
+}
+
+/// The first step that may run after a write which could not simply be made again.
+fn first_lasting_write(source: &Source) -> StepId {
+    let (flow, loops) = (&source.flow, source.flow.loops().collect::<Vec<_>>());
+    let origin = |step| source.memory_of(step);
+    let mut first_reads: Vec<(Origin, StepId)> = Vec::new();
+    for (id, step) in flow
+        .steps
+        .iter()
+        .enumerate()
+        .filter(|(_, step)| step.opcode == Opcode::Load)
+    {
+        let origin = origin(step).filter(|&origin| first_reads.iter().all(|read| read.0 != origin));
+        first_reads.extend(origin.map(|origin| (origin, id)));
+    }
+    for (id, step) in flow
+        .steps
+        .iter()
+        .enumerate()
+        .filter(|(_, step)| step.opcode != Opcode::Load)
+    {
+        let Some(written) = origin(step) else {
+            continue;
+        };
+        // Within a loop, any step may come before any other.
+        let around = loops.iter().find(|nodes| nodes.contains(&step.node));
+        let steps = around.map_or(id..id, |nodes| {
+            flow.nodes[*nodes.start()].steps.start..flow.nodes[*nodes.end()].steps.end
+        });
+        let was_read = first_reads.iter().any(|&(read, at)| {
+            at < steps.end && (read == written || [read, written].contains(&Origin::Unknown))
+        });
+        // A gang that has its arrays to itself fills them anew.
+        let is_fresh = written == Origin::Lane && !source.prepared.private.for_group;
+        if !is_fresh && (was_read || !is_plain_access(step)) {
+            return steps.start;
+        }
+    }
+    flow.steps.len()
+}
+
+struct GangScope<'a> {
+    source: &'a Source<'a, 'a>,
+    gang: Gang,
+    committed_at: StepId,
+}
+
+impl Scope for GangScope<'_> {
+    fn extent(&self) -> (u32, u32) {
+        (self.gang.width, self.gang.packs)
+    }
+
+    fn shape_of(&self, step: &Step, operands: &[Shape]) -> Option<Shape> {
+        use Intrinsic::*;
+        let width = self.gang.width;
+        if width == 1 {
+            return Some(Shape::UNIFORM);
+        }
+        let counting = |pack: u32, zeros| {
+            Shape::Linear(Linear {
+                lane: 1,
+                pack: Some(pack.into()),
+                zeros,
+            })
+        };
+        // A share of a launch starts anywhere, and a gang of a work-group at a multiple of its width.
+        let in_group = matches!(
+            self.source.prepared.tiling,
+            Tiling::Group | Tiling::GroupRows
+        );
+        let id = counting(width, if in_group { width.ilog2() } else { 0 });
+        Some(match &step.callee {
+            Callee::Aptus(LinearId | LocalLinearId) => id,
+            Callee::Aptus(Coordinate(
+                self::Coordinate::GlobalId | self::Coordinate::LocalId,
+                0,
+            )) => id,
+            Callee::Aptus(SubGroupLane) => counting(0, 64),
+            Callee::Other(name) if name == LANE => counting(width, width.ilog2()),
+            Callee::Aptus(GroupUniform) | Callee::Other(_) => Shape::UNIFORM,
+            Callee::Aptus(Ballot) => Shape::PER_PACK,
+            Callee::Aptus(Shuffle) if operands[1].is_per_pack() => Shape::PER_PACK,
+            Callee::Aptus(Shuffle | AtomicAddF32 | AtomicAddF64) => Shape::Varying,
+            _ if step.opcode == Opcode::Load
+                && !operands[0].is_uniform()
+                && !is_plain_access(step) =>
+            {
+                Shape::Varying
+            }
+            _ if step.opcode == Opcode::Store
+                && !operands.iter().all(|shape| shape.is_uniform()) =>
+            {
+                Shape::Varying
+            }
+            _ => return None,
+        })
+    }
+
+    fn guess(&self, id: StepId, so_far: &Analysis) -> Option<Shape> {
+        let guess =
+            (id < self.committed_at).then(|| guess(&self.source.flow, so_far, id, self.gang.width));
+        Some(guess??.1)
+    }
+}

@@ -1,0 +1,202 @@
+//! The CPU back end, which runs work-items side by side in the lanes of vectors. See `docs/cpu.md`.
+
+mod cost;
+mod entry;
+mod fields;
+mod frame;
+mod gang;
+mod guess;
+mod isa;
+mod plan;
+mod prepare;
+mod tallies;
+mod wide_masks;
+
+use super::{Backend, BackendError, Piece, PortableKernel};
+use crate::library::Library;
+use crate::uniformity::{Flow, Operand, Origin, Step, origins};
+use aptus_core::record::{CpuCode, Launch};
+use aptus_llvm::{Context, FileKind, Function, Llvm, Module, Opcode};
+use entry::Planned;
+use fields::Fields;
+use isa::Isa;
+use prepare::Prepared;
+
+/// Tidies what the vectoriser emits. The portable kernel has had the costly passes already.
+const TIDY: &str = "function(mem2reg,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,\
+    loop-mssa(licm),early-cse<memssa>,dse,adce),globaldce";
+
+/// A work-item that runs alone may still have loops that LLVM can vectorise.
+const VECTORISE_LOOPS: &str = "function(loop(loop-rotate,indvars),loop-vectorize,instcombine<no-verify-fixpoint>,\
+    simplifycfg,slp-vectorizer,adce)";
+
+pub(crate) struct Cpu {
+    llvm: Llvm,
+    triple: String,
+    isas: &'static [Isa],
+}
+
+/// A phase of a prepared kernel, and what the vectoriser knows of it whatever the gang.
+struct Source<'a, 'c> {
+    module: &'a Module<'c>,
+    kernel: &'a PortableKernel,
+    prepared: &'a Prepared<'c>,
+    isa: &'a Isa,
+    flow: Flow<'c>,
+    origins: Vec<Origin>,
+    fields: Fields<'c>,
+}
+
+impl<'c> Source<'_, 'c> {
+    /// The step whose result `operand` is, if it has this opcode.
+    fn made_by(&self, operand: Operand, opcode: Opcode) -> Option<&Step<'c>> {
+        Some(&self.flow.steps[operand.step?]).filter(|step| step.opcode == opcode)
+    }
+
+    /// The memory that `step` reads or writes, if it does.
+    fn memory_of(&self, step: &Step) -> Option<Origin> {
+        Some(Origin::of(
+            step.operands[step.address_index()?],
+            &self.origins,
+        ))
+    }
+}
+
+impl Cpu {
+    pub(crate) fn new(llvm: Llvm, triple: &str) -> Result<Self, BackendError> {
+        let isas = Isa::of_triple(triple).ok_or_else(|| {
+            BackendError::Tool(format!(
+                "the `cpu` target is for x86-64 and AArch64, and Cargo builds for `{triple}`"
+            ))
+        })?;
+        Ok(Self {
+            llvm,
+            triple: triple.to_owned(),
+            isas,
+        })
+    }
+
+    fn compile_for(
+        &self,
+        isa: &Isa,
+        kernel: &PortableKernel,
+        prepared: &Prepared,
+        symbol: &str,
+    ) -> Result<Piece, BackendError> {
+        let module = prepared.module.clone();
+        let functions: Vec<_> = (prepared.phases.iter())
+            .map(|phase| {
+                module
+                    .function(&phase.function)
+                    .expect("a copy has every function")
+            })
+            .collect();
+        let mut phases = Vec::new();
+        for &function in &functions {
+            let flow = Flow::new(function);
+            let origins = origins(&flow);
+            let fields = Fields::new(&module, &flow, &origins);
+            let source = Source {
+                module: &module,
+                kernel,
+                prepared,
+                isa,
+                flow,
+                origins,
+                fields,
+            };
+            phases.push(Planned {
+                plan: plan::choose(&source)?,
+                source,
+            });
+        }
+        let has_scalar_loops =
+            |phase: &Planned| phase.plan.not_vectorised.is_some() && phase.source.flow.has_loops();
+        let has_scalar_loops = phases.iter().any(has_scalar_loops);
+        let entry = format!("{symbol}_{}", isa.name);
+        let code = describe(&phases, entry::define(&phases, &entry));
+        functions.into_iter().for_each(Function::erase);
+        let machine = isa.machine(self.llvm, &self.triple)?;
+        machine.adopt(&module);
+        module.verify()?;
+        module.run_passes(TIDY, Some(&machine))?;
+        if has_scalar_loops {
+            module.run_passes(VECTORISE_LOOPS, Some(&machine))?;
+        }
+        if !isa.predicates {
+            let function = module
+                .function(&entry)
+                .expect("the entry point is exported");
+            wide_masks::widen_masks(&module, function);
+            module.run_passes("function(adce)", None)?;
+        }
+        let bytes = machine.emit(module, FileKind::Object)?;
+        Ok(Piece {
+            entry,
+            launch: Launch::Cpu(code),
+            bytes,
+        })
+    }
+}
+
+fn describe(phases: &[Planned], scratch: u64) -> CpuCode {
+    let Source { isa, prepared, .. } = phases[0].source;
+    let goes_back = |(index, phase): (u32, &prepare::Phase)| {
+        phase.next.iter().any(|next| (1..=index).contains(next))
+    };
+    let has_loops = phases.iter().any(|phase| phase.source.flow.has_loops())
+        || (0..).zip(&prepared.phases).any(goes_back);
+    let reason = phases
+        .iter()
+        .find_map(|phase| phase.plan.not_vectorised.clone());
+    let is_partly = phases
+        .iter()
+        .any(|phase| phase.plan.not_vectorised.is_none());
+    CpuCode {
+        isa: isa.name,
+        lanes: phases
+            .iter()
+            .map(|phase| phase.plan.lanes())
+            .fold(1, u32::max),
+        scratch,
+        cost: (!has_loops).then(|| {
+            phases
+                .iter()
+                .map(|phase| phase.source.flow.steps.len() as u32)
+                .sum()
+        }),
+        not_vectorised: reason.map(|reason| {
+            if is_partly {
+                format!("between two of its barriers, {reason}")
+            } else {
+                reason
+            }
+        }),
+    }
+}
+
+impl Backend for Cpu {
+    fn compile(
+        &self,
+        context: &Context,
+        kernel: &PortableKernel,
+        symbol: &str,
+        library: &Library,
+    ) -> Result<Vec<Piece>, BackendError> {
+        let mut pieces = Vec::new();
+        for alike in self
+            .isas
+            .chunk_by(|one, next| one.hardware == next.hardware)
+        {
+            let prepared = prepare::prepare(context, kernel, library, alike[0].hardware)?;
+            for isa in alike {
+                pieces.push(self.compile_for(isa, kernel, &prepared, symbol)?);
+            }
+        }
+        Ok(pieces)
+    }
+
+    fn link(&self, pieces: &[&Piece]) -> Result<Vec<Vec<u8>>, BackendError> {
+        Ok(pieces.iter().map(|piece| piece.bytes.clone()).collect())
+    }
+}

@@ -1,0 +1,349 @@
+//! Emits a kernel's control flow for the one or more work-items of a thread.
+//!
+//! Where the work-items are sure to be at the same node, their steps are interleaved, and a step
+//! that gives all the same value is emitted once. Where they may part, each in turn runs its own
+//! copy of the nodes up to the one at which they meet again.
+//!
+//! Phis, and values that leave such a copy, go through stack slots, which LLVM then removes.
+
+use super::coarse::Coarsening;
+use super::entry::Entry;
+use super::place::Place;
+use super::straighten::is_check;
+use super::{Kernel, step};
+use crate::uniformity::{Exit, NodeId, Operand, Step, StepId};
+use aptus_llvm::{Block, Builder, IntPredicate, Opcode, TypeKind, Value};
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+/// The work-items of a thread in the coarse form.
+pub(super) struct Team<'a, 'c> {
+    pub(super) coarsening: &'a Coarsening,
+    pub(super) places: Vec<Place<'c>>,
+    /// Where to go, with nothing done, if a guess is wrong.
+    pub(super) retreat: Block<'c>,
+}
+
+/// Runs the work-item at `place`, and leaves the builder where it has finished.
+pub(super) fn run_one<'c>(entry: &Entry<'_, 'c>, place: Place<'c>) {
+    Body::new(entry, &[place], None).emit();
+}
+
+/// Likewise for a team.
+pub(super) fn run_team<'c>(entry: &Entry<'_, 'c>, team: &Team<'_, 'c>) {
+    Body::new(entry, &team.places, Some(team)).emit();
+}
+
+struct Body<'a, 'c> {
+    entry: &'a Entry<'a, 'c>,
+    builder: &'a Builder<'a, 'c>,
+    kernel: &'a Kernel<'a, 'c>,
+    places: &'a [Place<'c>],
+    team: Option<&'a Team<'a, 'c>>,
+    /// The block of each node that the work-items run together.
+    blocks: Vec<Option<Block<'c>>>,
+    /// The latest value of a step for a work-item.
+    values: HashMap<(StepId, usize), Value<'c>>,
+    slots: HashMap<(StepId, usize), Value<'c>>,
+}
+
+/// One work-item's copy of the nodes that it runs alone.
+struct Solo<'c> {
+    item: usize,
+    blocks: HashMap<NodeId, Block<'c>>,
+    pending: Vec<NodeId>,
+    /// The start of the next work-item's turn, unless this is the last.
+    next_turn: Option<Block<'c>>,
+}
+
+impl<'a, 'c> Body<'a, 'c> {
+    fn new(
+        entry: &'a Entry<'a, 'c>,
+        places: &'a [Place<'c>],
+        team: Option<&'a Team<'a, 'c>>,
+    ) -> Self {
+        let (builder, kernel) = (&entry.builder, entry.kernel);
+        let is_together = |node| team.is_none_or(|team| team.coarsening.is_together(node));
+        let blocks = (0..kernel.flow.nodes.len())
+            .map(|node| is_together(node).then(|| builder.new_block()))
+            .collect();
+        Self {
+            entry,
+            builder,
+            kernel,
+            places,
+            team,
+            blocks,
+            values: HashMap::new(),
+            slots: HashMap::new(),
+        }
+    }
+
+    fn emit(mut self) {
+        self.builder
+            .jump(self.blocks[0].expect("work-items start together"));
+        for (id, node) in self.kernel.flow.nodes.iter().enumerate() {
+            let Some(block) = self.blocks[id] else {
+                continue;
+            };
+            self.builder.move_to_end(block);
+            node.steps.clone().for_each(|step| self.step_together(step));
+            if self
+                .team
+                .is_some_and(|team| team.coarsening.parts(node.exit))
+            {
+                self.in_turns(|body, solo| body.leave(id, Some(solo)));
+            } else {
+                self.leave(id, None);
+            }
+        }
+    }
+
+    /// Whether the work-items have one value for the step, where they are together.
+    fn is_shared(&self, id: StepId) -> bool {
+        let is_together = self.blocks[self.kernel.flow.steps[id].node].is_some();
+        is_together && self.team.is_none_or(|team| team.coarsening.is_uniform(id))
+    }
+
+    fn step_together(&mut self, id: StepId) {
+        if self.check_step(id, 0..self.places.len()) {
+            return;
+        }
+        let step = &self.kernel.flow.steps[id];
+        let guessing = self.team.filter(|team| team.coarsening.is_guessed(id));
+        let once = self.is_shared(id) && guessing.is_none() && !acts_for_each_item(step);
+        let count = if once { 1 } else { self.places.len() };
+        let mut values: Vec<_> = (0..count).map(|item| self.step(id, item)).collect();
+        if let Some(team) = guessing {
+            values = vec![self.confirm_equal(&values, team.retreat)];
+        }
+        for item in 0..self.places.len() {
+            self.values
+                .insert((id, item), values[item.min(values.len() - 1)]);
+        }
+    }
+
+    /// Goes on if all `conditions` are equal, and returns that value.
+    fn confirm_equal(&self, conditions: &[Value<'c>], otherwise: Block<'c>) -> Value<'c> {
+        let builder = self.builder;
+        let conditions: Vec<_> = conditions
+            .iter()
+            .map(|&condition| builder.freeze(condition))
+            .collect();
+        let all = self.fold(Opcode::And, conditions.iter().copied());
+        let any = self.fold(Opcode::Or, conditions.iter().copied());
+        let confirmed = builder.new_block();
+        builder.branch(
+            builder.icmp(IntPredicate::Eq, all, any),
+            confirmed,
+            otherwise,
+        );
+        builder.move_to_end(confirmed);
+        all
+    }
+
+    fn fold(&self, opcode: Opcode, values: impl Iterator<Item = Value<'c>>) -> Value<'c> {
+        let result = values.reduce(|left, right| self.builder.binary(opcode, left, right));
+        result.expect("a thread has a work-item")
+    }
+
+    fn step(&mut self, id: StepId, item: usize) -> Value<'c> {
+        let step = &self.kernel.flow.steps[id];
+        if step.opcode == Opcode::Phi {
+            return self.load(id, item);
+        }
+        let operands: Vec<_> = step
+            .operands
+            .iter()
+            .map(|&operand| self.value(operand, item, step.node))
+            .collect();
+        if step.opcode == Opcode::Alloca {
+            return self.entry.on_stack().copy(step.value, |size| size);
+        }
+        step::emit(self.entry, step, operands, &self.places[item])
+    }
+
+    /// What `operand` is for a work-item that is in `node`.
+    fn value(&mut self, operand: Operand<'c>, item: usize, node: NodeId) -> Value<'c> {
+        let Some(id) = operand.step else {
+            return self.entry.param(operand.value).unwrap_or(operand.value);
+        };
+        let home = self.kernel.flow.steps[id].node;
+        if home == node || self.blocks[home].is_some() {
+            self.values[&(id, item)]
+        } else {
+            self.load(id, item)
+        }
+    }
+
+    fn slot(&mut self, id: StepId, item: usize) -> Value<'c> {
+        let ty = self.kernel.flow.steps[id].value.ty();
+        *self
+            .slots
+            .entry((id, item))
+            .or_insert_with(|| self.entry.on_stack().alloca(ty))
+    }
+
+    fn load(&mut self, id: StepId, item: usize) -> Value<'c> {
+        self.builder
+            .load(self.kernel.flow.steps[id].value.ty(), self.slot(id, item))
+    }
+
+    /// Has each work-item in turn do `start`, and then run alone until it meets the others.
+    fn in_turns(&mut self, start: impl Fn(&mut Self, &mut Solo<'c>)) {
+        for item in 0..self.places.len() {
+            let next_turn = (item + 1 < self.places.len()).then(|| self.builder.new_block());
+            let mut solo = Solo {
+                item,
+                blocks: HashMap::new(),
+                pending: Vec::new(),
+                next_turn,
+            };
+            start(self, &mut solo);
+            while let Some(node) = solo.pending.pop() {
+                self.builder.move_to_end(solo.blocks[&node]);
+                self.kernel.flow.nodes[node]
+                    .steps
+                    .clone()
+                    .for_each(|id| self.step_alone(id, item));
+                self.leave(node, Some(&mut solo));
+            }
+            if let Some(next_turn) = next_turn {
+                self.builder.move_to_end(next_turn);
+            }
+        }
+    }
+
+    fn step_alone(&mut self, id: StepId, item: usize) {
+        if self.check_step(id, item..item + 1) {
+            return;
+        }
+        let value = self.step(id, item);
+        self.values.insert((id, item), value);
+        if value.ty().kind() != TypeKind::Void && self.kernel.flow.steps[id].opcode != Opcode::Phi {
+            self.builder.store(value, self.slot(id, item));
+        }
+    }
+
+    /// Ends `node` for one work-item, or for all if they go the same way.
+    fn leave(&mut self, node: NodeId, mut solo: Option<&mut Solo<'c>>) {
+        let (builder, items) = (self.builder, self.items(solo.as_deref()));
+        if self.kernel.may_wait[node] {
+            self.entry.panics.poll(self.entry);
+        }
+        match self.kernel.flow.nodes[node].exit {
+            Exit::Jump(next) | Exit::Barrier(next) => self.go(node, next, solo),
+            Exit::Branch {
+                condition,
+                then,
+                otherwise,
+            } => {
+                let arms = [then, otherwise].map(|next| (next, builder.new_block()));
+                builder.branch(
+                    self.value(condition, items.start, node),
+                    arms[0].1,
+                    arms[1].1,
+                );
+                for (next, arm) in arms {
+                    builder.move_to_end(arm);
+                    self.go(node, next, solo.as_deref_mut());
+                }
+            }
+            Exit::Check {
+                condition,
+                expected,
+                site,
+                next,
+            } => {
+                self.check(condition, expected, site, node, items);
+                self.go(node, next, solo);
+            }
+            Exit::Panic(site) => self.entry.panics.raise(self.entry, site),
+            Exit::Unreachable => builder.unreachable(),
+            Exit::Finish => {}
+        }
+    }
+
+    /// Panics at `site` unless `condition` is as `expected` for each of `items`.
+    fn check(
+        &mut self,
+        condition: Operand<'c>,
+        expected: bool,
+        site: u32,
+        node: NodeId,
+        items: Range<usize>,
+    ) {
+        let mut each: Vec<_> = items
+            .map(|item| self.value(condition, item, node))
+            .collect();
+        each.dedup();
+        let passed = match expected {
+            true => self.fold(Opcode::And, each.into_iter()),
+            false => self.builder.not(self.fold(Opcode::Or, each.into_iter())),
+        };
+        self.entry.panics.unless(self.entry, passed, site);
+    }
+
+    /// Makes the step's check, if it is one.
+    fn check_step(&mut self, id: StepId, items: Range<usize>) -> bool {
+        let step = &self.kernel.flow.steps[id];
+        if is_check(step) {
+            let site = step.operands[1]
+                .value
+                .as_u64()
+                .expect("panic sites are constants");
+            self.check(step.operands[0], true, site as u32, step.node, items);
+        }
+        is_check(step)
+    }
+
+    fn items(&self, solo: Option<&Solo>) -> Range<usize> {
+        solo.map_or(0..self.places.len(), |solo| solo.item..solo.item + 1)
+    }
+
+    /// Takes the edge from one node to another.
+    fn go(&mut self, from: NodeId, to: NodeId, solo: Option<&mut Solo<'c>>) {
+        if solo.is_none() && self.blocks[to].is_none() {
+            return self.in_turns(|body, solo| body.go(from, to, Some(solo)));
+        }
+        self.set_phis(from, to, self.items(solo.as_deref()));
+        let block = match (self.blocks[to], solo) {
+            (Some(together), solo) => solo.and_then(|solo| solo.next_turn).unwrap_or(together),
+            (None, Some(solo)) => *solo.blocks.entry(to).or_insert_with(|| {
+                solo.pending.push(to);
+                self.builder.new_block()
+            }),
+            (None, None) => unreachable!("they take turns"),
+        };
+        self.builder.jump(block);
+    }
+
+    fn set_phis(&mut self, from: NodeId, to: NodeId, items: Range<usize>) {
+        // One phi may read another, so all are read before any is written.
+        let mut writes = Vec::new();
+        for id in self.kernel.flow.phis(to) {
+            let phi = &self.kernel.flow.steps[id];
+            let edge = phi
+                .incoming
+                .iter()
+                .position(|&node| node == from)
+                .expect("a phi has each edge");
+            let end = if self.is_shared(id) { 1 } else { items.end };
+            for item in items.start..end {
+                writes.push((
+                    self.value(phi.operands[edge], item, from),
+                    self.slot(id, item),
+                ));
+            }
+        }
+        for (value, slot) in writes {
+            self.builder.store(value, slot);
+        }
+    }
+}
+
+/// Whether a step has an effect that each work-item must have, even with equal operands.
+fn acts_for_each_item(step: &Step) -> bool {
+    step.value.ty().kind() == TypeKind::Void && !step.callee.is_barrier()
+}

@@ -1,0 +1,290 @@
+//! Decides whether a thread should run several work-items, and which.
+//!
+//! That keeps more loads in flight, shares the loads and arithmetic that the work-items have in
+//! common, and pays for each block and barrier once. It costs registers and code.
+
+use super::Kernel;
+use super::straighten::{guarded, is_check};
+use crate::uniformity::{Analysis, Callee, Exit, Flow, NodeId, Scope, Shape, Step, StepId};
+use aptus_core::abi::ParamKind;
+use aptus_core::cuda::{FREE_BLOCK, WARP};
+use aptus_core::symbols::{Coordinate, Intrinsic};
+use aptus_llvm::{Module, Opcode, Ordering, TypeKind};
+use std::collections::HashSet;
+
+/// The most steps that the coarse form may have.
+const MOST_STEPS: usize = 3000;
+
+/// The most registers that the values of a thread's work-items may need at once, by estimate.
+const MOST_REGISTERS: u64 = 128;
+
+/// With this much local memory on a multiprocessor, its work-groups should have this many threads.
+const LOCAL_MEMORY_AND_THREADS: (u64, u64) = (100 << 10, 384);
+
+pub(super) struct Coarsening {
+    /// The work-items of a thread.
+    pub(super) items: u64,
+    /// The axis along which they lie.
+    pub(super) axis: usize,
+    /// The distance from each to the next.
+    pub(super) stride: u64,
+    analysis: Analysis,
+}
+
+impl Coarsening {
+    pub(super) fn choose<'c>(module: &Module<'c>, kernel: &Kernel<'_, 'c>) -> Option<Self> {
+        let (flow, portable) = (&kernel.flow, kernel.portable);
+        if flow.steps.iter().any(rules_out_coarsening) {
+            return None;
+        }
+        let group = match portable.uses_work_group {
+            true => Some(portable.work_group_size?.axes()),
+            false => None,
+        };
+        let axis = match group {
+            Some(group) => group.iter().rposition(|&extent| extent > 1)?,
+            // In one dimension, a kernel with a loop has little to share, and needs all its threads.
+            None if portable.rank == 1 && flow.has_loops() => return None,
+            None => usize::from(portable.rank > 1),
+        };
+        let guessable = if group.is_some() {
+            HashSet::new()
+        } else {
+            guessable(kernel)
+        };
+        let analysis = analyse(
+            module,
+            Thread {
+                kernel,
+                axis,
+                guessable,
+            },
+        );
+        let mut coarsening = Self {
+            items: 1,
+            axis,
+            stride: 1,
+            analysis,
+        };
+
+        // Taking turns at a loop gains nothing, and at a barrier it would be wrong.
+        let mut alone =
+            (flow.nodes.iter().enumerate()).filter(|&(id, _)| !coarsening.is_together(id));
+        if alone
+            .any(|(id, node)| node.loop_header == Some(id) || matches!(node.exit, Exit::Barrier(_)))
+        {
+            return None;
+        }
+        let (steps, registers) = (
+            coarsening.steps_for_each_item(flow),
+            coarsening.registers_for_each_item(module, flow),
+        );
+        let fits = |&items: &u64| {
+            items as usize * steps <= MOST_STEPS && items * registers <= MOST_REGISTERS
+        };
+        (coarsening.items, coarsening.stride) = match group {
+            Some(group) => {
+                let items = [8, 4, 2]
+                    .into_iter()
+                    .filter(fits)
+                    .find(|&items| divides_group(kernel, group, axis, items))?;
+                (items, group[axis] / items)
+            }
+            // Neighbouring threads keep neighbouring work-items, so accesses coalesce as before.
+            None => (
+                [4, 2].into_iter().find(fits)?,
+                if axis == 0 { FREE_BLOCK.into() } else { 1 },
+            ),
+        };
+        Some(coarsening)
+    }
+
+    /// Whether no work-item of the thread can be elsewhere while one is at `node`.
+    pub(super) fn is_together(&self, node: NodeId) -> bool {
+        self.analysis.waiting(node).is_empty()
+    }
+
+    pub(super) fn parts(&self, exit: Exit) -> bool {
+        self.analysis.parts(exit)
+    }
+
+    pub(super) fn is_uniform(&self, step: StepId) -> bool {
+        self.analysis.step_shape(step).is_uniform()
+    }
+
+    /// Whether the step is a condition that is only likely to be uniform.
+    pub(super) fn is_guessed(&self, step: StepId) -> bool {
+        self.analysis.is_guessed(step)
+    }
+
+    /// Each way into the nodes that work-items run alone gets its own copy of all that follow.
+    fn steps_for_each_item(&self, flow: &Flow) -> usize {
+        let alone_after = |node: NodeId| {
+            flow.nodes[node]
+                .exit
+                .successors()
+                .into_iter()
+                .filter(|&next| !self.is_together(next))
+        };
+        let copied = |start: NodeId| {
+            let (mut pending, mut seen) = (alone_after(start).collect::<Vec<_>>(), HashSet::new());
+            while let Some(node) = pending.pop() {
+                if seen.insert(node) {
+                    pending.extend(alone_after(node));
+                }
+            }
+            seen.into_iter()
+                .map(|node| flow.nodes[node].steps.len() + 1)
+                .sum::<usize>()
+        };
+        let together = (0..flow.nodes.len()).filter(|&node| self.is_together(node));
+        together
+            .map(|node| {
+                flow.nodes[node]
+                    .steps
+                    .clone()
+                    .filter(|&id| !self.is_uniform(id))
+                    .count()
+                    + copied(node)
+            })
+            .sum()
+    }
+
+    /// The most 32-bit words of varying values that are alive at once. Addresses and indices count
+    /// for nothing, as those of one work-item mostly follow from another's.
+    fn registers_for_each_item<'c>(&self, module: &Module<'c>, flow: &Flow<'c>) -> u64 {
+        let mut last_use: Vec<_> = (0..flow.steps.len()).collect();
+        let mut holds_data = vec![false; flow.steps.len()];
+        for (id, step) in flow.steps.iter().enumerate() {
+            holds_data[id] = matches!(step.opcode, Opcode::Load | Opcode::Phi)
+                || matches!(
+                    step.value.ty().scalar().kind(),
+                    TypeKind::Float(_) | TypeKind::Int(..64)
+                );
+            for operand in step.operands.iter().filter_map(|operand| operand.step) {
+                last_use[operand] = last_use[operand].max(id);
+                holds_data[id] |= holds_data[operand];
+            }
+        }
+        let mut change = vec![0i64; flow.steps.len()];
+        for (id, step) in flow.steps.iter().enumerate() {
+            if holds_data[id] && last_use[id] > id && !self.is_uniform(id) {
+                let words = module.store_size_of(step.value.ty()).div_ceil(4) as i64;
+                change[id] += words;
+                change[last_use[id]] -= words;
+            }
+        }
+        let alive = change.into_iter().scan(0, |alive, change| {
+            *alive += change;
+            Some(*alive as u64)
+        });
+        alive.max().unwrap_or(0)
+    }
+}
+
+/// Private arrays would multiply, and work-items in step could not hand a lock to each other.
+/// `ptxas` branches around a guarded atomic, and then moves the loads of many work-items apart again.
+fn rules_out_coarsening(step: &Step) -> bool {
+    let is_guarded = step
+        .address_index()
+        .is_some_and(|index| guarded(step.operands[index].value).is_some());
+    match step.opcode {
+        Opcode::AtomicRmw | Opcode::Call if is_guarded => true,
+        Opcode::Alloca | Opcode::CmpXchg | Opcode::Fence => true,
+        Opcode::Load | Opcode::AtomicRmw => !matches!(
+            step.value.ordering(),
+            Ordering::NotAtomic | Ordering::Unordered | Ordering::Relaxed
+        ),
+        _ => false,
+    }
+}
+
+/// Whether a work-group leaves enough threads, in whole warps, so that sub-groups stay as they are.
+fn divides_group(kernel: &Kernel, group: [u64; 3], axis: usize, items: u64) -> bool {
+    let threads = group.iter().product::<u64>() / items;
+    let (_, local_memory) = kernel.portable.fixed_local_memory();
+    let (available, wanted) = LOCAL_MEMORY_AND_THREADS;
+    group[axis].is_multiple_of(items)
+        && threads.is_multiple_of(WARP.into())
+        && available / local_memory.max(1) * threads >= wanted
+}
+
+/// The branch conditions that depend on nothing but a work-item's place, such as a test for the
+/// edge of a grid, and that come before any effect. Near work-items mostly agree on those; if they
+/// do not, the thread starts again and runs them one by one.
+fn guessable(kernel: &Kernel) -> HashSet<StepId> {
+    let flow = &kernel.flow;
+    let (mut is_geometric, mut is_clean) =
+        (vec![false; flow.steps.len()], vec![false; flow.nodes.len()]);
+    for (id, node) in flow.nodes.iter().enumerate() {
+        is_clean[id] = node.predecessors.iter().all(|&before| is_clean[before]);
+        for step_id in node.steps.clone() {
+            let step = &flow.steps[step_id];
+            is_clean[id] &= !has_effect(step);
+            let reads_data = step.opcode == Opcode::Load
+                && kernel.param_kind(kernel.origin(step)) != Some(ParamKind::Value);
+            let mut operands = step.operands.iter().filter_map(|operand| operand.step);
+            is_geometric[step_id] = is_clean[id]
+                && !reads_data
+                && step.opcode != Opcode::Phi
+                && operands.all(|id| is_geometric[id]);
+        }
+    }
+    let conditions = flow.nodes.iter().filter_map(|node| match node.exit {
+        Exit::Branch { condition, .. } => condition.step,
+        _ => None,
+    });
+    conditions.filter(|&id| is_geometric[id]).collect()
+}
+
+fn has_effect(step: &Step) -> bool {
+    step.value.ty().kind() == TypeKind::Void && !is_check(step)
+        || step.opcode != Opcode::Load && step.address_index().is_some()
+}
+
+/// A guess can be confirmed only where the work-items are together.
+fn analyse<'c>(module: &Module<'c>, mut thread: Thread<'_, 'c>) -> Analysis {
+    loop {
+        let flow = &thread.kernel.flow;
+        let (analysis, before) = (Analysis::new(module, flow, &thread), thread.guessable.len());
+        thread
+            .guessable
+            .retain(|&id| analysis.waiting(flow.steps[id].node).is_empty());
+        if thread.guessable.len() == before {
+            return analysis;
+        }
+    }
+}
+
+/// The work-items of one thread.
+struct Thread<'a, 'c> {
+    kernel: &'a Kernel<'a, 'c>,
+    axis: usize,
+    guessable: HashSet<StepId>,
+}
+
+impl Scope for Thread<'_, '_> {
+    fn shape_of(&self, step: &Step, _: &[Shape]) -> Option<Shape> {
+        use Intrinsic::{
+            AtomicAddF32, AtomicAddF64, Ballot, LinearId, LocalLinearId, Shuffle, SubGroupId,
+        };
+        let varies = match step.callee {
+            Callee::Aptus(Intrinsic::Coordinate(
+                Coordinate::GlobalId | Coordinate::LocalId,
+                axis,
+            )) => axis == self.axis,
+            Callee::Aptus(
+                LinearId | LocalLinearId | SubGroupId | Shuffle | Ballot | AtomicAddF32
+                | AtomicAddF64,
+            ) => true,
+            Callee::Aptus(Intrinsic::GroupUniform) => return Some(Shape::UNIFORM),
+            // LLVM merges those that are sure to read the same.
+            _ => step.opcode == Opcode::Load && !self.kernel.is_read_only(self.kernel.origin(step)),
+        };
+        varies.then_some(Shape::Varying)
+    }
+
+    fn guess(&self, id: StepId, _: &Analysis) -> Option<Shape> {
+        self.guessable.contains(&id).then_some(Shape::UNIFORM)
+    }
+}

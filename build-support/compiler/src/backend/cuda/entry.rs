@@ -1,0 +1,225 @@
+//! Builds entries: the functions that CUDA launches. See [`aptus_core::cuda`] for how it calls them.
+
+use super::panic::Panics;
+use super::place::Form;
+use super::signature::{self, PARAM_ALIGN};
+use super::step::shuffle;
+use super::{Kernel, SHARED};
+use aptus_core::abi::{LOCAL_ALIGN, ParamKind};
+use aptus_core::cuda::{FREE_BLOCK, GROUP_SCRATCH, Header, MAX_BLOCK, MAX_PACK, WARP};
+use aptus_llvm::{Block, Builder, Function, Global, Linkage, Module, Opcode, Value};
+use std::cell::{LazyCell, OnceCell};
+use std::mem::offset_of;
+
+/// An entry whose prologue is built.
+pub(super) struct Entry<'m, 'c> {
+    pub(super) builder: Builder<'m, 'c>,
+    pub(super) kernel: &'m Kernel<'m, 'c>,
+    pub(super) panics: Panics<'c>,
+    function: Function<'c>,
+    /// The pointer and the length for each of the kernel's parameters.
+    params: Vec<Value<'c>>,
+    /// The threads of a work-group along each axis, if every launch has the same.
+    pub(super) threads: Option<[u64; 3]>,
+    /// An entry that has both forms counts as plain.
+    form: Form,
+    /// Which of its block's work-groups the thread is in.
+    pub(super) index_in_pack: Value<'c>,
+    scratch: OnceCell<Global<'c>>,
+}
+
+impl<'m, 'c> Entry<'m, 'c> {
+    pub(super) fn new(
+        module: &'m Module<'c>,
+        kernel: &'m Kernel<'m, 'c>,
+        name: &str,
+        threads: Option<[u64; 3]>,
+        form: Form,
+    ) -> Self {
+        let function = signature::declare(module, name, kernel);
+        let mut entry = Self {
+            builder: Builder::at_end(module, function.append_block()),
+            function,
+            kernel,
+            panics: Panics::default(),
+            params: Vec::new(),
+            threads,
+            form,
+            index_in_pack: module.context().int(64).zero(),
+            scratch: OnceCell::new(),
+        };
+        let most_threads = match threads {
+            _ if entry.is_pack() => u64::from(MAX_PACK * WARP),
+            Some(threads) => threads.iter().product(),
+            None if kernel.portable.uses_work_group => MAX_BLOCK.into(),
+            None => FREE_BLOCK.into(),
+        };
+        signature::bound_block(module, function, kernel, most_threads);
+        if kernel.starts_early() {
+            entry
+                .builder
+                .intrinsic("llvm.nvvm.griddepcontrol.wait", &[], &[]);
+        }
+        if entry.is_pack() {
+            entry.index_in_pack = entry.warp_index();
+        }
+        entry.params = entry.receive_params();
+        entry
+    }
+
+    /// Whether a block holds several work-groups, each of which is one warp.
+    pub(super) fn is_pack(&self) -> bool {
+        matches!(self.form, Form::Coarse { .. })
+            && self
+                .threads
+                .is_some_and(|threads| threads.iter().product::<u64>() == u64::from(WARP))
+    }
+
+    /// The shuffle shows `ptxas` that the whole warp agrees.
+    fn warp_index(&self) -> Value<'c> {
+        let (builder, context) = (&self.builder, self.builder.context());
+        let own = builder.resize(self.register("tid", 1, MAX_PACK.into()), context.int(32));
+        let agreed = builder.resize(shuffle(builder, own, own.ty().zero()), context.int(64));
+        builder.and(agreed, agreed.ty().constant(MAX_PACK - 1))
+    }
+
+    /// The work-group's part of shared memory, where each has `bytes`.
+    fn share(&self, memory: Global<'c>, bytes: Value<'c>) -> Value<'c> {
+        let (builder, context) = (&self.builder, self.builder.context());
+        let memory = builder.cast(Opcode::AddrSpaceCast, memory.value(), context.pointer());
+        builder.gep(
+            context.int(8),
+            memory,
+            &[builder.mul(self.index_in_pack, bytes).with_nuw()],
+        )
+    }
+
+    fn local_memory(&self) -> Value<'c> {
+        let ty = self.builder.context().int(8).array(0);
+        let memory = self.builder.module().add_global("aptus.local", ty, SHARED);
+        memory.value().set_alignment(LOCAL_ALIGN as u32);
+        self.share(
+            memory,
+            self.local_offset(self.header_at(&self.builder, offset_of!(Header, local_memory))),
+        )
+    }
+
+    /// The mask changes no offset in local memory. It shows LLVM the alignment, and that 32 bits do.
+    fn local_offset(&self, offset: Value<'c>) -> Value<'c> {
+        self.builder
+            .and(offset, offset.ty().constant((1 << 24) - LOCAL_ALIGN))
+    }
+
+    /// The memory for [`Intrinsic::GroupScratch`](aptus_core::symbols::Intrinsic).
+    pub(super) fn group_scratch(&self) -> Value<'c> {
+        let context = self.builder.context();
+        let memory = *self.scratch.get_or_init(|| {
+            let ty = context.int(8).array(GROUP_SCRATCH);
+            let memory = self
+                .builder
+                .module()
+                .add_global("aptus.scratch", ty, SHARED);
+            memory.set_initializer(ty.poison());
+            memory.set_linkage(Linkage::Internal);
+            memory.value().set_alignment(16);
+            memory
+        });
+        self.share(
+            memory,
+            context
+                .int(64)
+                .constant(GROUP_SCRATCH / u64::from(MAX_PACK)),
+        )
+    }
+
+    fn receive_params(&self) -> Vec<Value<'c>> {
+        let (builder, context) = (&self.builder, self.builder.context());
+        let (byte, i64) = (context.int(8), context.int(64));
+        let (offsets, _) = self.kernel.portable.fixed_local_memory();
+        let mut arguments = self.function.params().into_iter().skip(1);
+        let mut next = || arguments.next().expect("the entry declares it");
+        let local_memory = LazyCell::new(|| self.local_memory());
+        let pairs = self
+            .kernel
+            .portable
+            .params
+            .iter()
+            .zip(offsets)
+            .map(|(param, offset)| match param.kind {
+                ParamKind::Local => [builder.offset(*local_memory, offset), i64.constant(1)],
+                ParamKind::LocalSlice => {
+                    let offset = self.local_offset(next());
+                    let len = if param.size == 0 {
+                        next()
+                    } else {
+                        self.narrow(next())
+                    };
+                    [builder.gep(byte, *local_memory, &[offset]), len]
+                }
+                ParamKind::Value if param.size == 0 || param.align > PARAM_ALIGN => {
+                    let copy = builder.alloca(byte.array(param.size));
+                    copy.set_alignment(param.align as u32);
+                    if param.size > 0 {
+                        builder.memcpy(copy, next(), PARAM_ALIGN as u32, i64.constant(param.size));
+                    }
+                    [copy, i64.zero()]
+                }
+                ParamKind::Value => [next(), i64.zero()],
+                _ => [next(), next()],
+            });
+        pairs.flatten().collect()
+    }
+
+    /// `value`, which is known to fit in 32 bits.
+    pub(super) fn narrow(&self, value: Value<'c>) -> Value<'c> {
+        self.builder.and(value, value.ty().constant(u32::MAX))
+    }
+
+    /// Loads the field of the header at `offset`.
+    pub(super) fn header_at(&self, builder: &Builder<'_, 'c>, offset: usize) -> Value<'c> {
+        let field = builder.offset(self.function.params()[0], offset as u64);
+        builder.load(builder.context().int(64), field)
+    }
+
+    /// A special register such as `tid.x`, whose value is below `limit`.
+    pub(super) fn register(&self, name: &str, axis: usize, limit: u64) -> Value<'c> {
+        let context = self.builder.context();
+        if limit == 1 {
+            return context.int(64).zero();
+        }
+        let name = format!("llvm.nvvm.read.ptx.sreg.{name}.{}", ["x", "y", "z"][axis]);
+        let value = self.builder.intrinsic(&name, &[], &[]);
+        let range = [0, limit].map(|end| context.int(32).constant(end).as_metadata());
+        value.set_metadata("range", context.metadata_node(&range));
+        self.builder.resize(value, context.int(64))
+    }
+
+    /// What stands for `value`, if it is a parameter of the portable kernel.
+    pub(super) fn param(&self, value: Value<'c>) -> Option<Value<'c>> {
+        value
+            .is_argument()
+            .then(|| self.params[value.argument_index()])
+    }
+
+    /// A builder for stack memory.
+    pub(super) fn on_stack(&self) -> Builder<'m, 'c> {
+        let first = self.function.entry_block().first_instruction();
+        Builder::before(
+            self.builder.module(),
+            first.expect("the prologue is not empty"),
+        )
+    }
+
+    /// Ends the thread unless `condition` holds.
+    pub(super) fn exit_unless(&self, condition: Value<'c>) {
+        Builder::at_end(self.builder.module(), self.continue_if(condition)).ret(None);
+    }
+
+    /// Goes on where `condition` holds, and returns the empty block where it does not.
+    pub(super) fn continue_if(&self, condition: Value<'c>) -> Block<'c> {
+        let (then, otherwise) = (self.builder.new_block(), self.builder.new_block());
+        self.builder.branch(condition, then, otherwise);
+        self.builder.move_to_end(then);
+        otherwise
+    }
+}

@@ -1,0 +1,221 @@
+//! The CUDA back end: PTX from LLVM, and cubins from `ptxas`.
+
+mod body;
+mod coarse;
+mod entry;
+mod float_atomics;
+mod forms;
+mod hoist;
+mod image;
+mod limits;
+mod narrow_stores;
+mod panic;
+mod place;
+mod shield;
+mod signature;
+mod step;
+mod straighten;
+mod unroll;
+
+use super::expand::{Hardware, expand};
+use super::{Backend, BackendError, Piece, PortableKernel, kernel_function};
+use crate::Options;
+use crate::diagnostic::symbols_in;
+use crate::library::Library;
+use crate::uniformity::{Flow, Origin, Step, canonicalise, origins};
+use aptus_core::abi::ParamKind;
+use aptus_core::cuda::WARP;
+use aptus_core::record::{CudaCode, Launch, Machine};
+use aptus_core::symbols::Intrinsic;
+use aptus_llvm::{Context, FileKind, Llvm, Module, TargetMachine, Value};
+use coarse::Coarsening;
+use image::Ptxas;
+
+/// NVPTX's address spaces.
+const GLOBAL: u32 = 1;
+const SHARED: u32 = 3;
+
+/// Later GPUs add no instruction that kernels use, and not every LLVM knows them.
+const NEWEST_CAPABILITY: u16 = 90;
+
+const HARDWARE: Hardware = Hardware {
+    family: super::expand::Family::Cuda,
+    fma: true,
+    rounding: true,
+    half: true,
+};
+
+/// Unrolls short loops, so that the conditions in them become plain and private arrays become registers.
+const PREPARE: &str = "sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop(loop-rotate),\
+    loop-unroll<O3;no-partial;no-peeling;no-runtime>,sroa,early-cse,correlated-propagation,\
+    instcombine<no-verify-fixpoint>,simplifycfg";
+
+/// The kernel is optimised already, so this only tidies what the entries add and merges what work-items share.
+const OPTIMISE: &str = "function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,loop-mssa(licm),\
+    gvn,dse,adce,simplifycfg),globaldce";
+
+pub(crate) struct Cuda {
+    llvm: Llvm,
+    /// The compute capability that the PTX asks for.
+    capability: u16,
+    ptxas: Option<Ptxas>,
+}
+
+impl Cuda {
+    pub(crate) fn new(machine: Machine, options: &Options) -> Result<Self, BackendError> {
+        let (capability, ptxas) = match machine {
+            Machine::Ptx(capability) => (capability, None),
+            Machine::Cubin(capability) => (capability, Some(Ptxas::new(options, capability)?)),
+            _ => unreachable!("{machine:?} is not for CUDA"),
+        };
+        Ok(Self {
+            llvm: options.llvm,
+            capability: capability.min(NEWEST_CAPABILITY),
+            ptxas,
+        })
+    }
+
+    fn target_machine(&self) -> Result<TargetMachine, BackendError> {
+        let processor = format!("sm_{}", self.capability);
+        Ok(TargetMachine::new(
+            self.llvm,
+            "nvptx64-nvidia-cuda",
+            &processor,
+            image::PTX_FEATURE,
+        )?)
+    }
+}
+
+impl Backend for Cuda {
+    fn compile(
+        &self,
+        context: &Context,
+        kernel: &PortableKernel,
+        symbol: &str,
+        library: &Library,
+    ) -> Result<Vec<Piece>, BackendError> {
+        limits::check_arguments(&kernel.params, self.capability)?;
+        let machine = self.target_machine()?;
+        let (module, _) = kernel.load(context)?;
+        let analyse = || Kernel::new(&module, kernel, self.capability);
+        expand(&module, library, HARDWARE)?;
+        machine.adopt(&module);
+        for call in module.calls_to(&Intrinsic::SubGroupSize.symbol()) {
+            call.replace(call.ty().constant(WARP));
+        }
+
+        module.run_passes(&format!("function({PREPARE})"), Some(&machine))?;
+        canonicalise(&module)?;
+
+        // LLVM keeps a shuffle that has no use, since it cannot know that no lane has one.
+        module
+            .calls_to(&Intrinsic::Shuffle.symbol())
+            .into_iter()
+            .filter(|call| !call.is_used())
+            .for_each(Value::erase);
+        straighten::remove_branches(&module, &machine)?;
+        hoist::hoist(&module, &analyse());
+
+        let kernel = analyse();
+        let coarsening = Coarsening::choose(&module, &kernel);
+        forms::define(&module, &kernel, symbol, coarsening.as_ref());
+        kernel_function(&module).erase();
+        module.run_passes(OPTIMISE, Some(&machine))?;
+        shield::finish(&module);
+        check_statics(&module)?;
+        name_globals(&module, symbol);
+        let ptx = machine.emit(module, FileKind::Assembly)?;
+        limits::check_private_memory(&ptx)?;
+        Ok(vec![Piece {
+            entry: symbol.to_owned(),
+            launch: Launch::Cuda(CudaCode {
+                items_per_thread: coarsening
+                    .as_ref()
+                    .map_or(1, |coarsening| coarsening.items as u32),
+                axis: coarsening.map_or(0, |coarsening| coarsening.axis as u8),
+                starts_early: kernel.starts_early(),
+            }),
+            bytes: image::body(&ptx),
+        }])
+    }
+
+    fn link(&self, pieces: &[&Piece]) -> Result<Vec<Vec<u8>>, BackendError> {
+        let ptx = image::join(self.capability, pieces);
+        Ok(vec![match (&self.ptxas, pieces) {
+            (Some(ptxas), [first, ..]) => ptxas.assemble(&ptx, &first.entry)?,
+            _ => ptx,
+        }])
+    }
+}
+
+/// A kernel that is ready to be emitted, and what is known about it.
+struct Kernel<'a, 'c> {
+    portable: &'a PortableKernel,
+    capability: u16,
+    flow: Flow<'c>,
+    origins: Vec<Origin>,
+    /// See [`panic::waiting_nodes`].
+    may_wait: Vec<bool>,
+}
+
+impl<'a, 'c> Kernel<'a, 'c> {
+    fn new(module: &Module<'c>, portable: &'a PortableKernel, capability: u16) -> Self {
+        let flow = Flow::new(kernel_function(module));
+        let mut kernel = Self {
+            portable,
+            capability,
+            origins: origins(&flow),
+            flow,
+            may_wait: Vec::new(),
+        };
+        kernel.may_wait = panic::waiting_nodes(module, &kernel);
+        kernel
+    }
+
+    /// See [`CudaCode::starts_early`].
+    fn starts_early(&self) -> bool {
+        self.capability >= 90
+    }
+
+    /// The memory that `access` reads or writes.
+    fn origin(&self, access: &Step) -> Origin {
+        let address = access.address_index().map(|index| access.operands[index]);
+        address.map_or(Origin::Nowhere, |address| {
+            Origin::of(address, &self.origins)
+        })
+    }
+
+    fn param_kind(&self, origin: Origin) -> Option<ParamKind> {
+        match origin {
+            Origin::Param(index) => Some(self.portable.params[index].kind),
+            _ => None,
+        }
+    }
+
+    fn is_read_only(&self, origin: Origin) -> bool {
+        origin == Origin::Constant
+            || matches!(
+                self.param_kind(origin),
+                Some(ParamKind::Value | ParamKind::Slice)
+            )
+    }
+}
+
+/// PTX defines a global only after those that it points to, and LLVM aborts if there is no such order.
+fn check_statics(module: &Module) -> Result<(), BackendError> {
+    let mut statics = module.globals().into_iter().map(|global| global.value());
+    if statics.any(|global| symbols_in(global).contains(&global)) {
+        return Err(BackendError::Unsupported(
+            "uses statics that refer to each other in a cycle, which PTX cannot hold; link them by index"
+                .to_owned(),
+        ));
+    }
+    Ok(())
+}
+
+/// Keeps the globals of one kernel apart from those of the others in its image.
+fn name_globals(module: &Module, symbol: &str) {
+    for (index, global) in module.globals().into_iter().enumerate() {
+        global.value().set_name(&format!("{symbol}_data{index}"));
+    }
+}

@@ -1,0 +1,228 @@
+//! Emits one step of a kernel, for one work-item.
+
+use super::entry::Entry;
+use super::place::Place;
+use super::straighten::guarded;
+use super::{Kernel, float_atomics, shield};
+use crate::backend::index::linear;
+use crate::uniformity::{Callee, Origin, Step};
+use aptus_core::abi::ParamKind;
+use aptus_core::cuda::WARP;
+use aptus_core::symbols::Intrinsic;
+use aptus_llvm::{AtomicOp, Builder, FloatPredicate, Opcode, Ordering, TypeKind, Value};
+
+/// `operands` stand for those of `step`.
+pub(super) fn emit<'c>(
+    entry: &Entry<'_, 'c>,
+    step: &Step<'c>,
+    mut operands: Vec<Value<'c>>,
+    place: &Place<'c>,
+) -> Value<'c> {
+    let builder = &entry.builder;
+    let mut guards = Vec::new();
+    if let Some(index) = step.address_index() {
+        while let Some((guard, pointer)) = guarded(operands[index]) {
+            guards.push(guard);
+            operands[index] = pointer;
+        }
+    }
+    // An inner guard may be poison where an outer one is false.
+    let Some(guard) = guards
+        .into_iter()
+        .reduce(|outer, inner| builder.select(outer, inner, inner.ty().zero()))
+    else {
+        return unguarded(entry, step, &operands, place);
+    };
+    // `ptxas` makes a predicated instruction of this.
+    let before = builder.block();
+    let next = entry.continue_if(guard);
+    let value = unguarded(entry, step, &operands, place);
+    builder.jump(next);
+    builder.move_to_end(next);
+    if value.ty().kind() == TypeKind::Void {
+        return value;
+    }
+    let phi = builder.phi(value.ty());
+    phi.add_incoming(value, value.block());
+    phi.add_incoming(value.ty().poison(), before);
+    // A choice between the result and a default is best moved under the guard, where it is free.
+    let is_chosen = step
+        .value
+        .users()
+        .iter()
+        .all(|user| user.is(Opcode::Select));
+    if is_chosen {
+        phi
+    } else {
+        shield::opaque(builder, phi)
+    }
+}
+
+fn unguarded<'c>(
+    entry: &Entry<'_, 'c>,
+    step: &Step<'c>,
+    operands: &[Value<'c>],
+    place: &Place<'c>,
+) -> Value<'c> {
+    let (builder, kernel) = (&entry.builder, entry.kernel);
+    if let Callee::Aptus(intrinsic) = step.callee {
+        if intrinsic == Intrinsic::AtomicAddF32 && !is_local(kernel, kernel.origin(step)) {
+            return float_atomics::add_without_flushing(builder, operands[0], operands[1]);
+        }
+        return aptus_intrinsic(entry, intrinsic, operands, place);
+    }
+    if step.opcode == Opcode::Fence {
+        return fence(builder);
+    }
+    let copy = builder.copy_with(step.value, operands);
+    fence_if_ordered(builder, copy);
+    if step.opcode == Opcode::Load && may_be_local(kernel, kernel.origin(step)) {
+        // A race for local memory gives some value, never undefined behaviour.
+        return builder.freeze(copy);
+    }
+    copy
+}
+
+fn may_be_local(kernel: &Kernel, origin: Origin) -> bool {
+    origin == Origin::Unknown || is_local(kernel, origin)
+}
+
+fn is_local(kernel: &Kernel, origin: Origin) -> bool {
+    origin == Origin::GroupScratch
+        || matches!(
+            kernel.param_kind(origin),
+            Some(ParamKind::Local | ParamKind::LocalSlice)
+        )
+}
+
+fn fence<'c>(builder: &Builder<'_, 'c>) -> Value<'c> {
+    builder.intrinsic("llvm.nvvm.membar.gl", &[], &[])
+}
+
+/// Makes an atomic relaxed, with fences around it. NVPTX ignores the ordering of some atomics, and
+/// refuses that of others on older GPUs.
+fn fence_if_ordered<'c>(builder: &Builder<'_, 'c>, access: Value<'c>) {
+    let (releases, acquires) = match access.opcode() {
+        Some(Opcode::CmpXchg) if access.relax_exchange() => (true, true),
+        Some(Opcode::Load | Opcode::Store | Opcode::AtomicRmw) => {
+            let sides = match access.ordering() {
+                Ordering::Acquire => (false, true),
+                Ordering::Release => (true, false),
+                Ordering::AcqRel | Ordering::SeqCst => (true, true),
+                _ => return,
+            };
+            access.set_ordering(Ordering::Relaxed);
+            sides
+        }
+        _ => return,
+    };
+    if releases {
+        fence(&Builder::before(builder.module(), access));
+    }
+    if acquires {
+        fence(builder);
+    }
+}
+
+fn aptus_intrinsic<'c>(
+    entry: &Entry<'_, 'c>,
+    intrinsic: Intrinsic,
+    operands: &[Value<'c>],
+    place: &Place<'c>,
+) -> Value<'c> {
+    let (builder, kernel) = (&entry.builder, entry.kernel);
+    let (context, rank) = (builder.context(), usize::from(kernel.portable.rank));
+    let (i32, i64) = (context.int(32), context.int(64));
+    // Lanes that have exited, or that a partial warp lacks, are not waited for.
+    let whole_warp = i32.all_ones();
+    let local_linear_id = || linear(builder, &place.local_id[..rank], &place.local_size);
+    match intrinsic {
+        Intrinsic::Coordinate(coordinate, axis) => place.coordinate(coordinate)[axis],
+        Intrinsic::LinearId => linear(builder, &place.global_id[..rank], &place.global_size),
+        Intrinsic::LocalLinearId => local_linear_id(),
+        Intrinsic::SubGroupId => {
+            builder.binary(Opcode::UDiv, local_linear_id(), i64.constant(WARP))
+        }
+        Intrinsic::SubGroupLane => place.lane,
+        Intrinsic::Barrier | Intrinsic::VouchedBarrier if entry.is_pack() => {
+            builder.intrinsic("llvm.nvvm.bar.warp.sync", &[], &[whole_warp])
+        }
+        Intrinsic::Barrier | Intrinsic::VouchedBarrier => match context.llvm().version() {
+            ..=20 => builder.intrinsic("llvm.nvvm.barrier0", &[], &[]),
+            _ => builder.intrinsic("llvm.nvvm.barrier.cta.sync.aligned.all", &[], &[i32.zero()]),
+        },
+        Intrinsic::GroupUniform => operands[0],
+        Intrinsic::GroupScratch => entry.group_scratch(),
+        Intrinsic::Shuffle => shuffle(builder, operands[0], operands[1]),
+        Intrinsic::Ballot => {
+            let votes = builder.intrinsic(
+                "llvm.nvvm.vote.ballot.sync",
+                &[],
+                &[whole_warp, operands[0]],
+            );
+            builder.resize(votes, i64)
+        }
+        Intrinsic::AtomicAddF32 | Intrinsic::AtomicAddF64 => {
+            builder.atomic(AtomicOp::FAdd, operands[0], operands[1], Ordering::Relaxed)
+        }
+        Intrinsic::ApproxExp2 => approximate(builder, "ex2", operands[0]),
+        Intrinsic::ApproxLog2 => approximate(builder, "lg2", operands[0]),
+        Intrinsic::ApproxRecip => approximate(builder, "rcp", operands[0]),
+        Intrinsic::ApproxRsqrt => approximate(builder, "rsqrt", operands[0]),
+        Intrinsic::ApproxSqrt => approximate(builder, "sqrt", operands[0]),
+        Intrinsic::ApproxTanh if kernel.capability >= 75 => {
+            builder.pure_assembly("tanh.approx.f32 $0, $1;", "=f,f", context.f32(), operands)
+        }
+        Intrinsic::ApproxTanh => tanh_from_exp2(builder, operands[0]),
+        Intrinsic::Panic
+        | Intrinsic::SubGroupSize
+        | Intrinsic::IsCpu
+        | Intrinsic::CombinesInTurn
+        | Intrinsic::IsCuda
+        | Intrinsic::HasFma
+        | Intrinsic::F16ToF32
+        | Intrinsic::F32ToF16 => {
+            unreachable!("{intrinsic:?} is no step of an expanded kernel")
+        }
+    }
+}
+
+pub(super) fn shuffle<'c>(
+    builder: &Builder<'_, 'c>,
+    value: Value<'c>,
+    lane: Value<'c>,
+) -> Value<'c> {
+    let operands = [
+        lane.ty().all_ones(),
+        value,
+        lane,
+        lane.ty().constant(WARP - 1),
+    ];
+    builder.intrinsic("llvm.nvvm.shfl.sync.idx.i32", &[], &operands)
+}
+
+/// Assembly, because LLVM renames the intrinsics for these between versions.
+fn approximate<'c>(builder: &Builder<'_, 'c>, operation: &str, x: Value<'c>) -> Value<'c> {
+    builder.pure_assembly(
+        &format!("{operation}.approx.ftz.f32 $0, $1;"),
+        "=f,f",
+        x.ty(),
+        &[x],
+    )
+}
+
+/// For GPUs before Turing: `1 - 2 / (1 + e^2x)`, or `x` where that would cancel.
+fn tanh_from_exp2<'c>(builder: &Builder<'_, 'c>, x: Value<'c>) -> Value<'c> {
+    let (ty, real) = (x.ty(), |value| x.ty().real(value));
+    let exponent = builder.binary(Opcode::FMul, x, real(2.0 * std::f64::consts::LOG2_E));
+    let sum = builder.binary(
+        Opcode::FAdd,
+        approximate(builder, "ex2", exponent),
+        real(1.0),
+    );
+    let operands = [approximate(builder, "rcp", sum), real(-2.0), real(1.0)];
+    let far = builder.intrinsic("llvm.fma", &[ty], &operands);
+    let magnitude = builder.intrinsic("llvm.fabs", &[ty], &[x]);
+    let is_near = builder.fcmp(FloatPredicate::Olt, magnitude, real(1.0 / 128.0));
+    builder.select(is_near, x, far)
+}

@@ -1,0 +1,215 @@
+//! Turns a kernel into long straight runs of code, in which many loads can be in flight.
+//!
+//! A GPU thread stalls at the first use of a loaded value, and `ptxas` moves no load above a branch.
+//! So the branch of each bounds check and of each small `if` would cost a trip to memory.
+//!
+//! The result has two forms that only this back end understands:
+//!
+//! - A call to [`CHECK`] panics unless its first operand is true.
+//! - An access through `select(guard, pointer, null)` happens only if `guard` is true.
+
+use super::unroll::{edge_index, unroll};
+use crate::backend::{BackendError, kernel_function};
+use crate::uniformity::{Callee, Exit, Flow, NodeId, Step, canonicalise};
+use aptus_llvm::{Attribute, Builder, Module, Opcode, Slot, TargetMachine, TypeKind, Value};
+
+/// `(passed: bool, site: u32)`
+const CHECK: &str = "aptus.cuda.check";
+
+/// `(guard: bool, pointer) -> pointer`. It stands for the `select` while passes still run, which would fold that.
+const GUARD: &str = "aptus.cuda.guard";
+
+/// The most steps of an arm that all work-items run, and the same if there is a load to gain by it.
+const MOST_ARM_STEPS: usize = 8;
+const MOST_LOADING_ARM_STEPS: usize = 40;
+
+/// The depth to which nested branches are flattened.
+const ROUNDS: usize = 3;
+
+/// The most loads that are moved together. Each holds a register until it is used.
+pub(super) const BATCH: usize = 24;
+
+pub(super) fn is_check(step: &Step) -> bool {
+    matches!(&step.callee, Callee::Other(name) if name == CHECK)
+}
+
+/// The guard and the pointer that `address` stands for, if it is guarded.
+pub(super) fn guarded(address: Value) -> Option<(Value, Value)> {
+    let is_guarded = address.is(Opcode::Select) && address.operand(2) == address.ty().zero();
+    is_guarded.then(|| (address.operand(0), address.operand(1)))
+}
+
+/// Takes a kernel in canonical form, and leaves it so. No pass may run on it afterwards.
+pub(super) fn remove_branches(
+    module: &Module,
+    machine: &TargetMachine,
+) -> Result<(), BackendError> {
+    let tidy = |passes: &str| {
+        module.run_passes(&format!("function({passes})"), Some(machine))?;
+        canonicalise(module)?;
+        Ok::<_, BackendError>(Flow::new(kernel_function(module)))
+    };
+    let mut flow = Flow::new(kernel_function(module));
+    if turn_checks_into_calls(module, &flow) {
+        flow = tidy("simplifycfg")?;
+    }
+    for _ in 0..ROUNDS {
+        if (0..flow.nodes.len())
+            .filter(|&node| flatten(module, &flow, node))
+            .count()
+            == 0
+        {
+            break;
+        }
+        flow = tidy("simplifycfg")?;
+    }
+    // Only now do loops have the single exit that unrolling needs.
+    if flow.has_loops() {
+        unroll(module, &flow);
+        tidy("simplifycfg,loop-unroll<O3;no-peeling>,simplifycfg")?;
+    }
+    for call in module.calls_to(GUARD) {
+        // The builder would fold a select of constants, so the pointer comes later.
+        let (guard, pointer) = (call.operand(0), call.operand(1));
+        let select = Builder::before(module, call).select(guard, call, pointer.ty().zero());
+        call.replace_uses(select);
+        select.set_operand(1, pointer);
+        call.erase();
+    }
+    Ok(())
+}
+
+fn turn_checks_into_calls<'c>(module: &Module<'c>, flow: &Flow<'c>) -> bool {
+    let (context, mut found) = (module.context(), false);
+    for node in &flow.nodes {
+        let Exit::Check {
+            condition,
+            expected,
+            site,
+            ..
+        } = node.exit
+        else {
+            continue;
+        };
+        let branch = node.block.last_instruction();
+        let builder = Builder::before(module, branch);
+        let passed = if expected {
+            condition.value
+        } else {
+            builder.not(condition.value)
+        };
+        let call = builder.call_named(
+            CHECK,
+            context.void(),
+            &[passed, context.int(32).constant(site)],
+        );
+        call.add_call_attribute(Slot::Function, Attribute::Flag("nomerge"));
+        branch.set_condition(context.int(1).constant(expected));
+        found = true;
+    }
+    found
+}
+
+/// If the branch that ends `node` has short arms that meet at once, moves both before it.
+fn flatten<'c>(module: &Module<'c>, flow: &Flow<'c>, node: NodeId) -> bool {
+    let Exit::Branch {
+        condition,
+        then,
+        otherwise,
+    } = flow.nodes[node].exit
+    else {
+        return false;
+    };
+    let after = |arm: NodeId| match flow.nodes[arm].exit {
+        Exit::Jump(next)
+            if next > arm && flow.nodes[arm].predecessors == [node] && is_short(flow, arm) =>
+        {
+            Some(next)
+        }
+        _ => None,
+    };
+    let (join, arms) = match (after(then), after(otherwise)) {
+        (Some(one), Some(other)) if one == other => (one, [Some(then), Some(otherwise)]),
+        (Some(next), _) if next == otherwise => (next, [Some(then), None]),
+        (_, Some(next)) if next == then => (next, [None, Some(otherwise)]),
+        _ => return false,
+    };
+    let branch = flow.nodes[node].block.last_instruction();
+    let (builder, condition) = (Builder::before(module, branch), condition.value);
+    for (arm, taken) in arms.into_iter().zip([condition, builder.not(condition)]) {
+        for id in arm
+            .into_iter()
+            .flat_map(|arm| flow.nodes[arm].steps.clone())
+        {
+            guard(&builder, &flow.steps[id], flow.steps[id].value, taken);
+            builder.adopt(flow.steps[id].value);
+        }
+    }
+    for phi in flow.phis(join).map(|id| flow.steps[id].value) {
+        let [one, other] = arms.map(|arm| edge_index(phi, flow, arm.unwrap_or(node)));
+        phi.set_operand(
+            one,
+            builder.select(condition, phi.operand(one), phi.operand(other)),
+        );
+    }
+    branch.set_condition(condition.ty().all_ones());
+    // What is left are hints, which hold only in their arm.
+    for block in arms.into_iter().flatten().map(|arm| flow.nodes[arm].block) {
+        block
+            .instructions()
+            .into_iter()
+            .rev()
+            .skip(1)
+            .for_each(Value::erase);
+    }
+    true
+}
+
+fn is_short(flow: &Flow, arm: NodeId) -> bool {
+    let steps = &flow.steps[flow.nodes[arm].steps.clone()];
+    let loads = steps.iter().any(|step| step.opcode == Opcode::Load);
+    let most = if loads {
+        MOST_LOADING_ARM_STEPS
+    } else {
+        MOST_ARM_STEPS
+    };
+    steps.len() <= most && steps.iter().all(can_be_guarded)
+}
+
+/// Whether the step is cheap, and harmless or guardable in a work-item that should skip it.
+pub(super) fn can_be_guarded(step: &Step) -> bool {
+    use Opcode::*;
+    match (&step.callee, step.opcode) {
+        (_, Phi | Alloca | Fence | CmpXchg | FDiv | SDiv | SRem) => false,
+        (_, UDiv | URem) => step.operands[1]
+            .value
+            .as_u64()
+            .is_some_and(|divisor| divisor != 0),
+        (Callee::Aptus(intrinsic), _) => !intrinsic.is_collective(),
+        (Callee::Llvm(name), _) => name != "sqrt" && step.value.ty().kind() != TypeKind::Void,
+        (Callee::Other(name), _) => name == CHECK || name == GUARD,
+        (Callee::None, _) => true,
+    }
+}
+
+/// Makes `value`, which is `step` or a copy of it, act only if `guard` is true. `builder` is before it.
+pub(super) fn guard<'c>(
+    builder: &Builder<'_, 'c>,
+    step: &Step<'c>,
+    value: Value<'c>,
+    guard: Value<'c>,
+) {
+    if let Some(index) = step.address_index() {
+        let address = value.operand(index);
+        value.set_operand(
+            index,
+            builder.call_named(GUARD, address.ty(), &[guard, address]),
+        );
+    } else if is_check(step) {
+        // A select, because the condition may be poison in a work-item that should skip it.
+        value.set_operand(
+            0,
+            builder.select(guard, value.operand(0), guard.ty().all_ones()),
+        );
+    }
+}

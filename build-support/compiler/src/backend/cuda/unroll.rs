@@ -1,0 +1,154 @@
+//! Unrolls loops that load, so that the loads of several turns are in flight at once.
+
+use super::straighten::{BATCH, can_be_guarded, guard, is_check};
+use crate::uniformity::{Callee, Exit, Flow, NodeId, Step};
+use aptus_llvm::{Builder, Module, Opcode, Value};
+use std::collections::HashMap;
+
+/// The most steps of a loop's body, once unrolled.
+const MOST_STEPS: usize = 384;
+
+/// Unrolls the loops of one node that have checks, and marks the others for LLVM to unroll.
+pub(super) fn unroll<'c>(module: &Module<'c>, flow: &Flow<'c>) {
+    for (latch, node) in flow.nodes.iter().enumerate() {
+        let Some(header) = node
+            .exit
+            .successors()
+            .into_iter()
+            .find(|&next| next <= latch)
+        else {
+            continue;
+        };
+        let steps = &flow.steps[flow.nodes[header].steps.start..node.steps.end];
+        let is_innermost =
+            (header..=latch).all(|node| flow.nodes[node].loop_header == Some(header));
+        let Some(count) = count(steps).filter(|_| is_innermost) else {
+            continue;
+        };
+        let is_guardable = steps
+            .iter()
+            .all(|step| step.opcode == Opcode::Phi || can_be_guarded(step));
+        if header == latch && is_guardable && steps.iter().any(is_check) {
+            unroll_under_guards(module, flow, latch, count);
+        } else {
+            request(module, flow, latch, Some(count));
+        }
+    }
+}
+
+fn count(steps: &[Step]) -> Option<usize> {
+    let loads = steps
+        .iter()
+        .filter(|step| step.opcode == Opcode::Load)
+        .count();
+    let meets = steps
+        .iter()
+        .any(|step| matches!(step.callee, Callee::Aptus(intrinsic) if intrinsic.is_collective()));
+    let fits =
+        |count: &usize| count * steps.len() <= MOST_STEPS && count * loads <= BATCH + BATCH / 2;
+    [8, 4, 2]
+        .into_iter()
+        .find(fits)
+        .filter(|_| loads > 0 && !meets)
+}
+
+/// LLVM's own limit leaves most loops with one load in flight. `None` forbids unrolling.
+fn request<'c>(module: &Module<'c>, flow: &Flow<'c>, latch: NodeId, count: Option<usize>) {
+    let context = module.context();
+    let count = context
+        .int(32)
+        .constant(count.unwrap_or(1) as u32)
+        .as_metadata();
+    let property = context.metadata_node(&[context.metadata_text("llvm.loop.unroll.count"), count]);
+    flow.nodes[latch]
+        .block
+        .last_instruction()
+        .set_metadata("llvm.loop", context.loop_id(property));
+}
+
+/// Appends copies of the body, each of which acts only if the loop has not ended before it. Unlike
+/// LLVM's unrolling, this leaves no turns to be made one by one, which matters in a gather: those
+/// loops are often short, and neighbouring work-items make different numbers of turns.
+fn unroll_under_guards<'c>(module: &Module<'c>, flow: &Flow<'c>, id: NodeId, count: usize) {
+    let node = &flow.nodes[id];
+    let Exit::Branch {
+        condition,
+        then,
+        otherwise,
+    } = node.exit
+    else {
+        return;
+    };
+    let branch = node.block.last_instruction();
+    let builder = Builder::before(module, branch);
+    let (stays_if, exit) = if then == id {
+        (true, otherwise)
+    } else {
+        (false, then)
+    };
+    let stays = |condition| {
+        if stays_if {
+            condition
+        } else {
+            builder.not(condition)
+        }
+    };
+    let (mut carried, mut results) = (edges(flow, id, id), edges(flow, id, exit));
+    let (first_carried, first_results) = (carried.clone(), results.clone());
+
+    let mut alive = stays(condition.value);
+    for _ in 1..count {
+        let mut copies: HashMap<_, _> = carried.iter().map(|edge| (edge.phi, edge.value)).collect();
+        for step in flow.steps[node.steps.clone()]
+            .iter()
+            .filter(|step| step.opcode != Opcode::Phi)
+        {
+            let copy = builder.copy(step.value, |operand| {
+                *copies.get(&operand).unwrap_or(&operand)
+            });
+            guard(&Builder::before(module, copy), step, copy, alive);
+            copies.insert(step.value, copy);
+        }
+        let latest = |value| *copies.get(&value).unwrap_or(&value);
+        for (edge, first) in carried.iter_mut().zip(&first_carried) {
+            edge.value = latest(first.value);
+        }
+        for (edge, first) in results.iter_mut().zip(&first_results) {
+            edge.value = builder.select(alive, latest(first.value), edge.value);
+        }
+        alive = builder.select(alive, stays(latest(condition.value)), alive.ty().zero());
+    }
+    for edge in carried.into_iter().chain(results) {
+        edge.phi.set_operand(edge.index, edge.value);
+    }
+    branch.set_condition(stays(alive));
+    request(module, flow, id, None);
+}
+
+/// What a phi gets along one edge.
+#[derive(Clone, Copy)]
+struct Edge<'c> {
+    phi: Value<'c>,
+    index: usize,
+    value: Value<'c>,
+}
+
+fn edges<'c>(flow: &Flow<'c>, from: NodeId, to: NodeId) -> Vec<Edge<'c>> {
+    let edge = |phi: Value<'c>| {
+        let index = edge_index(phi, flow, from);
+        Edge {
+            phi,
+            index,
+            value: phi.operand(index),
+        }
+    };
+    flow.phis(to).map(|id| edge(flow.steps[id].value)).collect()
+}
+
+/// Which operand of `phi` comes from the node `from`.
+pub(super) fn edge_index<'c>(phi: Value<'c>, flow: &Flow<'c>, from: NodeId) -> usize {
+    (phi.incoming()
+        .iter()
+        .position(|edge| edge.1 == flow.nodes[from].block))
+    .expect("a phi has each edge")
+}

@@ -1,0 +1,86 @@
+//! Orders and splits blocks.
+
+use super::kernel_function;
+use aptus_llvm::{Block, Builder, Function, Module, Opcode, Value};
+use std::collections::HashSet;
+
+/// The blocks that can be reached, each after those that dominate it.
+pub(super) fn in_order(function: Function) -> Vec<Block> {
+    let entry = function.entry_block();
+    let (mut order, mut seen) = (Vec::new(), HashSet::from([entry]));
+    let mut path = vec![(entry, entry.successors())];
+    while let Some((block, successors)) = path.last_mut() {
+        match successors.pop() {
+            Some(next) if seen.insert(next) => path.push((next, next.successors())),
+            Some(_) => {}
+            None => {
+                order.push(*block);
+                path.pop();
+            }
+        }
+    }
+    order.reverse();
+    order
+}
+
+/// No block that is reached may have a phi that names one which is not.
+pub(super) fn erase_unreached(function: Function) {
+    let (reached, mut blocks) = (
+        HashSet::<_>::from_iter(in_order(function)),
+        function.blocks(),
+    );
+    blocks.retain(|block| !reached.contains(block));
+    blocks
+        .iter()
+        .for_each(|block| block.last_instruction().erase());
+    blocks.into_iter().for_each(Block::erase);
+}
+
+/// Makes `instruction`, which is not in the entry block, the first of its block. The builder is at
+/// the end of a new, unfinished block, which has taken all that came before.
+pub(super) fn split_before<'m, 'c>(
+    module: &'m Module<'c>,
+    instruction: Value<'c>,
+) -> Builder<'m, 'c> {
+    let tail = instruction.block();
+    let head = Builder::at_end(module, tail.function().append_block());
+    for branch in tail.value().users() {
+        redirect(branch.block(), tail, head.block());
+    }
+    let before = tail.instructions().into_iter();
+    (before.take_while(|&earlier| earlier != instruction)).for_each(|earlier| head.adopt(earlier));
+    head
+}
+
+/// Makes the edges from `block` to `old` lead to `new`. Phis are left as they are.
+pub(super) fn redirect<'c>(block: Block<'c>, old: Block<'c>, new: Block<'c>) {
+    for (index, successor) in block.successors().into_iter().enumerate() {
+        if successor == old {
+            block.set_successor(index, new);
+        }
+    }
+}
+
+/// A variable of the work-item, which starts as `initial`.
+pub(super) fn variable<'c>(
+    module: &Module<'c>,
+    function: Function<'c>,
+    initial: Value<'c>,
+) -> Value<'c> {
+    let builder = Builder::before(module, function.entry_block().last_instruction());
+    let variable = builder.alloca(initial.ty());
+    builder.store(initial, variable);
+    variable
+}
+
+/// Leaves only the allocas in the entry block.
+pub(super) fn separate_entry(module: &Module) {
+    let old = kernel_function(module).entry_block();
+    let builder = Builder::at_end(module, old.insert_before());
+    let allocas = old
+        .instructions()
+        .into_iter()
+        .filter(|it| it.is(Opcode::Alloca));
+    allocas.for_each(|alloca| builder.adopt(alloca));
+    builder.jump(old);
+}

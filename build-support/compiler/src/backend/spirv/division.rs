@@ -1,0 +1,72 @@
+//! Makes the division and square root of `f32` exact on devices whose drivers cannot.
+//!
+//! A native binary is for one model, and so has the routines of `aptus-math` or the driver's
+//! instructions. SPIR-V serves every device, and has both behind a switch. The driver folds that
+//! before it optimises, so a device that rounds correctly runs the code that it would without this.
+
+use super::blocks::{separate_entry, split_before};
+use super::builtins::switch;
+use super::kernel_function;
+use crate::backend::BackendError;
+use crate::backend::scalars::split_composites;
+use crate::library::Library;
+use aptus_core::opencl::{Division, Switch};
+use aptus_core::symbols;
+use aptus_llvm::{Builder, Function, Module, Opcode, TypeKind, Value};
+
+/// `division` is `None` if the device is not known yet.
+pub(super) fn correct<'c>(
+    module: &Module<'c>,
+    library: &Library,
+    division: Option<Division>,
+) -> Result<(), BackendError> {
+    let function = kernel_function(module);
+    let is_needed = function
+        .instructions()
+        .into_iter()
+        .any(|it| routine_for(it).is_some());
+    if division == Some(Division::ByDriver) || !is_needed {
+        return Ok(());
+    }
+    split_composites(module, function)?;
+    separate_entry(module);
+    for operation in function.instructions() {
+        let Some((routine, operands)) = routine_for(operation) else {
+            continue;
+        };
+        let call =
+            |b: &Builder<'_, 'c>| b.call_named(&symbols::soft(routine), operation.ty(), &operands);
+        if division.is_some() {
+            operation.replace(call(&Builder::before(module, operation)));
+            continue;
+        }
+        let (b, after) = (split_before(module, operation), operation.block());
+        let (in_software, by_driver) = (b.new_block(), b.new_block());
+        b.branch(switch(&b, Switch::SoftwareDivision), in_software, by_driver);
+        b.move_before(operation);
+        let result = b.phi(operation.ty());
+        operation.replace_uses(result);
+
+        b.move_to_end(in_software);
+        result.add_incoming(call(&b), in_software);
+        b.jump(after);
+        b.move_to_end(by_driver);
+        b.adopt(operation);
+        result.add_incoming(operation, by_driver);
+        b.jump(after);
+    }
+    // The routines use the instructions too, for an estimate, and those must stay.
+    library.inline_into(module).map(drop)
+}
+
+/// The routine that does what `instruction` does, and its arguments.
+fn routine_for(instruction: Value) -> Option<(&'static str, Vec<Value>)> {
+    if instruction.ty().scalar().kind() != TypeKind::Float(32) {
+        return None;
+    }
+    if instruction.is(Opcode::FDiv) {
+        return Some(("div.f32", instruction.operands()));
+    }
+    let name = instruction.callee().and_then(Function::intrinsic_name)?;
+    (name == "llvm.sqrt").then(|| ("sqrt.f32", instruction.arguments()))
+}

@@ -1,0 +1,35 @@
+//! Says in Rust's words what the back end cannot translate.
+
+use crate::backend::{BackendError, describe};
+use aptus_llvm::{Function, Opcode, TypeKind, Value};
+
+/// `value` is an instruction or a constant that no step has a translation for.
+pub(super) fn unsupported(value: Value) -> BackendError {
+    use Opcode::*;
+    let subject = match value.operation() {
+        Some(Store | ICmp | FCmp) => value.operand(0),
+        _ => value,
+    };
+    let of = describe(subject.ty());
+    let what = match value.operation() {
+        Some(Call) => match value.callee().and_then(Function::intrinsic_name) {
+            Some(name) => format!("the intrinsic `{}`", name.trim_start_matches("llvm.")),
+            None => "a call that could not be inlined".to_owned(),
+        },
+        Some(Load) => format!("a read of {of}"),
+        Some(Store) => format!("a write of {of}"),
+        Some(AtomicRmw | CmpXchg) => format!("an atomic update of {of}"),
+        Some(ICmp | FCmp) => format!("a comparison of {of}"),
+        Some(Alloca) => "a variable whose size is not constant".to_owned(),
+        Some(opcode) if opcode.is_cast() => {
+            format!(
+                "a conversion of {} to {of}",
+                describe(value.operand(0).ty())
+            )
+        }
+        _ if subject.ty().kind() == TypeKind::Void => "a jump of an unusual kind".to_owned(),
+        _ if value.is_constant() => format!("a constant that is {of}"),
+        _ => format!("an operation on {of}"),
+    };
+    BackendError::Unsupported(format!("has {what}, which cannot be translated to SPIR-V"))
+}

@@ -1,0 +1,194 @@
+//! The chain of calls that leads to an instruction, from its debug location.
+
+use aptus_core::requirements::Location;
+use aptus_llvm::{Context, DebugKind, DebugLocation, DebugNode, Function, Linkage, Module, Value};
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::iter::successors;
+use std::path::Path;
+use std::rc::Rc;
+
+/// The crates whose insides a user is not shown.
+const LIBRARIES: &[&str] = &[
+    "core",
+    "alloc",
+    "std",
+    "std_detect",
+    "aptus",
+    "aptus_core",
+    "aptus_math",
+];
+
+/// The Rust path of a symbol, or the symbol itself if it is not Rust's.
+pub(crate) fn rust_path(symbol: &str) -> String {
+    format!("{:#}", rustc_demangle::demangle(symbol))
+}
+
+/// Whether a source path is the standard library's.
+pub(crate) fn is_standard(path: &str) -> bool {
+    path.starts_with("/rustc/") || path.contains("/lib/rustlib/src/")
+}
+
+/// A place in a function.
+#[derive(Clone)]
+pub(crate) struct Frame {
+    scope: Rc<Scope>,
+    line: u32,
+    column: u32,
+}
+
+#[derive(Default)]
+struct Scope {
+    symbol: String,
+    crate_name: String,
+    file: String,
+    is_library: bool,
+}
+
+impl Frame {
+    pub(crate) fn function(&self) -> String {
+        rust_path(&self.scope.symbol)
+    }
+
+    pub(crate) fn crate_name(&self) -> &str {
+        &self.scope.crate_name
+    }
+
+    pub(crate) fn is_library(&self) -> bool {
+        self.scope.is_library
+    }
+
+    pub(crate) fn location(&self) -> Location {
+        Location {
+            file: self.scope.file.clone(),
+            line: self.line,
+            column: self.column.max(1),
+        }
+    }
+}
+
+pub(crate) struct Tracer<'c> {
+    context: &'c Context,
+    /// For each function that was not inlined, the instructions of other functions that refer to
+    /// it. The first is the nearest to the kernel.
+    references: HashMap<Function<'c>, Vec<Value<'c>>>,
+    scopes: RefCell<HashMap<DebugNode<'c>, Rc<Scope>>>,
+}
+
+impl<'c> Tracer<'c> {
+    pub(crate) fn new(module: &Module<'c>) -> Self {
+        Self {
+            context: module.context(),
+            references: references(module),
+            scopes: RefCell::default(),
+        }
+    }
+
+    pub(crate) fn references(&self, function: Function<'c>) -> &[Value<'c>] {
+        self.references.get(&function).map_or(&[], Vec::as_slice)
+    }
+
+    /// The frames from `instruction` out to the entry point.
+    pub(crate) fn trace(&self, instruction: Value<'c>) -> impl Iterator<Item = Frame> {
+        let caller = |step: &Value<'c>| self.references(step.block().function()).first().copied();
+        successors(Some(instruction), caller)
+            .flat_map(|step| self.trace_from(step.debug_location()))
+    }
+
+    pub(crate) fn trace_from(
+        &self,
+        location: Option<DebugLocation<'c>>,
+    ) -> impl Iterator<Item = Frame> {
+        successors(location, |location| location.inlined_at()).map(|location| Frame {
+            scope: self.scope(location.scope(self.context)),
+            line: location.line(),
+            column: location.column(),
+        })
+    }
+
+    /// The innermost line that the user, or the author of a dependency, wrote.
+    pub(crate) fn user_location(&self, instruction: Value<'c>) -> Location {
+        let frame = (self.trace(instruction)).find(|frame| !frame.is_library() && frame.line != 0);
+        (frame.or_else(|| self.trace(instruction).last()))
+            .map_or_else(Location::default, |frame| frame.location())
+    }
+
+    fn scope(&self, node: DebugNode<'c>) -> Rc<Scope> {
+        let mut scopes = self.scopes.borrow_mut();
+        let scope = scopes.entry(node).or_insert_with(|| {
+            let parents: Vec<_> = successors(Some(node), |node| node.parent()).collect();
+            let function = parents
+                .iter()
+                .find(|node| node.kind() == DebugKind::Function);
+            let root = parents
+                .iter()
+                .rfind(|node| node.kind() == DebugKind::Namespace);
+            let name = |function: &DebugNode| function.symbol().or_else(|| function.name());
+            let (folder, file) = node.file().unwrap_or_default();
+            let crate_name = root.and_then(|root| root.name()).unwrap_or_default();
+            // A macro of the standard library can put its own lines into the user's crate.
+            let is_library = LIBRARIES.contains(&crate_name.as_str())
+                || is_standard(&folder)
+                || is_standard(&file);
+            // The folder is where rustc ran, unless that was given another name.
+            let folder = if Path::new(&folder).is_absolute() || folder == "." {
+                ""
+            } else {
+                &folder
+            };
+            Rc::new(Scope {
+                symbol: function.and_then(name).unwrap_or_default(),
+                crate_name,
+                is_library,
+                file: Path::new(folder).join(file).to_string_lossy().into_owned(),
+            })
+        });
+        Rc::clone(scope)
+    }
+}
+
+fn references<'c>(module: &Module<'c>) -> HashMap<Function<'c>, Vec<Value<'c>>> {
+    let mut references = HashMap::<_, Vec<_>>::new();
+    let defined = module
+        .functions()
+        .into_iter()
+        .filter(|function| !function.is_declaration());
+    let (mut queue, others): (VecDeque<_>, VecDeque<_>) =
+        defined.partition(|function| function.linkage() == Linkage::External);
+    if others.is_empty() {
+        return references;
+    }
+    while let Some(function) = queue.pop_front() {
+        for instruction in function.instructions() {
+            for reached in symbols_in(instruction)
+                .into_iter()
+                .filter_map(Value::as_function)
+            {
+                if reached != function && reached.linkage() != Linkage::External {
+                    let known = references.entry(reached).or_default();
+                    queue.extend(known.is_empty().then_some(reached));
+                    known.push(instruction);
+                }
+            }
+        }
+    }
+    references
+}
+
+/// The functions and globals that an instruction refers to, directly or through constants such as vtables.
+pub(crate) fn symbols_in(instruction: Value) -> Vec<Value> {
+    let (mut symbols, mut seen) = (Vec::new(), HashSet::new());
+    let mut pending = instruction.operands();
+    while let Some(value) = pending.pop() {
+        if !value.is_constant() || value.as_u64().is_some() || !seen.insert(value) {
+            continue;
+        }
+        if value.as_function().is_some() || value.as_global().is_some() {
+            symbols.push(value);
+        }
+        if value.as_function().is_none() {
+            pending.extend(value.operands());
+        }
+    }
+    symbols
+}

@@ -1,0 +1,124 @@
+//! Turns freshly linked host code into device code, before any pass can misjudge it.
+
+use super::{detection, substitute, volatile};
+use crate::flatten::is_panic;
+use aptus_core::symbols::{self, ARCHITECTURE_IN, DESCRIBE, DEVICE_HAS, Intrinsic, MARK};
+use aptus_llvm::{Attribute, Function, LlvmError, Module, Slot};
+
+/// What ties a function to the host, or keeps it from being inlined and optimised.
+const HOST_ATTRIBUTES: &[&str] = &[
+    "target-cpu",
+    "target-features",
+    "probe-stack",
+    "frame-pointer",
+    "nonlazybind",
+    "uwtable",
+    "noinline",
+    "optnone",
+    "optsize",
+    "minsize",
+    "cold",
+];
+
+pub(super) fn prepare(module: &Module) -> Result<(), LlvmError> {
+    module.resolve_aliases();
+    for global in module.globals() {
+        // What the host may change is unknown here, and is an error if the kernel still uses it in the end.
+        if !global.is_read_only() && !detection::settle_cache(module, global) {
+            global.remove_initializer();
+        }
+    }
+    for function in module.functions() {
+        // Markers have empty bodies, so that a `const fn` can hold one.
+        let is_marker = [MARK, DESCRIBE].contains(&function.name().as_str());
+        if !function.is_declaration() && (is_marker || is_panic(function)) {
+            remove_body(module, function);
+        } else {
+            substitute::substitute(module, function);
+        }
+    }
+    let mut defined = Vec::new();
+    for function in module.functions() {
+        if function.intrinsic_name().is_some() {
+            continue;
+        }
+        for attribute in HOST_ATTRIBUTES {
+            function.remove_attribute(Slot::Function, attribute);
+        }
+        function.add_attribute(Slot::Function, Attribute::Flag("nounwind"));
+        if function.is_declaration() {
+            declare_facts(function);
+        } else {
+            // Any function may hold a barrier, which no pass may copy into the arms of a branch.
+            function.add_attribute(Slot::Function, Attribute::Flag("convergent"));
+            defined.push(function);
+        }
+    }
+    for &function in &defined {
+        volatile::copy_large_reads(module, function);
+    }
+    for call in defined.iter().flat_map(|function| function.instructions()) {
+        match call.called_value() {
+            Some(callee) if callee.as_function().is_some() => {
+                call.remove_call_attribute(Slot::Function, "noinline")
+            }
+            Some(_) => call.add_call_attribute(Slot::Function, Attribute::Flag("convergent")),
+            None => {}
+        }
+    }
+    module.run_passes(
+        "function(lower-invoke,lower-expect,simplifycfg<no-speculate-blocks>)",
+        None,
+    )?;
+    module
+        .functions()
+        .into_iter()
+        .for_each(Function::remove_personality);
+    Ok(())
+}
+
+fn remove_body<'c>(module: &Module<'c>, function: Function<'c>) {
+    let never_returns = function.has_attribute(Slot::Function, "noreturn");
+    let empty = substitute::empty(module, function);
+    if never_returns {
+        empty.add_attribute(Slot::Function, Attribute::Flag("noreturn"));
+    }
+}
+
+/// Tells LLVM what a function that the compiler or a back end implements can do.
+pub(crate) fn declare_facts(function: Function) {
+    use Attribute::Flag;
+    const QUERY: &[Attribute] = &[
+        Attribute::NO_MEMORY,
+        Flag("willreturn"),
+        Flag("nosync"),
+        Flag("speculatable"),
+    ];
+    const MATH: &[Attribute] = &[Attribute::NO_MEMORY, Flag("willreturn"), Flag("nosync")];
+    let name = function.name();
+    let facts: &[Attribute] = match Intrinsic::from_symbol(&name) {
+        Some(Intrinsic::Barrier | Intrinsic::VouchedBarrier) => &[Flag("convergent")],
+        Some(collective) if collective.is_collective() => &[
+            Flag("convergent"),
+            Flag("willreturn"),
+            Attribute::HIDDEN_MEMORY,
+        ],
+        Some(Intrinsic::Panic) => &[
+            Flag("noreturn"),
+            Flag("cold"),
+            Flag("nomerge"),
+            Attribute::HIDDEN_MEMORY,
+        ],
+        Some(Intrinsic::AtomicAddF32 | Intrinsic::AtomicAddF64) => {
+            &[Flag("willreturn"), Attribute::ARGUMENT_MEMORY]
+        }
+        Some(_) => QUERY,
+        None if name == DEVICE_HAS || name == ARCHITECTURE_IN => MATH,
+        None if symbols::is_routine(&name) && name != symbols::soft("memcmp") => MATH,
+        None if substitute::math_function(function).is_some() => MATH,
+        None => &[],
+    };
+    for &fact in facts.iter().chain(&[Flag("nounwind")]) {
+        function.add_attribute(Slot::Function, fact);
+    }
+}

@@ -1,0 +1,73 @@
+//! Resolves [`IF_OBSERVABLE`], so that a collective masks its `op` only where that can be seen.
+//!
+//! In each round of a reduction, most lanes hold values that nobody needs again. An `op` that can
+//! panic, loop or touch memory must not run in those lanes, because their operands are out of order.
+//! One that only computes, such as a sum, is cheaper to run in every lane than to mask:
+//!
+//! ```text
+//! if if_observable(is_needed) { value = value + other }    becomes    value = value + other
+//! ```
+//!
+//! The pass reads the kernel before it is optimised, while each hint is still the condition of a
+//! branch. Where it cannot tell, it keeps the mask, which is always right.
+
+use aptus_core::symbols::{self, IF_OBSERVABLE};
+use aptus_llvm::{Block, Module, Opcode, Terminator, TypeKind, Value};
+use std::collections::HashSet;
+
+pub(crate) fn speculate_unneeded(module: &Module) {
+    for hint in module.calls_to(IF_OBSERVABLE) {
+        let guards_pure_code = |user: Value| {
+            user == user.block().last_instruction()
+                && matches!(
+                    user.block().terminator(),
+                    Terminator::Branch { then, otherwise, .. } if only_computes(then, otherwise)
+                )
+        };
+        hint.replace(match hint.users().into_iter().all(guards_pure_code) {
+            true => hint.ty().constant(true),
+            false => hint.operand(0),
+        });
+    }
+}
+
+/// Whether every way from `start` comes to `end`, with no loop and only speculatable instructions.
+fn only_computes<'c>(start: Block<'c>, end: Block<'c>) -> bool {
+    /// A block that is `seen` and not yet `passed` is on the way here, so meeting it again is a loop.
+    fn visit<'c>(
+        block: Block<'c>,
+        seen: &mut HashSet<Block<'c>>,
+        passed: &mut HashSet<Block<'c>>,
+    ) -> bool {
+        if passed.contains(&block) {
+            return true;
+        }
+        let successors = block.successors();
+        seen.insert(block)
+            && !successors.is_empty()
+            && (block.instructions().into_iter().rev().skip(1)).all(is_speculatable)
+            && successors.into_iter().all(|next| visit(next, seen, passed))
+            && passed.insert(block)
+    }
+    visit(start, &mut HashSet::new(), &mut HashSet::from([end]))
+}
+
+/// Whether the instruction has no effect but its result, whatever its operands are.
+fn is_speculatable(instruction: Value) -> bool {
+    use Opcode::*;
+    let is_pointer = |value: &Value| matches!(value.ty().scalar().kind(), TypeKind::Pointer { .. });
+    match instruction.opcode() {
+        Some(Call) => {
+            let callee = instruction.callee().map(|callee| callee.name());
+            callee.is_some_and(|name| name.starts_with("llvm.") || symbols::is_routine(&name))
+                && instruction.ty().kind() != TypeKind::Void
+                && !instruction.arguments().iter().any(is_pointer)
+        }
+        Some(
+            Phi | Select | Freeze | FNeg | ICmp | FCmp | ExtractValue | InsertValue
+            | ExtractElement | InsertElement | ShuffleVector,
+        ) => true,
+        Some(opcode) => opcode.is_cast() || opcode.is_binary() && !opcode.is_division(),
+        None => false,
+    }
+}

@@ -1,0 +1,232 @@
+//! The table of C functions, and the strings and buffers that they return.
+
+use super::{LlvmError, call, probe};
+use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::OnceLock;
+
+/// Any of LLVM's `LLVM*Ref` types.
+pub(super) type Ref = *mut c_void;
+type Refs = *const Ref;
+type Text = *const c_char;
+type Bool = c_int;
+
+macro_rules! table {
+    ($($(#[$meta:meta])* $name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)?;)*) => {
+        #[allow(non_snake_case, reason = "the names are LLVM's")]
+        pub(super) struct Table {
+            library: libloading::Library,
+            $($(#[$meta])* $name: unsafe extern "C" fn($($type),*) $(-> $result)?,)*
+        }
+
+        #[allow(non_snake_case, reason = "the names are LLVM's")]
+        impl Table {
+            fn resolve(library: libloading::Library) -> Result<Self, libloading::Error> {
+                Ok(Self {
+                    // SAFETY: each signature is that of LLVM's header, and the table keeps the library loaded.
+                    $($(#[$meta])* $name: unsafe { std::mem::transmute::<*const c_void, unsafe extern "C" fn($($type),*) $(-> $result)?>(address(&library, stringify!($name))?) },)*
+                    library,
+                })
+            }
+
+            $($(#[$meta])* pub(super) unsafe fn $name(&self, ($($argument,)*): ($($type,)*)) $(-> $result)? {
+                // SAFETY: the caller keeps the C function's contract.
+                unsafe { (self.$name)($($argument),*) }
+            })*
+        }
+    };
+}
+
+include!("table.rs");
+
+/// Not generic, since an instance of `Library::get` for each signature is slow to compile.
+fn address(library: &libloading::Library, name: &str) -> Result<*const c_void, libloading::Error> {
+    // SAFETY: every symbol is an address.
+    Ok(*unsafe { library.get(name.as_bytes()) }?)
+}
+
+static TABLE: OnceLock<Result<Table, LlvmError>> = OnceLock::new();
+
+pub(super) fn invoke<A, R>(arguments: A, function: impl FnOnce(&Table, A) -> R) -> R {
+    match TABLE.get() {
+        Some(Ok(table)) => function(table, arguments),
+        _ => unreachable!("every handle comes from a loaded `Llvm`"),
+    }
+}
+
+/// Proof that the LLVM library is loaded.
+#[derive(Clone, Copy, Debug)]
+pub struct Llvm(());
+
+impl Llvm {
+    /// The library in a folder such as the `lib` of a Rust toolchain.
+    pub fn find_in(folder: &Path) -> Option<PathBuf> {
+        /// The linker script beside the library is a few bytes.
+        const LEAST_SIZE: u64 = 4096;
+        let name = |path: &PathBuf| {
+            path.file_name()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into_owned()
+        };
+        let libraries =
+            (folder.read_dir().ok()?.flatten().map(|entry| entry.path())).filter(|path| {
+                let name = name(path);
+                name.starts_with("libLLVM")
+                    && (name.contains(".so") || name.ends_with(".dylib"))
+                    && path.metadata().is_ok_and(|file| file.len() > LEAST_SIZE)
+            });
+        // A prefix shared with other packages may hold another LLVM beside Rust's.
+        libraries.max_by_key(|path| (name(path).contains("rust"), name(path)))
+    }
+
+    /// For tests: the library that `APTUS_LLVM` names, or else that of the `rustc` on `PATH`.
+    pub fn for_tests() -> Self {
+        static LOADED: OnceLock<Llvm> = OnceLock::new();
+        let of_rustc = || {
+            let printed = Command::new("rustc").arg("--print=sysroot").output().ok()?;
+            Self::find_in(&Path::new(String::from_utf8_lossy(&printed.stdout).trim()).join("lib"))
+        };
+        *LOADED.get_or_init(|| {
+            let path = std::env::var_os("APTUS_LLVM")
+                .map(PathBuf::from)
+                .or_else(of_rustc);
+            Self::load(&path.expect("the toolchain has an LLVM library"))
+                .expect("aptus can drive it")
+        })
+    }
+
+    /// Loads the library, and checks that aptus can drive it. A process has one, so later calls return the first result.
+    pub fn load(path: &Path) -> Result<Self, LlvmError> {
+        match TABLE.get_or_init(|| open(path).map_err(|error| LlvmError(error.to_string()))) {
+            Ok(_) => probe::run(Self(())).map(|()| Self(())),
+            Err(error) => Err(error.clone()),
+        }
+    }
+
+    /// The major version.
+    pub fn version(self) -> u32 {
+        invoke((), |table, ()| major_version(table))
+    }
+}
+
+fn major_version(table: &Table) -> u32 {
+    let [mut major, mut minor, mut patch] = [0; 3];
+    // SAFETY: the outputs are writable.
+    unsafe { table.LLVMGetVersion((&raw mut major, &raw mut minor, &raw mut patch)) };
+    major
+}
+
+fn open(path: &Path) -> Result<Table, libloading::Error> {
+    // SAFETY: the library is the toolchain's own, or one that the user named.
+    let table = Table::resolve(unsafe { libloading::Library::new(path) }?)?;
+    for back_end in ["X86", "AArch64", "NVPTX"] {
+        for part in [
+            "TargetInfo",
+            "Target",
+            "TargetMC",
+            "AsmPrinter",
+            "AsmParser",
+        ] {
+            let name = format!("LLVMInitialize{back_end}{part}");
+            // SAFETY: these functions take nothing and return nothing. A back end that the library
+            // lacks is reported when a target needs it.
+            if let Ok(initialise) = unsafe { table.library.get::<extern "C" fn()>(name.as_bytes()) }
+            {
+                initialise();
+            }
+        }
+    }
+    // To save registers, the machine scheduler would put the vectoriser's interleaved packs back
+    // one after another, and leave the processor waiting on each chain in turn.
+    let mut options = vec![c"aptus".as_ptr(), c"-enable-misched=false".as_ptr()];
+    // LLVM 23 would make a loop of every atomic addition of `f32` on a GPU, since the instruction
+    // flushes subnormals. The CUDA back end asks for it only where that cannot change the sum.
+    if major_version(&table) >= 23 {
+        options.push(c"-nvptx-allow-ftz-atomics".as_ptr());
+    }
+    let count = options.len() as c_int;
+    // SAFETY: the strings are static, and the count is the list's.
+    unsafe { table.LLVMParseCommandLineOptions((count, options.as_ptr(), c"".as_ptr())) };
+    // SAFETY: the handler has the signature that LLVM expects.
+    unsafe { table.LLVMInstallFatalErrorHandler((exit_on_fatal_error,)) };
+    Ok(table)
+}
+
+/// LLVM cannot go on after such an error, and would abort the process.
+extern "C" fn exit_on_fatal_error(reason: Text) {
+    let thread = std::thread::current();
+    let doing = thread.name().unwrap_or("device code");
+    eprintln!(
+        "error: LLVM could not compile {doing}: {}",
+        copy_c_string(reason)
+    );
+    std::process::exit(1);
+}
+
+/// Ends the build when LLVM turns out to lack something that the compiler asks for by name.
+pub(super) fn exit_for_lack_of(what: std::fmt::Arguments) -> ! {
+    eprintln!(
+        "error: {}",
+        probe::refusal(Llvm(()), format_args!("it has no {what}"))
+    );
+    std::process::exit(1);
+}
+
+/// Text for LLVM, which ends at the first NUL.
+pub(super) fn c_string(text: &str) -> CString {
+    CString::new(text.split('\0').next().unwrap_or_default()).unwrap_or_default()
+}
+
+pub(super) fn copy_c_string(text: Text) -> String {
+    if text.is_null() {
+        return String::new();
+    }
+    // SAFETY: LLVM's strings end in a NUL.
+    unsafe { CStr::from_ptr(text) }
+        .to_string_lossy()
+        .into_owned()
+}
+
+/// Copies and frees a message that LLVM allocated.
+pub(super) fn take_message(message: *mut c_char) -> String {
+    let text = copy_c_string(message);
+    call!(LLVMDisposeMessage(message));
+    text
+}
+
+/// Copies the bytes from a function that returns a pointer and writes a length.
+pub(super) fn copy_bytes<L: Default + TryInto<usize>>(get: impl FnOnce(*mut L) -> Text) -> Vec<u8> {
+    let mut len = L::default();
+    let start = get(&raw mut len);
+    match len.try_into() {
+        Ok(len) if !start.is_null() => {
+            // SAFETY: LLVM has just reported that many bytes at `start`.
+            unsafe { std::slice::from_raw_parts(start.cast(), len) }.to_vec()
+        }
+        _ => Vec::new(),
+    }
+}
+
+pub(super) fn copy_text<L: Default + TryInto<usize>>(get: impl FnOnce(*mut L) -> Text) -> String {
+    String::from_utf8_lossy(&copy_bytes(get)).into_owned()
+}
+
+/// Copies and frees a memory buffer.
+pub(super) fn take_buffer(buffer: Ref) -> Vec<u8> {
+    let (start, len) = (
+        call!(LLVMGetBufferStart(buffer)),
+        call!(LLVMGetBufferSize(buffer)),
+    );
+    // SAFETY: the buffer holds that many bytes until it is disposed of.
+    let bytes = unsafe { std::slice::from_raw_parts(start.cast(), len) }.to_vec();
+    call!(LLVMDisposeMemoryBuffer(buffer));
+    bytes
+}
+
+/// A slice of handles as LLVM takes it.
+pub(super) fn refs<H: Copy>(handles: &[H]) -> (Refs, c_uint) {
+    const { assert!(size_of::<H>() == size_of::<Ref>()) };
+    (handles.as_ptr().cast(), handles.len() as c_uint)
+}

@@ -1,0 +1,336 @@
+//! Functions, their attributes and their blocks.
+
+use super::api::{Ref, copy_text, exit_for_lack_of};
+use super::{Linkage, Terminator, Type, Value, call, handle, linked_list, probe};
+use std::collections::HashSet;
+
+handle!(Function);
+handle!(Block);
+
+/// The part of a function that an attribute is about.
+#[derive(Clone, Copy, Debug)]
+pub enum Slot {
+    Function,
+    Result,
+    Param(usize),
+}
+
+impl Slot {
+    pub(super) fn index(self) -> u32 {
+        match self {
+            Self::Function => u32::MAX,
+            Self::Result => 0,
+            Self::Param(index) => index as u32 + 1,
+        }
+    }
+}
+
+/// An attribute, by the name that LLVM's textual form gives it.
+#[derive(Clone, Copy, Debug)]
+pub enum Attribute<'a> {
+    /// As in `noalias`.
+    Flag(&'a str),
+    /// As in `align 16`.
+    Int(&'a str, u64),
+    /// As in `"target-cpu"="znver4"`.
+    Text(&'a str, &'a str),
+    /// As in `range(i64 1, 65)`, which leaves out the second bound.
+    Range64(u64, u64),
+    /// As in `memory(none)`.
+    Memory(Reach),
+}
+
+/// The memory that a function may read and write.
+#[derive(Clone, Copy, Debug)]
+pub enum Reach {
+    None,
+    Arguments,
+    Hidden,
+}
+
+impl Attribute<'static> {
+    /// `memory(none)`
+    pub const NO_MEMORY: Self = Self::Memory(Reach::None);
+    /// `memory(argmem: readwrite)`
+    pub const ARGUMENT_MEMORY: Self = Self::Memory(Reach::Arguments);
+    /// `memory(inaccessiblemem: readwrite)`
+    pub const HIDDEN_MEMORY: Self = Self::Memory(Reach::Hidden);
+}
+
+impl Attribute<'_> {
+    pub(super) fn create(self, context: Ref) -> Ref {
+        let numbered =
+            |name, value| call!(LLVMCreateEnumAttribute(context, required_kind(name), value));
+        match self {
+            Self::Flag(name) => numbered(name, 0),
+            Self::Int(name, value) => numbered(name, value),
+            Self::Memory(reach) => numbered("memory", probe::numbering().memory[reach as usize]),
+            Self::Range64(start, end) => call!(LLVMCreateConstantRangeAttribute(
+                context,
+                required_kind("range"),
+                64,
+                &raw const start,
+                &raw const end
+            )),
+            Self::Text(key, value) => {
+                let (key_len, value_len) = (key.len() as u32, value.len() as u32);
+                call!(LLVMCreateStringAttribute(
+                    context,
+                    key.as_ptr().cast(),
+                    key_len,
+                    value.as_ptr().cast(),
+                    value_len
+                ))
+            }
+        }
+    }
+}
+
+/// 0 for the key of a text attribute.
+pub(super) fn attribute_kind(name: &str) -> u32 {
+    call!(LLVMGetEnumAttributeKindForName(
+        name.as_ptr().cast(),
+        name.len()
+    ))
+}
+
+fn required_kind(name: &str) -> u32 {
+    match attribute_kind(name) {
+        0 => exit_for_lack_of(format_args!("attribute `{name}`")),
+        kind => kind,
+    }
+}
+
+impl<'c> Function<'c> {
+    pub fn value(self) -> Value<'c> {
+        Value::wrap(self.0)
+    }
+
+    pub fn name(self) -> String {
+        self.value().name()
+    }
+
+    /// The name of an LLVM intrinsic without its type suffixes, as in `llvm.fma`.
+    pub fn intrinsic_name(self) -> Option<String> {
+        let id = call!(LLVMGetIntrinsicID(self.0));
+        (id != 0).then(|| copy_text(|len| call!(LLVMIntrinsicGetName(id, len))))
+    }
+
+    pub fn signature(self) -> Type<'c> {
+        Type::wrap(call!(LLVMGlobalGetValueType(self.0)))
+    }
+
+    pub fn result_type(self) -> Type<'c> {
+        Type::wrap(call!(LLVMGetReturnType(self.signature().0)))
+    }
+
+    pub fn remove_personality(self) {
+        call!(LLVMSetPersonalityFn(self.0, std::ptr::null_mut()));
+    }
+
+    pub fn is_declaration(self) -> bool {
+        call!(LLVMIsDeclaration(self.0)) != 0
+    }
+
+    pub fn linkage(self) -> Linkage {
+        Linkage::of(self.0)
+    }
+
+    pub fn set_linkage(self, linkage: Linkage) {
+        linkage.apply(self.0);
+    }
+
+    /// Keeps the symbol out of the dynamic symbol table.
+    pub fn hide(self) {
+        call!(LLVMSetVisibility(self.0, 1));
+    }
+
+    pub fn set_calling_convention(self, convention: u32) {
+        call!(LLVMSetFunctionCallConv(self.0, convention));
+    }
+
+    pub fn params(self) -> Vec<Value<'c>> {
+        (0..call!(LLVMCountParams(self.0)))
+            .map(|index| Value::wrap(call!(LLVMGetParam(self.0, index))))
+            .collect()
+    }
+
+    pub fn add_attribute(self, slot: Slot, attribute: Attribute) {
+        call!(LLVMAddAttributeAtIndex(
+            self.0,
+            slot.index(),
+            attribute.create(self.value().raw_context())
+        ));
+    }
+
+    /// Makes a pointer parameter stand for a copy of a `ty`.
+    pub fn pass_by_value(self, param: usize, ty: Type<'c>) {
+        let (context, kind) = (self.value().raw_context(), required_kind("byval"));
+        let attribute = call!(LLVMCreateTypeAttribute(context, kind, ty.0));
+        let slot = Slot::Param(param).index();
+        call!(LLVMAddAttributeAtIndex(self.0, slot, attribute));
+    }
+
+    /// Takes the body of `other`, and erases it.
+    pub fn absorb(self, other: Self) {
+        self.take_body(other);
+        other.erase();
+    }
+
+    /// Moves the blocks of `other` to the end of this function, whose first parameters replace its own.
+    pub(super) fn take_body(self, other: Self) {
+        for block in other.blocks() {
+            call!(LLVMRemoveBasicBlockFromParent(block.0));
+            call!(LLVMAppendExistingBasicBlock(self.0, block.0));
+        }
+        for (old, new) in other.params().into_iter().zip(self.params()) {
+            old.replace_uses(new);
+        }
+    }
+
+    pub fn has_attribute(self, slot: Slot, name: &str) -> bool {
+        self.attribute(slot, name).is_some()
+    }
+
+    /// The number that an attribute holds, which is 0 for a flag.
+    pub(super) fn attribute(self, slot: Slot, name: &str) -> Option<u64> {
+        let attribute = call!(LLVMGetEnumAttributeAtIndex(
+            self.0,
+            slot.index(),
+            required_kind(name)
+        ));
+        (!attribute.is_null()).then(|| call!(LLVMGetEnumAttributeValue(attribute)))
+    }
+
+    pub fn remove_attribute(self, slot: Slot, name: &str) {
+        match attribute_kind(name) {
+            0 => call!(LLVMRemoveStringAttributeAtIndex(
+                self.0,
+                slot.index(),
+                name.as_ptr().cast(),
+                name.len() as u32
+            )),
+            kind => call!(LLVMRemoveEnumAttributeAtIndex(self.0, slot.index(), kind)),
+        }
+    }
+
+    /// The entry block comes first.
+    pub fn blocks(self) -> Vec<Block<'c>> {
+        let first = call!(LLVMGetFirstBasicBlock(self.0));
+        linked_list(first, |block| call!(LLVMGetNextBasicBlock(block)))
+            .map(Block::wrap)
+            .collect()
+    }
+
+    pub fn entry_block(self) -> Block<'c> {
+        Block::wrap(call!(LLVMGetFirstBasicBlock(self.0)))
+    }
+
+    pub fn instructions(self) -> Vec<Value<'c>> {
+        self.blocks()
+            .into_iter()
+            .flat_map(Block::instructions)
+            .collect()
+    }
+
+    /// The instructions that call this function.
+    pub fn calls(self) -> Vec<Value<'c>> {
+        let (mut users, mut seen) = (self.value().users(), HashSet::new());
+        users.retain(|&user| user.callee() == Some(self) && seen.insert(user));
+        users
+    }
+
+    pub fn append_block(self) -> Block<'c> {
+        Block::wrap(call!(LLVMAppendBasicBlockInContext(
+            self.value().raw_context(),
+            self.0,
+            c"".as_ptr()
+        )))
+    }
+
+    pub fn erase(self) {
+        assert!(!self.value().is_used(), "`{}` is still used", self.name());
+        call!(LLVMDeleteFunction(self.0));
+    }
+}
+
+impl<'c> Block<'c> {
+    pub fn function(self) -> Function<'c> {
+        Function::wrap(call!(LLVMGetBasicBlockParent(self.0)))
+    }
+
+    pub fn instructions(self) -> Vec<Value<'c>> {
+        let first = call!(LLVMGetFirstInstruction(self.0));
+        linked_list(first, |instruction| {
+            call!(LLVMGetNextInstruction(instruction))
+        })
+        .map(Value::wrap)
+        .collect()
+    }
+
+    /// A new, empty block that comes before this one.
+    pub fn insert_before(self) -> Self {
+        let context = self.value().raw_context();
+        Self::wrap(call!(LLVMInsertBasicBlockInContext(
+            context,
+            self.0,
+            c"".as_ptr()
+        )))
+    }
+
+    /// The block as an operand of a branch.
+    pub fn value(self) -> Value<'c> {
+        Value::wrap(self.0)
+    }
+
+    pub fn first_instruction(self) -> Option<Value<'c>> {
+        Value::nullable(call!(LLVMGetFirstInstruction(self.0)))
+    }
+
+    /// The instruction that ends a finished block.
+    pub fn last_instruction(self) -> Value<'c> {
+        Value::wrap(call!(LLVMGetBasicBlockTerminator(self.0)))
+    }
+
+    pub fn terminator(self) -> Terminator<'c> {
+        Terminator::of(self.last_instruction())
+    }
+
+    pub fn successors(self) -> Vec<Self> {
+        let last = self.last_instruction().0;
+        (0..call!(LLVMGetNumSuccessors(last)))
+            .map(|index| Self::wrap(call!(LLVMGetSuccessor(last, index))))
+            .collect()
+    }
+
+    /// Redirects an edge. Phis are left as they are.
+    pub fn set_successor(self, index: usize, to: Self) {
+        assert!(index < self.successors().len());
+        call!(LLVMSetSuccessor(
+            self.last_instruction().0,
+            index as u32,
+            to.0
+        ));
+    }
+
+    /// Other blocks that cannot be reached may use its values, and must not keep what is freed.
+    pub fn erase(self) {
+        for used in self.instructions().into_iter().filter(|it| it.is_used()) {
+            used.replace_uses(used.ty().poison());
+        }
+        call!(LLVMDeleteBasicBlock(self.0));
+    }
+}
+
+impl Value<'_> {
+    /// The position of a function's parameter.
+    pub fn argument_index(self) -> usize {
+        assert!(self.is_argument());
+        let params = Function::wrap(call!(LLVMGetParamParent(self.0))).params();
+        (params.iter().position(|&param| param == self)).expect("a function has its parameters")
+    }
+
+    pub(super) fn raw_context(self) -> Ref {
+        call!(LLVMGetTypeContext(self.ty().0))
+    }
+}

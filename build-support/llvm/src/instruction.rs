@@ -1,0 +1,417 @@
+//! The questions that instructions answer.
+
+use super::{Attribute, Block, Function, Slot, Type, Value, call};
+
+/// Declares an enum that mirrors one of LLVM's, with a catch-all for members that the compiler does not know.
+/// The [probe](super::probe) checks each number.
+macro_rules! mirrored {
+    ($(#[$meta:meta])* $name:ident { $($variant:ident = $number:literal $(| $alias:literal)?),* $(,)? }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum $name { $($variant = $number,)* Other = -1 }
+
+        impl $name {
+            #[cfg(test)]
+            pub(super) const ALL: &[Self] = &[$(Self::$variant),*];
+
+            fn from_raw(raw: i32) -> Self {
+                match raw { $($number $(| $alias)? => Self::$variant,)* _ => Self::Other }
+            }
+        }
+    };
+}
+
+// `PtrToInt` also stands for `ptrtoaddr`, which LLVM 22 added and which gives the same integer.
+// A `br` has no member, since LLVM 23 split it in two: see `Terminator`.
+mirrored!(Opcode {
+    Ret = 1, Switch = 3, IndirectBr = 4, Invoke = 5, CallBr = 67, Unreachable = 7, FNeg = 66,
+    Add = 8, FAdd = 9, Sub = 10, FSub = 11, Mul = 12, FMul = 13, UDiv = 14, SDiv = 15, FDiv = 16,
+    URem = 17, SRem = 18, FRem = 19, Shl = 20, LShr = 21, AShr = 22, And = 23, Or = 24, Xor = 25,
+    Alloca = 26, Load = 27, Store = 28, Gep = 29,
+    Trunc = 30, ZExt = 31, SExt = 32, FpToUi = 33, FpToSi = 34, UiToFp = 35, SiToFp = 36, FpTrunc = 37,
+    FpExt = 38, PtrToInt = 39 | 69, IntToPtr = 40, BitCast = 41, AddrSpaceCast = 60,
+    ICmp = 42, FCmp = 43, Phi = 44, Call = 45, Select = 46,
+    ExtractElement = 50, InsertElement = 51, ShuffleVector = 52, ExtractValue = 53, InsertValue = 54,
+    Fence = 55, CmpXchg = 56, AtomicRmw = 57, Freeze = 68,
+});
+
+mirrored!(IntPredicate { Eq = 32, Ne = 33, Ugt = 34, Uge = 35, Ult = 36, Ule = 37, Sgt = 38, Sge = 39, Slt = 40, Sle = 41 });
+
+mirrored!(FloatPredicate {
+    False = 0, Oeq = 1, Ogt = 2, Oge = 3, Olt = 4, Ole = 5, One = 6, Ord = 7,
+    Uno = 8, Ueq = 9, Ugt = 10, Uge = 11, Ult = 12, Ule = 13, Une = 14, True = 15,
+});
+
+mirrored!(Ordering { NotAtomic = 0, Unordered = 1, Relaxed = 2, Acquire = 4, Release = 5, AcqRel = 6, SeqCst = 7 });
+
+mirrored!(AtomicOp {
+    Xchg = 0, Add = 1, Sub = 2, And = 3, Nand = 4, Or = 5, Xor = 6, Max = 7, Min = 8, UMax = 9, UMin = 10, FAdd = 11,
+});
+
+/// A `CallBr` is inline assembly that can jump.
+const CALLS: &[Opcode] = &[Opcode::Call, Opcode::Invoke, Opcode::CallBr];
+
+impl Opcode {
+    /// Whether it divides integers, and so can trap.
+    pub fn is_division(self) -> bool {
+        matches!(self, Self::UDiv | Self::SDiv | Self::URem | Self::SRem)
+    }
+
+    pub fn is_binary(self) -> bool {
+        (Self::Add as i32..=Self::Xor as i32).contains(&(self as i32))
+    }
+
+    pub fn is_cast(self) -> bool {
+        (Self::Trunc as i32..=Self::BitCast as i32).contains(&(self as i32))
+            || self == Self::AddrSpaceCast
+    }
+}
+
+impl IntPredicate {
+    pub fn negated(self) -> Self {
+        use IntPredicate::*;
+        let pairs = [(Eq, Ne), (Ugt, Ule), (Uge, Ult), (Sgt, Sle), (Sge, Slt)];
+        let mut both_ways = pairs
+            .into_iter()
+            .flat_map(|(one, other)| [(one, other), (other, one)]);
+        both_ways
+            .find(|pair| pair.0 == self)
+            .map_or(Other, |pair| pair.1)
+    }
+}
+
+/// LLVM's fast-math flags.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct FastMath(u32);
+
+impl FastMath {
+    /// LLVM regroups sums only if it may also ignore the sign of zero.
+    pub const REASSOCIATE: Self = Self(1 | 1 << 3);
+    pub const RECIPROCAL: Self = Self(1 << 4);
+    pub const CONTRACT: Self = Self(1 << 5);
+
+    pub fn contains(self, other: Self) -> bool {
+        self.0 & other.0 == other.0
+    }
+}
+
+/// How a block ends.
+#[derive(Clone, Copy)]
+pub enum Terminator<'c> {
+    Return,
+    Unreachable,
+    Jump(Block<'c>),
+    Branch {
+        condition: Value<'c>,
+        then: Block<'c>,
+        otherwise: Block<'c>,
+    },
+    Switch,
+    Other,
+}
+
+impl<'c> Terminator<'c> {
+    /// Branches are known by their successors, because their opcodes differ between LLVM versions.
+    pub(super) fn of(last: Value<'c>) -> Self {
+        match (last.opcode(), &last.block().successors()[..]) {
+            (Some(Opcode::Ret), _) => Self::Return,
+            (Some(Opcode::Unreachable), _) => Self::Unreachable,
+            (Some(Opcode::Switch), _) => Self::Switch,
+            (Some(Opcode::IndirectBr | Opcode::Invoke | Opcode::CallBr), _) => Self::Other,
+            (_, &[to]) => Self::Jump(to),
+            (_, &[then, otherwise]) => Self::Branch {
+                condition: Value::wrap(call!(LLVMGetCondition(last.0))),
+                then,
+                otherwise,
+            },
+            _ => Self::Other,
+        }
+    }
+}
+
+impl<'c> Value<'c> {
+    /// `None` unless the value is an instruction.
+    pub fn opcode(self) -> Option<Opcode> {
+        self.is_instruction()
+            .then(|| Opcode::from_raw(call!(LLVMGetInstructionOpcode(self.0))))
+    }
+
+    /// The opcode of an instruction or of a constant expression.
+    pub fn operation(self) -> Option<Opcode> {
+        self.opcode().or_else(|| {
+            self.is_constant_expression()
+                .then(|| Opcode::from_raw(call!(LLVMGetConstOpcode(self.0))))
+        })
+    }
+
+    pub fn set_call_convention(self, convention: u32) {
+        call!(LLVMSetInstructionCallConv(
+            self.expect(&[Opcode::Call]),
+            convention
+        ));
+    }
+
+    pub fn is(self, opcode: Opcode) -> bool {
+        self.opcode() == Some(opcode)
+    }
+
+    /// The raw handle, once the opcode is known to be one of `opcodes`; with none listed, any instruction.
+    pub(super) fn expect(self, opcodes: &[Opcode]) -> super::api::Ref {
+        let fits = self
+            .opcode()
+            .is_some_and(|opcode| opcodes.is_empty() || opcodes.contains(&opcode));
+        assert!(
+            fits,
+            "expected an instruction of {opcodes:?}, found {self:?}"
+        );
+        self.0
+    }
+
+    pub fn block(self) -> Block<'c> {
+        Block::wrap(call!(LLVMGetInstructionParent(self.expect(&[]))))
+    }
+
+    pub fn previous_instruction(self) -> Option<Self> {
+        Self::nullable(call!(LLVMGetPreviousInstruction(self.expect(&[]))))
+    }
+
+    pub fn next_instruction(self) -> Option<Self> {
+        Self::nullable(call!(LLVMGetNextInstruction(self.expect(&[]))))
+    }
+
+    pub fn erase(self) {
+        assert!(!self.is_used(), "{self:?} is still used");
+        call!(LLVMInstructionEraseFromParent(self.expect(&[])));
+    }
+
+    /// Puts `new` in the place of this instruction's result, and erases it.
+    pub fn replace(self, new: Self) {
+        self.replace_uses(new);
+        self.erase();
+    }
+
+    /// What a call calls.
+    pub fn called_value(self) -> Option<Self> {
+        CALLS
+            .contains(&self.opcode()?)
+            .then(|| Self::wrap(call!(LLVMGetCalledValue(self.0))))
+    }
+
+    /// The function that a direct call calls.
+    pub fn callee(self) -> Option<Function<'c>> {
+        self.called_value()?.as_function()
+    }
+
+    pub fn arguments(self) -> Vec<Self> {
+        let count = call!(LLVMGetNumArgOperands(self.expect(CALLS)));
+        (0..count as usize)
+            .map(|index| self.operand(index))
+            .collect()
+    }
+
+    pub fn add_call_attribute(self, slot: Slot, attribute: Attribute) {
+        let attribute = attribute.create(self.raw_context());
+        call!(LLVMAddCallSiteAttribute(
+            self.expect(CALLS),
+            slot.index(),
+            attribute
+        ));
+    }
+
+    /// For a `bool` that joins two others, plainly or as a `select`: `And` or `Or`, and which operands those are.
+    pub fn connective(self) -> Option<(Opcode, [usize; 2])> {
+        match self.opcode()? {
+            opcode @ (Opcode::And | Opcode::Or) => Some((opcode, [0, 1])),
+            Opcode::Select if self.operand(2).as_u64() == Some(0) => Some((Opcode::And, [0, 1])),
+            Opcode::Select if self.operand(1).as_u64() == Some(1) => Some((Opcode::Or, [0, 2])),
+            _ => None,
+        }
+    }
+
+    /// Promises that a call has no effect but its result.
+    pub fn with_no_effect(self) -> Self {
+        self.add_call_attribute(Slot::Function, Attribute::NO_MEMORY);
+        for flag in ["nounwind", "willreturn"] {
+            self.add_call_attribute(Slot::Function, Attribute::Flag(flag));
+        }
+        self
+    }
+
+    /// The `align` attribute of a call's argument, or 1.
+    pub fn argument_alignment(self, index: usize) -> u64 {
+        let attribute = call!(LLVMGetCallSiteEnumAttribute(
+            self.expect(&[Opcode::Call]),
+            Slot::Param(index).index(),
+            super::function::attribute_kind("align")
+        ));
+        if attribute.is_null() {
+            1
+        } else {
+            call!(LLVMGetEnumAttributeValue(attribute))
+        }
+    }
+
+    pub fn remove_call_attribute(self, slot: Slot, name: &str) {
+        let call = self.expect(CALLS);
+        call!(LLVMRemoveCallSiteEnumAttribute(
+            call,
+            slot.index(),
+            super::function::attribute_kind(name)
+        ));
+    }
+
+    /// Replaces the condition of a two-way branch.
+    pub fn set_condition(self, condition: Self) {
+        assert!(matches!(Terminator::of(self), Terminator::Branch { .. }));
+        call!(LLVMSetCondition(self.0, condition.0));
+    }
+
+    pub fn incoming(self) -> Vec<(Self, Block<'c>)> {
+        let phi = self.expect(&[Opcode::Phi]);
+        let pair = |index| {
+            (
+                Self::wrap(call!(LLVMGetIncomingValue(phi, index))),
+                Block::wrap(call!(LLVMGetIncomingBlock(phi, index))),
+            )
+        };
+        (0..call!(LLVMCountIncoming(phi))).map(pair).collect()
+    }
+
+    pub fn add_incoming(self, value: Self, from: Block<'c>) {
+        call!(LLVMAddIncoming(
+            self.expect(&[Opcode::Phi]),
+            &raw const value.0,
+            &raw const from.0,
+            1
+        ));
+    }
+
+    pub fn int_predicate(self) -> IntPredicate {
+        IntPredicate::from_raw(call!(LLVMGetICmpPredicate(self.expect(&[Opcode::ICmp]))))
+    }
+
+    pub fn float_predicate(self) -> FloatPredicate {
+        FloatPredicate::from_raw(call!(LLVMGetFCmpPredicate(self.expect(&[Opcode::FCmp]))))
+    }
+
+    pub fn allocated_type(self) -> Type<'c> {
+        Type::wrap(call!(LLVMGetAllocatedType(self.expect(&[Opcode::Alloca]))))
+    }
+
+    /// The type that a `getelementptr` steps over.
+    pub fn gep_type(self) -> Type<'c> {
+        assert_eq!(self.operation(), Some(Opcode::Gep));
+        Type::wrap(call!(LLVMGetGEPSourceElementType(self.0)))
+    }
+
+    /// The path of an `extractvalue` or `insertvalue`.
+    pub fn indices(self) -> Vec<u32> {
+        let raw = self.expect(&[Opcode::ExtractValue, Opcode::InsertValue]);
+        let (start, count) = (call!(LLVMGetIndices(raw)), call!(LLVMGetNumIndices(raw)));
+        // SAFETY: the instruction has that many indices, and at least one.
+        unsafe { std::slice::from_raw_parts(start, count as usize) }.to_vec()
+    }
+
+    pub fn is_volatile(self) -> bool {
+        call!(LLVMGetVolatile(self.expect(&[
+            Opcode::Load,
+            Opcode::Store,
+            Opcode::AtomicRmw,
+            Opcode::CmpXchg
+        ]))) != 0
+    }
+
+    pub fn set_volatile(self, volatile: bool) {
+        call!(LLVMSetVolatile(
+            self.expect(&[Opcode::Load, Opcode::Store]),
+            volatile.into()
+        ));
+    }
+
+    pub fn ordering(self) -> Ordering {
+        let raw = self.expect(&[
+            Opcode::Load,
+            Opcode::Store,
+            Opcode::AtomicRmw,
+            Opcode::Fence,
+        ]);
+        Ordering::from_raw(call!(LLVMGetOrdering(raw)))
+    }
+
+    pub fn set_ordering(self, ordering: Ordering) {
+        call!(LLVMSetOrdering(
+            self.expect(&[Opcode::Load, Opcode::Store, Opcode::AtomicRmw]),
+            ordering as i32
+        ));
+    }
+
+    /// Makes a `cmpxchg` relaxed, and says whether it was stronger.
+    pub fn relax_exchange(self) -> bool {
+        let (raw, relaxed) = (self.expect(&[Opcode::CmpXchg]), Ordering::Relaxed as i32);
+        let before = [
+            call!(LLVMGetCmpXchgSuccessOrdering(raw)),
+            call!(LLVMGetCmpXchgFailureOrdering(raw)),
+        ];
+        call!(LLVMSetCmpXchgSuccessOrdering(raw, relaxed));
+        call!(LLVMSetCmpXchgFailureOrdering(raw, relaxed));
+        before != [relaxed; 2]
+    }
+
+    /// Sets the ordering of a `cmpxchg` that succeeds.
+    pub fn set_exchange_ordering(self, ordering: Ordering) {
+        call!(LLVMSetCmpXchgSuccessOrdering(
+            self.expect(&[Opcode::CmpXchg]),
+            ordering as i32
+        ));
+    }
+
+    pub fn atomic_op(self) -> AtomicOp {
+        AtomicOp::from_raw(call!(LLVMGetAtomicRMWBinOp(
+            self.expect(&[Opcode::AtomicRmw])
+        )))
+    }
+
+    /// Forbids a compare-and-swap to fail for no reason.
+    pub fn make_strong(self) {
+        call!(LLVMSetWeak(self.expect(&[Opcode::CmpXchg]), 0));
+    }
+
+    fn can_wrap(self) -> bool {
+        matches!(
+            self.opcode(),
+            Some(Opcode::Add | Opcode::Sub | Opcode::Mul | Opcode::Shl | Opcode::Trunc)
+        )
+    }
+
+    /// Promises no unsigned wrap. A value that was folded to a constant is left alone.
+    pub fn with_nuw(self) -> Self {
+        if self.can_wrap() {
+            call!(LLVMSetNUW(self.0, 1));
+        }
+        self
+    }
+
+    /// Whether this is an `or` that works as an `add`.
+    pub fn is_disjoint_or(self) -> bool {
+        self.is(Opcode::Or) && call!(LLVMGetIsDisjoint(self.0)) != 0
+    }
+
+    fn takes_fast_math(self) -> bool {
+        self.opcode().is_some() && call!(LLVMCanValueUseFastMathFlags(self.0)) != 0
+    }
+
+    pub fn fast_math(self) -> FastMath {
+        if self.takes_fast_math() {
+            FastMath(call!(LLVMGetFastMathFlags(self.0)))
+        } else {
+            FastMath::default()
+        }
+    }
+
+    /// Does nothing to a value that takes no such flags.
+    pub fn add_fast_math(self, flags: FastMath) {
+        if flags != FastMath::default() && self.takes_fast_math() {
+            call!(LLVMSetFastMathFlags(self.0, self.fast_math().0 | flags.0));
+        }
+    }
+}

@@ -1,0 +1,14 @@
+//! Files, processes and threads, with errors that name their cause.
+//!
+//! This is a part of `aptus-build`, and changes without notice.
+
+mod digest;
+mod error;
+pub mod files;
+mod process;
+mod workers;
+
+pub use digest::Digest;
+pub use error::{Error, ErrorKind, Result};
+pub use process::Tool;
+pub use workers::Workers;

@@ -1,0 +1,129 @@
+//! Runs independent jobs on the threads that a jobserver grants.
+
+use crate::error::Result;
+use crate::files;
+use std::fs::File;
+use std::path::Path;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::thread::{self, Scope};
+
+/// LLVM recurses over chains of calls and of instructions. Only the pages that are touched cost memory.
+const STACK: usize = 256 << 20;
+
+#[derive(Clone)]
+pub struct Workers {
+    /// The most threads to use.
+    jobs: usize,
+    /// Grants each thread after the first.
+    jobserver: Option<jobserver::Client>,
+}
+
+impl Workers {
+    pub fn new(jobs: usize, jobserver: Option<jobserver::Client>) -> Self {
+        Self { jobs, jobserver }
+    }
+
+    /// Lends this thread's place to another job of the build while `wait` runs.
+    pub fn while_idle<T>(&self, wait: impl FnOnce() -> T) -> T {
+        let lender = (self.jobserver.as_ref()).filter(|jobserver| jobserver.release_raw().is_ok());
+        let result = wait();
+        // A failure only leaves the build with one job too many.
+        let _ = lender.map(jobserver::Client::acquire_raw);
+        result
+    }
+
+    /// Waits for other processes that hold the lock at `path`. This one holds it as long as the file is open.
+    pub fn lock(&self, path: &Path) -> Result<File> {
+        path.parent().map(files::create_folder).transpose()?;
+        let file = File::create(path).map_err(files::failed("create", path))?;
+        #[cfg(unix)]
+        {
+            // SAFETY: the descriptor is open.
+            let flock =
+                |flags| match unsafe { libc::flock(std::os::fd::AsRawFd::as_raw_fd(&file), flags) }
+                {
+                    0 => Ok(()),
+                    _ => Err(std::io::Error::last_os_error()),
+                };
+            (flock(libc::LOCK_EX | libc::LOCK_NB)
+                .or_else(|_| self.while_idle(|| flock(libc::LOCK_EX))))
+            .map_err(files::failed("lock", path))?;
+        }
+        Ok(file)
+    }
+
+    /// The result of `work` for each item, in order. If LLVM gives up, its message has the item's `name`.
+    pub fn map<T: Sync, R: Send + Sync>(
+        &self,
+        items: &[T],
+        name: impl Fn(&T) -> String + Sync,
+        work: impl Fn(&T) -> R + Sync,
+    ) -> Vec<R> {
+        let results: Vec<_> = items.iter().map(|_| OnceLock::new()).collect();
+        let run = |index: usize| {
+            let item = &items[index];
+            let result = thread::scope(|scope| {
+                let thread = thread::Builder::new()
+                    .name(name(item).replace('\0', ""))
+                    .stack_size(STACK);
+                thread
+                    .spawn_scoped(scope, || work(item))
+                    .expect("the system has a thread to spare")
+                    .join()
+            });
+            results[index]
+                .get_or_init(|| result.unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        };
+        let pool = Pool {
+            limits: self,
+            count: items.len(),
+            next: AtomicUsize::new(0),
+            workers: AtomicUsize::new(1),
+            run: &run,
+        };
+        thread::scope(|scope| pool.work(scope));
+        results
+            .into_iter()
+            .filter_map(OnceLock::into_inner)
+            .collect()
+    }
+}
+
+struct Pool<'a> {
+    limits: &'a Workers,
+    count: usize,
+    next: AtomicUsize,
+    workers: AtomicUsize,
+    run: &'a (dyn Fn(usize) + Sync),
+}
+
+impl Pool<'_> {
+    fn work<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) {
+        loop {
+            let index = self.next.fetch_add(1, Relaxed);
+            if index >= self.count {
+                return;
+            }
+            if index + 1 < self.count {
+                self.recruit(scope);
+            }
+            (self.run)(index);
+        }
+    }
+
+    /// Starts another worker if one is allowed just now. Waiting for a token could outlast the work.
+    fn recruit<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) {
+        let is_wanted = self.workers.fetch_add(1, Relaxed) < self.limits.jobs;
+        let jobserver = self.limits.jobserver.as_ref().filter(|_| is_wanted);
+        let token = jobserver.and_then(|jobserver| jobserver.try_acquire().ok());
+        if is_wanted && !matches!(token, Some(None)) {
+            scope.spawn(move || {
+                self.work(scope);
+                drop(token);
+            });
+        } else {
+            self.workers.fetch_sub(1, Relaxed);
+        }
+    }
+}
