@@ -1,7 +1,7 @@
 //! Shows the compiler's errors and warnings as the host's rustc shows its own, whose error stream this process has.
 
 use crate::rustc_options;
-use aptus_compiler::Message;
+use aptus_compiler::{Message, PassTime};
 use serde_json::json;
 
 /// `options` are rustc's.
@@ -15,6 +15,30 @@ pub(crate) fn show(messages: &[Message], options: &[String]) {
             Some("json") => eprintln!("{}", to_json(message)),
             _ => eprintln!("{}\n", message.drawn),
         }
+    }
+}
+
+/// Prints a table of `times`, if there are any.
+pub(crate) fn show_times(times: &[PassTime], crate_name: &str) {
+    let rows = times.iter().map(
+        |PassTime {
+             stage,
+             pass,
+             runs,
+             total,
+         }| {
+            format!(
+                "{:10.1} {runs:6}  {stage:12} {pass}\n",
+                total.as_secs_f64() * 1e3
+            )
+        },
+    );
+    if !times.is_empty() {
+        let heading = format!("{:>10} {:>6}  {:12} pass", "ms", "runs", "stage");
+        eprintln!(
+            "the passes for `{crate_name}`, over all threads:\n{heading}\n{}",
+            String::from_iter(rows)
+        );
     }
 }
 

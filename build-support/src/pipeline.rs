@@ -5,7 +5,7 @@ use crate::bundle::Bundle;
 use crate::device_pass::{Bitcode, DevicePass, HostRustc};
 use crate::environment::{self, Script};
 use crate::linking::{self, Library};
-use crate::settings::Settings;
+use crate::settings::{self, Settings};
 use crate::toolchain::Toolchain;
 use crate::{Build, inputs, messages};
 use aptus_compiler::{CompileError, Input, Message, Options};
@@ -138,6 +138,9 @@ impl Pipeline {
         let library = Library::new(&self.script.link_folder(), bitcode.key());
         let link = |bundle: Bundle| linking::link_bundle(&bundle, &library);
         match source {
+            Source::Compiler if settings::watch(&self.script).needs_every_pass() => {
+                self.compile(bitcode)?.and_then(link)
+            }
             Source::Compiler => {
                 let state = self.folder().join(bitcode.key());
                 let key = (
@@ -242,6 +245,7 @@ impl Pipeline {
     fn compile_input(&self, input: &Input, options: &Options) -> Result<Outcome<Bundle>> {
         match aptus_compiler::compile(input, options) {
             Ok(mut compiled) => {
+                messages::show_times(&compiled.times, &self.bundle_name());
                 let warnings = std::mem::take(&mut compiled.warnings);
                 let bundle =
                     Bundle::new(self.bundle_name(), self.settings.target_names(), compiled);

@@ -3,8 +3,8 @@
 use crate::builder::TARGETS_VARIABLE;
 use crate::environment::Script;
 use crate::toolchain::Toolchain;
-use crate::{Build, Split, bundle, environment, inputs, tools};
-use aptus_compiler::{AccuracyChoice, Options, Target, TargetTable};
+use crate::{Build, Split, bundle, cargo, environment, inputs, tools};
+use aptus_compiler::{AccuracyChoice, Options, Target, TargetTable, Watch};
 use aptus_system::{Digest, ErrorKind, Result, Workers, files};
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -64,6 +64,7 @@ impl Settings {
             cache: script.work_dir(),
             cache_user: String::new(),
             workers: workers.clone(),
+            watch: watch(script),
         })
     }
 
@@ -90,6 +91,16 @@ impl Settings {
         settings
             .map(|(name, value)| (name.to_owned(), value))
             .into()
+    }
+}
+
+/// What a developer has asked to see of the compiler's work.
+pub(crate) fn watch(script: &Script) -> Watch {
+    let folder = environment::text_setting("APTUS_DUMP_IR");
+    Watch {
+        dump_folder: folder.map(|folder| cargo::working_folder(script).join(folder)),
+        verify: environment::is_on("APTUS_VERIFY_IR"),
+        time: environment::is_on("APTUS_TIME_PASSES"),
     }
 }
 

@@ -1,6 +1,7 @@
-//! The choices that a build makes for a whole crate.
+//! What the compiler is given: the bitcode of a crate, and the choices that the build has made for it.
 
-use super::Target;
+use crate::pipeline::Watch;
+use crate::target::Target;
 use aptus_core::accuracy::{Accuracy, MathFunction};
 use aptus_core::spelling::UnknownName;
 use aptus_llvm::Llvm;
@@ -8,6 +9,20 @@ use aptus_system::Workers;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+
+/// What the device pass made of one crate.
+pub struct Input {
+    /// The rlib or bitcode files of the crate itself. Only their kernels are compiled.
+    pub own: Vec<PathBuf>,
+    /// The rlibs of everything it depends on, `aptus-math` among them.
+    pub dependencies: Vec<PathBuf>,
+    /// The sysroot's folder of rlibs for the target triple.
+    pub sysroot_libraries: PathBuf,
+    /// For drawing diagnostics: each prefix of the paths in debug information, and the folder it stands for.
+    pub source_roots: Vec<(String, PathBuf)>,
+    /// Whether the debug information describes types and variables, and not only lines.
+    pub has_type_information: bool,
+}
 
 pub struct Options {
     pub llvm: Llvm,
@@ -29,6 +44,7 @@ pub struct Options {
     /// Builds of the crate under other features share the cache. This tells them apart, so that each keeps its entries.
     pub cache_user: String,
     pub workers: Workers,
+    pub watch: Watch,
 }
 
 /// The outside programs, each of which only some targets need.

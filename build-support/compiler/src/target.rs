@@ -1,13 +1,12 @@
 //! The table of targets: the built-in entries, and those from a user's TOML file.
 
-use super::lower::MathUse;
 use aptus_core::accuracy::{Accuracy, MathFunction};
 use aptus_core::aspect::{Aspect, Aspects};
 use aptus_core::condition::Architecture;
 use aptus_core::fitness::{Capabilities, Missing};
 use aptus_core::opencl::IntelGpu;
 use aptus_core::record::Machine;
-use aptus_core::requirements::{Needed, Requirements};
+use aptus_core::requirements::{Location, Needed, Requirements};
 use aptus_core::spelling::UnknownName;
 use serde::Deserialize;
 use std::collections::BTreeMap;
@@ -20,6 +19,9 @@ const COMPUTE_CAPABILITIES: &[u16] = &[
 
 /// Later GPUs run PTX too. Conditions are answered for all up to this one.
 const LAST_COMPUTE_CAPABILITY: u16 = 250;
+
+/// Each math function and level that a kernel reaches, with the first line that does.
+pub(crate) type MathUse = BTreeMap<(MathFunction, Accuracy), Location>;
 
 /// A kind of device that kernels can be compiled for.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]

@@ -146,6 +146,8 @@ fn open(path: &Path) -> Result<Table, libloading::Error> {
     if major_version(&table) >= 23 {
         options.push(c"-nvptx-allow-ftz-atomics".as_ptr());
     }
+    // Text then need not declare the functions that it calls, which keeps the tests of passes short.
+    options.push(c"-allow-incomplete-ir".as_ptr());
     let count = options.len() as c_int;
     // SAFETY: the strings are static, and the count is the list's.
     unsafe { table.LLVMParseCommandLineOptions((count, options.as_ptr(), c"".as_ptr())) };

@@ -88,7 +88,7 @@ impl Context {
     }
 
     /// Reads a module in LLVM's textual form. From then on the context keeps the names of values.
-    pub(super) fn parse_text(&self, text: &str) -> Result<Module<'_>, LlvmError> {
+    pub fn parse_text(&self, text: &str) -> Result<Module<'_>, LlvmError> {
         call!(LLVMContextSetDiscardValueNames(self.raw, 0));
         let (mut module, mut message) = (null_mut(), null_mut());
         let buffer = call!(LLVMCreateMemoryBufferWithMemoryRangeCopy(
@@ -118,6 +118,12 @@ impl Context {
         ));
         self.check(failed != 0)?;
         Ok(Module::own(self, module))
+    }
+
+    /// A type of this context, which lasts as long as that does, whatever it was reached through.
+    pub fn keep(&self, ty: Type) -> Type<'_> {
+        assert_eq!(call!(LLVMGetTypeContext(ty.0)), self.raw);
+        Type::wrap(ty.0)
     }
 
     pub fn void(&self) -> Type<'_> {

@@ -103,8 +103,10 @@ impl<'c> Module<'c> {
 
     /// Runs a pipeline in the syntax of `opt -passes`. A `default<..>` pipeline vectorises and
     /// unrolls only when it is given a machine.
+    ///
+    /// It takes the module mutably so that no analysis which borrows the module can outlive it.
     pub fn run_passes(
-        &self,
+        &mut self,
         passes: &str,
         machine: Option<&TargetMachine>,
     ) -> Result<(), LlvmError> {

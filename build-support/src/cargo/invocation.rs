@@ -30,13 +30,7 @@ pub(crate) struct Invocation {
 impl Invocation {
     /// `root` is the folder of the workspace, if that is already known.
     pub(crate) fn find(script: &Script, root: Option<&Path>) -> Result<Self> {
-        let cargo = environment::from_cargo("CARGO")?;
-        let seen = processes::cargo_of(cargo.as_ref(), &script.out_dir);
-        let shell_folder = || environment::of_rustc("PWD").map(PathBuf::from);
-        let (words, folder) = seen.unwrap_or_else(|| {
-            let folder = root.map(Path::to_owned).or_else(shell_folder);
-            (Vec::new(), folder.unwrap_or_else(|| script.out_dir.clone()))
-        });
+        let (words, folder) = arguments_and_folder(script, root);
         let command = CommandLine::parse(&words, |so_far, name| alias(so_far, name, &folder));
         let last = |option| command.values(option).pop();
         let start = match (last("--manifest-path"), last("--path")) {
@@ -107,6 +101,22 @@ impl Invocation {
             .map(str::to_owned)
             .collect()
     }
+}
+
+/// Where the user has started Cargo.
+pub(crate) fn working_folder(script: &Script) -> PathBuf {
+    arguments_and_folder(script, None).1
+}
+
+/// Where the system does not show Cargo, the folder is a guess, and there are no arguments.
+fn arguments_and_folder(script: &Script, root: Option<&Path>) -> (Vec<String>, PathBuf) {
+    let seen = environment::of_rustc("CARGO")
+        .and_then(|cargo| processes::cargo_of(cargo.as_ref(), &script.out_dir));
+    seen.unwrap_or_else(|| {
+        let folder =
+            (root.map(Path::to_owned)).or_else(|| environment::of_rustc("PWD").map(PathBuf::from));
+        (Vec::new(), folder.unwrap_or_else(|| script.out_dir.clone()))
+    })
 }
 
 fn alias(so_far: &CommandLine, name: &str, folder: &Path) -> Option<String> {

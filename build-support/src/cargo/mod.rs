@@ -14,7 +14,7 @@ mod profile;
 mod records;
 
 pub(crate) use dep_info::DepInfo;
-pub(crate) use invocation::Invocation;
+pub(crate) use invocation::{Invocation, working_folder};
 pub(crate) use manifest::{Manifest, is_downloaded};
 pub(crate) use profile::Profile;
 pub(crate) use records::{Compilation, Record, Records, ScriptRun, shared_folder};

@@ -194,35 +194,4 @@ impl Intrinsic {
             _ => format!("aptus.{}", name(Self::PLAIN, self)),
         }
     }
-
-    /// Whether work-items meet at it, so that no pass may change which of them reach it.
-    pub fn is_collective(self) -> bool {
-        matches!(
-            self,
-            Self::Barrier
-                | Self::VouchedBarrier
-                | Self::GroupUniform
-                | Self::Shuffle
-                | Self::Ballot
-        )
-    }
-
-    /// Whether it depends on the size of a sub-group.
-    pub fn uses_sub_group(self) -> bool {
-        use Intrinsic::*;
-        matches!(
-            self,
-            SubGroupSize | SubGroupId | SubGroupLane | Shuffle | Ballot | GroupScratch
-        )
-    }
-
-    /// Whether it shows how work-items are grouped.
-    pub fn uses_work_group(self) -> bool {
-        match self {
-            Self::Coordinate(coordinate, _) => {
-                !matches!(coordinate, Coordinate::GlobalId | Coordinate::GlobalSize)
-            }
-            _ => self == Self::LocalLinearId || self.is_collective() || self.uses_sub_group(),
-        }
-    }
 }

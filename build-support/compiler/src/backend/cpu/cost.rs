@@ -2,7 +2,8 @@
 
 use super::Source;
 use super::gang::{Form, Layout, butterfly, has_vector_form, layout};
-use crate::uniformity::{Callee, NodeId, Shape, Step, StepId};
+use crate::analysis::cfg::{Callee, NodeId, Step, StepId};
+use crate::analysis::uniformity::Shape;
 use aptus_core::record::CpuIsa;
 use aptus_core::symbols::Intrinsic;
 use aptus_llvm::{Opcode, Type, TypeKind};

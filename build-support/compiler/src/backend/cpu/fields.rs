@@ -1,6 +1,8 @@
 //! Loads and stores of the fields of one struct, which a pack can move together.
 
-use crate::uniformity::{Flow, Operand, Origin, Step, StepId, gep_scales};
+use crate::analysis::cfg::{Flow, Operand, Step, StepId};
+use crate::analysis::provenance::Origin;
+use crate::analysis::uniformity::gep_scales;
 use aptus_llvm::{Module, Opcode, Ordering, Type, TypeKind, Value};
 
 /// Accesses of one type at constant distances, in one node. The stores of a family can wait for its last.

@@ -4,7 +4,8 @@
 //! a bound. The fast form of a kernel assumes so and tests each guess with scalar instructions. It
 //! guesses only before it writes what it has read, so a gang that is wrong can start again in the general form.
 
-use crate::uniformity::{Analysis, Exit, Flow, Linear, Shape, Step, StepId};
+use crate::analysis::cfg::{Exit, Flow, Step, StepId};
+use crate::analysis::uniformity::{Analysis, Linear, Shape};
 use aptus_llvm::{IntPredicate, Opcode, TypeKind, Value};
 
 /// Indices with longer strides are too likely to be hashes.

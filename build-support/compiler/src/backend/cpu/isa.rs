@@ -1,6 +1,6 @@
 //! The instruction sets, and what each offers the vectoriser.
 
-use crate::backend::expand::{Family, Hardware};
+use crate::transform::expand::{Family, Hardware};
 use aptus_core::record::CpuIsa;
 use aptus_llvm::{Llvm, LlvmError, TargetMachine};
 

@@ -12,11 +12,14 @@ mod prepare;
 mod tallies;
 mod wide_masks;
 
-use super::{Backend, BackendError, Piece, PortableKernel};
-use crate::library::Library;
-use crate::uniformity::{Flow, Operand, Origin, Step, origins};
+use super::{Backend, Job, Piece};
+use crate::analysis::cfg::{Flow, Operand, Step};
+use crate::analysis::provenance::{Origin, origins};
+use crate::error::Error;
+use crate::ir::PortableKernel;
+use crate::pipeline::Pipeline;
 use aptus_core::record::{CpuCode, Launch};
-use aptus_llvm::{Context, FileKind, Function, Llvm, Module, Opcode};
+use aptus_llvm::{FileKind, Function, Llvm, Module, Opcode};
 use entry::Planned;
 use fields::Fields;
 use isa::Isa;
@@ -63,9 +66,9 @@ impl<'c> Source<'_, 'c> {
 }
 
 impl Cpu {
-    pub(crate) fn new(llvm: Llvm, triple: &str) -> Result<Self, BackendError> {
+    pub(crate) fn new(llvm: Llvm, triple: &str) -> Result<Self, Error> {
         let isas = Isa::of_triple(triple).ok_or_else(|| {
-            BackendError::Tool(format!(
+            Error::Failed(format!(
                 "the `cpu` target is for x86-64 and AArch64, and Cargo builds for `{triple}`"
             ))
         })?;
@@ -79,64 +82,81 @@ impl Cpu {
     fn compile_for(
         &self,
         isa: &Isa,
-        kernel: &PortableKernel,
+        job: &Job,
+        pipeline: &Pipeline,
         prepared: &Prepared,
-        symbol: &str,
-    ) -> Result<Piece, BackendError> {
-        let module = prepared.module.clone();
-        let functions: Vec<_> = (prepared.phases.iter())
-            .map(|phase| {
-                module
-                    .function(&phase.function)
-                    .expect("a copy has every function")
-            })
-            .collect();
-        let mut phases = Vec::new();
-        for &function in &functions {
-            let flow = Flow::new(function);
-            let origins = origins(&flow);
-            let fields = Fields::new(&module, &flow, &origins);
-            let source = Source {
-                module: &module,
-                kernel,
-                prepared,
-                isa,
-                flow,
-                origins,
-                fields,
-            };
-            phases.push(Planned {
-                plan: plan::choose(&source)?,
-                source,
-            });
-        }
-        let has_scalar_loops =
-            |phase: &Planned| phase.plan.not_vectorised.is_some() && phase.source.flow.has_loops();
-        let has_scalar_loops = phases.iter().any(has_scalar_loops);
-        let entry = format!("{symbol}_{}", isa.name);
-        let code = describe(&phases, entry::define(&phases, &entry));
-        functions.into_iter().for_each(Function::erase);
-        let machine = isa.machine(self.llvm, &self.triple)?;
-        machine.adopt(&module);
-        module.verify()?;
-        module.run_passes(TIDY, Some(&machine))?;
+    ) -> Result<Piece, Error> {
+        let (mut module, entry) = (
+            prepared.module.clone(),
+            format!("{}_{}", job.symbol, isa.name),
+        );
+        let (ir, machine) = (&mut module, isa.machine(self.llvm, &self.triple)?);
+        let (code, has_scalar_loops) = pipeline.try_run("vectorise", ir, |ir| {
+            vectorise(ir, job.kernel, prepared, isa, &entry)
+        })?;
+        machine.adopt(ir);
+        ir.verify()?;
+        pipeline.llvm("tidy", ir, TIDY, Some(&machine))?;
         if has_scalar_loops {
-            module.run_passes(VECTORISE_LOOPS, Some(&machine))?;
+            pipeline.llvm("vectorise-loops", ir, VECTORISE_LOOPS, Some(&machine))?;
         }
         if !isa.predicates {
-            let function = module
-                .function(&entry)
-                .expect("the entry point is exported");
-            wide_masks::widen_masks(&module, function);
-            module.run_passes("function(adce)", None)?;
+            pipeline.try_run("widen-masks", ir, |ir| {
+                wide_masks::widen_masks(
+                    ir,
+                    ir.function(&entry).expect("the entry point is exported"),
+                );
+                ir.run_passes("function(adce)", None)
+            })?;
         }
-        let bytes = machine.emit(module, FileKind::Object)?;
         Ok(Piece {
+            bytes: pipeline.time("generate-code", || machine.emit(module, FileKind::Object))?,
             entry,
             launch: Launch::Cpu(code),
-            bytes,
         })
     }
+}
+
+/// Replaces the phases with the entry point. Returns what the runtime must know, and whether a phase with loops stayed scalar.
+fn vectorise(
+    module: &Module,
+    kernel: &PortableKernel,
+    prepared: &Prepared,
+    isa: &Isa,
+    entry: &str,
+) -> Result<(CpuCode, bool), Error> {
+    let functions: Vec<_> = (prepared.phases.iter())
+        .map(|phase| {
+            module
+                .function(&phase.function)
+                .expect("a copy has every function")
+        })
+        .collect();
+    let mut phases = Vec::new();
+    for &function in &functions {
+        let flow = Flow::new(module, function);
+        let origins = origins(&flow);
+        let fields = Fields::new(module, &flow, &origins);
+        let source = Source {
+            module,
+            kernel,
+            prepared,
+            isa,
+            flow,
+            origins,
+            fields,
+        };
+        phases.push(Planned {
+            plan: plan::choose(&source)?,
+            source,
+        });
+    }
+    let has_scalar_loops =
+        |phase: &Planned| phase.plan.not_vectorised.is_some() && phase.source.flow.has_loops();
+    let has_scalar_loops = phases.iter().any(has_scalar_loops);
+    let code = describe(&phases, entry::define(&phases, entry));
+    functions.into_iter().for_each(Function::erase);
+    Ok((code, has_scalar_loops))
 }
 
 fn describe(phases: &[Planned], scratch: u64) -> CpuCode {
@@ -176,27 +196,24 @@ fn describe(phases: &[Planned], scratch: u64) -> CpuCode {
 }
 
 impl Backend for Cpu {
-    fn compile(
-        &self,
-        context: &Context,
-        kernel: &PortableKernel,
-        symbol: &str,
-        library: &Library,
-    ) -> Result<Vec<Piece>, BackendError> {
+    fn compile(&self, module: Module, job: &Job) -> Result<Vec<Piece>, Error> {
         let mut pieces = Vec::new();
         for alike in self
             .isas
             .chunk_by(|one, next| one.hardware == next.hardware)
         {
-            let prepared = prepare::prepare(context, kernel, library, alike[0].hardware)?;
+            // The passes that these share are dumped with the first of them.
+            let shared = job.pipeline.branch(&alike[0].name.to_string());
+            let prepared = prepare::prepare(module.clone(), job, &shared, alike[0].hardware)?;
             for isa in alike {
-                pieces.push(self.compile_for(isa, kernel, &prepared, symbol)?);
+                let pipeline = shared.branch(&format!("{}-code", isa.name));
+                pieces.push(self.compile_for(isa, job, &pipeline, &prepared)?);
             }
         }
         Ok(pieces)
     }
 
-    fn link(&self, pieces: &[&Piece]) -> Result<Vec<Vec<u8>>, BackendError> {
+    fn link(&self, pieces: &[&Piece]) -> Result<Vec<Vec<u8>>, Error> {
         Ok(pieces.iter().map(|piece| piece.bytes.clone()).collect())
     }
 }

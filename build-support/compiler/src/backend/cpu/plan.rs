@@ -4,8 +4,9 @@ use super::Source;
 use super::cost::{Costs, costs};
 use super::gang::{Form, Gang};
 use super::prepare::Tiling;
-use crate::backend::{BackendError, describe};
-use crate::uniformity::{Callee, Exit, Step};
+use crate::analysis::cfg::{Callee, Exit, Step};
+use crate::error::Error;
+use crate::ir::describe;
 use aptus_core::record::CpuIsa;
 use aptus_core::symbols::Intrinsic;
 use aptus_llvm::{Opcode, Type, TypeKind};
@@ -41,7 +42,7 @@ impl Plan {
     }
 }
 
-pub(super) fn choose(source: &Source) -> Result<Plan, BackendError> {
+pub(super) fn choose(source: &Source) -> Result<Plan, Error> {
     let scalar = |reason| Plan {
         not_vectorised: Some(reason),
         ..Plan::of(None, Form::new(source, Gang::SCALAR))
@@ -55,9 +56,7 @@ pub(super) fn choose(source: &Source) -> Result<Plan, BackendError> {
     if let Some(ty) = composite_type(source) {
         let reason = format!("holds {}, which cannot be split into scalars", describe(ty));
         return match needs_lanes {
-            true => Err(BackendError::Unsupported(format!(
-                "uses sub-groups and {reason}"
-            ))),
+            true => Err(Error::Unsupported(format!("uses sub-groups and {reason}"))),
             false => Ok(scalar(format!("it {reason}"))),
         };
     }

@@ -3,7 +3,8 @@
 
 use super::Source;
 use super::frame::Frame;
-use crate::uniformity::{Origin, Step};
+use crate::analysis::cfg::Step;
+use crate::analysis::provenance::Origin;
 use aptus_core::abi::ParamKind;
 use aptus_llvm::{AtomicOp, IntPredicate, Opcode, Ordering, Type, Value};
 

@@ -11,7 +11,7 @@ use super::entry::Entry;
 use super::place::Place;
 use super::straighten::is_check;
 use super::{Kernel, step};
-use crate::uniformity::{Exit, NodeId, Operand, Step, StepId};
+use crate::analysis::cfg::{Exit, NodeId, Operand, Step, StepId};
 use aptus_llvm::{Block, Builder, IntPredicate, Opcode, TypeKind, Value};
 
 use std::collections::HashMap;

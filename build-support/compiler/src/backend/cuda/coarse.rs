@@ -5,10 +5,11 @@
 
 use super::Kernel;
 use super::straighten::{guarded, is_check};
-use crate::uniformity::{Analysis, Callee, Exit, Flow, NodeId, Scope, Shape, Step, StepId};
+use crate::analysis::cfg::{Callee, Exit, Flow, NodeId, Step, StepId};
+use crate::analysis::uniformity::{Analysis, Scope, Shape};
+use crate::ir::intrinsics::{Variance, properties};
 use aptus_core::abi::ParamKind;
 use aptus_core::cuda::{FREE_BLOCK, WARP};
-use aptus_core::symbols::{Coordinate, Intrinsic};
 use aptus_llvm::{Module, Opcode, Ordering, TypeKind};
 use std::collections::HashSet;
 
@@ -265,19 +266,16 @@ struct Thread<'a, 'c> {
 
 impl Scope for Thread<'_, '_> {
     fn shape_of(&self, step: &Step, _: &[Shape]) -> Option<Shape> {
-        use Intrinsic::{
-            AtomicAddF32, AtomicAddF64, Ballot, LinearId, LocalLinearId, Shuffle, SubGroupId,
-        };
         let varies = match step.callee {
-            Callee::Aptus(Intrinsic::Coordinate(
-                Coordinate::GlobalId | Coordinate::LocalId,
-                axis,
-            )) => axis == self.axis,
-            Callee::Aptus(
-                LinearId | LocalLinearId | SubGroupId | Shuffle | Ballot | AtomicAddF32
-                | AtomicAddF64,
-            ) => true,
-            Callee::Aptus(Intrinsic::GroupUniform) => return Some(Shape::UNIFORM),
+            Callee::Aptus(intrinsic) => match properties(intrinsic).variance {
+                Variance::Operands => return None,
+                // The work-items of a thread are in one work-group, and have one lane.
+                Variance::WorkGroup | Variance::Lane => return Some(Shape::UNIFORM),
+                Variance::Axis(axis) => axis == self.axis,
+                Variance::Linear | Variance::SubGroup | Variance::Exchange | Variance::Unique => {
+                    true
+                }
+            },
             // LLVM merges those that are sure to read the same.
             _ => step.opcode == Opcode::Load && !self.kernel.is_read_only(self.kernel.origin(step)),
         };

@@ -5,7 +5,7 @@ use super::body::{Team, run_one, run_team};
 use super::coarse::Coarsening;
 use super::entry::Entry;
 use super::place::{Form, Place};
-use crate::backend::index::linear;
+use crate::transform::ids::linear;
 use aptus_core::cuda::{Header, MAX_GRID, coarse_entry};
 use aptus_llvm::{Block, IntPredicate, Module, Value};
 use std::mem::offset_of;

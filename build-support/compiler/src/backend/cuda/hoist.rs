@@ -2,7 +2,9 @@
 
 use super::Kernel;
 use super::straighten::{BATCH, can_be_guarded, guarded, is_check};
-use crate::uniformity::{Callee, Origin, Step, StepId};
+use crate::analysis::cfg::{Callee, Step, StepId};
+use crate::analysis::provenance::Origin;
+use crate::ir::intrinsics::is_collective;
 use aptus_core::abi::ParamKind;
 use aptus_llvm::{Builder, IntPredicate, Module, Opcode, TypeKind, Value};
 use std::ops::Range;
@@ -88,7 +90,7 @@ fn phases(kernel: &Kernel, batch: Range<StepId>, speculative: &[StepId]) -> Vec<
 }
 
 fn keeps_its_order(kernel: &Kernel, step: &Step) -> bool {
-    matches!(step.callee, Callee::Aptus(intrinsic) if intrinsic.is_collective())
+    matches!(step.callee, Callee::Aptus(intrinsic) if is_collective(intrinsic))
         || step.value.ty().kind() == TypeKind::Void
         || step.address_index().is_some() && !kernel.is_read_only(kernel.origin(step))
 }

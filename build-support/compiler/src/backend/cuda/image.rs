@@ -1,8 +1,9 @@
 //! Joins the PTX of kernels into one image, and assembles it.
 
 use super::narrow_stores::narrow_before_storing;
-use crate::Options;
-use crate::backend::{BackendError, Piece, needed};
+use crate::backend::{Piece, needed};
+use crate::error::Error;
+use crate::options::Options;
 use aptus_system::Tool;
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
@@ -35,7 +36,7 @@ pub(super) struct Ptxas {
 }
 
 impl Ptxas {
-    pub(super) fn new(options: &Options, capability: u16) -> Result<Self, BackendError> {
+    pub(super) fn new(options: &Options, capability: u16) -> Result<Self, Error> {
         Ok(Self {
             program: needed(&options.tools.ptxas, "ptxas")?.path,
             capability,
@@ -44,14 +45,13 @@ impl Ptxas {
     }
 
     /// Makes a cubin. `name` keeps its files apart from those of other images.
-    pub(super) fn assemble(&self, ptx: &[u8], name: &str) -> Result<Vec<u8>, BackendError> {
+    pub(super) fn assemble(&self, ptx: &[u8], name: &str) -> Result<Vec<u8>, Error> {
         let file = |extension| {
             self.scratch
                 .join(format!("{name}.sm_{}.{extension}", self.capability))
         };
         let (input, output) = (file("ptx"), file("cubin"));
-        let failed =
-            |path: &Path, error| BackendError::Tool(format!("{}: {error}", path.display()));
+        let failed = |path: &Path, error| Error::Failed(format!("{}: {error}", path.display()));
         std::fs::write(&input, ptx).map_err(|error| failed(&input, error))?;
         Tool::new(&self.program)
             .arg(format!("--gpu-name=sm_{}", self.capability))
@@ -59,7 +59,7 @@ impl Ptxas {
             .arg(&output)
             .arg(&input)
             .output()
-            .map_err(|error| BackendError::Tool(error.to_string()))?;
+            .map_err(|error| Error::Failed(error.to_string()))?;
         let cubin = std::fs::read(&output).map_err(|error| failed(&output, error))?;
         for path in [input, output] {
             std::fs::remove_file(&path).map_err(|error| failed(&path, error))?;

@@ -1,7 +1,7 @@
 //! The limits that no GPU lifts. The driver would load a kernel that is over one, and then refuse each launch.
 
 use super::signature::PARAM_ALIGN;
-use crate::backend::BackendError;
+use crate::error::Error;
 use aptus_core::abi::Param;
 use aptus_core::cuda::{Header, Passing, passing};
 use aptus_core::fitness::Missing;
@@ -9,7 +9,7 @@ use aptus_core::fitness::Missing;
 /// A thread has 512 KiB of what CUDA calls local memory. The driver keeps a part, as measured on an H100.
 const MOST_PRIVATE_MEMORY: u64 = (512 << 10) - 576;
 
-pub(super) fn check_arguments(params: &[Param], capability: u16) -> Result<(), BackendError> {
+pub(super) fn check_arguments(params: &[Param], capability: u16) -> Result<(), Error> {
     let max = if capability < 70 { 4096 } else { 32764 };
     let bytes = params
         .iter()
@@ -21,14 +21,14 @@ pub(super) fn check_arguments(params: &[Param], capability: u16) -> Result<(), B
             }
         });
     if bytes > max {
-        return Err(BackendError::Lacks(Missing::ArgumentSize { bytes, max }));
+        return Err(Error::Lacks(Missing::ArgumentSize { bytes, max }));
     }
     Ok(())
 }
 
 /// Reads the PTX, because the code generator decides which variables share a place. It gives each
 /// entry one array for them all, as in `.local .align 4 .b8 __local_depot0[1024];`.
-pub(super) fn check_private_memory(ptx: &[u8]) -> Result<(), BackendError> {
+pub(super) fn check_private_memory(ptx: &[u8]) -> Result<(), Error> {
     let frame_size = |line: &str| {
         let (_, size) = line.trim().strip_prefix(".local")?.split_once('[')?;
         size.strip_suffix("];")?.parse().ok()
@@ -39,9 +39,7 @@ pub(super) fn check_private_memory(ptx: &[u8]) -> Result<(), BackendError> {
         .filter_map(frame_size)
         .max()
     {
-        Some(bytes) if bytes > max => {
-            Err(BackendError::Lacks(Missing::PrivateMemory { bytes, max }))
-        }
+        Some(bytes) if bytes > max => Err(Error::Lacks(Missing::PrivateMemory { bytes, max })),
         _ => Ok(()),
     }
 }

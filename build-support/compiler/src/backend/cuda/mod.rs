@@ -17,17 +17,19 @@ mod step;
 mod straighten;
 mod unroll;
 
-use super::expand::{Hardware, expand};
-use super::{Backend, BackendError, Piece, PortableKernel, kernel_function};
-use crate::Options;
+use super::{Backend, Job, Piece};
+use crate::analysis::cfg::{Flow, Step, canonicalise};
+use crate::analysis::provenance::{Origin, origins};
 use crate::diagnostic::symbols_in;
-use crate::library::Library;
-use crate::uniformity::{Flow, Origin, Step, canonicalise, origins};
+use crate::error::Error;
+use crate::ir::{PortableKernel, kernel_function};
+use crate::options::Options;
+use crate::transform::expand::{Hardware, expand};
 use aptus_core::abi::ParamKind;
 use aptus_core::cuda::WARP;
 use aptus_core::record::{CudaCode, Launch, Machine};
 use aptus_core::symbols::Intrinsic;
-use aptus_llvm::{Context, FileKind, Llvm, Module, TargetMachine, Value};
+use aptus_llvm::{FileKind, Llvm, Module, TargetMachine, Value};
 use coarse::Coarsening;
 use image::Ptxas;
 
@@ -39,7 +41,7 @@ const SHARED: u32 = 3;
 const NEWEST_CAPABILITY: u16 = 90;
 
 const HARDWARE: Hardware = Hardware {
-    family: super::expand::Family::Cuda,
+    family: crate::transform::expand::Family::Cuda,
     fma: true,
     rounding: true,
     half: true,
@@ -62,7 +64,7 @@ pub(crate) struct Cuda {
 }
 
 impl Cuda {
-    pub(crate) fn new(machine: Machine, options: &Options) -> Result<Self, BackendError> {
+    pub(crate) fn new(machine: Machine, options: &Options) -> Result<Self, Error> {
         let (capability, ptxas) = match machine {
             Machine::Ptx(capability) => (capability, None),
             Machine::Cubin(capability) => (capability, Some(Ptxas::new(options, capability)?)),
@@ -75,7 +77,7 @@ impl Cuda {
         })
     }
 
-    fn target_machine(&self) -> Result<TargetMachine, BackendError> {
+    fn target_machine(&self) -> Result<TargetMachine, Error> {
         let processor = format!("sm_{}", self.capability);
         Ok(TargetMachine::new(
             self.llvm,
@@ -87,59 +89,69 @@ impl Cuda {
 }
 
 impl Backend for Cuda {
-    fn compile(
-        &self,
-        context: &Context,
-        kernel: &PortableKernel,
-        symbol: &str,
-        library: &Library,
-    ) -> Result<Vec<Piece>, BackendError> {
+    fn compile(&self, mut module: Module, job: &Job) -> Result<Vec<Piece>, Error> {
+        let Job {
+            kernel,
+            symbol,
+            routines,
+            pipeline,
+        } = *job;
         limits::check_arguments(&kernel.params, self.capability)?;
-        let machine = self.target_machine()?;
-        let (module, _) = kernel.load(context)?;
-        let analyse = || Kernel::new(&module, kernel, self.capability);
-        expand(&module, library, HARDWARE)?;
-        machine.adopt(&module);
-        for call in module.calls_to(&Intrinsic::SubGroupSize.symbol()) {
-            call.replace(call.ty().constant(WARP));
-        }
-
-        module.run_passes(&format!("function({PREPARE})"), Some(&machine))?;
-        canonicalise(&module)?;
-
+        let (ir, machine) = (&mut module, self.target_machine()?);
+        pipeline.try_run("expand", ir, |ir| expand(ir, routines, HARDWARE))?;
+        machine.adopt(ir);
+        pipeline.run("settle-sizes", ir, |ir| {
+            for call in ir.calls_to(&Intrinsic::SubGroupSize.symbol()) {
+                call.replace(call.ty().constant(WARP));
+            }
+        })?;
+        pipeline.llvm(
+            "unroll-short-loops",
+            ir,
+            &format!("function({PREPARE})"),
+            Some(&machine),
+        )?;
+        pipeline.try_run("canonicalise", ir, canonicalise)?;
         // LLVM keeps a shuffle that has no use, since it cannot know that no lane has one.
-        module
-            .calls_to(&Intrinsic::Shuffle.symbol())
-            .into_iter()
-            .filter(|call| !call.is_used())
-            .for_each(Value::erase);
-        straighten::remove_branches(&module, &machine)?;
-        hoist::hoist(&module, &analyse());
-
-        let kernel = analyse();
-        let coarsening = Coarsening::choose(&module, &kernel);
-        forms::define(&module, &kernel, symbol, coarsening.as_ref());
-        kernel_function(&module).erase();
-        module.run_passes(OPTIMISE, Some(&machine))?;
-        shield::finish(&module);
-        check_statics(&module)?;
-        name_globals(&module, symbol);
-        let ptx = machine.emit(module, FileKind::Assembly)?;
-        limits::check_private_memory(&ptx)?;
-        Ok(vec![Piece {
-            entry: symbol.to_owned(),
-            launch: Launch::Cuda(CudaCode {
+        pipeline.run("erase-unused-shuffles", ir, |ir| {
+            let shuffles = ir.calls_to(&Intrinsic::Shuffle.symbol()).into_iter();
+            shuffles
+                .filter(|call| !call.is_used())
+                .for_each(Value::erase);
+        })?;
+        pipeline.try_run("if-convert", ir, |ir| {
+            straighten::remove_branches(ir, &machine)
+        })?;
+        pipeline.run("hoist", ir, |ir| {
+            hoist::hoist(ir, &Kernel::new(ir, kernel, self.capability))
+        })?;
+        let code = pipeline.run("coarsen", ir, |ir| {
+            let kernel = Kernel::new(ir, kernel, self.capability);
+            let coarsening = Coarsening::choose(ir, &kernel);
+            forms::define(ir, &kernel, symbol, coarsening.as_ref());
+            kernel_function(ir).erase();
+            CudaCode {
                 items_per_thread: coarsening
                     .as_ref()
                     .map_or(1, |coarsening| coarsening.items as u32),
                 axis: coarsening.map_or(0, |coarsening| coarsening.axis as u8),
                 starts_early: kernel.starts_early(),
-            }),
+            }
+        })?;
+        pipeline.llvm("optimise", ir, OPTIMISE, Some(&machine))?;
+        pipeline.run("shield", ir, |ir| shield::finish(ir))?;
+        check_statics(ir)?;
+        name_globals(ir, symbol);
+        let ptx = pipeline.time("generate-code", || machine.emit(module, FileKind::Assembly))?;
+        limits::check_private_memory(&ptx)?;
+        Ok(vec![Piece {
+            entry: symbol.to_owned(),
+            launch: Launch::Cuda(code),
             bytes: image::body(&ptx),
         }])
     }
 
-    fn link(&self, pieces: &[&Piece]) -> Result<Vec<Vec<u8>>, BackendError> {
+    fn link(&self, pieces: &[&Piece]) -> Result<Vec<Vec<u8>>, Error> {
         let ptx = image::join(self.capability, pieces);
         Ok(vec![match (&self.ptxas, pieces) {
             (Some(ptxas), [first, ..]) => ptxas.assemble(&ptx, &first.entry)?,
@@ -159,8 +171,8 @@ struct Kernel<'a, 'c> {
 }
 
 impl<'a, 'c> Kernel<'a, 'c> {
-    fn new(module: &Module<'c>, portable: &'a PortableKernel, capability: u16) -> Self {
-        let flow = Flow::new(kernel_function(module));
+    fn new(module: &'c Module<'c>, portable: &'a PortableKernel, capability: u16) -> Self {
+        let flow = Flow::new(module, kernel_function(module));
         let mut kernel = Self {
             portable,
             capability,
@@ -202,10 +214,10 @@ impl<'a, 'c> Kernel<'a, 'c> {
 }
 
 /// PTX defines a global only after those that it points to, and LLVM aborts if there is no such order.
-fn check_statics(module: &Module) -> Result<(), BackendError> {
+fn check_statics(module: &Module) -> Result<(), Error> {
     let mut statics = module.globals().into_iter().map(|global| global.value());
     if statics.any(|global| symbols_in(global).contains(&global)) {
-        return Err(BackendError::Unsupported(
+        return Err(Error::Unsupported(
             "uses statics that refer to each other in a cycle, which PTX cannot hold; link them by index"
                 .to_owned(),
         ));

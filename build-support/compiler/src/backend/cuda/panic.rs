@@ -6,7 +6,9 @@
 use super::entry::Entry;
 use super::straighten::is_check;
 use super::{GLOBAL, Kernel};
-use crate::uniformity::{Analysis, Callee, Exit, Origin, Scope, Shape, Step};
+use crate::analysis::cfg::{Callee, Exit, Step};
+use crate::analysis::provenance::Origin;
+use crate::analysis::uniformity::{Analysis, Scope, Shape};
 use aptus_core::abi::ParamKind;
 use aptus_core::cuda::{Header, PanicSlot};
 use aptus_core::symbols::Intrinsic;

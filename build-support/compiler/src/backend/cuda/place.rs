@@ -1,7 +1,7 @@
 //! A work-item's place in a launch.
 
 use super::entry::Entry;
-use crate::backend::index::linear;
+use crate::transform::ids::linear;
 use aptus_core::cuda::{Axis, Header, MAX_BLOCK, MAX_GRID, MAX_PACK, WARP};
 use aptus_core::symbols::Coordinate;
 use aptus_llvm::{Builder, Opcode, Value};

@@ -9,8 +9,9 @@
 //! - An access through `select(guard, pointer, null)` happens only if `guard` is true.
 
 use super::unroll::{edge_index, unroll};
-use crate::backend::{BackendError, kernel_function};
-use crate::uniformity::{Callee, Exit, Flow, NodeId, Step, canonicalise};
+use crate::analysis::cfg::{Callee, Exit, Flow, NodeId, Step, canonicalise};
+use crate::error::Error;
+use crate::ir::intrinsics::is_collective;
 use aptus_llvm::{Attribute, Builder, Module, Opcode, Slot, TargetMachine, TypeKind, Value};
 
 /// `(passed: bool, site: u32)`
@@ -40,20 +41,16 @@ pub(super) fn guarded(address: Value) -> Option<(Value, Value)> {
 }
 
 /// Takes a kernel in canonical form, and leaves it so. No pass may run on it afterwards.
-pub(super) fn remove_branches(
-    module: &Module,
-    machine: &TargetMachine,
-) -> Result<(), BackendError> {
-    let tidy = |passes: &str| {
+pub(super) fn remove_branches(module: &mut Module, machine: &TargetMachine) -> Result<(), Error> {
+    let tidy = |module: &mut Module, passes: &str| {
         module.run_passes(&format!("function({passes})"), Some(machine))?;
-        canonicalise(module)?;
-        Ok::<_, BackendError>(Flow::new(kernel_function(module)))
+        canonicalise(module)
     };
-    let mut flow = Flow::new(kernel_function(module));
-    if turn_checks_into_calls(module, &flow) {
-        flow = tidy("simplifycfg")?;
+    if turn_checks_into_calls(module, &Flow::of_kernel(module)) {
+        tidy(module, "simplifycfg")?;
     }
     for _ in 0..ROUNDS {
+        let flow = Flow::of_kernel(module);
         if (0..flow.nodes.len())
             .filter(|&node| flatten(module, &flow, node))
             .count()
@@ -61,12 +58,13 @@ pub(super) fn remove_branches(
         {
             break;
         }
-        flow = tidy("simplifycfg")?;
+        tidy(module, "simplifycfg")?;
     }
     // Only now do loops have the single exit that unrolling needs.
+    let flow = Flow::of_kernel(module);
     if flow.has_loops() {
         unroll(module, &flow);
-        tidy("simplifycfg,loop-unroll<O3;no-peeling>,simplifycfg")?;
+        tidy(module, "simplifycfg,loop-unroll<O3;no-peeling>,simplifycfg")?;
     }
     for call in module.calls_to(GUARD) {
         // The builder would fold a select of constants, so the pointer comes later.
@@ -185,7 +183,7 @@ pub(super) fn can_be_guarded(step: &Step) -> bool {
             .value
             .as_u64()
             .is_some_and(|divisor| divisor != 0),
-        (Callee::Aptus(intrinsic), _) => !intrinsic.is_collective(),
+        (&Callee::Aptus(intrinsic), _) => !is_collective(intrinsic),
         (Callee::Llvm(name), _) => name != "sqrt" && step.value.ty().kind() != TypeKind::Void,
         (Callee::Other(name), _) => name == CHECK || name == GUARD,
         (Callee::None, _) => true,

@@ -1,7 +1,8 @@
 //! Unrolls loops that load, so that the loads of several turns are in flight at once.
 
 use super::straighten::{BATCH, can_be_guarded, guard, is_check};
-use crate::uniformity::{Callee, Exit, Flow, NodeId, Step};
+use crate::analysis::cfg::{Callee, Exit, Flow, NodeId, Step};
+use crate::ir::intrinsics::is_collective;
 use aptus_llvm::{Builder, Module, Opcode, Value};
 use std::collections::HashMap;
 
@@ -43,7 +44,7 @@ fn count(steps: &[Step]) -> Option<usize> {
         .count();
     let meets = steps
         .iter()
-        .any(|step| matches!(step.callee, Callee::Aptus(intrinsic) if intrinsic.is_collective()));
+        .any(|step| matches!(step.callee, Callee::Aptus(intrinsic) if is_collective(intrinsic)));
     let fits =
         |count: &usize| count * steps.len() <= MOST_STEPS && count * loads <= BATCH + BATCH / 2;
     [8, 4, 2]

@@ -4,7 +4,8 @@
 //! ahead to a barrier that the others are sure to reach next, with no new turn of a loop around one.
 
 use super::sub_groups::barrier;
-use crate::uniformity::{Analysis, Exit, Flow, NodeId};
+use crate::analysis::cfg::{Exit, Flow, NodeId};
+use crate::analysis::uniformity::Analysis;
 use aptus_llvm::{Builder, Module};
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;

@@ -7,19 +7,19 @@
 use super::blocks::{separate_entry, split_before};
 use super::builtins::switch;
 use super::kernel_function;
-use crate::backend::BackendError;
-use crate::backend::scalars::split_composites;
-use crate::library::Library;
+use crate::error::Error;
+use crate::transform::routines::{Routines, inline_routines};
+use crate::transform::scalars::split_composites;
 use aptus_core::opencl::{Division, Switch};
 use aptus_core::symbols;
 use aptus_llvm::{Builder, Function, Module, Opcode, TypeKind, Value};
 
 /// `division` is `None` if the device is not known yet.
 pub(super) fn correct<'c>(
-    module: &Module<'c>,
-    library: &Library,
+    module: &mut Module<'c>,
+    routines: &dyn Routines,
     division: Option<Division>,
-) -> Result<(), BackendError> {
+) -> Result<(), Error> {
     let function = kernel_function(module);
     let is_needed = function
         .instructions()
@@ -56,7 +56,7 @@ pub(super) fn correct<'c>(
         b.jump(after);
     }
     // The routines use the instructions too, for an estimate, and those must stay.
-    library.inline_into(module).map(drop)
+    inline_routines(module, routines).map(drop)
 }
 
 /// The routine that does what `instruction` does, and its arguments.

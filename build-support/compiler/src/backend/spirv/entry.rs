@@ -5,8 +5,8 @@
 
 use super::builtins::{pure, switch};
 use super::{Form, calls, kernel_function, sub_groups};
-use crate::backend::index::linear;
-use crate::backend::{KERNEL, PortableKernel};
+use crate::ir::{KERNEL, PortableKernel};
+use crate::transform::ids::linear;
 use aptus_core::abi::{BUFFER_ALIGN, GROUP_SCRATCH_PER_SUB_GROUP, LOCAL_ALIGN, Param, ParamKind};
 use aptus_core::opencl::{Argument, Switch};
 use aptus_core::proof::Given::{self, GlobalSize, Len, LocalSize, Word};

@@ -1,6 +1,7 @@
 //! Judges how many work-items a driver for a CPU should run side by side.
 
-use crate::uniformity::{Analysis, Flow};
+use crate::analysis::cfg::Flow;
+use crate::analysis::uniformity::Analysis;
 use aptus_core::opencl::CPU_LANES;
 use aptus_core::record::CpuLanes;
 use aptus_core::requirements::Extents;

@@ -21,16 +21,19 @@ mod stops;
 mod sub_groups;
 mod tools;
 
-use super::block_moves::expand_block_moves;
-use super::expand::{Family, Hardware, expand};
-use super::{Backend, BackendError, Piece, PortableKernel, kernel_function};
-use crate::Options;
-use crate::library::Library;
-use crate::uniformity::{Flow, analyse_work_group, canonicalise};
+use super::{Backend, Job, Piece};
+use crate::analysis::cfg::{Flow, canonicalise};
+use crate::analysis::uniformity::analyse_work_group;
+use crate::error::Error;
+use crate::ir::kernel_function;
+use crate::options::Options;
+use crate::pipeline::Pipeline;
+use crate::transform::block_moves::expand_block_moves;
+use crate::transform::expand::{Family, Hardware, expand};
 use aptus_core::opencl::{IntelGpu, SUB_GROUP_SIZE};
 use aptus_core::record::{Barriers, CpuLanes, Launch, OpenClCode, SubGroups};
 use aptus_core::symbols::Intrinsic;
-use aptus_llvm::{Context, Module, Value};
+use aptus_llvm::{Module, Value};
 use refusal::unsupported;
 use tools::Tools;
 
@@ -60,7 +63,7 @@ pub(crate) struct Spirv {
 
 impl Spirv {
     /// Without a `model` the code is SPIR-V.
-    pub(crate) fn new(model: Option<IntelGpu>, options: &Options) -> Result<Self, BackendError> {
+    pub(crate) fn new(model: Option<IntelGpu>, options: &Options) -> Result<Self, Error> {
         Ok(Self {
             tools: Tools::new(model, options)?,
             model,
@@ -69,12 +72,14 @@ impl Spirv {
 
     fn piece(
         &self,
-        module: Module,
-        kernel: &PortableKernel,
-        library: &Library,
-        symbol: String,
+        mut module: Module,
+        job: &Job,
+        pipeline: &Pipeline,
+        suffix: &str,
         form: Form,
-    ) -> Result<Piece, BackendError> {
+    ) -> Result<Piece, Error> {
+        let (ir, kernel, symbol) = (&mut module, job.kernel, format!("{}{suffix}", job.symbol));
+        let pipeline = pipeline.branch(&format!("entry{suffix}"));
         let Form {
             sub_groups,
             sub_group_size,
@@ -82,31 +87,42 @@ impl Spirv {
             ..
         } = form;
         let native_sub_groups = sub_groups == SubGroups::Native;
-        canonicalise(&module)?;
-        let flow = Flow::new(kernel_function(&module));
-        let analysis = analyse_work_group(&module, &flow, &kernel.params);
-        let cpu_lanes = match sub_groups {
-            SubGroups::Unused => lanes::choose(&flow, &analysis, kernel.work_group_size),
-            _ => CpuLanes::Any,
-        };
-        // The runtime cannot change a native binary.
-        let proof = self
-            .model
-            .is_none()
-            .then(|| proof::prove(&module, &flow, kernel));
-        if barriers == Barriers::InPlace {
-            checkpoints::add(&module, &flow, &analysis);
-        }
-        let slots = entry::create(&module, kernel, form);
-        module.run_passes(TIDY, None)?;
+        pipeline.try_run("canonicalise", ir, canonicalise)?;
+        let (cpu_lanes, proof) = pipeline.run("mark-checks", ir, |ir| {
+            let flow = Flow::of_kernel(ir);
+            let analysis = analyse_work_group(ir, &flow, &kernel.params);
+            let cpu_lanes = match sub_groups {
+                SubGroups::Unused => lanes::choose(&flow, &analysis, kernel.work_group_size),
+                _ => CpuLanes::Any,
+            };
+            // The runtime cannot change a native binary.
+            let proof = self
+                .model
+                .is_none()
+                .then(|| proof::prove(ir, &flow, kernel));
+            if barriers == Barriers::InPlace {
+                checkpoints::add(ir, &flow, &analysis);
+            }
+            (cpu_lanes, proof)
+        })?;
+        let slots = pipeline.run("create-entry", ir, |ir| entry::create(ir, kernel, form))?;
+        pipeline.llvm("tidy", ir, TIDY, None)?;
         if native_sub_groups {
-            module.run_passes(UNROLL, None)?;
+            pipeline.llvm("unroll-lane-loops", ir, UNROLL, None)?;
         }
-        division::correct(&module, library, self.model.map(IntelGpu::division))?;
-        legalise::legalise(&module)?;
-        panics::lower(&module, barriers)?;
+        let division = self.model.map(IntelGpu::division);
+        pipeline.try_run("correct-division", ir, |ir| {
+            division::correct(ir, job.routines, division)
+        })?;
+        pipeline.try_run("legalise", ir, legalise::legalise)?;
+        pipeline.try_run("lower-panics", ir, |ir| panics::lower(ir, barriers))?;
 
-        let (rewritten, arguments) = rewrite::rewrite(&module, kernel, &slots, &symbol)?;
+        let mut arguments = Default::default();
+        let rewritten = pipeline.make("rewrite", || {
+            let rewritten;
+            (rewritten, arguments) = rewrite::rewrite(ir, kernel, &slots, &symbol)?;
+            Ok(rewritten)
+        })?;
         let function = rewritten.function(&symbol).expect("it has just been made");
         let require = |kind, numbers: &[u64]| {
             let context = module.context();
@@ -129,7 +145,9 @@ impl Spirv {
         rewritten.set_triple(&format!("spirv64v{version}-unknown-unknown"));
         rewritten.verify()?;
         Ok(Piece {
-            bytes: self.tools.compile(&rewritten.to_string(), &symbol)?,
+            bytes: pipeline.time("generate-code", || {
+                self.tools.compile(&rewritten.to_string(), &symbol)
+            })?,
             entry: symbol,
             launch: Launch::OpenCl(OpenClCode {
                 arguments,
@@ -144,42 +162,28 @@ impl Spirv {
 }
 
 impl Backend for Spirv {
-    fn compile(
-        &self,
-        context: &Context,
-        kernel: &PortableKernel,
-        symbol: &str,
-        library: &Library,
-    ) -> Result<Vec<Piece>, BackendError> {
-        let prepare = |combines_in_turn| prepare(context, kernel, library, combines_in_turn);
-        let piece = |module: &Module, suffix, form| {
-            self.piece(
-                module.clone(),
-                kernel,
-                library,
-                format!("{symbol}{suffix}"),
-                form,
-            )
-        };
-        let (mut module, mut form) = prepare(false)?;
-        let mut pieces = vec![piece(&module, "", form)?];
+    fn compile(&self, portable: Module, job: &Job) -> Result<Vec<Piece>, Error> {
+        let mut pipeline = job.pipeline.branch("native");
+        let (mut module, mut form) = prepare(portable.clone(), job, &pipeline, false)?;
+        let mut pieces = vec![self.piece(module.clone(), job, &pipeline, "", form)?];
         if self.model.is_some() {
             return Ok(pieces);
         }
         if form.sub_groups == SubGroups::Native {
-            (module, form) = prepare(true)?;
+            pipeline = job.pipeline.branch("emulated");
+            (module, form) = prepare(portable, job, &pipeline, true)?;
             if form.sub_groups == SubGroups::Unused {
-                pieces.push(piece(&module, "_in_turn", form)?);
+                pieces.push(self.piece(module.clone(), job, &pipeline, "_in_turn", form)?);
             }
         }
         if form.barriers != Barriers::Unused {
             form.barriers = Barriers::InOneLoop;
-            pieces.push(piece(&module, "_one_loop", form)?);
+            pieces.push(self.piece(module, job, &pipeline, "_one_loop", form)?);
         }
         Ok(pieces)
     }
 
-    fn link(&self, pieces: &[&Piece]) -> Result<Vec<Vec<u8>>, BackendError> {
+    fn link(&self, pieces: &[&Piece]) -> Result<Vec<Vec<u8>>, Error> {
         Ok(pieces.iter().map(|piece| piece.bytes.clone()).collect())
     }
 
@@ -188,19 +192,18 @@ impl Backend for Spirv {
         false
     }
 
-    fn check_tools(&self) -> Result<(), BackendError> {
+    fn check_tools(&self) -> Result<(), Error> {
         self.tools.check()
     }
 }
 
 /// The kernel with its math, and the form that it then has. `combines_in_turn` also emulates sub-groups.
 fn prepare<'c>(
-    context: &'c Context,
-    kernel: &PortableKernel,
-    library: &Library,
+    mut module: Module<'c>,
+    job: &Job,
+    pipeline: &Pipeline,
     combines_in_turn: bool,
-) -> Result<(Module<'c>, Form), BackendError> {
-    let (module, _) = kernel.load(context)?;
+) -> Result<(Module<'c>, Form), Error> {
     let hardware = Hardware {
         family: Family::OpenCl { combines_in_turn },
         fma: true,
@@ -208,8 +211,10 @@ fn prepare<'c>(
         // Drivers may flush subnormal halves.
         half: false,
     };
-    expand(&module, library, hardware)?;
-    expand_block_moves(&module)?;
+    pipeline.try_run("expand", &mut module, |ir| {
+        expand(ir, job.routines, hardware)
+    })?;
+    pipeline.try_run("expand-block-moves", &mut module, expand_block_moves)?;
     let sub_groups = match calls(&module, &[Intrinsic::Shuffle, Intrinsic::Ballot])[..] {
         [] => SubGroups::Unused,
         _ if combines_in_turn => SubGroups::Emulated,
@@ -222,7 +227,7 @@ fn prepare<'c>(
     };
     let form = Form {
         sub_groups,
-        sub_group_size: kernel.sub_group_size.unwrap_or(SUB_GROUP_SIZE),
+        sub_group_size: job.kernel.sub_group_size.unwrap_or(SUB_GROUP_SIZE),
         barriers,
         combines_in_turn,
     };

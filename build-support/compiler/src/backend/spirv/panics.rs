@@ -15,8 +15,8 @@ use super::slots::Slots;
 use super::stops::{Failure, Stop, Stops};
 use super::sub_groups::barrier;
 use super::{BARRIERS, calls, kernel_function};
-use crate::backend::BackendError;
-use crate::uniformity::canonicalise;
+use crate::analysis::cfg::canonicalise;
+use crate::error::Error;
 use aptus_core::opencl::Switch;
 use aptus_core::record::Barriers;
 use aptus_core::symbols::Intrinsic;
@@ -24,7 +24,7 @@ use aptus_llvm::{
     Block, Builder, Function, IntPredicate, Module, Opcode, Terminator, TypeKind, Value,
 };
 
-pub(super) fn lower(module: &Module, form: Barriers) -> Result<(), BackendError> {
+pub(super) fn lower(module: &mut Module, form: Barriers) -> Result<(), Error> {
     let (panics, barriers) = (calls(module, &[Intrinsic::Panic]), calls(module, &BARRIERS));
     if panics.is_empty() && form != Barriers::InOneLoop {
         return Ok(());

@@ -1,10 +1,11 @@
 //! Says in Rust's words what the back end cannot translate.
 
-use crate::backend::{BackendError, describe};
+use crate::error::Error;
+use crate::ir::describe;
 use aptus_llvm::{Function, Opcode, TypeKind, Value};
 
 /// `value` is an instruction or a constant that no step has a translation for.
-pub(super) fn unsupported(value: Value) -> BackendError {
+pub(super) fn unsupported(value: Value) -> Error {
     use Opcode::*;
     let subject = match value.operation() {
         Some(Store | ICmp | FCmp) => value.operand(0),
@@ -31,5 +32,5 @@ pub(super) fn unsupported(value: Value) -> BackendError {
         _ if value.is_constant() => format!("a constant that is {of}"),
         _ => format!("an operation on {of}"),
     };
-    BackendError::Unsupported(format!("has {what}, which cannot be translated to SPIR-V"))
+    Error::Unsupported(format!("has {what}, which cannot be translated to SPIR-V"))
 }

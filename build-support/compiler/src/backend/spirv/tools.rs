@@ -1,7 +1,8 @@
 //! Runs LLVM's `llc` and Intel's `ocloc`.
 
-use crate::backend::{BackendError, needed};
-use crate::{Options, Program};
+use crate::backend::needed;
+use crate::error::Error;
+use crate::options::{Options, Program};
 use aptus_core::opencl::IntelGpu;
 use aptus_system::{ErrorKind, Result, Tool, files};
 use std::path::PathBuf;
@@ -15,9 +16,9 @@ pub(super) struct Tools {
 }
 
 impl Tools {
-    pub(super) fn new(model: Option<IntelGpu>, options: &Options) -> Result<Self, BackendError> {
-        let ocloc = model
-            .map(|model| Ok::<_, BackendError>((needed(&options.tools.ocloc, "ocloc")?, model)));
+    pub(super) fn new(model: Option<IntelGpu>, options: &Options) -> Result<Self, Error> {
+        let ocloc =
+            model.map(|model| Ok::<_, Error>((needed(&options.tools.ocloc, "ocloc")?, model)));
         Ok(Self {
             llc: needed(&options.tools.llc, "llc")?,
             ocloc: ocloc.transpose()?,
@@ -25,7 +26,7 @@ impl Tools {
         })
     }
 
-    pub(super) fn check(&self) -> Result<(), BackendError> {
+    pub(super) fn check(&self) -> Result<(), Error> {
         check_llc(&self.llc).map_err(failed)?;
         (self
             .ocloc
@@ -36,7 +37,7 @@ impl Tools {
 
     /// Compiles `text`, which unlike bitcode an older LLVM can read. `name` keeps its files apart
     /// from others. They stay after a failure, so that the command can be repeated.
-    pub(super) fn compile(&self, text: &str, name: &str) -> Result<Vec<u8>, BackendError> {
+    pub(super) fn compile(&self, text: &str, name: &str) -> Result<Vec<u8>, Error> {
         let file = |extension| self.scratch.join(format!("{name}.{extension}"));
         let (source, spirv, binary) = (file("ll"), file("spv"), file("bin"));
         let run = || {
@@ -67,8 +68,8 @@ impl Tools {
     }
 }
 
-fn failed(error: aptus_system::Error) -> BackendError {
-    BackendError::Tool(error.to_string())
+fn failed(error: aptus_system::Error) -> Error {
+    Error::Failed(error.to_string())
 }
 
 /// Each release knows only the models of its time, and newer ones have dropped the oldest.

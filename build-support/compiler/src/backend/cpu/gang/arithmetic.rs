@@ -1,7 +1,8 @@
 //! Steps that only compute.
 
 use super::{Emitter, Packs};
-use crate::uniformity::{Linear, Shape, Step};
+use crate::analysis::cfg::Step;
+use crate::analysis::uniformity::{Linear, Shape};
 use aptus_core::record::CpuIsa;
 use aptus_llvm::{FloatPredicate, Opcode, Type, Value};
 

@@ -1,8 +1,9 @@
 //! Atomic updates, which are plain arithmetic in memory that only this thread has.
 
 use super::{Emitter, Packs};
-use crate::lower::updated;
-use crate::uniformity::{Callee, Operand, Origin, Step};
+use crate::analysis::cfg::{Callee, Operand, Step};
+use crate::analysis::provenance::Origin;
+use crate::transform::private_atomics::updated;
 use aptus_core::symbols::Intrinsic;
 use aptus_llvm::{AtomicOp, Opcode, Ordering, Type, Value};
 

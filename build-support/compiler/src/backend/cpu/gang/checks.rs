@@ -1,8 +1,8 @@
 //! Checks and guesses. A relation between linear values holds in all lanes if it does at both ends.
 
 use super::Emitter;
+use crate::analysis::cfg::{Operand, StepId};
 use crate::backend::cpu::guess::{Guess, guess, is_one_run};
-use crate::uniformity::{Operand, StepId};
 use aptus_llvm::{IntPredicate, Opcode, TypeKind, Value};
 
 /// A linear integer over a run of lanes.

@@ -1,8 +1,9 @@
 //! The operations at which work-items meet. A sub-group is a pack.
 
 use super::{Emitter, Packs};
+use crate::analysis::cfg::{Callee, Operand, Step};
+use crate::analysis::uniformity::Shape;
 use crate::backend::cpu::prepare::{KEEP, NEXT_PHASE};
-use crate::uniformity::{Callee, Operand, Shape, Step};
 use aptus_core::record::CpuIsa;
 use aptus_core::symbols::Intrinsic;
 use aptus_llvm::Value;

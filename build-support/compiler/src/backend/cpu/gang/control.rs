@@ -2,7 +2,7 @@
 
 use super::arithmetic::has_vector_form;
 use super::{Emitter, Packs};
-use crate::uniformity::{Callee, Exit, NodeId, Step};
+use crate::analysis::cfg::{Callee, Exit, NodeId, Step};
 use aptus_llvm::{Block, Value};
 
 /// More steps than this cost more to run for nobody than to test for.

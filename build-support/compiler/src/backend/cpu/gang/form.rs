@@ -1,11 +1,13 @@
 //! A kernel analysed for gangs of one kind.
 
+use crate::analysis::cfg::{Callee, Step, StepId};
+use crate::analysis::provenance::Origin;
+use crate::analysis::uniformity::{Analysis, Linear, Scope, Shape};
 use crate::backend::cpu::Source;
 use crate::backend::cpu::fields::is_plain_access;
 use crate::backend::cpu::guess::guess;
 use crate::backend::cpu::prepare::{LANE, Tiling};
-use crate::uniformity::{Analysis, Callee, Linear, Origin, Scope, Shape, Step, StepId};
-use aptus_core::symbols::{Coordinate, Intrinsic};
+use crate::ir::intrinsics::{Variance, properties};
 use aptus_llvm::Opcode;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -111,7 +113,6 @@ impl Scope for GangScope<'_> {
     }
 
     fn shape_of(&self, step: &Step, operands: &[Shape]) -> Option<Shape> {
-        use Intrinsic::*;
         let width = self.gang.width;
         if width == 1 {
             return Some(Shape::UNIFORM);
@@ -130,17 +131,18 @@ impl Scope for GangScope<'_> {
         );
         let id = counting(width, if in_group { width.ilog2() } else { 0 });
         Some(match &step.callee {
-            Callee::Aptus(LinearId | LocalLinearId) => id,
-            Callee::Aptus(Coordinate(
-                self::Coordinate::GlobalId | self::Coordinate::LocalId,
-                0,
-            )) => id,
-            Callee::Aptus(SubGroupLane) => counting(0, 64),
+            &Callee::Aptus(intrinsic) => match properties(intrinsic).variance {
+                Variance::Operands => return None,
+                Variance::Linear | Variance::Axis(0) => id,
+                // A gang lies within one row.
+                Variance::Axis(_) | Variance::WorkGroup => Shape::UNIFORM,
+                Variance::Lane => counting(0, 64),
+                Variance::SubGroup => Shape::PER_PACK,
+                Variance::Exchange if operands[1].is_per_pack() => Shape::PER_PACK,
+                Variance::Exchange | Variance::Unique => Shape::Varying,
+            },
             Callee::Other(name) if name == LANE => counting(width, width.ilog2()),
-            Callee::Aptus(GroupUniform) | Callee::Other(_) => Shape::UNIFORM,
-            Callee::Aptus(Ballot) => Shape::PER_PACK,
-            Callee::Aptus(Shuffle) if operands[1].is_per_pack() => Shape::PER_PACK,
-            Callee::Aptus(Shuffle | AtomicAddF32 | AtomicAddF64) => Shape::Varying,
+            Callee::Other(_) => Shape::UNIFORM,
             _ if step.opcode == Opcode::Load
                 && !operands[0].is_uniform()
                 && !is_plain_access(step) =>

@@ -1,7 +1,7 @@
 //! Steps that have no vector form, atomics above all.
 
 use super::{Emitter, Packs};
-use crate::uniformity::Step;
+use crate::analysis::cfg::Step;
 use aptus_llvm::{IntPredicate, Opcode, Type, TypeKind, Value};
 
 /// So few lanes, known at build time, need no loop.

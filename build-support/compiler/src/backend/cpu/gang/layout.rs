@@ -1,9 +1,10 @@
 //! How the lanes of a load or store lie in memory, which decides its instructions and its cost.
 
 use super::Form;
+use crate::analysis::cfg::{Operand, Step, StepId};
+use crate::analysis::uniformity::Shape;
 use crate::backend::cpu::Source;
 use crate::backend::cpu::fields::{accessed_type, is_plain_access};
-use crate::uniformity::{Operand, Shape, Step, StepId};
 use aptus_llvm::{Opcode, TypeKind};
 
 /// Lanes that are more elements apart than this are gathered.

@@ -3,8 +3,10 @@
 use super::layout::{Layout, butterfly, layout};
 use super::masks::{is_empty, is_full};
 use super::{Emitter, Packs};
+use crate::analysis::cfg::{Operand, Step, StepId};
+use crate::analysis::provenance::Origin;
+use crate::analysis::uniformity::{Linear, Shape};
 use crate::backend::cpu::fields::accessed_type;
-use crate::uniformity::{Linear, Operand, Origin, Shape, Step, StepId};
 use aptus_core::abi::ParamKind;
 use aptus_llvm::{Attribute, Opcode, Slot, Type, Value};
 

@@ -26,9 +26,9 @@ use super::frame::{Frame, Variable};
 use super::guess::only_checks;
 use super::prepare::{LANE, LANES, RECALL};
 use super::tallies::Tally;
-use crate::uniformity::{
-    Analysis, Callee, Flow, LANE_MEMORY, Linear, NodeId, Operand, Shape, Step, StepId,
-};
+use crate::analysis::cfg::{Callee, Flow, NodeId, Operand, Step, StepId};
+use crate::analysis::provenance::LANE_MEMORY;
+use crate::analysis::uniformity::{Analysis, Linear, Shape};
 use aptus_core::symbols::Intrinsic;
 use aptus_llvm::{Block, Opcode, Type, TypeKind, Value};
 use slots::Slots;

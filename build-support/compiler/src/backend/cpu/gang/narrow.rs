@@ -1,7 +1,8 @@
 //! Operations on 64-bit integers that vectors lack, done in 32 bits when the values are small enough, as indices are.
 
 use super::{Emitter, Packs};
-use crate::uniformity::{Shape, Step};
+use crate::analysis::cfg::Step;
+use crate::analysis::uniformity::Shape;
 use aptus_llvm::{FloatPredicate, IntPredicate, Opcode, TypeKind, Value};
 
 const LIMIT: i64 = 1 << 31;

@@ -1,8 +1,9 @@
 //! The variables that hold masks and phis while lanes wait.
 
 use super::{Emitter, Packs};
+use crate::analysis::cfg::{NodeId, StepId};
+use crate::analysis::uniformity::Shape;
 use crate::backend::cpu::frame::Variable;
-use crate::uniformity::{NodeId, Shape, StepId};
 use aptus_llvm::{Opcode, Value};
 
 /// A variable for each of the values that stand for one.

@@ -1,7 +1,8 @@
 //! Derives every id from the few that the entry point counts.
 
 use super::ask;
-use crate::backend::PortableKernel;
+use crate::ir::PortableKernel;
+use crate::ir::intrinsics::{is_collective, uses_sub_group};
 use aptus_core::abi::CPU_SUB_GROUP_SIZE;
 use aptus_core::symbols::{Coordinate, Intrinsic};
 use aptus_llvm::{Builder, Function, Module, Opcode, Value};
@@ -42,7 +43,7 @@ pub(super) fn settle<'c>(
             .flat_map(|call| call.users())
             .any(|user| user.is(Opcode::Phi));
         let answer = match intrinsic {
-            _ if calls.is_empty() || intrinsic.is_collective() => continue,
+            _ if calls.is_empty() || is_collective(intrinsic) => continue,
             Intrinsic::SubGroupSize => question.result_type().constant(sub_group_size(kernel)),
             _ if is_merged && calls.len() > 1 => {
                 let first = function
@@ -72,7 +73,7 @@ pub(super) fn lower(module: &Module, kernel: &PortableKernel) -> (Tiling, Option
     let uses =
         |wanted: &dyn Fn(Intrinsic) -> bool| used.iter().any(|(intrinsic, _)| wanted(*intrinsic));
     let sub_group_size =
-        uses(&|intrinsic| intrinsic.uses_sub_group() && intrinsic != Intrinsic::GroupScratch)
+        uses(&|intrinsic| uses_sub_group(intrinsic) && intrinsic != Intrinsic::GroupScratch)
             .then(|| sub_group_size(kernel));
     let uses_axes = kernel.rank > 1
         && uses(&|intrinsic| match intrinsic {

@@ -1,12 +1,13 @@
 //! Rewrites an index that a loop advances by the same step in every work-item as its start plus a
 //! shared distance. Across a barrier it is then recomputed, and its accesses stay contiguous.
 
-use crate::uniformity::{Flow, Operand, analyse_work_group};
+use crate::analysis::cfg::{Flow, Operand};
+use crate::analysis::uniformity::analyse_work_group;
 use aptus_core::abi::Param;
 use aptus_llvm::{Builder, Function, Module, Opcode, Value};
 
 pub(super) fn share_distances<'c>(module: &Module<'c>, kernel: Function<'c>, params: &[Param]) {
-    let flow = Flow::new(kernel);
+    let flow = Flow::new(module, kernel);
     if !flow.has_loops() {
         return;
     }

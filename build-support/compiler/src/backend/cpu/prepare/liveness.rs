@@ -1,6 +1,7 @@
 //! The values that outlive a barrier, and how each gets to the other side.
 
-use crate::uniformity::{Analysis, Callee, Exit, Flow, NodeId, Step, StepId};
+use crate::analysis::cfg::{Callee, Exit, Flow, NodeId, Step, StepId};
+use crate::analysis::uniformity::Analysis;
 use aptus_llvm::{Opcode, TypeKind};
 
 /// Beyond this many steps, a value is cheaper to keep than to work out again.

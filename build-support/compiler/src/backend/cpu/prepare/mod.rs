@@ -10,14 +10,17 @@ pub(super) use coordinates::Tiling;
 pub(super) use phases::{KEEP, NEXT_PHASE, Phase, RECALL};
 pub(super) use private::{LANE, LANES};
 
-use crate::backend::block_moves::expand_block_moves;
-use crate::backend::expand::{Hardware, expand};
-use crate::backend::{BackendError, KERNEL, PortableKernel, scalars};
-use crate::library::Library;
-use crate::lower;
-use crate::uniformity::canonicalise;
+use crate::analysis::cfg::canonicalise;
+use crate::backend::Job;
+use crate::error::Error;
+use crate::ir::{KERNEL, kernel_function};
+use crate::pipeline::Pipeline;
+use crate::transform::block_moves::expand_block_moves;
+use crate::transform::expand::{Hardware, expand};
+use crate::transform::optimise::function_passes;
+use crate::transform::scalars::split_composites;
 use aptus_core::symbols::Intrinsic;
-use aptus_llvm::{Builder, Context, Module, Type, Value};
+use aptus_llvm::{Builder, Module, Type, Value};
 use private::PrivateMemory;
 
 const OPTIMISE_LINKED: &str = "function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,\
@@ -37,34 +40,44 @@ pub(super) struct Prepared<'c> {
 }
 
 pub(super) fn prepare<'c>(
-    context: &'c Context,
-    kernel: &PortableKernel,
-    library: &Library,
+    mut module: Module<'c>,
+    job: &Job,
+    pipeline: &Pipeline,
     hardware: Hardware,
-) -> Result<Prepared<'c>, BackendError> {
-    let (module, function) = kernel.load(context)?;
-    let grew = expand(&module, library, hardware)?;
-    if coordinates::settle(&module, function, kernel) {
-        module.run_passes(&lower::function_passes(), None)?;
+) -> Result<Prepared<'c>, Error> {
+    let (ir, kernel, function) = (&mut module, job.kernel, kernel_function);
+    let grew = pipeline.try_run("expand", ir, |ir| expand(ir, job.routines, hardware))?;
+    if pipeline.run("settle-sizes", ir, |ir| {
+        coordinates::settle(ir, function(ir), kernel)
+    })? {
+        pipeline.llvm("optimise", ir, &function_passes(), None)?;
     } else if grew {
-        module.run_passes(OPTIMISE_LINKED, None)?;
+        pipeline.llvm("optimise-routines", ir, OPTIMISE_LINKED, None)?;
     }
-    expand_block_moves(&module)?;
-    scalars::split_composites(&module, function)?;
-    canonicalise(&module)?;
+    pipeline.try_run("expand-block-moves", ir, expand_block_moves)?;
+    pipeline.try_run("split-composites", ir, |ir| {
+        split_composites(ir, function(ir))
+    })?;
+    pipeline.try_run("canonicalise", ir, canonicalise)?;
 
     let has_barriers = [Intrinsic::Barrier, Intrinsic::VouchedBarrier]
         .into_iter()
-        .any(|barrier| !module.calls_to(&barrier.symbol()).is_empty());
+        .any(|barrier| !ir.calls_to(&barrier.symbol()).is_empty());
     let mut private = PrivateMemory {
         bytes: 0,
         for_group: has_barriers,
     };
-    private.place_arrays(&module, function)?;
+    pipeline.try_run("place-arrays", ir, |ir| {
+        private.place_arrays(ir, function(ir))
+    })?;
     let (phases, carried) = match has_barriers {
         true => {
-            inductions::share_distances(&module, function, &kernel.params);
-            phases::split(&module, function, &kernel.params, &mut private)
+            pipeline.run("share-inductions", ir, |ir| {
+                inductions::share_distances(ir, function(ir), &kernel.params)
+            })?;
+            pipeline.run("split-phases", ir, |ir| {
+                phases::split(ir, function(ir), &kernel.params, &mut private)
+            })?
         }
         false => (
             vec![Phase {
@@ -74,10 +87,11 @@ pub(super) fn prepare<'c>(
             Vec::new(),
         ),
     };
-    let (tiling, sub_group_size) = coordinates::lower(&module, kernel);
+    let (tiling, sub_group_size) =
+        pipeline.run("derive-ids", ir, |ir| coordinates::lower(ir, kernel))?;
     if has_barriers {
-        module.run_passes(TIDY_PHASES, None)?;
-        canonicalise(&module)?;
+        pipeline.llvm("tidy-phases", ir, TIDY_PHASES, None)?;
+        pipeline.try_run("canonicalise", ir, canonicalise)?;
     }
     Ok(Prepared {
         module,

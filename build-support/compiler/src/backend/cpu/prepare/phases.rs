@@ -4,7 +4,9 @@
 use super::ask;
 use super::liveness::{Liveness, Passage, liveness};
 use super::private::PrivateMemory;
-use crate::uniformity::{Exit, Flow, NodeId, Operand, Origin, StepId, analyse_work_group, origins};
+use crate::analysis::cfg::{Exit, Flow, NodeId, Operand, StepId};
+use crate::analysis::provenance::{Origin, origins};
+use crate::analysis::uniformity::analyse_work_group;
 use aptus_core::abi::{Param, ParamKind};
 use aptus_core::symbols::Intrinsic;
 use aptus_llvm::{Attribute, Block, Builder, Function, Module, Opcode, Slot, Type, Value};
@@ -38,14 +40,14 @@ pub(super) fn split<'c>(
     params: &[Param],
     private: &mut PrivateMemory,
 ) -> (Vec<Phase>, Vec<Type<'c>>) {
-    let flow = Flow::new(kernel);
+    let flow = Flow::new(module, kernel);
     let liveness = liveness(&flow, &analyse_work_group(module, &flow, params));
     let (mut homes, mut carried) = (vec![None; flow.steps.len()], Vec::new());
     for (id, step) in flow.steps.iter().enumerate() {
         homes[id] = match liveness.passages[id] {
             Passage::None | Passage::Recomputed => None,
             Passage::Carried => {
-                carried.push(step.value.ty());
+                carried.push(module.context().keep(step.value.ty()));
                 Some(Home::Carried(carried.len() - 1))
             }
             Passage::Stored => shared_home(&flow, &liveness, &homes, id).or_else(|| {

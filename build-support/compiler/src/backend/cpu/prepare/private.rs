@@ -3,8 +3,9 @@
 //! Where it can, it interleaves the copies, so that lanes which use one index touch adjacent memory.
 
 use super::ask;
-use crate::backend::BackendError;
-use crate::uniformity::{Flow, LANE_MEMORY, Origin, Step, StepId, origins};
+use crate::analysis::cfg::{Flow, Step, StepId};
+use crate::analysis::provenance::{LANE_MEMORY, Origin, origins};
+use crate::error::Error;
 use aptus_core::abi::LOCAL_ALIGN;
 use aptus_core::symbols::{Coordinate, Intrinsic};
 use aptus_llvm::{Builder, Function, Module, Opcode, Ordering, TypeKind, Value};
@@ -74,7 +75,7 @@ impl PrivateMemory {
         &mut self,
         module: &Module<'c>,
         function: Function<'c>,
-    ) -> Result<(), BackendError> {
+    ) -> Result<(), Error> {
         if !function
             .instructions()
             .iter()
@@ -82,7 +83,7 @@ impl PrivateMemory {
         {
             return Ok(());
         }
-        let flow = Flow::new(function);
+        let flow = Flow::new(module, function);
         let origins = origins(&flow);
         let arrays: Vec<_> = (0..flow.steps.len())
             .filter(|&id| flow.steps[id].opcode == Opcode::Alloca)
@@ -91,7 +92,7 @@ impl PrivateMemory {
         for (array, accesses) in arrays {
             let align = u64::from(array.alignment());
             if align > LOCAL_ALIGN {
-                return Err(BackendError::Unsupported(format!(
+                return Err(Error::Unsupported(format!(
                     "has a variable that is aligned to {align} bytes, and the CPU aligns to at most {LOCAL_ALIGN}"
                 )));
             }

@@ -10,13 +10,13 @@ pub(super) use bits::width;
 pub(super) use floats::{all_may_fuse, computes_in_f64};
 
 use super::{kernel_function, unsupported};
-use crate::backend::BackendError;
-use crate::backend::scalars::split_composites;
-use crate::uniformity::is_hint;
+use crate::error::Error;
+use crate::ir::intrinsics::is_hint;
+use crate::transform::scalars::split_composites;
 use aptus_llvm::{Builder, Module};
 
 /// Leaves only scalars of the widths that OpenCL has, two-way branches, and no intrinsic of LLVM.
-pub(super) fn legalise(module: &Module) -> Result<(), BackendError> {
+pub(super) fn legalise(module: &mut Module) -> Result<(), Error> {
     split_composites(module, kernel_function(module))?;
     module.run_passes("function(lower-expect,lower-switch)", None)?;
     for function in module.functions() {

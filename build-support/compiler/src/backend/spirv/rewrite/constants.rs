@@ -2,11 +2,11 @@
 
 use super::table::Table;
 use super::{Rewriter, Space};
-use crate::backend::BackendError;
+use crate::error::Error;
 use aptus_llvm::{Builder, Global, Linkage, Value};
 
 impl<'c> Rewriter<'_, 'c> {
-    pub(super) fn constant(&mut self, constant: Value<'c>) -> Result<Value<'c>, BackendError> {
+    pub(super) fn constant(&mut self, constant: Value<'c>) -> Result<Value<'c>, Error> {
         let ty = self.type_of(constant)?;
         if constant.is_undefined() || constant.is_zero() {
             return Ok(self.b.freeze(ty.zero()));
@@ -24,8 +24,8 @@ impl<'c> Rewriter<'_, 'c> {
 
     fn in_prologue(
         &mut self,
-        work: impl FnOnce(&mut Self) -> Result<Value<'c>, BackendError>,
-    ) -> Result<Value<'c>, BackendError> {
+        work: impl FnOnce(&mut Self) -> Result<Value<'c>, Error>,
+    ) -> Result<Value<'c>, Error> {
         let prologue = Builder::at_end(self.b.module(), self.prologue);
         let place = std::mem::replace(&mut self.b, prologue);
         let result = work(self);
@@ -33,7 +33,7 @@ impl<'c> Rewriter<'_, 'c> {
         result
     }
 
-    fn global(&mut self, old: Global<'c>) -> Result<Value<'c>, BackendError> {
+    fn global(&mut self, old: Global<'c>) -> Result<Value<'c>, Error> {
         let b = &self.b;
         if let Some(address) = self.pool.as_ref().and_then(|pool| pool.address(b, old)) {
             return Ok(address);

@@ -1,10 +1,10 @@
 //! Addresses, loads, stores and atomics. In memory, a pointer is a 64-bit generic address.
 
 use super::{Rewriter, Space, resize};
-use crate::backend::BackendError;
 use crate::backend::spirv::builtins::{builtin, switch};
 use crate::backend::spirv::entry::padding;
 use crate::backend::spirv::unsupported;
+use crate::error::Error;
 use aptus_core::opencl::Switch;
 use aptus_llvm::{AtomicOp, Block, Builder, IntPredicate, Opcode, Ordering, Type, TypeKind, Value};
 
@@ -30,11 +30,7 @@ fn semantics(ordering: Ordering) -> u32 {
 
 impl<'c> Rewriter<'_, 'c> {
     /// Copies a `getelementptr` as one step for each index.
-    pub(super) fn address(
-        &mut self,
-        gep: Value<'c>,
-        result: Type<'c>,
-    ) -> Result<Value<'c>, BackendError> {
+    pub(super) fn address(&mut self, gep: Value<'c>, result: Type<'c>) -> Result<Value<'c>, Error> {
         let int = self.b.context().int(64);
         let mut address = self.value(gep.operand(0))?;
         let mut ty = gep.gep_type().array(0);
@@ -113,7 +109,7 @@ impl<'c> Rewriter<'_, 'c> {
         b.jump(body);
     }
 
-    pub(super) fn access(&mut self, it: Value<'c>) -> Result<Value<'c>, BackendError> {
+    pub(super) fn access(&mut self, it: Value<'c>) -> Result<Value<'c>, Error> {
         let word = self.b.context().int(32);
         match it.opcode() {
             Some(Opcode::Alloca) => {
@@ -158,7 +154,7 @@ impl<'c> Rewriter<'_, 'c> {
         }
     }
 
-    fn stored_type(&self, value: Value<'c>) -> Result<Type<'c>, BackendError> {
+    fn stored_type(&self, value: Value<'c>) -> Result<Type<'c>, Error> {
         match self.spaces.of(value) {
             Some(_) => Ok(self.b.context().int(64)),
             None => self.type_of(value),
@@ -172,7 +168,7 @@ impl<'c> Rewriter<'_, 'c> {
         copy
     }
 
-    fn atomic(&mut self, it: Value<'c>) -> Result<Value<'c>, BackendError> {
+    fn atomic(&mut self, it: Value<'c>) -> Result<Value<'c>, Error> {
         // The name, the operands that are the address and the values, and the orderings.
         let (name, address, values, orderings): (_, _, &[_], _) = match it.opcode() {
             Some(Opcode::Load) => ("Load", 0, &[], vec![it.ordering()]),
@@ -202,7 +198,7 @@ impl<'c> Rewriter<'_, 'c> {
                     "uses an atomic of {} bits, where OpenCL has 32 and 64",
                     8 * bytes
                 );
-                return Err(BackendError::Unsupported(problem));
+                return Err(Error::Unsupported(problem));
             }
         };
         let (space, scope) = match self.spaces.of(it.operand(address)) {

@@ -16,7 +16,8 @@ use super::builtins::{builtin, by_symbol, is_builtin};
 use super::entry::Slots;
 use super::legalise::{all_may_fuse, computes_in_f64, width};
 use super::{kernel_function, unsupported};
-use crate::backend::{BackendError, PortableKernel};
+use crate::error::Error;
+use crate::ir::PortableKernel;
 use aptus_core::abi::ParamKind;
 use aptus_core::fitness::Missing;
 use aptus_core::opencl::Argument;
@@ -44,13 +45,13 @@ pub(super) fn rewrite<'c>(
     kernel: &PortableKernel,
     slots: &Slots,
     symbol: &str,
-) -> Result<(Module<'c>, Vec<Argument>), BackendError> {
+) -> Result<(Module<'c>, Vec<Argument>), Error> {
     let (old, module) = (kernel_function(source), source.context().module(""));
     let used: Vec<_> = (old.params().into_iter().zip(slots))
         .filter_map(|(param, slot)| Some((param, slot.filter(|_| param.is_used())?)))
         .collect();
     if used.len() > MOST_ARGUMENTS {
-        return Err(BackendError::Lacks(Missing::ArgumentSize {
+        return Err(Error::Lacks(Missing::ArgumentSize {
             bytes: 8 * used.len() as u64,
             max: 8 * MOST_ARGUMENTS as u64,
         }));
@@ -140,7 +141,7 @@ struct Rewriter<'m, 'c> {
 }
 
 impl<'c> Rewriter<'_, 'c> {
-    fn copy_all(&mut self, blocks: &[Block<'c>]) -> Result<(), BackendError> {
+    fn copy_all(&mut self, blocks: &[Block<'c>]) -> Result<(), Error> {
         let mut phis = Vec::new();
         for block in blocks {
             self.b.move_to_end(self.blocks[block]);
@@ -185,7 +186,7 @@ impl<'c> Rewriter<'_, 'c> {
     }
 
     /// The type of the copy of `value`.
-    fn type_of(&self, value: Value<'c>) -> Result<Type<'c>, BackendError> {
+    fn type_of(&self, value: Value<'c>) -> Result<Type<'c>, Error> {
         let context = self.b.context();
         match value.ty().kind() {
             TypeKind::Float(64) if !self.has_f64 => Ok(context.int(64)),
@@ -194,7 +195,7 @@ impl<'c> Rewriter<'_, 'c> {
         }
     }
 
-    fn value(&mut self, value: Value<'c>) -> Result<Value<'c>, BackendError> {
+    fn value(&mut self, value: Value<'c>) -> Result<Value<'c>, Error> {
         match self.values.get(&value) {
             Some(&copy) if value.is(Opcode::Alloca) => Ok(self.variable_address(value, copy)),
             Some(&copy) => Ok(copy),
@@ -203,7 +204,7 @@ impl<'c> Rewriter<'_, 'c> {
     }
 
     /// The copy of `value` as a `ty`, which differs from its own type at most in address space.
-    fn value_as(&mut self, value: Value<'c>, ty: Type<'c>) -> Result<Value<'c>, BackendError> {
+    fn value_as(&mut self, value: Value<'c>, ty: Type<'c>) -> Result<Value<'c>, Error> {
         if value.is_undefined() || value.is_zero() {
             return Ok(ty.zero());
         }
@@ -212,7 +213,7 @@ impl<'c> Rewriter<'_, 'c> {
     }
 
     /// Copies an instruction or a constant expression.
-    fn copy(&mut self, it: Value<'c>) -> Result<Value<'c>, BackendError> {
+    fn copy(&mut self, it: Value<'c>) -> Result<Value<'c>, Error> {
         use Opcode::*;
         let opcode = it.operation().ok_or_else(|| unsupported(it))?;
         match opcode {
@@ -265,7 +266,7 @@ impl<'c> Rewriter<'_, 'c> {
     }
 
     /// The copy of `value`, or if that is a pointer, its address among those of all spaces.
-    fn number(&mut self, value: Value<'c>) -> Result<Value<'c>, BackendError> {
+    fn number(&mut self, value: Value<'c>) -> Result<Value<'c>, Error> {
         let (context, ty) = (self.b.context(), self.type_of(value)?);
         let Some(space) = self.spaces.of(value) else {
             return self.value_as(value, ty);
@@ -279,7 +280,7 @@ impl<'c> Rewriter<'_, 'c> {
         Ok(self.b.reinterpret(pointer, context.int(64)))
     }
 
-    fn call(&mut self, call: Value<'c>) -> Result<Value<'c>, BackendError> {
+    fn call(&mut self, call: Value<'c>) -> Result<Value<'c>, Error> {
         let name = call.callee().ok_or_else(|| unsupported(call))?.name();
         let arguments = call
             .arguments()

@@ -9,9 +9,9 @@
 
 use super::table::{Table, holds_addresses};
 use super::{SPIR_KERNEL, thaw};
-use crate::backend::BackendError;
 use crate::backend::spirv::entry::padding;
 use crate::backend::spirv::unsupported;
+use crate::error::Error;
 use aptus_core::opencl::relocation_entry;
 use aptus_llvm::{Builder, Global, IntPredicate, Module, Opcode, TypeKind, Value};
 use std::collections::HashMap;
@@ -30,7 +30,7 @@ impl<'c> Pool<'c> {
         source: &Module<'c>,
         b: &Builder<'_, 'c>,
         symbol: &str,
-    ) -> Result<Option<Self>, BackendError> {
+    ) -> Result<Option<Self>, Error> {
         let (mut table, mut offsets) = (Table::default(), HashMap::new());
         for global in source.globals() {
             if global.value().is_used() && global.initializer().is_some_and(holds_addresses) {

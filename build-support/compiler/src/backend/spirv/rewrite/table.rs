@@ -1,8 +1,8 @@
 //! Lays constants out as bytes, and defines them as arrays of words in global memory.
 
 use super::Space;
-use crate::backend::BackendError;
 use crate::backend::spirv::unsupported;
+use crate::error::Error;
 use aptus_llvm::{Builder, Global, Linkage, Module, Opcode, TypeKind, Value};
 
 /// An instruction of SPIR-V has under 2^16 words, so a longer table is an array of rows.
@@ -35,7 +35,7 @@ impl<'c> Table<'c> {
         source: &Module<'c>,
         b: &Builder<'_, 'c>,
         global: Global<'c>,
-    ) -> Result<u64, BackendError> {
+    ) -> Result<u64, Error> {
         let content = (global.initializer()).ok_or_else(|| unsupported(global.value()))?;
         let align = global.value().alignment().max(8);
         let start = (self.bytes.len() as u64).next_multiple_of(align.into());
@@ -86,7 +86,7 @@ impl<'c> Table<'c> {
         b: &Builder<'_, 'c>,
         constant: Value<'c>,
         at: u64,
-    ) -> Result<(), BackendError> {
+    ) -> Result<(), Error> {
         let ty = constant.ty();
         let offsets: Vec<_> = match ty.kind() {
             _ if constant.is_undefined() || constant.is_zero() => return Ok(()),

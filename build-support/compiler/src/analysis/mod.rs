@@ -1,0 +1,6 @@
+//! Facts about a kernel. An analysis changes no code.
+
+pub(crate) mod cfg;
+pub(crate) mod provenance;
+pub(crate) mod ranges;
+pub(crate) mod uniformity;

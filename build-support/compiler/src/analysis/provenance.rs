@@ -1,0 +1,81 @@
+//! The memory that each pointer points into.
+
+use crate::analysis::cfg::{Callee, Flow, Operand, StepId};
+use aptus_core::symbols::Intrinsic;
+use aptus_llvm::{Opcode, TypeKind};
+
+/// `() -> ptr`, the private memory of the work-items that run side by side.
+pub(crate) const LANE_MEMORY: &str = "aptus.lane_memory";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Origin {
+    /// No memory: the value is no pointer, or one that cannot be read through.
+    Nowhere,
+    /// The kernel parameter of this index.
+    Param(usize),
+    /// The `alloca` of this step.
+    Private(StepId),
+    /// Private memory that a back end has placed, with a call to [`LANE_MEMORY`].
+    Lane,
+    GroupScratch,
+    Constant,
+    Unknown,
+}
+
+impl Origin {
+    /// `origins` is what [`origins`] returned.
+    pub(crate) fn of(operand: Operand, origins: &[Self]) -> Self {
+        let value = operand.value;
+        match operand.step {
+            Some(step) => origins[step],
+            None if value.is_argument() => Self::Param(value.argument_index() / 2),
+            None if value.as_global().is_some() => Self::Constant,
+            // A constant expression on a global, or else null, a dangling address or poison.
+            None => match value.operands().first() {
+                Some(&value) => Self::of(Operand { value, step: None }, origins),
+                None => Self::Nowhere,
+            },
+        }
+    }
+
+    fn join(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Nowhere, one) | (one, Self::Nowhere) => one,
+            _ if self == other => self,
+            _ => Self::Unknown,
+        }
+    }
+}
+
+/// The origin of each step's value.
+pub(crate) fn origins(flow: &Flow) -> Vec<Origin> {
+    let mut origins = vec![Origin::Nowhere; flow.steps.len()];
+    let is_pointer =
+        |&id: &StepId| matches!(flow.steps[id].value.ty().kind(), TypeKind::Pointer { .. });
+    let pointers: Vec<_> = (0..flow.steps.len()).filter(is_pointer).collect();
+    let mut changed = true;
+    while std::mem::take(&mut changed) {
+        for &id in &pointers {
+            let step = &flow.steps[id];
+            let of = |operands: &[Operand]| {
+                let each = operands
+                    .iter()
+                    .map(|&operand| Origin::of(operand, &origins));
+                each.fold(Origin::Nowhere, Origin::join)
+            };
+            let origin = match step.opcode {
+                Opcode::Alloca => Origin::Private(id),
+                Opcode::Gep | Opcode::Freeze => of(&step.operands[..1]),
+                Opcode::Select => of(&step.operands[1..]),
+                Opcode::Phi => of(&step.operands),
+                _ if step.callee == Callee::Aptus(Intrinsic::GroupScratch) => Origin::GroupScratch,
+                _ if matches!(&step.callee, Callee::Other(name) if name == LANE_MEMORY) => {
+                    Origin::Lane
+                }
+                _ => Origin::Unknown,
+            };
+            changed |= std::mem::replace(&mut origins[id], origin) != origin;
+        }
+    }
+    origins
+}

@@ -1,0 +1,169 @@
+//! Which values and branches differ between work-items.
+//!
+//! One analysis serves two ends: it finds the barriers that only some work-items reach, and it
+//! tells the CPU back end how to run work-items side by side.
+
+mod bits;
+mod shape;
+mod solver;
+mod sub_group;
+
+pub(crate) use shape::{Linear, Shape, gep_scales};
+pub(crate) use solver::{Analysis, Scope};
+
+use super::cfg::{Callee, Flow, Step};
+use super::provenance::{Origin, origins};
+use crate::ir::intrinsics::{Variance, properties};
+use aptus_core::abi::{Param, ParamKind};
+use aptus_core::requirements::Requirements;
+use aptus_core::symbols::Intrinsic;
+use aptus_llvm::{DebugLocation, Module, Opcode};
+use sub_group::{Geometry, SubGroupScope};
+
+const BARRIERS: &[Intrinsic] = &[Intrinsic::Barrier];
+const EXCHANGES: &[Intrinsic] = &[Intrinsic::Shuffle, Intrinsic::Ballot];
+
+/// Every size that a device can have, since a ballot has 64 bits. A kernel that requires another
+/// is invalid on every target.
+const SUB_GROUP_SIZES: [u32; 7] = [64, 32, 16, 8, 4, 2, 1];
+
+/// A barrier or a sub-group operation that only some of the work-items which meet at it may reach.
+pub(crate) struct Divergence<'c> {
+    pub(crate) collective: Intrinsic,
+    pub(crate) location: Option<DebugLocation<'c>>,
+    /// The branch at which the work-items part.
+    pub(crate) branch: Option<DebugLocation<'c>>,
+}
+
+/// Whether a kernel has anything for [`divergent_collectives`] to check.
+pub(crate) fn has_collectives(module: &Module) -> bool {
+    (BARRIERS.iter().chain(EXCHANGES))
+        .any(|intrinsic| !module.calls_to(&intrinsic.symbol()).is_empty())
+}
+
+/// Checks a flattened kernel in canonical form, whose panics are calls to `aptus.panic`.
+pub(crate) fn divergent_collectives<'c>(
+    module: &'c Module<'c>,
+    rank: u8,
+    params: &[Param],
+    requirements: &Requirements,
+) -> Vec<Divergence<'c>> {
+    let flow = Flow::of_kernel(module);
+    let origins = origins(&flow);
+    let meeting = |party| Meeting {
+        party,
+        params,
+        origins: &origins,
+    };
+    let find = |scope: &dyn Scope, collectives| {
+        divergences(&flow, &Analysis::new(module, &flow, scope), collectives)
+    };
+
+    let mut found = find(&meeting(Party::WorkGroup), BARRIERS);
+    let sub_group = meeting(Party::SubGroup);
+    // Following bits is slow, so it is kept for the kernels that need it.
+    if !find(&sub_group, EXCHANGES).is_empty() {
+        let is_possible = |&size: &u32| requirements.sub_group_size().is_none_or(|it| it == size);
+        let at_size = |size: u32| {
+            let geometry = Geometry {
+                rank: rank.into(),
+                work_group: requirements.work_group_size(),
+                sub_group: size.into(),
+            };
+            find(&SubGroupScope::new(&sub_group, &flow, geometry), EXCHANGES)
+        };
+        let mut at_each_size = SUB_GROUP_SIZES.into_iter().filter(is_possible).map(at_size);
+        found.extend(at_each_size.find(|it| !it.is_empty()).unwrap_or_default());
+    }
+    found
+}
+
+/// The calls to `collectives` from which some work-items may be absent.
+fn divergences<'c>(
+    flow: &Flow<'c>,
+    analysis: &Analysis,
+    collectives: &[Intrinsic],
+) -> Vec<Divergence<'c>> {
+    let divergence = |step: &Step<'c>| {
+        let is_called = |&&collective: &&Intrinsic| step.callee == Callee::Aptus(collective);
+        let collective = *collectives.iter().find(is_called)?;
+        let node = &flow.nodes[analysis.absent(flow, step.node)?.parted_at];
+        let condition = node
+            .exit
+            .condition()
+            .filter(|condition| condition.step.is_some());
+        Some(Divergence {
+            collective,
+            location: step.value.debug_location(),
+            branch: (node.block.last_instruction().debug_location())
+                .filter(|location| location.line() != 0)
+                .or_else(|| condition?.value.debug_location()),
+        })
+    };
+    flow.steps.iter().filter_map(divergence).collect()
+}
+
+/// What is the same for a whole work-group.
+pub(crate) fn analyse_work_group<'c>(
+    module: &Module<'c>,
+    flow: &Flow<'c>,
+    params: &[Param],
+) -> Analysis {
+    Analysis::new(
+        module,
+        flow,
+        &Meeting {
+            party: Party::WorkGroup,
+            params,
+            origins: &origins(flow),
+        },
+    )
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Party {
+    WorkGroup,
+    SubGroup,
+}
+
+/// Work-items that meet at a collective, and otherwise run at their own pace.
+struct Meeting<'a> {
+    party: Party,
+    params: &'a [Param],
+    origins: &'a [Origin],
+}
+
+impl Scope for Meeting<'_> {
+    fn shape_of(&self, step: &Step, operands: &[Shape]) -> Option<Shape> {
+        let in_sub_group = self.party == Party::SubGroup;
+        let uniform = match step.callee {
+            Callee::Aptus(intrinsic) => match properties(intrinsic).variance {
+                Variance::Operands => return None,
+                Variance::WorkGroup => true,
+                Variance::SubGroup => in_sub_group,
+                Variance::Axis(_) | Variance::Linear | Variance::Lane | Variance::Unique => false,
+                Variance::Exchange => {
+                    operands[0].is_uniform() || in_sub_group && operands[1].is_uniform()
+                }
+            },
+            _ if step.opcode == Opcode::Alloca => false,
+            // Memory that can change may do so between two work-items' reads.
+            _ if step.opcode == Opcode::Load => {
+                operands[0].is_uniform()
+                    && match Origin::of(step.operands[0], self.origins) {
+                        Origin::Constant => true,
+                        Origin::Param(index) => {
+                            matches!(self.params[index].kind, ParamKind::Value | ParamKind::Slice)
+                        }
+                        _ => false,
+                    }
+            }
+            _ => return None,
+        };
+        Some(if uniform {
+            Shape::UNIFORM
+        } else {
+            Shape::Varying
+        })
+    }
+}

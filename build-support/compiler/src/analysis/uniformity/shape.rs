@@ -1,0 +1,285 @@
+//! How a value differs between work-items that run side by side, and what each operation does to that.
+//!
+//! The work-items form *packs* of equally many *lanes*.
+
+use crate::analysis::cfg::Step;
+use aptus_llvm::{Module, Opcode, Type, TypeKind, Value};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Shape {
+    Linear(Linear),
+    Varying,
+}
+
+/// A value that follows from its pack's *base*, the value in lane 0. The arithmetic wraps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Linear {
+    /// What each lane adds to the one before.
+    pub(crate) lane: i64,
+    /// What each base adds to the one before, if that is a constant.
+    pub(crate) pack: Option<i64>,
+    /// How many low bits of every base are 0.
+    pub(crate) zeros: u32,
+}
+
+impl Shape {
+    pub(crate) const UNIFORM: Self = Self::Linear(Linear::UNIFORM);
+    /// One value for each pack.
+    pub(crate) const PER_PACK: Self = Self::Linear(Linear {
+        pack: None,
+        ..Linear::UNIFORM
+    });
+
+    pub(crate) fn of_constant(value: Value) -> Self {
+        let zeros = value.as_u64().map_or(0, u64::trailing_zeros);
+        Self::Linear(Linear {
+            zeros,
+            ..Linear::UNIFORM
+        })
+    }
+
+    pub(crate) fn linear(self) -> Option<Linear> {
+        match self {
+            Self::Linear(linear) => Some(linear),
+            Self::Varying => None,
+        }
+    }
+
+    pub(crate) fn is_uniform(self) -> bool {
+        matches!(
+            self,
+            Self::Linear(Linear {
+                lane: 0,
+                pack: Some(0),
+                ..
+            })
+        )
+    }
+
+    /// Whether the lanes of each pack agree.
+    pub(crate) fn is_per_pack(self) -> bool {
+        matches!(self, Self::Linear(Linear { lane: 0, .. }))
+    }
+
+    /// The shape of a value that is one or the other in all work-items.
+    pub(crate) fn join(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Linear(one), Self::Linear(other)) if one.lane == other.lane => {
+                Self::Linear(Linear {
+                    lane: one.lane,
+                    pack: if one.pack == other.pack {
+                        one.pack
+                    } else {
+                        None
+                    },
+                    zeros: one.zeros.min(other.zeros),
+                })
+            }
+            _ => Self::Varying,
+        }
+    }
+}
+
+impl Linear {
+    pub(crate) const UNIFORM: Self = Self {
+        lane: 0,
+        pack: Some(0),
+        zeros: 0,
+    };
+
+    pub(crate) fn plus(self, other: Self) -> Self {
+        Self {
+            lane: self.lane.wrapping_add(other.lane),
+            pack: self
+                .pack
+                .zip(other.pack)
+                .map(|(one, other)| one.wrapping_add(other)),
+            zeros: self.zeros.min(other.zeros),
+        }
+    }
+
+    pub(crate) fn times(self, factor: i64) -> Self {
+        Self {
+            lane: self.lane.wrapping_mul(factor),
+            pack: self.pack.map(|pack| pack.wrapping_mul(factor)),
+            zeros: (self.zeros + factor.trailing_zeros()).min(64),
+        }
+    }
+
+    /// The low bits that tell lanes apart, if the base leaves them free. No lane carries out of them.
+    fn lane_bits(self, width: u32) -> Option<u32> {
+        let span = u64::try_from(self.lane)
+            .ok()?
+            .checked_mul(u64::from(width - 1))?;
+        Some(64 - span.leading_zeros()).filter(|&bits| bits <= self.zeros && bits < 63)
+    }
+
+    fn wrapped(self, bits: u32) -> Self {
+        let wrap = |stride: i64| stride << (64 - bits) >> (64 - bits);
+        Self {
+            lane: wrap(self.lane),
+            pack: self.pack.map(wrap),
+            zeros: self.zeros,
+        }
+    }
+}
+
+/// The width of the types that can have strides.
+fn stride_bits(ty: Type) -> Option<u32> {
+    match ty.kind() {
+        TypeKind::Int(bits @ 8..=64) => Some(bits),
+        TypeKind::Pointer { .. } => Some(64),
+        _ => None,
+    }
+}
+
+/// The shape of a step other than a phi, in packs of `width` lanes.
+pub(super) fn transfer<'c>(
+    module: &Module<'c>,
+    step: &Step<'c>,
+    operands: &[Shape],
+    width: u32,
+) -> Shape {
+    if matches!(step.opcode, Opcode::AtomicRmw | Opcode::CmpXchg)
+        || operands.contains(&Shape::Varying)
+    {
+        return Shape::Varying;
+    }
+    let linear: Vec<_> = operands.iter().filter_map(|shape| shape.linear()).collect();
+    let uniform = operands.iter().all(|shape| shape.is_uniform());
+    if let Some(bits) = stride_bits(step.value.ty())
+        && let Some(mut result) = strided(module, step, &linear, width)
+    {
+        if uniform {
+            result.pack = Some(0);
+        }
+        return Shape::Linear(result.wrapped(bits));
+    }
+    let divides = matches!(
+        step.opcode,
+        Opcode::UDiv | Opcode::URem | Opcode::SDiv | Opcode::SRem
+    );
+    if uniform {
+        Shape::UNIFORM
+    } else if divides && !divides_safely(step, operands[1]) {
+        Shape::Varying
+    } else if operands.iter().all(|shape| shape.is_per_pack()) {
+        Shape::PER_PACK
+    } else {
+        Shape::Varying
+    }
+}
+
+/// Whether a division cannot trap in idle lanes, given that it does not in some busy one.
+fn divides_safely(step: &Step, divisor: Shape) -> bool {
+    match step.opcode {
+        Opcode::UDiv | Opcode::URem => divisor.is_uniform(),
+        _ => step.operands[1]
+            .value
+            .as_i64()
+            .is_some_and(|divisor| divisor != -1),
+    }
+}
+
+fn strided<'c>(
+    module: &Module<'c>,
+    step: &Step<'c>,
+    operands: &[Linear],
+    width: u32,
+) -> Option<Linear> {
+    let left = *operands.first()?;
+    let constant = || step.operands.get(1)?.value.as_i64();
+    let same_in_pack = |zeros| Linear {
+        lane: 0,
+        pack: None,
+        zeros,
+    };
+    let same_lanes = |zeros| Linear {
+        lane: left.lane,
+        pack: None,
+        zeros,
+    };
+    match step.opcode {
+        Opcode::Add => Some(left.plus(operands[1])),
+        Opcode::Or if step.value.is_disjoint_or() => Some(left.plus(operands[1])),
+        Opcode::Sub => Some(left.plus(operands[1].times(-1))),
+        Opcode::Xor if constant() == Some(-1) => Some(Linear {
+            zeros: 0,
+            ..left.times(-1)
+        }),
+        Opcode::Mul => Some(left.times(constant()?)),
+        Opcode::Shl => Some(left.times(1i64.checked_shl(u32::try_from(constant()?).ok()?)?)),
+        Opcode::Freeze => Some(Linear { zeros: 0, ..left }),
+        Opcode::Trunc | Opcode::PtrToInt => stride_bits(step.operands[0].value.ty()).map(|_| left),
+        Opcode::IntToPtr => (stride_bits(step.operands[0].value.ty()) == Some(64)).then_some(left),
+        Opcode::Gep => {
+            let mut indices = step.operands[1..]
+                .iter()
+                .zip(&operands[1..])
+                .zip(gep_scales(module, step.value));
+            let start = Linear { zeros: 0, ..left };
+            indices.try_fold(start, |sum, ((operand, &index), scale)| {
+                let extends = stride_bits(operand.value.ty()) != Some(64);
+                (!extends || Shape::Linear(index).is_uniform())
+                    .then(|| sum.plus(index.times(scale)))
+            })
+        }
+        Opcode::Select if left.lane == 0 => {
+            let arms = Shape::Linear(operands[1])
+                .join(Shape::Linear(operands[2]))
+                .linear()?;
+            Some(if left.pack == Some(0) {
+                arms
+            } else {
+                Linear { pack: None, ..arms }
+            })
+        }
+        Opcode::ZExt | Opcode::SExt => {
+            let from = stride_bits(step.operands[0].value.ty())?;
+            (left.lane_bits(width)? < from).then(|| same_lanes(left.zeros))
+        }
+        Opcode::And | Opcode::Or | Opcode::Xor => {
+            let (constant, bits) = (constant()?, left.lane_bits(width)?);
+            let (low, kept) = ((1 << bits) - 1, left.zeros.min(constant.trailing_zeros()));
+            match step.opcode {
+                Opcode::And if constant & low == 0 => {
+                    Some(same_in_pack(left.zeros.max(constant.trailing_zeros())))
+                }
+                Opcode::And => (constant & low == low).then(|| same_lanes(left.zeros)),
+                _ => (constant & low == 0).then(|| same_lanes(kept)),
+            }
+        }
+        Opcode::LShr | Opcode::AShr => {
+            let shift = u32::try_from(constant()?).ok()?;
+            (shift >= left.lane_bits(width)?)
+                .then(|| same_in_pack(left.zeros.saturating_sub(shift)))
+        }
+        Opcode::UDiv | Opcode::URem => {
+            let zeros = constant().filter(|&divisor| divisor != 0)?.trailing_zeros();
+            (zeros >= left.lane_bits(width)?).then(|| match step.opcode {
+                Opcode::UDiv => same_in_pack(0),
+                _ => same_lanes(left.zeros.min(zeros)),
+            })
+        }
+        _ => None,
+    }
+}
+
+/// The bytes that each index of a `getelementptr` is worth; 0 for the constant that picks a field.
+pub(crate) fn gep_scales<'c>(module: &Module<'c>, gep: Value<'c>) -> Vec<i64> {
+    let mut ty = gep.gep_type();
+    let mut scales = vec![module.size_of(ty) as i64];
+    for index in gep.operands().into_iter().skip(2) {
+        match ty.kind() {
+            TypeKind::Array(element, _) | TypeKind::Vector(element, _) => {
+                ty = element;
+                scales.push(module.size_of(ty) as i64);
+            }
+            _ => {
+                ty = ty.fields()[index.as_u64().expect("a field is picked by a constant") as usize];
+                scales.push(0);
+            }
+        }
+    }
+    scales
+}

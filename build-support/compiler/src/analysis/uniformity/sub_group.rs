@@ -1,0 +1,232 @@
+//! Finds the values that differ across a work-group, and are the same across each of its sub-groups.
+//!
+//! It follows the [`Bits`] of each integer from the ids, and relies on what every back end does:
+//!
+//! - A sub-group is an aligned run of local indices, and those are row-major.
+//! - The launch is whole work-groups, as it is for any kernel with a sub-group operation.
+//!
+//! Without a required work-group size a group may start at any global id, so only the local ids
+//! tell anything. The result only decides which kernels are accepted. Back ends need not know of
+//! it: a branch that they take for divergent still keeps the lanes of a sub-group together.
+
+use super::bits::{Bit, Bits, Sign};
+use super::{Analysis, Meeting, Scope, Shape};
+use crate::analysis::cfg::{Callee, Flow, Operand, Step, StepId};
+use aptus_core::requirements::Extents;
+use aptus_core::symbols::{Coordinate, Intrinsic};
+use aptus_llvm::{IntPredicate, Opcode, Type, TypeKind};
+use std::cell::RefCell;
+use std::ops::{BitAnd, BitOr, BitXor};
+
+/// How a launch is cut up.
+#[derive(Clone, Copy)]
+pub(super) struct Geometry {
+    pub(super) rank: usize,
+    pub(super) work_group: Option<Extents>,
+    /// A power of two up to 64.
+    pub(super) sub_group: u64,
+}
+
+impl Geometry {
+    /// `None` for any other intrinsic.
+    fn id(&self, intrinsic: Intrinsic) -> Option<Bits> {
+        Some(match intrinsic {
+            Intrinsic::Coordinate(coordinate, axis) => self.along(coordinate, axis),
+            Intrinsic::LocalLinearId => self.local_index(),
+            Intrinsic::LinearId => (0..self.rank).rev().fold(size(0), |outer, axis| {
+                let row = outer.mul(&self.along(Coordinate::GlobalSize, axis));
+                row.add(&self.along(Coordinate::GlobalId, axis)).0
+            }),
+            Intrinsic::SubGroupSize => size(self.sub_group),
+            Intrinsic::SubGroupLane => self.local_index().divide(&size(self.sub_group)).1,
+            _ => return None,
+        })
+    }
+
+    fn local_index(&self) -> Bits {
+        match self.work_group.and_then(|extents| extents.product()) {
+            Some(items) if items <= self.sub_group => Bits::lane(items.next_power_of_two()),
+            _ => {
+                let first = any_size().mul(&size(self.sub_group));
+                first.add(&Bits::lane(self.sub_group)).0
+            }
+        }
+    }
+
+    fn along(&self, coordinate: Coordinate, axis: usize) -> Bits {
+        use Coordinate::*;
+        let extent = |axis| self.along(LocalSize, axis);
+        match coordinate {
+            GroupId | GroupCount => any_size(),
+            LocalSize => (self.work_group).map_or_else(any_size, |group| size(group.axes()[axis])),
+            GlobalSize => any_size().mul(&extent(axis)),
+            GlobalId => {
+                let first = any_size().mul(&extent(axis));
+                first.add(&self.along(LocalId, axis)).0
+            }
+            LocalId => {
+                let row = (0..axis).fold(self.local_index(), |id, axis| id.divide(&extent(axis)).0);
+                match axis + 1 == self.rank {
+                    true => row,
+                    false => row.divide(&extent(axis)).1,
+                }
+            }
+        }
+    }
+}
+
+fn size(value: u64) -> Bits {
+    Bits::constant(value, 64)
+}
+
+fn any_size() -> Bits {
+    Bits::all(Bit::Uniform, 64)
+}
+
+/// The work-items of a sub-group of one size.
+pub(super) struct SubGroupScope<'a, 'c> {
+    meeting: &'a Meeting<'a>,
+    flow: &'a Flow<'c>,
+    geometry: Geometry,
+    /// For each step that has a [`width`], once the analysis has reached it.
+    bits: RefCell<Vec<Option<Bits>>>,
+}
+
+impl<'a, 'c> SubGroupScope<'a, 'c> {
+    pub(super) fn new(meeting: &'a Meeting<'a>, flow: &'a Flow<'c>, geometry: Geometry) -> Self {
+        Self {
+            meeting,
+            flow,
+            geometry,
+            bits: RefCell::new(vec![None; flow.steps.len()]),
+        }
+    }
+
+    /// `None` if the operand has no [`width`], or the analysis has not reached it.
+    fn bits_of(&self, operand: Operand) -> Option<Bits> {
+        if let Some(id) = operand.step {
+            return self.bits.borrow()[id].clone();
+        }
+        let width = width(operand.value.ty())?;
+        Some(match operand.value.as_u64() {
+            Some(value) => Bits::constant(value, width),
+            None => Bits::all(Bit::Uniform, width),
+        })
+    }
+
+    /// `None` if no rule covers the step.
+    fn evaluate(&self, id: StepId, width: usize, so_far: &Analysis) -> Option<Bits> {
+        let step = &self.flow.steps[id];
+        let operands = step.operands.iter().map(|&operand| self.bits_of(operand));
+        match step.callee {
+            Callee::Aptus(intrinsic) => self.geometry.id(intrinsic),
+            _ if step.opcode != Opcode::Phi => {
+                transfer(step, &operands.collect::<Option<Vec<_>>>()?, width)
+            }
+            // Lanes that come by different ways, or at different turns, bring unrelated values.
+            _ if so_far.gathers(step.node) => None,
+            _ => operands.flatten().reduce(|one, other| one.join(&other)),
+        }
+    }
+}
+
+impl Scope for SubGroupScope<'_, '_> {
+    fn shape_of(&self, step: &Step, operands: &[Shape]) -> Option<Shape> {
+        self.meeting.shape_of(step, operands)
+    }
+
+    fn refine(&self, id: StepId, shape: Shape, so_far: &Analysis) -> (Shape, bool) {
+        let step = &self.flow.steps[id];
+        let Some(width) = width(step.value.ty()) else {
+            return (shape, false);
+        };
+        let mut bits =
+            (self.evaluate(id, width, so_far)).unwrap_or_else(|| Bits::all(Bit::Varying, width));
+        if shape.is_uniform() {
+            bits = bits.assume_uniform();
+        }
+        let known = &mut self.bits.borrow_mut()[id];
+        if let Some(known) = known.as_ref().filter(|_| step.opcode == Opcode::Phi) {
+            bits = known.widen(&bits);
+        }
+        let shape = match bits.is_uniform() {
+            true => Shape::UNIFORM,
+            false => shape,
+        };
+        let has_changed = known.as_ref() != Some(&bits);
+        *known = Some(bits);
+        (shape, has_changed)
+    }
+}
+
+/// The bits of an integer, or of the integer and the flag that checked arithmetic returns.
+fn width(ty: Type) -> Option<usize> {
+    match ty.kind() {
+        TypeKind::Int(bits @ ..=64) => Some(bits as usize),
+        TypeKind::Struct => match ty.fields().iter().map(|ty| ty.kind()).collect::<Vec<_>>()[..] {
+            [TypeKind::Int(bits @ ..=64), TypeKind::Int(1)] => Some(bits as usize + 1),
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
+/// The bits of a step other than a phi, if a rule covers it.
+fn transfer(step: &Step, operands: &[Bits], width: usize) -> Option<Bits> {
+    use Opcode::*;
+    use Sign::{Signed, Unsigned};
+    Some(match (step.opcode, operands) {
+        (Freeze, [a]) => a.clone(),
+        (Trunc | ZExt, [a]) => a.resize(width, Unsigned),
+        (SExt, [a]) => a.resize(width, Signed),
+        (ExtractValue, [checked]) => match step.value.indices()[..] {
+            [0] => checked.resize(width, Unsigned),
+            _ => Bits::all(checked.top(), 1),
+        },
+        (And, [a, b]) => a.zip(b, Bit::bitand),
+        (Or, [a, b]) => a.zip(b, Bit::bitor),
+        (Xor, [a, b]) => a.zip(b, Bit::bitxor),
+        (Add, [a, b]) => a.add(b).0,
+        (Sub, [a, b]) => a.sub(b).0,
+        (Mul, [a, b]) => a.mul(b),
+        (UDiv, [a, b]) => a.divide(b).0,
+        (URem, [a, b]) => a.divide(b).1,
+        (Shl, [a, b]) => a.shift_left(b),
+        (LShr, [a, b]) => a.shift_right(b, Unsigned),
+        (AShr, [a, b]) => a.shift_right(b, Signed),
+        (ICmp, [a, b]) => Bits::all(compare(step.value.int_predicate(), a, b)?, 1),
+        (Select, [condition, a, b]) => condition.select(a, b),
+        (Call, [a, b]) => intrinsic(step.llvm_intrinsic()?, a, b)?,
+        _ => return None,
+    })
+}
+
+fn compare(predicate: IntPredicate, a: &Bits, b: &Bits) -> Option<Bit> {
+    use IntPredicate::*;
+    Some(match predicate {
+        Eq => a.equals(b),
+        Ult => a.is_less(b, Sign::Unsigned),
+        Ugt => b.is_less(a, Sign::Unsigned),
+        Slt => a.is_less(b, Sign::Signed),
+        Sgt => b.is_less(a, Sign::Signed),
+        Ne | Uge | Ule | Sge | Sle => !compare(predicate.negated(), a, b)?,
+        _ => return None,
+    })
+}
+
+fn intrinsic(name: &str, a: &Bits, b: &Bits) -> Option<Bits> {
+    let flagged = |(value, flag): (Bits, Bit)| value.with_flag(flag);
+    Some(match name {
+        "umin" => a.sort(b, Sign::Unsigned).0,
+        "umax" => a.sort(b, Sign::Unsigned).1,
+        "smin" => a.sort(b, Sign::Signed).0,
+        "smax" => a.sort(b, Sign::Signed).1,
+        "usub.sat" => a.sort(b, Sign::Unsigned).1.sub(b).0,
+        "uadd.with.overflow" => flagged(a.add(b)),
+        "usub.with.overflow" => flagged(a.sub(b)),
+        "sadd.with.overflow" => a.add(b).0.with_flag(Bit::Varying),
+        "ssub.with.overflow" => a.sub(b).0.with_flag(Bit::Varying),
+        "umul.with.overflow" | "smul.with.overflow" => a.mul(b).with_flag(Bit::Varying),
+        _ => return None,
+    })
+}

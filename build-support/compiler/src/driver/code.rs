@@ -1,0 +1,101 @@
+//! The code of one variant for one target: from the cache, or from the back end.
+
+use super::Session;
+use super::cache::Cache;
+use super::plan::{Pending, Plan, Work};
+use crate::backend::{Job, Piece};
+use crate::diagnostic::Diagnostic;
+use crate::error::Error;
+use aptus_core::fitness::Missing;
+use aptus_core::record::{KernelRecord, Launch};
+use aptus_core::requirements::{Location, Needed};
+use aptus_llvm::Context;
+use serde::{Deserialize, Serialize};
+
+pub(super) struct Built {
+    /// For each panic site of the code, its number before optimisation.
+    pub(super) sites: Vec<u32>,
+    pub(super) pieces: Vec<Piece>,
+}
+
+/// What the cache holds under a symbol. The bytes of the pieces are its blobs.
+#[derive(Serialize, Deserialize)]
+enum Cached {
+    Built {
+        sites: Vec<u32>,
+        entries: Vec<(String, Launch)>,
+    },
+    Invalid(Missing),
+}
+
+/// What an earlier build made of the code `symbol`, whose kernel is now defined `at` that place.
+pub(super) fn load(cache: &Cache, symbol: &str, at: &Location) -> Option<Work> {
+    let (cached, blobs) = cache.get(&symbol)?;
+    Some(to_work(cached, blobs, at))
+}
+
+fn to_work(cached: Cached, blobs: Vec<Vec<u8>>, at: &Location) -> Work {
+    match cached {
+        Cached::Built { sites, entries } => {
+            let pieces = (entries.into_iter().zip(blobs)).map(|((entry, launch), bytes)| Piece {
+                entry,
+                launch,
+                bytes,
+            });
+            Work::Done(Built {
+                sites,
+                pieces: pieces.collect(),
+            })
+        }
+        Cached::Invalid(value) => Work::Invalid(vec![Needed {
+            value,
+            at: at.clone(),
+        }]),
+    }
+}
+
+pub(super) fn compile(
+    session: &Session,
+    record: &KernelRecord,
+    pending: &Pending,
+    plan: &Plan,
+) -> Result<Work, Error> {
+    let Pending {
+        kernel,
+        sites,
+        name,
+        variant,
+    } = pending;
+    let context = Context::new(session.options.llvm);
+    let (path, target) = (&record.path, &session.options.targets[plan.target].name);
+    let backend = &session.backends[plan.target];
+    let pipeline = session.observer.pipeline(name, target);
+    let job = Job {
+        kernel,
+        symbol: &plan.symbol,
+        routines: &session.library,
+        pipeline: &pipeline.branch(variant),
+    };
+    let (cached, blobs) = match backend.compile(context.parse(&kernel.bitcode)?, &job) {
+        Ok(pieces) => {
+            let parts = |piece: Piece| ((piece.entry, piece.launch), piece.bytes);
+            let (entries, blobs) = pieces.into_iter().map(parts).unzip();
+            let sites = sites.clone();
+            (Cached::Built { sites, entries }, blobs)
+        }
+        Err(Error::Lacks(missing)) => (Cached::Invalid(missing), Vec::new()),
+        Err(Error::Unsupported(what)) => {
+            let title = format!("on target `{target}`, kernel `{path}` {what}");
+            let error = Diagnostic::error(title, record.location.clone());
+            return Err(Error::Diagnostics(vec![error]));
+        }
+        Err(error) => {
+            return Err(Error::Failed(format!(
+                "cannot compile kernel `{path}` for `{target}`: {error}"
+            )));
+        }
+    };
+    let slices: Vec<_> = blobs.iter().map(Vec::as_slice).collect();
+    session.cache.put(&plan.symbol, &cached, &slices)?;
+    Ok(to_work(cached, blobs, &record.location))
+}

@@ -1,0 +1,264 @@
+//! Runs the pipelines over the kernels of a crate, on several threads and through a cache.
+//!
+//! Kernels are linked and begin to be flattened in batches. Then each [`kernel`] goes alone through the front end, and
+//! gets a [`plan`] for each target. A back end makes its [`code`], and the code is split into [`images`].
+
+mod cache;
+mod code;
+mod images;
+mod kernel;
+mod library;
+mod plan;
+
+use crate::backend::{self, Backend};
+use crate::diagnostic::{Message, render};
+use crate::error::Error;
+use crate::front::flatten;
+use crate::front::link::{self, Archives};
+use crate::front::requirements::MarkedTypes;
+use crate::options::{Input, Options, Tools};
+use crate::pipeline::{Observer, PassTime};
+use aptus_core::record::{KernelRecord, Machine};
+use aptus_core::symbols::ENTRY_PREFIX;
+use aptus_llvm::Context;
+use cache::Cache;
+use kernel::Kernel;
+use library::MathLibrary;
+use plan::{Plan, Work};
+use std::sync::Arc;
+
+/// Linking reads the symbols of the whole crate, and taking a kernel out of a batch those of the
+/// batch. Batches of about the square root of the number of kernels keep both costs small.
+fn batch_size(kernels: usize) -> usize {
+    2 * kernels.isqrt().max(4)
+}
+
+/// The kernels of one crate, and their code.
+#[derive(Default)]
+pub struct Compiled {
+    pub kernels: Vec<KernelRecord>,
+    pub images: Vec<Image>,
+    pub warnings: Vec<Message>,
+    /// Empty unless [`Watch::time`](crate::Watch::time) is set.
+    pub times: Vec<PassTime>,
+}
+
+/// The code of the kernels that have equal requirements, for one target.
+pub struct Image {
+    /// What [`Code::image`](aptus_core::record::Code::image) refers to.
+    pub name: String,
+    pub target: String,
+    pub machine: Machine,
+    /// For the CPU, object files that define the entries; for CUDA, one PTX text or one cubin.
+    pub files: Vec<Vec<u8>>,
+}
+
+pub enum CompileError {
+    /// Every error in the user's kernels, and the warnings.
+    Diagnostics(Vec<Message>),
+    /// A type has `#[uses_aspects]`, so the device pass must be repeated with full debug information.
+    NeedsTypeInformation,
+    /// A file, a tool or LLVM failed.
+    Failed(String),
+}
+
+/// The Rust path in each of the sorted entry points, or its whole id where two kernels have one path.
+fn kernel_names(entries: &[String]) -> Vec<&str> {
+    let id = |index: usize| Some(&entries.get(index)?[ENTRY_PREFIX.len()..]);
+    let path = |index| id(index)?.split('.').next();
+    let name = |index: usize| match [index.wrapping_sub(1), index + 1]
+        .map(path)
+        .contains(&path(index))
+    {
+        true => id(index),
+        false => path(index),
+    };
+    (0..entries.len()).filter_map(name).collect()
+}
+
+/// Every result, or the diagnostics of every job, so that one build shows them all.
+fn gather<T>(results: Vec<Result<T, Error>>) -> Result<Vec<T>, Error> {
+    let (mut values, mut diagnostics) = (Vec::new(), Vec::new());
+    for result in results {
+        match result {
+            Ok(value) => values.push(value),
+            Err(Error::Diagnostics(more)) => diagnostics.extend(more),
+            Err(failure) => return Err(failure),
+        }
+    }
+    if diagnostics.is_empty() {
+        Ok(values)
+    } else {
+        Err(Error::Diagnostics(diagnostics))
+    }
+}
+
+/// What the threads of one compilation share.
+struct Session<'a> {
+    options: &'a Options,
+    archives: Arc<Archives>,
+    library: MathLibrary,
+    /// One for each target.
+    backends: Vec<Box<dyn Backend>>,
+    cache: Cache,
+    observer: Observer,
+}
+
+/// Compiles every kernel of a crate for every target.
+pub fn compile(input: &Input, options: &Options) -> Result<Compiled, CompileError> {
+    let report = |error| match error {
+        Error::Diagnostics(all) => CompileError::Diagnostics(render(all, &input.source_roots)),
+        other => CompileError::Failed(other.to_string()),
+    };
+    let archives = Archives::new(input, options.llvm);
+    let entries = archives.entry_points().map_err(report)?;
+    if entries.is_empty() {
+        return Ok(Compiled::default());
+    }
+    let type_markers = archives.type_markers().map_err(report)?;
+    if !type_markers.is_empty() && !input.has_type_information {
+        return Err(CompileError::NeedsTypeInformation);
+    }
+    let run = || {
+        let session = Session::new(options, archives)?;
+        let mut kernels = session.analyse(&entries, &type_markers)?;
+        session.generate_code(&mut kernels)?;
+        let warnings = kernels
+            .iter_mut()
+            .flat_map(|kernel| kernel.warnings.drain(..));
+        let warnings = render(warnings.collect(), &input.source_roots);
+        let (kernels, images) = images::split(&session, kernels)?;
+        session.cache.prune(&options.cache_user)?;
+        Ok(Compiled {
+            kernels,
+            images,
+            warnings,
+            times: session.observer.into_times(),
+        })
+    };
+    run().map_err(report)
+}
+
+/// Fails if a tool or a part of LLVM that some target needs is missing.
+pub fn check_tools(options: &Options) -> Result<(), String> {
+    let mut backends = backends(options)?.into_iter().zip(&options.targets);
+    backends.try_for_each(|(backend, target)| {
+        backend
+            .check_tools()
+            .map_err(|error| format!("cannot compile for `{}`: {error}", target.name))
+    })
+}
+
+fn backends(options: &Options) -> Result<Vec<Box<dyn Backend>>, String> {
+    let backends = options.targets.iter().map(|target| {
+        backend::for_machine(target.machine, options)
+            .map_err(|error| format!("cannot compile for `{}`: {error}", target.name))
+    });
+    backends.collect()
+}
+
+impl<'a> Session<'a> {
+    fn new(options: &'a Options, archives: Archives) -> Result<Self, Error> {
+        let backends = backends(options).map_err(Error::Failed)?;
+        // The build script holds the compiler, so it changes whenever the compiler does.
+        let compiler = std::env::current_exe().ok();
+        let Tools { ptxas, llc, ocloc } = &options.tools;
+        let tools = compiler.as_deref().into_iter().chain(
+            [ptxas, llc, ocloc]
+                .into_iter()
+                .flatten()
+                .map(|program| program.path.as_path()),
+        );
+        let settings = (options.llvm.version(), &options.triple);
+        let mut cache = Cache::open(&options.cache, settings, tools.chain(archives.math_files()))?;
+        cache.is_write_only = options.watch.needs_every_pass();
+        let archives = Arc::new(archives);
+        let library = MathLibrary::new(Arc::clone(&archives));
+        Ok(Self {
+            options,
+            archives,
+            library,
+            backends,
+            cache,
+            observer: Observer::new(options.watch.clone()),
+        })
+    }
+
+    fn analyse(&self, entries: &[String], type_markers: &[String]) -> Result<Vec<Kernel>, Error> {
+        let options = self.options;
+        let marked_types = MarkedTypes::read(options.llvm, &self.archives, type_markers)?;
+        // A dump belongs to one kernel.
+        let size = options
+            .watch
+            .dump_folder
+            .as_ref()
+            .map_or(batch_size(entries.len()), |_| 1);
+        let names = kernel_names(entries);
+        let batches = Vec::from_iter(entries.chunks(size).zip(names.chunks(size)));
+        let link = |&(entries, names): &(&[String], &[&str])| {
+            let (context, pipeline) = (
+                Context::new(options.llvm),
+                self.observer.pipeline(names[0], "linked"),
+            );
+            let ir = &mut pipeline.make("link", || {
+                link::from_archives(&context, &self.archives, entries)
+            })?;
+            pipeline.run("mark-types", ir, |ir| marked_types.mark_users(ir))?;
+            pipeline.try_run("inline-shared", ir, flatten::begin)?;
+            Ok(ir.to_bitcode())
+        };
+        let bitcode = gather(
+            options
+                .workers
+                .map(&batches, |_| "the kernels".to_owned(), link),
+        )?;
+        let jobs = Vec::from_iter(0..entries.len());
+        let name = |&index: &usize| format!("kernel `{}`", names[index]);
+        let analyse = |&index: &usize| {
+            kernel::analyse(self, &bitcode[index / size], &entries[index], names[index])
+        };
+        let mut results = options.workers.map(&jobs, name, analyse);
+        if results.iter().any(Result::is_err) {
+            let warnings = results
+                .iter_mut()
+                .flatten()
+                .flat_map(|kernel| kernel.warnings.drain(..))
+                .collect();
+            results.push(Err(Error::Diagnostics(warnings)));
+        }
+        gather(results)
+    }
+
+    fn generate_code(&self, kernels: &mut [Kernel]) -> Result<(), Error> {
+        let is_pending = |plan: &Plan| matches!(plan.work, Work::Pending(_));
+        let mut kernels: Vec<_> = kernels.iter_mut().collect();
+        kernels.retain(|kernel| kernel.plans.iter().flatten().any(is_pending));
+        let mut jobs = Vec::new();
+        for Kernel { record, plans, .. } in &mut kernels {
+            for plan in plans.iter_mut().flatten() {
+                if let Work::Pending(pending) = &plan.work {
+                    jobs.push((&*record, Arc::clone(pending), plan));
+                }
+            }
+        }
+        let name = |job: &(&KernelRecord, _, _)| format!("kernel `{}`", job.0.path);
+        let built = self
+            .options
+            .workers
+            .map(&jobs, name, |(record, pending, plan)| {
+                code::compile(self, record, pending, plan)
+            });
+        for ((_, _, plan), work) in jobs.into_iter().zip(gather(built)?) {
+            plan.work = work;
+        }
+        // Some limits show only in a back end.
+        let report = |kernel: &mut Kernel| {
+            match plan::report_invalid(self, &kernel.record, &kernel.plans) {
+                Some(error) if error.is_error() => return Err(Error::Diagnostics(vec![error])),
+                warning => kernel.warnings.extend(warning),
+            }
+            Ok(())
+        };
+        gather(kernels.into_iter().map(report).collect()).map(drop)
+    }
+}

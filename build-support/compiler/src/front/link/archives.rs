@@ -1,0 +1,262 @@
+//! Finds the bitcode that defines a symbol.
+//!
+//! A crate may have hundreds of dependencies, of which kernels reach a few. A mangled symbol names
+//! the crate that holds it, so the index of an rlib is read only when a symbol points there.
+
+use crate::diagnostic::rust_path;
+use crate::error::Error;
+use crate::options::Input;
+use aptus_core::symbols::{self, ENTRY_PREFIX, TYPE_PREFIX};
+use aptus_llvm::{Context, Linkage, Llvm};
+use object::read::archive::{ArchiveFile, ArchiveOffset};
+use object::{Object, ObjectSection, ReadCache};
+use std::collections::{BTreeMap, HashMap};
+use std::fs::{self, File};
+use std::io::{Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+type Reading<T> = Result<T, Box<dyn std::error::Error>>;
+
+/// What is read when it is first needed, or why it could not be.
+type Lazy<T> = OnceLock<Result<T, String>>;
+
+/// The crate of the math functions and software routines.
+const MATH_CRATE: &str = "aptus_math";
+
+pub(crate) struct Archives {
+    llvm: Llvm,
+    own: Vec<Archive>,
+    dependencies: Vec<Archive>,
+    /// `core` comes first.
+    sysroot: Vec<Archive>,
+}
+
+/// Where to look for a symbol.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Search {
+    /// The crate and its dependencies.
+    Crates,
+    /// `core`, and the software routines. The rest of the standard library needs a heap or an operating system.
+    Builtins,
+}
+
+/// An rlib, or a file of bitcode.
+struct Archive {
+    path: PathBuf,
+    /// Its crate's name.
+    name: String,
+    index: Lazy<Index>,
+}
+
+#[derive(Default)]
+struct Index {
+    /// The offset of the member that defines each symbol.
+    symbols: HashMap<String, u64>,
+    /// By offset. A member of native code has no bitcode.
+    members: BTreeMap<u64, Lazy<Option<Vec<u8>>>>,
+}
+
+impl Archives {
+    pub(crate) fn new(input: &Input, llvm: Llvm) -> Self {
+        let sysroot = fs::read_dir(&input.sysroot_libraries).into_iter().flatten();
+        let mut sysroot: Vec<_> = sysroot
+            .flatten()
+            .map(|entry| Archive::new(&entry.path()))
+            .filter(Archive::is_rlib)
+            .collect();
+        sysroot.sort_by_key(|archive| (archive.name != "core", archive.path.clone()));
+        let open = |paths: &[PathBuf]| paths.iter().map(|path| Archive::new(path)).collect();
+        Self {
+            llvm,
+            own: open(&input.own),
+            dependencies: open(&input.dependencies),
+            sysroot,
+        }
+    }
+
+    /// The entry points of the crate's own kernels, sorted.
+    pub(crate) fn entry_points(&self) -> Result<Vec<String>, Error> {
+        self.symbols_starting(ENTRY_PREFIX, &self.own)
+    }
+
+    /// The functions that `#[uses_aspects]` left beside types, in any crate.
+    pub(crate) fn type_markers(&self) -> Result<Vec<String>, Error> {
+        let mut holders: Vec<_> = self.own.iter().collect();
+        for archive in &self.dependencies {
+            if (archive.index_mentions(TYPE_PREFIX)).map_err(|error| archive.failure(error))? {
+                holders.push(archive);
+            }
+        }
+        self.symbols_starting(TYPE_PREFIX, holders)
+    }
+
+    fn symbols_starting<'a>(
+        &self,
+        prefix: &str,
+        archives: impl IntoIterator<Item = &'a Archive>,
+    ) -> Result<Vec<String>, Error> {
+        let mut found = Vec::new();
+        for archive in archives {
+            let symbols = archive.index(self.llvm)?.symbols.keys();
+            found.extend(symbols.filter(|symbol| symbol.starts_with(prefix)).cloned());
+        }
+        found.sort();
+        found.dedup();
+        Ok(found)
+    }
+
+    fn math(&self) -> impl Iterator<Item = &Archive> {
+        (self.dependencies.iter()).filter(|archive| archive.name == MATH_CRATE)
+    }
+
+    /// The files of the math library.
+    pub(crate) fn math_files(&self) -> impl Iterator<Item = &Path> {
+        self.math().map(|archive| archive.path.as_path())
+    }
+
+    /// The module that defines `symbol`.
+    pub(crate) fn find(&self, symbol: &str, search: Search) -> Result<Option<&[u8]>, Error> {
+        let is_mangled = symbol.starts_with("_R") || symbol.starts_with("_ZN");
+        let candidates: Vec<_> = match search {
+            _ if symbols::is_routine(symbol) => self.math().collect(),
+            // Any of the sysroot's crates may hold an instance of a generic function of `core`.
+            Search::Builtins if is_mangled && !is_beyond_core(symbol) => {
+                let may_hold =
+                    |archive: &&Archive| symbol.starts_with("_ZN") || archive.is_named_in(symbol);
+                self.sysroot.iter().filter(may_hold).collect()
+            }
+            Search::Builtins => Vec::new(),
+            Search::Crates => {
+                let named = |archive: &&Archive| !is_mangled || archive.is_named_in(symbol);
+                self.own
+                    .iter()
+                    .chain(self.dependencies.iter().filter(named))
+                    .collect()
+            }
+        };
+        for archive in candidates {
+            let index = archive.index(self.llvm)?;
+            if let Some(&offset) = index.symbols.get(symbol) {
+                let read = || {
+                    archive
+                        .read_bitcode(offset)
+                        .map_err(|error| error.to_string())
+                };
+                return match index.members[&offset].get_or_init(read) {
+                    Ok(bitcode) => Ok(bitcode.as_deref()),
+                    Err(error) => Err(archive.failure(error)),
+                };
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn is_beyond_core(symbol: &str) -> bool {
+    let path = rust_path(symbol);
+    let path = path.trim_start_matches(['<', '&']);
+    !symbol.contains("core") || path.starts_with("std::") || path.starts_with("alloc::")
+}
+
+impl Archive {
+    fn new(path: &Path) -> Self {
+        let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+        let name = stem.strip_prefix("lib").unwrap_or(&stem).split('-').next();
+        Self {
+            path: path.to_owned(),
+            name: name.unwrap_or_default().to_owned(),
+            index: OnceLock::new(),
+        }
+    }
+
+    fn is_rlib(&self) -> bool {
+        self.path
+            .extension()
+            .is_some_and(|extension| extension == "rlib")
+    }
+
+    /// Mangling encodes a name that is not ASCII.
+    fn is_named_in(&self, symbol: &str) -> bool {
+        symbol.contains(&self.name) || !self.name.is_ascii()
+    }
+
+    fn failure(&self, error: impl std::fmt::Display) -> Error {
+        Error::Failed(format!("cannot read {}: {error}", self.path.display()))
+    }
+
+    fn index(&self, llvm: Llvm) -> Result<&Index, Error> {
+        let index = self
+            .index
+            .get_or_init(|| self.read_index(llvm).map_err(|error| error.to_string()));
+        index.as_ref().map_err(|error| self.failure(error))
+    }
+
+    fn read_index(&self, llvm: Llvm) -> Reading<Index> {
+        let mut index = Index::default();
+        let mut add = |symbol, offset| {
+            index.symbols.insert(symbol, offset);
+            index.members.entry(offset).or_default();
+        };
+        if self.is_rlib() {
+            let file = ReadCache::new(File::open(&self.path)?);
+            for symbol in ArchiveFile::parse(&file)?.symbols()?.into_iter().flatten() {
+                let symbol = symbol?;
+                add(
+                    String::from_utf8_lossy(symbol.name()).into_owned(),
+                    symbol.offset().0,
+                );
+            }
+        } else {
+            let (context, bitcode) = (Context::new(llvm), fs::read(&self.path)?);
+            let module = context.parse_lazily(&bitcode)?;
+            for function in module.functions() {
+                let name = function.name();
+                let is_visible =
+                    function.linkage() != Linkage::Internal || name.starts_with("aptus.");
+                if is_visible && !function.is_declaration() {
+                    add(name, 0);
+                }
+            }
+        }
+        Ok(index)
+    }
+
+    /// Much quicker than reading the index, which lies before the first member.
+    fn index_mentions(&self, text: &str) -> Reading<bool> {
+        let file = ReadCache::new(File::open(&self.path)?);
+        let Some(first) = ArchiveFile::parse(&file)?.members().next() else {
+            return Ok(false);
+        };
+        let head = self.read_range((0, first?.file_range().0))?;
+        Ok(String::from_utf8_lossy(&head).contains(text))
+    }
+
+    fn read_range(&self, (start, len): (u64, u64)) -> Reading<Vec<u8>> {
+        let (mut file, mut bytes) = (File::open(&self.path)?, Vec::new());
+        file.seek(SeekFrom::Start(start))?;
+        file.take(len).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+
+    fn read_bitcode(&self, offset: u64) -> Reading<Option<Vec<u8>>> {
+        if !self.is_rlib() {
+            return Ok(Some(fs::read(&self.path)?));
+        }
+        let file = ReadCache::new(File::open(&self.path)?);
+        let member = self.read_range(
+            ArchiveFile::parse(&file)?
+                .member(ArchiveOffset(offset))?
+                .file_range(),
+        )?;
+        if member.starts_with(b"BC\xC0\xDE") {
+            return Ok(Some(member));
+        }
+        let object = object::File::parse(&*member)?;
+        let section = object.section_by_name(".llvmbc");
+        Ok(section
+            .map(|section| section.data())
+            .transpose()?
+            .map(<[u8]>::to_vec))
+    }
+}

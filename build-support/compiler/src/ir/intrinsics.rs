@@ -1,0 +1,150 @@
+//! What each function that a portable kernel can call is.
+//!
+//! [`properties`] is the one table of aptus's own intrinsics. It and each `match` on its columns is exhaustive, so a new
+//! intrinsic does not compile until every analysis knows how to treat it.
+
+use super::libm::math_function;
+use aptus_core::symbols::{self, ARCHITECTURE_IN, Coordinate, DEVICE_HAS, Intrinsic};
+use aptus_llvm::{Attribute, Function, Slot};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Properties {
+    pub(crate) variance: Variance,
+    pub(crate) effect: Effect,
+    pub(crate) grouping: Grouping,
+}
+
+/// Which work-items get the same result.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Variance {
+    /// Those that give it the same operands. This also holds for an intrinsic that has no operands or no result.
+    Operands,
+    /// All of a work-group.
+    WorkGroup,
+    /// All of a sub-group.
+    SubGroup,
+    /// It counts the work-items along an axis.
+    Axis(usize),
+    /// It counts the work-items row by row.
+    Linear,
+    /// It counts the work-items of a sub-group.
+    Lane,
+    /// It is the first operand as the work-item has it that the second names.
+    Exchange,
+    /// No two, since each call sees what the others have done.
+    Unique,
+}
+
+/// What it does besides giving a result.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Effect {
+    None,
+    /// Work-items wait for each other, and then see each other's writes.
+    Barrier,
+    /// Work-items take part in it together, so no pass may change which of them reach it.
+    Collective,
+    /// It updates the memory that its first operand points to.
+    Atomic,
+    /// It does not return.
+    Panic,
+}
+
+/// The most that a kernel can learn from it of how work-items are grouped.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub(crate) enum Grouping {
+    Nothing,
+    WorkGroups,
+    SubGroups,
+}
+
+pub(crate) fn properties(intrinsic: Intrinsic) -> Properties {
+    use self::Coordinate::*;
+    use Grouping::*;
+    use Intrinsic::*;
+    use Variance::*;
+    let (variance, effect, grouping) = match intrinsic {
+        Coordinate(GlobalId, axis) => (Axis(axis), Effect::None, Nothing),
+        Coordinate(GlobalSize, _) => (Operands, Effect::None, Nothing),
+        Coordinate(LocalId, axis) => (Axis(axis), Effect::None, WorkGroups),
+        Coordinate(LocalSize | GroupCount, _) => (Operands, Effect::None, WorkGroups),
+        Coordinate(GroupId, _) => (WorkGroup, Effect::None, WorkGroups),
+        LinearId => (Linear, Effect::None, Nothing),
+        LocalLinearId => (Linear, Effect::None, WorkGroups),
+        Barrier | VouchedBarrier => (Operands, Effect::Barrier, WorkGroups),
+        GroupUniform => (WorkGroup, Effect::Collective, WorkGroups),
+        GroupScratch => (WorkGroup, Effect::None, SubGroups),
+        SubGroupSize => (Operands, Effect::None, SubGroups),
+        SubGroupId => (SubGroup, Effect::None, SubGroups),
+        SubGroupLane => (Lane, Effect::None, SubGroups),
+        Shuffle => (Exchange, Effect::Collective, SubGroups),
+        Ballot => (SubGroup, Effect::Collective, SubGroups),
+        Panic => (Operands, Effect::Panic, Nothing),
+        AtomicAddF32 | AtomicAddF64 => (Unique, Effect::Atomic, Nothing),
+        F16ToF32 | F32ToF16 | IsCpu | IsCuda | CombinesInTurn | HasFma | ApproxExp2
+        | ApproxLog2 | ApproxRecip | ApproxRsqrt | ApproxSqrt | ApproxTanh => {
+            (Operands, Effect::None, Nothing)
+        }
+    };
+    Properties {
+        variance,
+        effect,
+        grouping,
+    }
+}
+
+/// Whether work-items must reach it together.
+pub(crate) fn is_collective(intrinsic: Intrinsic) -> bool {
+    matches!(
+        properties(intrinsic).effect,
+        Effect::Barrier | Effect::Collective
+    )
+}
+
+/// Whether it depends on the size of a sub-group.
+pub(crate) fn uses_sub_group(intrinsic: Intrinsic) -> bool {
+    properties(intrinsic).grouping == Grouping::SubGroups
+}
+
+/// Whether the intrinsic of this name, without its `llvm.`, only informs the optimiser.
+pub(crate) fn is_hint(name: &str) -> bool {
+    const HINTS: [&str; 6] = [
+        "assume",
+        "lifetime.",
+        "dbg.",
+        "experimental.noalias.scope.decl",
+        "sideeffect",
+        "donothing",
+    ];
+    HINTS.iter().any(|hint| name.starts_with(hint))
+}
+
+/// Tells LLVM what a function that the compiler or a back end implements can do.
+pub(crate) fn declare_facts(function: Function) {
+    use Attribute::Flag;
+    const PURE: &[Attribute] = &[Attribute::NO_MEMORY, Flag("willreturn"), Flag("nosync")];
+    let name = function.name();
+    let facts: &[Attribute] =
+        match Intrinsic::from_symbol(&name).map(|intrinsic| properties(intrinsic).effect) {
+            Some(Effect::None) => &[PURE[0], PURE[1], PURE[2], Flag("speculatable")],
+            Some(Effect::Barrier) => &[Flag("convergent")],
+            Some(Effect::Collective) => &[
+                Flag("convergent"),
+                Flag("willreturn"),
+                Attribute::HIDDEN_MEMORY,
+            ],
+            Some(Effect::Atomic) => &[Flag("willreturn"), Attribute::ARGUMENT_MEMORY],
+            Some(Effect::Panic) => &[
+                Flag("noreturn"),
+                Flag("cold"),
+                Flag("nomerge"),
+                Attribute::HIDDEN_MEMORY,
+            ],
+            None if name == DEVICE_HAS || name == ARCHITECTURE_IN => PURE,
+            None if symbols::is_routine(&name) && name != symbols::soft("memcmp") => PURE,
+            None if math_function(function).is_some() => PURE,
+            None => &[],
+        };
+    for &fact in facts.iter().chain(&[Flag("nounwind")]) {
+        function.add_attribute(Slot::Function, fact);
+    }
+}

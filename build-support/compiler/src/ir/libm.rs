@@ -1,0 +1,70 @@
+//! Recognises the math functions of the C library and of LLVM.
+
+use aptus_core::accuracy::MathFunction;
+use aptus_core::symbols;
+use aptus_llvm::{Function, TypeKind};
+
+/// C's functions that have one right answer: the name for `double`, the arguments, and LLVM's intrinsic.
+const EXACT: &[(&str, usize, &str)] = &[
+    ("sqrt", 1, "llvm.sqrt"),
+    ("fma", 3, "llvm.fma"),
+    ("fabs", 1, "llvm.fabs"),
+    ("copysign", 2, "llvm.copysign"),
+    ("floor", 1, "llvm.floor"),
+    ("ceil", 1, "llvm.ceil"),
+    ("trunc", 1, "llvm.trunc"),
+    ("round", 1, "llvm.round"),
+    ("rint", 1, "llvm.roundeven"),
+    ("roundeven", 1, "llvm.roundeven"),
+];
+
+/// The width of the one float type that `function` takes `arity` times and returns.
+fn float_width(function: Function, arity: usize) -> Option<u32> {
+    let result = function.result_type();
+    let TypeKind::Float(bits @ (32 | 64)) = result.kind() else {
+        return None;
+    };
+    (function.signature() == result.function(&vec![result; arity])).then_some(bits)
+}
+
+/// Whether `function`, which is called `name`, is C's function `base` for `float` or for `double`.
+pub(crate) fn is_c_function(function: Function, name: &str, base: &str, arity: usize) -> bool {
+    match name.strip_prefix(base) {
+        Some("f") => float_width(function, arity) == Some(32),
+        Some("") => float_width(function, arity) == Some(64),
+        _ => false,
+    }
+}
+
+pub(crate) fn exact_intrinsic(function: Function, name: &str) -> Option<&'static str> {
+    let exact = EXACT
+        .iter()
+        .find(|&&(base, arity, _)| is_c_function(function, name, base, arity));
+    exact.map(|exact| exact.2)
+}
+
+/// The math function that an LLVM intrinsic, a function of the C library or one of aptus stands for, and its width.
+pub(crate) fn math_function(function: Function) -> Option<(MathFunction, u32)> {
+    let TypeKind::Float(bits) = function.result_type().kind() else {
+        return None;
+    };
+    let (name, intrinsic) = (function.name(), function.intrinsic_name());
+    let found = MathFunction::ALL.iter().find(|&&math| {
+        let binary = matches!(
+            math,
+            MathFunction::Atan2 | MathFunction::Pow | MathFunction::Hypot
+        );
+        let arity = 1 + usize::from(binary);
+        match &intrinsic {
+            Some(name) => {
+                name.strip_prefix("llvm.") == Some(math.name())
+                    && float_width(function, arity).is_some()
+            }
+            None if name.starts_with("aptus.") => name == symbols::math_at_any_level(math, bits),
+            None => is_c_function(function, &name, math.name(), arity),
+        }
+    });
+    found
+        .filter(|_| function.is_declaration())
+        .map(|&math| (math, bits))
+}

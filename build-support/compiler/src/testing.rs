@@ -1,0 +1,137 @@
+//! Helpers for the tests of passes, which take IR and compare IR.
+//!
+//! ```ignore
+//! insta::assert_snapshot!(after("define void @aptus.kernel() { ... }", |module| pass(module)), @"...");
+//! ```
+//!
+//! The input need not declare what it calls. The tests use the LLVM of the `rustc` on `PATH`, or the one that
+//! `APTUS_LLVM` names, and must pass with each that aptus supports. `cargo insta test --accept` updates the snapshots.
+
+use crate::error::{Error, Result};
+use crate::ir::PortableKernel;
+use crate::ir::intrinsics::declare_facts;
+use crate::pipeline::{Observer, Pipeline, Watch};
+use crate::transform::routines::Routines;
+use aptus_core::abi::{Param, ParamKind};
+use aptus_llvm::{Context, Llvm, Module};
+use std::sync::LazyLock;
+
+const X86_64: &str = r#"
+    target datalayout = "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128"
+    target triple = "x86_64-unknown-linux-gnu"
+"#;
+
+/// What one release of LLVM prints and another does not, and what stands for it in a snapshot.
+const SPELLINGS: &[(&str, &str)] = &[
+    (" samesign", ""),
+    ("inbounds nuw", "inbounds"),
+    ("getelementptr nuw", "getelementptr"),
+    (" captures(none)", ""),
+    (" nocapture", ""),
+];
+
+/// Gives `test` a verified module for x86-64, whose intrinsics have the attributes that the front end gives them.
+pub(crate) fn with_module<T>(ir: &str, test: impl FnOnce(&mut Module) -> T) -> T {
+    let context = Context::new(Llvm::for_tests());
+    test(&mut parse(&context, ir))
+}
+
+fn parse<'c>(context: &'c Context, ir: &str) -> Module<'c> {
+    let module =
+        (context.parse_text(&format!("{X86_64}{ir}"))).unwrap_or_else(|error| panic!("{error}"));
+    module
+        .verify()
+        .unwrap_or_else(|error| panic!("the input is invalid: {error}"));
+    let is_ours = |function: &_| aptus_llvm::Function::name(*function).starts_with("aptus.");
+    (module.functions().into_iter().filter(is_ours))
+        .filter(|function| function.is_declaration())
+        .for_each(declare_facts);
+    module
+}
+
+/// The verified and [`printed`] module, once `pass` has run on `ir`.
+pub(crate) fn after(ir: &str, pass: impl FnOnce(&mut Module)) -> String {
+    with_module(ir, |module| {
+        pass(module);
+        printed(module)
+    })
+}
+
+/// The definitions of a valid module, without declarations, comments, groups of attributes or metadata nodes.
+pub(crate) fn printed(module: &Module) -> String {
+    let mut text = module.to_string();
+    module
+        .verify()
+        .unwrap_or_else(|error| panic!("{error}\nin:\n{text}"));
+    for (spelling, usual) in SPELLINGS {
+        text = text.replace(spelling, usual);
+    }
+    let noise = [
+        "!",
+        ";",
+        "attributes ",
+        "declare ",
+        "source_filename",
+        "target ",
+    ];
+    let lines = text
+        .lines()
+        .filter(|line| !line.is_empty() && !noise.iter().any(|start| line.starts_with(start)));
+    let without_groups = |line: &str| {
+        let words = line
+            .split("; preds")
+            .next()
+            .unwrap_or(line)
+            .trim_end()
+            .split(' ');
+        let is_group = |word: &&str| {
+            word.strip_prefix('#')
+                .is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
+        };
+        Vec::from_iter(words.filter(|word| !is_group(word))).join(" ") + "\n"
+    };
+    lines.map(without_groups).collect()
+}
+
+/// A pipeline that verifies the module after each pass.
+pub(crate) fn pipeline() -> Pipeline<'static> {
+    static OBSERVER: LazyLock<Observer> = LazyLock::new(|| {
+        Observer::new(Watch {
+            verify: true,
+            ..Watch::default()
+        })
+    });
+    OBSERVER.pipeline("test", "test")
+}
+
+/// A kernel of rank 1 with no required sizes, whose parameters have these kinds and elements of 4 bytes.
+pub(crate) fn kernel(kinds: &[ParamKind]) -> PortableKernel {
+    let param = |&kind| Param {
+        kind,
+        size: 4,
+        align: 4,
+    };
+    PortableKernel {
+        bitcode: Vec::new(),
+        rank: 1,
+        params: kinds.iter().map(param).collect(),
+        work_group_size: None,
+        sub_group_size: None,
+        uses_work_group: false,
+    }
+}
+
+/// Stands in for the math library. Each text defines one routine.
+pub(crate) struct TextRoutines(pub(crate) &'static [&'static str]);
+
+impl Routines for TextRoutines {
+    fn load<'c>(&self, context: &'c Context, name: &str) -> Result<Module<'c>> {
+        let mut modules = self.0.iter().map(|text| parse(context, text));
+        let defines = |module: &Module| {
+            (module.function(name)).is_some_and(|function| !function.is_declaration())
+        };
+        modules
+            .find(defines)
+            .ok_or_else(|| Error::Failed(format!("the test gives no routine `{name}`")))
+    }
+}

@@ -1,0 +1,163 @@
+//! Inlines calls, in rounds.
+
+use aptus_llvm::{Attribute, Function, Linkage, LlvmError, Module, Slot};
+use std::collections::HashMap;
+
+/// The most instructions that a kernel may have once everything is inlined.
+pub(crate) const SIZE_LIMIT: u64 = 1_000_000;
+
+/// Recursion is not unrolled beyond this many instructions.
+const PEELED_SIZE_LIMIT: usize = 10_000;
+
+/// Calls through pointers can reveal further calls for ever. What is left is reported as recursion.
+pub(crate) const ROUND_LIMIT: usize = 32;
+
+pub(crate) const SIMPLIFY: &str = "sroa,instsimplify,simplifycfg<no-speculate-blocks>";
+
+/// Inlining from the leaves up copies each level into all above it, which is quadratic in the depth.
+/// So a round stops at every level that is a multiple of this, and the next joins the pieces.
+const STRIDE: u32 = 16;
+
+#[derive(Clone, Copy, Default)]
+struct Summary {
+    /// The instructions, with all callees inlined.
+    size: u64,
+    /// 1 for a leaf, and 0 while the function is being visited.
+    height: u32,
+    /// Whether it closes a cycle of calls.
+    is_recursive: bool,
+    is_called: bool,
+}
+
+pub(crate) struct CallGraph<'c>(HashMap<Function<'c>, Summary>);
+
+impl<'c> CallGraph<'c> {
+    pub(crate) fn new(module: &Module<'c>) -> Self {
+        let mut graph = Self(HashMap::new());
+        let mut functions = module.functions();
+        functions.retain(|function| !function.is_declaration());
+        if functions.len() > 1 {
+            functions
+                .into_iter()
+                .for_each(|function| graph.visit(function));
+        }
+        graph
+    }
+
+    fn visit(&mut self, function: Function<'c>) {
+        if self.0.contains_key(&function) {
+            return;
+        }
+        self.0.insert(function, Summary::default());
+        let instructions = function.instructions();
+        let (mut size, mut height) = (instructions.len() as u64, 1);
+        for callee in instructions.into_iter().filter_map(|call| call.callee()) {
+            if callee.is_declaration() {
+                continue;
+            }
+            self.visit(callee);
+            let callee = self.0.entry(callee).or_default();
+            callee.is_called = true;
+            callee.is_recursive |= callee.height == 0;
+            if !callee.is_recursive {
+                size = size.saturating_add(callee.size);
+                height = height.max(callee.height + 1);
+            }
+        }
+        let summary = self.0.entry(function).or_default();
+        (summary.size, summary.height) = (size, height);
+    }
+
+    /// The size of `function` with all callees inlined, or 0 if it is alone in its module.
+    pub(crate) fn size_of(&self, function: Option<Function<'c>>) -> u64 {
+        (function.and_then(|function| self.0.get(&function))).map_or(0, |summary| summary.size)
+    }
+
+    /// The functions that close a cycle of calls.
+    pub(crate) fn recursive(&self) -> impl Iterator<Item = Function<'c>> {
+        (self.0.iter()).filter_map(|(&function, summary)| summary.is_recursive.then_some(function))
+    }
+
+    /// Marks the functions to inline, and returns whether there are any.
+    pub(crate) fn choose(&self, size_limit: u64) -> bool {
+        let mut any = false;
+        for (function, summary) in &self.0 {
+            if function.linkage() == Linkage::Internal
+                && !summary.is_recursive
+                && summary.size <= size_limit
+                && summary.height % STRIDE != 0
+            {
+                function.add_attribute(Slot::Function, Attribute::Flag("alwaysinline"));
+                any |= summary.is_called;
+            } else {
+                function.remove_attribute(Slot::Function, "alwaysinline");
+            }
+        }
+        any
+    }
+}
+
+pub(crate) fn inline_chosen(module: &mut Module) -> Result<(), LlvmError> {
+    module.run_passes(
+        &format!("cgscc(inline<only-mandatory>,function({SIMPLIFY})),globaldce"),
+        None,
+    )
+}
+
+/// Inlines the calls that optimisation has made direct, or no longer recursive. Returns whether there were any.
+pub(crate) fn inline_again(module: &mut Module) -> Result<bool, LlvmError> {
+    let mut rounds = 0;
+    while rounds < ROUND_LIMIT && CallGraph::new(module).choose(SIZE_LIMIT) {
+        inline_chosen(module)?;
+        rounds += 1;
+    }
+    Ok(rounds > 0)
+}
+
+/// Inlines one level of recursion into `root`, where constant arguments may then end it.
+/// Returns whether there was any, and room for it.
+pub(crate) fn peel_recursion<'c>(
+    module: &mut Module<'c>,
+    root: Function<'c>,
+) -> Result<bool, LlvmError> {
+    let recursive: Vec<_> = CallGraph::new(module)
+        .recursive()
+        .filter(|&function| function != root)
+        .collect();
+    let calls_from_root = |function: &Function<'c>| {
+        let calls = function
+            .calls()
+            .into_iter()
+            .filter(|call| call.block().function() == root);
+        calls.count() * function.instructions().len()
+    };
+    let growth: usize = recursive.iter().map(calls_from_root).sum();
+    if growth == 0 || root.instructions().len() + growth > PEELED_SIZE_LIMIT {
+        return Ok(false);
+    }
+    // LLVM inlines no function that it can see calling itself, so a stand-in takes the inner calls.
+    let mut pairs = Vec::new();
+    for function in recursive {
+        let stand_in = module.add_function("", function.signature());
+        stand_in.add_attribute(Slot::Function, Attribute::Flag("convergent"));
+        for call in function
+            .calls()
+            .into_iter()
+            .filter(|call| call.block().function() != root)
+        {
+            call.set_operand(call.operands().len() - 1, stand_in.value());
+        }
+        function.set_linkage(Linkage::External);
+        function.add_attribute(Slot::Function, Attribute::Flag("alwaysinline"));
+        pairs.push((function, stand_in));
+    }
+    // This pass keeps external functions and declarations, so their handles stay good.
+    module.run_passes("always-inline", None)?;
+    for (function, stand_in) in pairs {
+        stand_in.value().replace_uses(function.value());
+        stand_in.erase();
+        function.set_linkage(Linkage::Internal);
+        function.remove_attribute(Slot::Function, "alwaysinline");
+    }
+    Ok(true)
+}

@@ -1,0 +1,15 @@
+//! Passes that serve the front end or more than one back end.
+
+pub(crate) mod block_moves;
+pub(crate) mod expand;
+pub(crate) mod host_intrinsics;
+pub(crate) mod ids;
+pub(crate) mod inline;
+pub(crate) mod optimise;
+pub(crate) mod private_atomics;
+pub(crate) mod routines;
+pub(crate) mod scalars;
+pub(crate) mod soft_fp64;
+pub(crate) mod unmask;
+
+mod overflow;
