@@ -2,8 +2,8 @@
 
 use super::api::{Ref, exit_for_lack_of, refs};
 use super::{
-    AtomicOp, Block, Context, FloatPredicate, Function, IntPredicate, Module, Opcode, Ordering,
-    Type, TypeKind, Value, call,
+    AtomicOp, BasicBlock, Context, FloatPredicate, Function, IntPredicate, Module, Opcode,
+    Ordering, Type, TypeKind, Value, call,
 };
 use std::ffi::c_char;
 
@@ -16,7 +16,7 @@ pub struct Builder<'m, 'c> {
 }
 
 impl<'m, 'c> Builder<'m, 'c> {
-    pub fn at_end(module: &'m Module<'c>, block: Block<'c>) -> Self {
+    pub fn at_end(module: &'m Module<'c>, block: BasicBlock<'c>) -> Self {
         let builder = Self::unplaced(module);
         builder.move_to_end(block);
         builder
@@ -36,7 +36,7 @@ impl<'m, 'c> Builder<'m, 'c> {
         }
     }
 
-    pub fn move_to_end(&self, block: Block<'c>) {
+    pub fn move_to_end(&self, block: BasicBlock<'c>) {
         call!(LLVMPositionBuilderAtEnd(self.raw, block.0));
     }
 
@@ -52,12 +52,12 @@ impl<'m, 'c> Builder<'m, 'c> {
         self.module.context()
     }
 
-    pub fn block(&self) -> Block<'c> {
-        Block::wrap(call!(LLVMGetInsertBlock(self.raw)))
+    pub fn block(&self) -> BasicBlock<'c> {
+        BasicBlock::wrap(call!(LLVMGetInsertBlock(self.raw)))
     }
 
     /// A new block in the current function.
-    pub fn new_block(&self) -> Block<'c> {
+    pub fn new_block(&self) -> BasicBlock<'c> {
         self.block().function().append_block()
     }
 
@@ -95,11 +95,16 @@ impl<'m, 'c> Builder<'m, 'c> {
         };
     }
 
-    pub fn jump(&self, to: Block<'c>) {
+    pub fn jump(&self, to: BasicBlock<'c>) {
         call!(LLVMBuildBr(self.raw, to.0));
     }
 
-    pub fn branch(&self, condition: Value<'c>, then: Block<'c>, otherwise: Block<'c>) -> Value<'c> {
+    pub fn branch(
+        &self,
+        condition: Value<'c>,
+        then: BasicBlock<'c>,
+        otherwise: BasicBlock<'c>,
+    ) -> Value<'c> {
         Value::wrap(call!(LLVMBuildCondBr(
             self.raw,
             condition.0,
@@ -108,7 +113,12 @@ impl<'m, 'c> Builder<'m, 'c> {
         )))
     }
 
-    pub fn switch(&self, value: Value<'c>, default: Block<'c>, cases: &[(u64, Block<'c>)]) {
+    pub fn switch(
+        &self,
+        value: Value<'c>,
+        default: BasicBlock<'c>,
+        cases: &[(u64, BasicBlock<'c>)],
+    ) {
         let switch = call!(LLVMBuildSwitch(
             self.raw,
             value.0,

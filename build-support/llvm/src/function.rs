@@ -5,7 +5,7 @@ use super::{Linkage, Terminator, Type, Value, call, handle, linked_list, probe};
 use std::collections::HashSet;
 
 handle!(Function);
-handle!(Block);
+handle!(BasicBlock);
 
 /// The part of a function that an attribute is about.
 #[derive(Clone, Copy, Debug)]
@@ -215,21 +215,21 @@ impl<'c> Function<'c> {
     }
 
     /// The entry block comes first.
-    pub fn blocks(self) -> Vec<Block<'c>> {
+    pub fn blocks(self) -> Vec<BasicBlock<'c>> {
         let first = call!(LLVMGetFirstBasicBlock(self.0));
         linked_list(first, |block| call!(LLVMGetNextBasicBlock(block)))
-            .map(Block::wrap)
+            .map(BasicBlock::wrap)
             .collect()
     }
 
-    pub fn entry_block(self) -> Block<'c> {
-        Block::wrap(call!(LLVMGetFirstBasicBlock(self.0)))
+    pub fn entry_block(self) -> BasicBlock<'c> {
+        BasicBlock::wrap(call!(LLVMGetFirstBasicBlock(self.0)))
     }
 
     pub fn instructions(self) -> Vec<Value<'c>> {
         self.blocks()
             .into_iter()
-            .flat_map(Block::instructions)
+            .flat_map(BasicBlock::instructions)
             .collect()
     }
 
@@ -240,8 +240,8 @@ impl<'c> Function<'c> {
         users
     }
 
-    pub fn append_block(self) -> Block<'c> {
-        Block::wrap(call!(LLVMAppendBasicBlockInContext(
+    pub fn append_block(self) -> BasicBlock<'c> {
+        BasicBlock::wrap(call!(LLVMAppendBasicBlockInContext(
             self.value().raw_context(),
             self.0,
             c"".as_ptr()
@@ -254,7 +254,7 @@ impl<'c> Function<'c> {
     }
 }
 
-impl<'c> Block<'c> {
+impl<'c> BasicBlock<'c> {
     pub fn function(self) -> Function<'c> {
         Function::wrap(call!(LLVMGetBasicBlockParent(self.0)))
     }

@@ -1,6 +1,6 @@
 //! The questions that instructions answer.
 
-use super::{Attribute, Block, Function, Slot, Type, Value, call};
+use super::{Attribute, BasicBlock, Function, Slot, Type, Value, call};
 
 /// Declares an enum that mirrors one of LLVM's, with a catch-all for members that the compiler does not know.
 /// The [probe](super::probe) checks each number.
@@ -100,11 +100,11 @@ impl FastMath {
 pub enum Terminator<'c> {
     Return,
     Unreachable,
-    Jump(Block<'c>),
+    Jump(BasicBlock<'c>),
     Branch {
         condition: Value<'c>,
-        then: Block<'c>,
-        otherwise: Block<'c>,
+        then: BasicBlock<'c>,
+        otherwise: BasicBlock<'c>,
     },
     Switch,
     Other,
@@ -167,8 +167,8 @@ impl<'c> Value<'c> {
         self.0
     }
 
-    pub fn block(self) -> Block<'c> {
-        Block::wrap(call!(LLVMGetInstructionParent(self.expect(&[]))))
+    pub fn block(self) -> BasicBlock<'c> {
+        BasicBlock::wrap(call!(LLVMGetInstructionParent(self.expect(&[]))))
     }
 
     pub fn previous_instruction(self) -> Option<Self> {
@@ -266,18 +266,18 @@ impl<'c> Value<'c> {
         call!(LLVMSetCondition(self.0, condition.0));
     }
 
-    pub fn incoming(self) -> Vec<(Self, Block<'c>)> {
+    pub fn incoming(self) -> Vec<(Self, BasicBlock<'c>)> {
         let phi = self.expect(&[Opcode::Phi]);
         let pair = |index| {
             (
                 Self::wrap(call!(LLVMGetIncomingValue(phi, index))),
-                Block::wrap(call!(LLVMGetIncomingBlock(phi, index))),
+                BasicBlock::wrap(call!(LLVMGetIncomingBlock(phi, index))),
             )
         };
         (0..call!(LLVMCountIncoming(phi))).map(pair).collect()
     }
 
-    pub fn add_incoming(self, value: Self, from: Block<'c>) {
+    pub fn add_incoming(self, value: Self, from: BasicBlock<'c>) {
         call!(LLVMAddIncoming(
             self.expect(&[Opcode::Phi]),
             &raw const value.0,

@@ -27,7 +27,7 @@ pub use builder::Builder;
 pub use context::Context;
 pub use debug::DebugLocation;
 pub use debug_nodes::{DebugKind, DebugNode};
-pub use function::{Attribute, Block, Function, Slot};
+pub use function::{Attribute, BasicBlock, Function, Slot};
 pub use instruction::{
     AtomicOp, FastMath, FloatPredicate, IntPredicate, Opcode, Ordering, Terminator,
 };

@@ -1,6 +1,6 @@
 //! The memory that each pointer points into.
 
-use crate::analysis::cfg::{Callee, Flow, Operand, StepId};
+use crate::analysis::cfg::{Callee, Cfg, InstId, Operand};
 use aptus_core::symbols::Intrinsic;
 use aptus_llvm::{Opcode, TypeKind};
 
@@ -13,8 +13,8 @@ pub(crate) enum Origin {
     Nowhere,
     /// The kernel parameter of this index.
     Param(usize),
-    /// The `alloca` of this step.
-    Private(StepId),
+    /// The `alloca` of this instruction.
+    Private(InstId),
     /// Private memory that a back end has placed, with a call to [`LANE_MEMORY`].
     Lane,
     GroupScratch,
@@ -26,13 +26,13 @@ impl Origin {
     /// `origins` is what [`origins`] returned.
     pub(crate) fn of(operand: Operand, origins: &[Self]) -> Self {
         let value = operand.value;
-        match operand.step {
-            Some(step) => origins[step],
+        match operand.inst {
+            Some(inst) => origins[inst],
             None if value.is_argument() => Self::Param(value.argument_index() / 2),
             None if value.as_global().is_some() => Self::Constant,
             // A constant expression on a global, or else null, a dangling address or poison.
             None => match value.operands().first() {
-                Some(&value) => Self::of(Operand { value, step: None }, origins),
+                Some(&value) => Self::of(Operand { value, inst: None }, origins),
                 None => Self::Nowhere,
             },
         }
@@ -47,29 +47,29 @@ impl Origin {
     }
 }
 
-/// The origin of each step's value.
-pub(crate) fn origins(flow: &Flow) -> Vec<Origin> {
-    let mut origins = vec![Origin::Nowhere; flow.steps.len()];
+/// The origin of each instruction's value.
+pub(crate) fn origins(cfg: &Cfg) -> Vec<Origin> {
+    let mut origins = vec![Origin::Nowhere; cfg.insts.len()];
     let is_pointer =
-        |&id: &StepId| matches!(flow.steps[id].value.ty().kind(), TypeKind::Pointer { .. });
-    let pointers: Vec<_> = (0..flow.steps.len()).filter(is_pointer).collect();
+        |&id: &InstId| matches!(cfg.insts[id].value.ty().kind(), TypeKind::Pointer { .. });
+    let pointers: Vec<_> = (0..cfg.insts.len()).filter(is_pointer).collect();
     let mut changed = true;
     while std::mem::take(&mut changed) {
         for &id in &pointers {
-            let step = &flow.steps[id];
+            let inst = &cfg.insts[id];
             let of = |operands: &[Operand]| {
                 let each = operands
                     .iter()
                     .map(|&operand| Origin::of(operand, &origins));
                 each.fold(Origin::Nowhere, Origin::join)
             };
-            let origin = match step.opcode {
+            let origin = match inst.opcode {
                 Opcode::Alloca => Origin::Private(id),
-                Opcode::Gep | Opcode::Freeze => of(&step.operands[..1]),
-                Opcode::Select => of(&step.operands[1..]),
-                Opcode::Phi => of(&step.operands),
-                _ if step.callee == Callee::Aptus(Intrinsic::GroupScratch) => Origin::GroupScratch,
-                _ if matches!(&step.callee, Callee::Other(name) if name == LANE_MEMORY) => {
+                Opcode::Gep | Opcode::Freeze => of(&inst.operands[..1]),
+                Opcode::Select => of(&inst.operands[1..]),
+                Opcode::Phi => of(&inst.operands),
+                _ if inst.callee == Callee::Aptus(Intrinsic::GroupScratch) => Origin::GroupScratch,
+                _ if matches!(&inst.callee, Callee::Other(name) if name == LANE_MEMORY) => {
                     Origin::Lane
                 }
                 _ => Origin::Unknown,

@@ -114,3 +114,36 @@ pub(crate) fn number_panics(module: &Module, kernel: Function) -> Vec<u32> {
     }
     kept
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::after;
+
+    #[test]
+    fn the_panics_that_remain_are_numbered_from_zero() {
+        let ir = "define void @aptus.kernel(i1 %c) {
+              br i1 %c, label %first, label %second
+            first:
+              call void @aptus.panic(i32 7)
+              unreachable
+            second:
+              call void @aptus.panic(i32 3)
+              unreachable
+            }";
+        let number = |module: &mut Module| {
+            assert_eq!(number_panics(module, kernel_function(module)), [7, 3])
+        };
+        insta::assert_snapshot!(after(ir, number), @r"
+        define void @aptus.kernel(i1 %c) {
+          br i1 %c, label %first, label %second
+        first:
+          call void @aptus.panic(i32 0)
+          unreachable
+        second:
+          call void @aptus.panic(i32 1)
+          unreachable
+        }
+        ");
+    }
+}

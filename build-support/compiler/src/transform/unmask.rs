@@ -12,7 +12,7 @@
 //! branch. Where it cannot tell, it keeps the mask, which is always right.
 
 use aptus_core::symbols::{self, IF_OBSERVABLE};
-use aptus_llvm::{Block, Module, Opcode, Terminator, TypeKind, Value};
+use aptus_llvm::{BasicBlock, Module, Opcode, Terminator, TypeKind, Value};
 use std::collections::HashSet;
 
 pub(crate) fn speculate_unneeded(module: &Module) {
@@ -32,12 +32,12 @@ pub(crate) fn speculate_unneeded(module: &Module) {
 }
 
 /// Whether every way from `start` comes to `end`, with no loop and only speculatable instructions.
-fn only_computes<'c>(start: Block<'c>, end: Block<'c>) -> bool {
+fn only_computes<'c>(start: BasicBlock<'c>, end: BasicBlock<'c>) -> bool {
     /// A block that is `seen` and not yet `passed` is on the way here, so meeting it again is a loop.
     fn visit<'c>(
-        block: Block<'c>,
-        seen: &mut HashSet<Block<'c>>,
-        passed: &mut HashSet<Block<'c>>,
+        block: BasicBlock<'c>,
+        seen: &mut HashSet<BasicBlock<'c>>,
+        passed: &mut HashSet<BasicBlock<'c>>,
     ) -> bool {
         if passed.contains(&block) {
             return true;

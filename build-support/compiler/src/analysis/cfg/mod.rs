@@ -1,31 +1,32 @@
-//! A kernel as numbered steps and nodes, in the order in which work-items that run side by side visit them.
+//! A kernel as numbered instructions and blocks, in the order in which work-items that run side by side visit them.
 
 mod order;
 
 use crate::ir::intrinsics::{Effect, is_hint, properties};
 use crate::ir::kernel_function;
 use aptus_core::symbols::Intrinsic;
-use aptus_llvm::{Block, Function, LlvmError, Module, Opcode, Terminator, Value};
+use aptus_llvm::{BasicBlock, Function, LlvmError, Module, Opcode, Terminator, Value};
 use order::order;
 use std::collections::HashMap;
 use std::ops::{Range, RangeInclusive};
 
-pub(crate) type NodeId = usize;
-pub(crate) type StepId = usize;
+pub(crate) type BlockId = usize;
+pub(crate) type InstId = usize;
 
-/// Puts every function in the form that [`Flow`] reads.
+/// Puts every function in the form that [`Cfg`] reads.
 pub(crate) fn canonicalise(module: &mut Module) -> Result<(), LlvmError> {
     let is_reducible = |function: Function| {
-        let blocks = function.blocks();
-        let numbers: HashMap<_, _> = blocks.iter().copied().zip(0..).collect();
-        let successors = |block: &Block| {
-            block
+        let basic_blocks = function.blocks();
+        let numbers: HashMap<_, _> = basic_blocks.iter().copied().zip(0..).collect();
+        let successors = |basic_block: &BasicBlock| {
+            basic_block
                 .successors()
                 .iter()
                 .map(|next| numbers[next])
                 .collect()
         };
-        blocks.is_empty() || order::is_reducible(&blocks.iter().map(successors).collect::<Vec<_>>())
+        basic_blocks.is_empty()
+            || order::is_reducible(&basic_blocks.iter().map(successors).collect::<Vec<_>>())
     };
     // Where loops with several ways in are nested, `fix-irreducible` leaves phis incomplete, so it gets none.
     let mend = match module.functions().into_iter().all(is_reducible) {
@@ -41,34 +42,34 @@ pub(crate) fn canonicalise(module: &mut Module) -> Result<(), LlvmError> {
 /// A function that has been through [`canonicalise`].
 ///
 /// It borrows the module, and passes take that mutably, so it cannot outlive the code that it describes.
-pub(crate) struct Flow<'c> {
+pub(crate) struct Cfg<'c> {
     /// The first is the entry. The last is [`Exit::Finish`], and empty.
-    pub(crate) nodes: Vec<Node<'c>>,
-    pub(crate) steps: Vec<Step<'c>>,
+    pub(crate) blocks: Vec<Block<'c>>,
+    pub(crate) insts: Vec<Inst<'c>>,
 }
 
 /// A block, or the part of one up to a barrier.
-pub(crate) struct Node<'c> {
-    pub(crate) block: Block<'c>,
-    pub(crate) steps: Range<StepId>,
+pub(crate) struct Block<'c> {
+    pub(crate) basic_block: BasicBlock<'c>,
+    pub(crate) insts: Range<InstId>,
     pub(crate) exit: Exit<'c>,
-    pub(crate) predecessors: Vec<NodeId>,
-    /// The header of the innermost loop that holds the node.
-    pub(crate) loop_header: Option<NodeId>,
+    pub(crate) predecessors: Vec<BlockId>,
+    /// The header of the innermost loop that holds the block.
+    pub(crate) loop_header: Option<BlockId>,
     /// Whether a work-item can get from here to the end without a panic.
     pub(crate) can_finish: bool,
 }
 
 /// An instruction other than a terminator.
-pub(crate) struct Step<'c> {
+pub(crate) struct Inst<'c> {
     pub(crate) value: Value<'c>,
     pub(crate) opcode: Opcode,
     pub(crate) callee: Callee,
     /// Of a call, its arguments.
     pub(crate) operands: Vec<Operand<'c>>,
-    /// Of a phi, the node that each operand comes from.
-    pub(crate) incoming: Vec<NodeId>,
-    pub(crate) node: NodeId,
+    /// Of a phi, the block that each operand comes from.
+    pub(crate) incoming: Vec<BlockId>,
+    pub(crate) block: BlockId,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -97,33 +98,33 @@ impl Callee {
 pub(crate) struct Operand<'c> {
     pub(crate) value: Value<'c>,
     /// `None` for a constant or a parameter.
-    pub(crate) step: Option<StepId>,
+    pub(crate) inst: Option<InstId>,
 }
 
 #[derive(Clone, Copy)]
 pub(crate) enum Exit<'c> {
-    Jump(NodeId),
+    Jump(BlockId),
     Branch {
         condition: Operand<'c>,
-        then: NodeId,
-        otherwise: NodeId,
+        then: BlockId,
+        otherwise: BlockId,
     },
     /// Panics at `site` unless `condition` is as `expected`. One work-item's panic stops all, so this parts none.
     Check {
         condition: Operand<'c>,
         expected: bool,
         site: u32,
-        next: NodeId,
+        next: BlockId,
     },
-    /// The node's last step is a barrier.
-    Barrier(NodeId),
+    /// The block's last instruction is a barrier.
+    Barrier(BlockId),
     Panic(u32),
     Unreachable,
     Finish,
 }
 
 impl<'c> Exit<'c> {
-    pub(crate) fn successors(self) -> Vec<NodeId> {
+    pub(crate) fn successors(self) -> Vec<BlockId> {
         match self {
             Self::Jump(next) | Self::Check { next, .. } | Self::Barrier(next) => vec![next],
             Self::Branch {
@@ -142,29 +143,29 @@ impl<'c> Exit<'c> {
 
     fn map(
         mut self,
-        node: impl Fn(NodeId) -> NodeId,
+        block: impl Fn(BlockId) -> BlockId,
         operand: impl Fn(Value<'c>) -> Operand<'c>,
     ) -> Self {
         match &mut self {
-            Self::Jump(next) | Self::Barrier(next) => *next = node(*next),
+            Self::Jump(next) | Self::Barrier(next) => *next = block(*next),
             Self::Branch {
                 condition,
                 then,
                 otherwise,
             } => {
                 (*condition, *then, *otherwise) =
-                    (operand(condition.value), node(*then), node(*otherwise));
+                    (operand(condition.value), block(*then), block(*otherwise));
             }
             Self::Check {
                 condition, next, ..
-            } => (*condition, *next) = (operand(condition.value), node(*next)),
+            } => (*condition, *next) = (operand(condition.value), block(*next)),
             Self::Panic(_) | Self::Unreachable | Self::Finish => {}
         }
         self
     }
 }
 
-impl Step<'_> {
+impl Inst<'_> {
     pub(crate) fn llvm_intrinsic(&self) -> Option<&str> {
         match &self.callee {
             Callee::Llvm(name) => Some(name),
@@ -172,7 +173,7 @@ impl Step<'_> {
         }
     }
 
-    /// The position of the address among the operands of a step that reads or writes memory.
+    /// The position of the address among the operands of an instruction that reads or writes memory.
     pub(crate) fn address_index(&self) -> Option<usize> {
         match (self.opcode, self.callee.effect()) {
             (Opcode::Store, _) => Some(1),
@@ -184,14 +185,14 @@ impl Step<'_> {
     }
 }
 
-/// A node before it has its place in the order.
+/// A block before it has its place in the order.
 struct Part<'c> {
-    block: Block<'c>,
+    basic_block: BasicBlock<'c>,
     instructions: Vec<(Value<'c>, Callee)>,
     exit: Exit<'c>,
 }
 
-impl<'c> Flow<'c> {
+impl<'c> Cfg<'c> {
     pub(crate) fn of_kernel(module: &'c Module) -> Self {
         Self::new(module, kernel_function(module))
     }
@@ -205,118 +206,120 @@ impl<'c> Flow<'c> {
             successors.retain(|&next| next != finish);
         }
         let mut order = order(&successors);
-        order.nodes.push(finish);
+        order.blocks.push(finish);
 
-        let mut node_of = vec![usize::MAX; parts.len()];
-        let mut step_of = HashMap::new();
-        for (node, &part) in order.nodes.iter().enumerate() {
-            node_of[part] = node;
+        let mut block_of = vec![usize::MAX; parts.len()];
+        let mut inst_of = HashMap::new();
+        for (block, &part) in order.blocks.iter().enumerate() {
+            block_of[part] = block;
             for &(instruction, _) in &parts[part].instructions {
-                step_of.insert(instruction, step_of.len());
+                inst_of.insert(instruction, inst_of.len());
             }
         }
         let operand = |value| Operand {
             value,
-            step: step_of.get(&value).copied(),
+            inst: inst_of.get(&value).copied(),
         };
 
-        let mut flow = Self {
-            nodes: Vec::new(),
-            steps: Vec::new(),
+        let mut cfg = Self {
+            blocks: Vec::new(),
+            insts: Vec::new(),
         };
-        for (node, &index) in order.nodes.iter().enumerate() {
-            let first = flow.steps.len();
+        for (block, &index) in order.blocks.iter().enumerate() {
+            let first = cfg.insts.len();
             for (value, callee) in std::mem::take(&mut parts[index].instructions) {
-                let opcode = value.opcode().expect("a block holds instructions");
+                let opcode = value.opcode().expect("a basic_block holds instructions");
                 let (operands, incoming) = match opcode {
                     Opcode::Call => (value.arguments(), Vec::new()),
                     Opcode::Phi => (value.incoming().into_iter())
-                        .map(|(value, block)| (value, node_of[last_parts[&block]]))
+                        .map(|(value, basic_block)| (value, block_of[last_parts[&basic_block]]))
                         .filter(|&(_, from)| from != usize::MAX)
                         .unzip(),
                     _ => (value.operands(), Vec::new()),
                 };
                 let operands = operands.into_iter().map(operand).collect();
-                flow.steps.push(Step {
+                cfg.insts.push(Inst {
                     value,
                     opcode,
                     callee,
                     operands,
                     incoming,
-                    node,
+                    block,
                 });
             }
-            flow.nodes.push(Node {
-                block: parts[index].block,
-                steps: first..flow.steps.len(),
-                exit: parts[index].exit.map(|part| node_of[part], operand),
+            cfg.blocks.push(Block {
+                basic_block: parts[index].basic_block,
+                insts: first..cfg.insts.len(),
+                exit: parts[index].exit.map(|part| block_of[part], operand),
                 predecessors: Vec::new(),
-                loop_header: order.loop_header[index].map(|header| node_of[header]),
+                loop_header: order.loop_header[index].map(|header| block_of[header]),
                 can_finish: false,
             });
         }
-        flow.link_backwards();
-        flow
+        cfg.link_backwards();
+        cfg
     }
 
     fn link_backwards(&mut self) {
-        for node in 0..self.nodes.len() {
-            for next in self.nodes[node].exit.successors() {
-                self.nodes[next].predecessors.push(node);
+        for block in 0..self.blocks.len() {
+            for next in self.blocks[block].exit.successors() {
+                self.blocks[next].predecessors.push(block);
             }
         }
-        let mut work = vec![self.nodes.len() - 1];
-        while let Some(node) = work.pop() {
-            if !std::mem::replace(&mut self.nodes[node].can_finish, true) {
-                work.extend(&self.nodes[node].predecessors);
+        let mut work = vec![self.blocks.len() - 1];
+        while let Some(block) = work.pop() {
+            if !std::mem::replace(&mut self.blocks[block].can_finish, true) {
+                work.extend(&self.blocks[block].predecessors);
             }
         }
     }
 
-    pub(crate) fn phis(&self, node: NodeId) -> impl Iterator<Item = StepId> {
-        let steps = self.nodes[node].steps.clone();
-        steps.take_while(|&step| self.steps[step].opcode == Opcode::Phi)
+    pub(crate) fn phis(&self, block: BlockId) -> impl Iterator<Item = InstId> {
+        let insts = self.blocks[block].insts.clone();
+        insts.take_while(|&inst| self.insts[inst].opcode == Opcode::Phi)
     }
 
-    /// Whether branch weights say that work-items seldom come to `node`.
-    pub(crate) fn is_rare(&self, node: NodeId) -> bool {
+    /// Whether branch weights say that work-items seldom come to `block`.
+    pub(crate) fn is_rare(&self, block: BlockId) -> bool {
         const ODDS: u64 = 100;
-        let &[from] = &self.nodes[node].predecessors[..] else {
+        let &[from] = &self.blocks[block].predecessors[..] else {
             return false;
         };
-        let Node { block, exit, .. } = self.nodes[from];
-        match (exit, &block.last_instruction().branch_weights()[..]) {
-            (Exit::Branch { then, .. }, &[taken, other]) if then == node => taken * ODDS < other,
+        let Block {
+            basic_block, exit, ..
+        } = self.blocks[from];
+        match (exit, &basic_block.last_instruction().branch_weights()[..]) {
+            (Exit::Branch { then, .. }, &[taken, other]) if then == block => taken * ODDS < other,
             (Exit::Branch { .. }, &[other, taken]) => taken * ODDS < other,
             _ => false,
         }
     }
 
-    /// The nodes of each loop, from its header to its latch.
-    pub(crate) fn loops(&self) -> impl Iterator<Item = RangeInclusive<NodeId>> {
-        self.nodes.iter().enumerate().filter_map(|(id, node)| {
-            let latch = node.predecessors.last().filter(|&&latch| latch >= id)?;
+    /// The blocks of each loop, from its header to its latch.
+    pub(crate) fn loops(&self) -> impl Iterator<Item = RangeInclusive<BlockId>> {
+        self.blocks.iter().enumerate().filter_map(|(id, block)| {
+            let latch = block.predecessors.last().filter(|&&latch| latch >= id)?;
             Some(id..=*latch)
         })
     }
 
-    /// A guess at how often a work-item runs each node, from the loops around it.
+    /// A guess at how often a work-item runs each block, from the loops around it.
     pub(crate) fn frequencies(&self) -> Vec<f32> {
         /// The turns that a loop is taken to make.
         const TURNS: f32 = 16.0;
-        let mut often = vec![1.0; self.nodes.len()];
-        for node in self.loops().flatten() {
-            often[node] *= TURNS;
+        let mut often = vec![1.0; self.blocks.len()];
+        for block in self.loops().flatten() {
+            often[block] *= TURNS;
         }
         often
     }
 
     pub(crate) fn has_loops(&self) -> bool {
-        self.nodes.iter().any(|node| node.loop_header.is_some())
+        self.blocks.iter().any(|block| block.loop_header.is_some())
     }
 
     pub(crate) fn calls(&self, wanted: impl Fn(Intrinsic) -> bool) -> bool {
-        let mut callees = self.steps.iter().map(|step| &step.callee);
+        let mut callees = self.insts.iter().map(|inst| &inst.callee);
         callees.any(|callee| matches!(callee, &Callee::Aptus(intrinsic) if wanted(intrinsic)))
     }
 }
@@ -333,19 +336,19 @@ fn callee(instruction: Value) -> Callee {
 }
 
 /// Cuts blocks at barriers. A block's first part has the block's index; the map gives its last part.
-fn split<'c>(function: Function<'c>) -> (Vec<Part<'c>>, HashMap<Block<'c>, usize>) {
+fn split<'c>(function: Function<'c>) -> (Vec<Part<'c>>, HashMap<BasicBlock<'c>, usize>) {
     const FINISH: usize = usize::MAX;
-    let blocks = function.blocks();
-    let first_parts: HashMap<_, _> = blocks.iter().copied().zip(0..).collect();
-    let empty = |block| Part {
-        block,
+    let basic_blocks = function.blocks();
+    let first_parts: HashMap<_, _> = basic_blocks.iter().copied().zip(0..).collect();
+    let empty = |basic_block| Part {
+        basic_block,
         instructions: Vec::new(),
         exit: Exit::Finish,
     };
-    let mut parts: Vec<_> = blocks.iter().copied().map(empty).collect();
+    let mut parts: Vec<_> = basic_blocks.iter().copied().map(empty).collect();
     let mut last_parts = HashMap::new();
-    for (mut part, &block) in blocks.iter().enumerate() {
-        let mut instructions = block.instructions();
+    for (mut part, &basic_block) in basic_blocks.iter().enumerate() {
+        let mut instructions = basic_block.instructions();
         instructions.pop();
         let mut panic = None;
         for instruction in instructions {
@@ -365,11 +368,11 @@ fn split<'c>(function: Function<'c>) -> (Vec<Part<'c>>, HashMap<Block<'c>, usize
             if is_barrier {
                 parts[part].exit = Exit::Barrier(parts.len());
                 part = parts.len();
-                parts.push(empty(block));
+                parts.push(empty(basic_block));
             }
         }
-        last_parts.insert(block, part);
-        parts[part].exit = panic.unwrap_or_else(|| match block.terminator() {
+        last_parts.insert(basic_block, part);
+        parts[part].exit = panic.unwrap_or_else(|| match basic_block.terminator() {
             Terminator::Return => Exit::Jump(FINISH),
             Terminator::Unreachable => Exit::Unreachable,
             Terminator::Jump(to) => Exit::Jump(first_parts[&to]),
@@ -383,7 +386,7 @@ fn split<'c>(function: Function<'c>) -> (Vec<Part<'c>>, HashMap<Block<'c>, usize
             } => Exit::Branch {
                 condition: Operand {
                     value: condition,
-                    step: None,
+                    inst: None,
                 },
                 then: first_parts[&then],
                 otherwise: first_parts[&otherwise],
@@ -399,7 +402,7 @@ fn split<'c>(function: Function<'c>) -> (Vec<Part<'c>>, HashMap<Block<'c>, usize
             *to = finish;
         }
     }
-    parts.push(empty(blocks[0]));
+    parts.push(empty(basic_blocks[0]));
     (parts, last_parts)
 }
 

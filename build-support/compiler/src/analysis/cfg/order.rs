@@ -1,22 +1,22 @@
 //! The order in which work-items that run side by side visit a control-flow graph.
 //!
-//! It is topological, apart from the edges that close loops, and both the nodes of a loop and the
-//! nodes that one dominates lie together. Work-items that part therefore meet again as early as they
-//! can, and a definition still dominates its uses when nodes that nobody waits at are skipped.
+//! It is topological, apart from the edges that close loops, and both the blocks of a loop and the
+//! blocks that one dominates lie together. Work-items that part therefore meet again as early as they
+//! can, and a definition still dominates its uses when blocks that nobody waits at are skipped.
 
-/// A reducible graph's nodes that can be reached from node 0.
+/// A reducible graph's blocks that can be reached from block 0.
 pub(super) struct Order {
-    pub(super) nodes: Vec<usize>,
-    /// For each node of the graph, the header of the innermost loop that holds it.
+    pub(super) blocks: Vec<usize>,
+    /// For each block of the graph, the header of the innermost loop that holds it.
     pub(super) loop_header: Vec<Option<usize>>,
 }
 
 struct Dominators {
     topological: Vec<usize>,
-    /// Each node's place in that order.
+    /// Each block's place in that order.
     rank: Vec<usize>,
     predecessors: Vec<Vec<usize>>,
-    /// Each node's nearest, along edges that go forwards.
+    /// Each block's nearest, along edges that go forwards.
     dominator: Vec<usize>,
 }
 
@@ -25,19 +25,19 @@ fn dominators(successors: &[Vec<usize>]) -> Dominators {
     let topological = reverse_postorder(successors);
     let mut rank = vec![usize::MAX; count];
     let mut predecessors = vec![Vec::new(); count];
-    for (position, &node) in topological.iter().enumerate() {
-        rank[node] = position;
-        for &next in &successors[node] {
-            predecessors[next].push(node);
+    for (position, &block) in topological.iter().enumerate() {
+        rank[block] = position;
+        for &next in &successors[block] {
+            predecessors[next].push(block);
         }
     }
 
     let mut dominator = vec![0; count];
-    for &node in &topological[1..] {
-        let forward = predecessors[node]
+    for &block in &topological[1..] {
+        let forward = predecessors[block]
             .iter()
             .copied()
-            .filter(|&from| rank[from] < rank[node]);
+            .filter(|&from| rank[from] < rank[block]);
         let common = forward.reduce(|mut left, mut right| {
             while left != right {
                 if rank[left] > rank[right] {
@@ -48,7 +48,7 @@ fn dominators(successors: &[Vec<usize>]) -> Dominators {
             }
             left
         });
-        dominator[node] = common.expect("a reachable node has an earlier predecessor");
+        dominator[block] = common.expect("a reachable block has an earlier predecessor");
     }
 
     Dominators {
@@ -73,8 +73,8 @@ pub(super) fn is_reducible(successors: &[Vec<usize>]) -> bool {
             .copied()
             .filter(|&from| rank[from] >= rank[header]);
         latches.all(|latch| {
-            let mut above = std::iter::successors(Some(latch), |&node| Some(dominator[node]));
-            above.find(|&node| rank[node] <= rank[header]) == Some(header)
+            let mut above = std::iter::successors(Some(latch), |&block| Some(dominator[block]));
+            above.find(|&block| rank[block] <= rank[header]) == Some(header)
         })
     })
 }
@@ -97,47 +97,50 @@ pub(super) fn order(successors: &[Vec<usize>]) -> Order {
         if !work.is_empty() {
             outer_header[header] = loop_header[header].replace(header);
         }
-        while let Some(node) = work.pop() {
-            if loop_header[node].replace(header) != Some(header) {
-                work.extend(&predecessors[node]);
+        while let Some(block) = work.pop() {
+            if loop_header[block].replace(header) != Some(header) {
+                work.extend(&predecessors[block]);
             }
         }
     }
     let loops_of =
-        |node: usize| std::iter::successors(loop_header[node], |&header| outer_header[header]);
+        |block: usize| std::iter::successors(loop_header[block], |&header| outer_header[header]);
 
-    // A node beyond a loop hangs from that loop's header, after the nodes inside.
+    // A block beyond a loop hangs from that loop's header, after the blocks inside.
     let mut inside = vec![Vec::new(); count];
     let mut beyond = vec![Vec::new(); count];
-    for &node in &topological[1..] {
+    for &block in &topological[1..] {
         let left =
-            loops_of(dominator[node]).filter(|&header| loops_of(node).all(|own| own != header));
+            loops_of(dominator[block]).filter(|&header| loops_of(block).all(|own| own != header));
         match left.last() {
-            Some(header) => beyond[header].push(node),
-            None => inside[dominator[node]].push(node),
+            Some(header) => beyond[header].push(block),
+            None => inside[dominator[block]].push(block),
         }
     }
-    let (mut nodes, mut stack) = (Vec::new(), vec![0]);
-    while let Some(node) = stack.pop() {
-        nodes.push(node);
-        stack.extend(inside[node].iter().chain(&beyond[node]).rev());
+    let (mut blocks, mut stack) = (Vec::new(), vec![0]);
+    while let Some(block) = stack.pop() {
+        blocks.push(block);
+        stack.extend(inside[block].iter().chain(&beyond[block]).rev());
     }
-    Order { nodes, loop_header }
+    Order {
+        blocks,
+        loop_header,
+    }
 }
 
 fn reverse_postorder(successors: &[Vec<usize>]) -> Vec<usize> {
     let mut seen = vec![false; successors.len()];
     let (mut finished, mut stack) = (Vec::new(), vec![(0, 0)]);
     seen[0] = true;
-    while let Some((node, visited)) = stack.pop() {
-        match successors[node].iter().rev().nth(visited) {
+    while let Some((block, visited)) = stack.pop() {
+        match successors[block].iter().rev().nth(visited) {
             Some(&next) => {
-                stack.push((node, visited + 1));
+                stack.push((block, visited + 1));
                 if !std::mem::replace(&mut seen[next], true) {
                     stack.push((next, 0));
                 }
             }
-            None => finished.push(node),
+            None => finished.push(block),
         }
     }
     finished.reverse();
@@ -167,7 +170,7 @@ mod tests {
             vec![],
         ];
         let order = order(&graph);
-        assert_eq!(order.nodes, [0, 1, 2, 3, 4, 5, 6]);
+        assert_eq!(order.blocks, [0, 1, 2, 3, 4, 5, 6]);
         assert_eq!(
             order.loop_header,
             [None, Some(1), Some(1), Some(1), None, None, None]
@@ -177,6 +180,6 @@ mod tests {
     #[test]
     fn the_arms_of_a_branch_do_not_interleave() {
         let graph = [vec![1, 2], vec![3], vec![4], vec![5], vec![5], vec![]];
-        assert_eq!(order(&graph).nodes, [0, 1, 3, 2, 4, 5]);
+        assert_eq!(order(&graph).blocks, [0, 1, 3, 2, 4, 5]);
     }
 }

@@ -1,6 +1,6 @@
-//! What the branches that lead to a node say of its values.
+//! What the branches that lead to a block say of its values.
 
-use crate::analysis::cfg::{Exit, Flow, NodeId, Operand};
+use crate::analysis::cfg::{BlockId, Cfg, Exit, Operand};
 use aptus_llvm::{IntPredicate, Opcode, TypeKind};
 
 /// Bounds the work on deep conditions and long chains of branches.
@@ -18,9 +18,9 @@ pub(super) struct Fact<'c> {
 pub(super) struct Known(Option<usize>);
 
 pub(super) struct Facts<'f, 'c> {
-    flow: &'f Flow<'c>,
+    cfg: &'f Cfg<'c>,
     chains: Vec<(Fact<'c>, Known)>,
-    at_nodes: Vec<Known>,
+    at_blocks: Vec<Known>,
 }
 
 /// What it takes for a condition to have some value.
@@ -33,15 +33,15 @@ pub(super) enum Parts<'c> {
     Unknown,
 }
 
-pub(super) fn parts<'c>(flow: &Flow<'c>, condition: Operand<'c>, truth: bool) -> Parts<'c> {
-    let Some(step) = condition.step.map(|id| &flow.steps[id]) else {
+pub(super) fn parts<'c>(cfg: &Cfg<'c>, condition: Operand<'c>, truth: bool) -> Parts<'c> {
+    let Some(inst) = condition.inst.map(|id| &cfg.insts[id]) else {
         return Parts::Unknown;
     };
-    match (step.opcode, &step.operands[..]) {
+    match (inst.opcode, &inst.operands[..]) {
         (Opcode::ICmp, &[left, right])
             if matches!(left.value.ty().kind(), TypeKind::Int(..=64)) =>
         {
-            let predicate = step.value.int_predicate();
+            let predicate = inst.value.int_predicate();
             Parts::Comparison(Fact {
                 predicate: if truth {
                     predicate
@@ -51,14 +51,14 @@ pub(super) fn parts<'c>(flow: &Flow<'c>, condition: Operand<'c>, truth: bool) ->
                 sides: [left, right],
             })
         }
-        (Opcode::Freeze, &[frozen]) => parts(flow, frozen, truth),
+        (Opcode::Freeze, &[frozen]) => parts(cfg, frozen, truth),
         (Opcode::Xor, &[inner, one]) if one.value.as_u64() == Some(1) => {
-            match parts(flow, inner, !truth) {
+            match parts(cfg, inner, !truth) {
                 comparison @ Parts::Comparison(_) => comparison,
                 _ => Parts::Unknown,
             }
         }
-        (_, operands) => step
+        (_, operands) => inst
             .value
             .connective()
             .map_or(Parts::Unknown, |(opcode, sides)| {
@@ -72,31 +72,31 @@ pub(super) fn parts<'c>(flow: &Flow<'c>, condition: Operand<'c>, truth: bool) ->
 }
 
 impl<'f, 'c> Facts<'f, 'c> {
-    pub(super) fn new(flow: &'f Flow<'c>) -> Self {
+    pub(super) fn new(cfg: &'f Cfg<'c>) -> Self {
         let mut facts = Self {
-            flow,
+            cfg,
             chains: Vec::new(),
-            at_nodes: Vec::new(),
+            at_blocks: Vec::new(),
         };
-        for (id, node) in flow.nodes.iter().enumerate() {
+        for (id, block) in cfg.blocks.iter().enumerate() {
             // What holds on the way into a loop holds all through it.
-            let ways_in = node.predecessors.iter().filter(|&&from| from < id);
+            let ways_in = block.predecessors.iter().filter(|&&from| from < id);
             let each: Vec<_> = ways_in.map(|&from| facts.on_way(from, id)).collect();
             let known = each
                 .into_iter()
                 .reduce(|one, other| facts.shared(one, other));
-            facts.at_nodes.push(known.unwrap_or_default());
+            facts.at_blocks.push(known.unwrap_or_default());
         }
         facts
     }
 
-    pub(super) fn at(&self, node: NodeId) -> Known {
-        self.at_nodes[node]
+    pub(super) fn at(&self, block: BlockId) -> Known {
+        self.at_blocks[block]
     }
 
-    /// A check adds nothing, so that the checks of one node and the next share their terms.
-    pub(super) fn on_way(&mut self, from: NodeId, to: NodeId) -> Known {
-        match self.flow.nodes[from].exit {
+    /// A check adds nothing, so that the checks of one block and the next share their terms.
+    pub(super) fn on_way(&mut self, from: BlockId, to: BlockId) -> Known {
+        match self.cfg.blocks[from].exit {
             Exit::Branch {
                 condition, then, ..
             } => self.assuming(self.at(from), condition, then == to),
@@ -112,7 +112,7 @@ impl<'f, 'c> Facts<'f, 'c> {
     ) -> Known {
         let mut pending = vec![condition];
         for _ in 0..MOST_FACTS {
-            match pending.pop().map(|part| parts(self.flow, part, truth)) {
+            match pending.pop().map(|part| parts(self.cfg, part, truth)) {
                 None => break,
                 Some(Parts::Both(pair)) => pending.extend(pair),
                 Some(Parts::Comparison(fact)) => {

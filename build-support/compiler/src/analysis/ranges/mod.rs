@@ -4,26 +4,26 @@ mod facts;
 mod terms;
 mod values;
 
-use crate::analysis::cfg::{Exit, Flow, NodeId};
+use crate::analysis::cfg::{BlockId, Cfg, Exit};
 use crate::ir::PortableKernel;
 use aptus_core::proof::Proof;
 use aptus_llvm::Module;
 use values::Values;
 
-/// The proof, and the nodes whose checks cannot fail in a launch for which it holds.
+/// The proof, and the blocks whose checks cannot fail in a launch for which it holds.
 pub(crate) fn prove<'c>(
     module: &Module<'c>,
-    flow: &Flow<'c>,
+    cfg: &Cfg<'c>,
     kernel: &PortableKernel,
-) -> (Proof, Vec<NodeId>) {
-    let mut values = Values::new(module, flow, kernel);
+) -> (Proof, Vec<BlockId>) {
+    let mut values = Values::new(module, cfg, kernel);
     let (mut failures, mut checks) = (Vec::new(), Vec::new());
-    for (id, node) in flow.nodes.iter().enumerate() {
+    for (id, block) in cfg.blocks.iter().enumerate() {
         let Exit::Check {
             condition,
             expected,
             ..
-        } = node.exit
+        } = block.exit
         else {
             continue;
         };

@@ -4,7 +4,7 @@
 
 use super::facts::{Fact, Facts, Known, Parts, parts};
 use super::terms::{ANY, Terms};
-use crate::analysis::cfg::{Callee, Flow, NodeId, Operand, Step, StepId};
+use crate::analysis::cfg::{BlockId, Callee, Cfg, Inst, InstId, Operand};
 use crate::analysis::uniformity::gep_scales;
 use crate::ir::PortableKernel;
 use aptus_core::abi::ParamKind;
@@ -27,12 +27,12 @@ enum View {
 
 pub(super) struct Values<'f, 'c> {
     module: &'f Module<'c>,
-    flow: &'f Flow<'c>,
+    cfg: &'f Cfg<'c>,
     kernel: &'f PortableKernel,
     facts: Facts<'f, 'c>,
     pub(super) terms: Terms,
-    /// The terms of steps, before facts about the step itself narrow them.
-    found: HashMap<(StepId, Known), TermId>,
+    /// The terms of instructions, before facts about the instruction itself narrow them.
+    found: HashMap<(InstId, Known), TermId>,
     level: u32,
     visits: u32,
 }
@@ -48,14 +48,14 @@ fn bits(operand: Operand) -> Option<u8> {
 impl<'f, 'c> Values<'f, 'c> {
     pub(super) fn new(
         module: &'f Module<'c>,
-        flow: &'f Flow<'c>,
+        cfg: &'f Cfg<'c>,
         kernel: &'f PortableKernel,
     ) -> Self {
         Self {
             module,
-            flow,
+            cfg,
             kernel,
-            facts: Facts::new(flow),
+            facts: Facts::new(cfg),
             terms: Terms::new(),
             found: HashMap::new(),
             level: 0,
@@ -63,25 +63,25 @@ impl<'f, 'c> Values<'f, 'c> {
         }
     }
 
-    /// A term that is empty only if `condition` is never `truth` at `node`.
+    /// A term that is empty only if `condition` is never `truth` at `block`.
     pub(super) fn witnesses(
         &mut self,
-        node: NodeId,
+        block: BlockId,
         condition: Operand<'c>,
         truth: bool,
     ) -> TermId {
         self.deeper(|this| {
-            let (operation, pair) = match parts(this.flow, condition, truth) {
+            let (operation, pair) = match parts(this.cfg, condition, truth) {
                 Parts::Unknown => return ANY,
                 Parts::Comparison(fact) => {
-                    let known = this.facts.at(node);
+                    let known = this.facts.at(block);
                     let left = this.term(fact.sides[0], known);
                     return this.narrow(left, fact, 0, known);
                 }
                 Parts::Both(pair) => (Operation::Add, pair),
                 Parts::Either(pair) => (Operation::Union, pair),
             };
-            let [left, right] = pair.map(|part| this.witnesses(node, part, truth));
+            let [left, right] = pair.map(|part| this.witnesses(block, part, truth));
             this.terms.binary(operation, left, right)
         })
     }
@@ -97,8 +97,8 @@ impl<'f, 'c> Values<'f, 'c> {
         term
     }
 
-    fn step(&self, operand: Operand) -> Option<&'f Step<'c>> {
-        Some(&self.flow.steps[operand.step?])
+    fn inst(&self, operand: Operand) -> Option<&'f Inst<'c>> {
+        Some(&self.cfg.insts[operand.inst?])
     }
 
     /// The number that `sum` adds to `operand`, if that is all that it does.
@@ -106,13 +106,13 @@ impl<'f, 'c> Values<'f, 'c> {
         if sum.value == operand.value {
             return Some(0);
         }
-        let step = self.step(sum).filter(|step| step.opcode == Opcode::Add)?;
-        (step.operands[1].value.as_i64()).filter(|_| step.operands[0].value == operand.value)
+        let inst = self.inst(sum).filter(|inst| inst.opcode == Opcode::Add)?;
+        (inst.operands[1].value.as_i64()).filter(|_| inst.operands[0].value == operand.value)
     }
 
     fn term(&mut self, operand: Operand<'c>, known: Known) -> TermId {
         let value = operand.value;
-        let mut term = match (bits(operand), value.as_i64(), operand.step) {
+        let mut term = match (bits(operand), value.as_i64(), operand.inst) {
             (None, ..) => return ANY,
             (_, Some(number), _) => return self.terms.constant(number),
             (_, _, Some(id)) => self.defined(id, known),
@@ -181,10 +181,10 @@ impl<'f, 'c> Values<'f, 'c> {
         }
     }
 
-    fn defined(&mut self, id: StepId, known: Known) -> TermId {
-        let step = &self.flow.steps[id];
+    fn defined(&mut self, id: InstId, known: Known) -> TermId {
+        let inst = &self.cfg.insts[id];
         // What is known now may be of a later turn of a loop than the values that came to a phi.
-        let known = match step.opcode {
+        let known = match inst.opcode {
             Opcode::Phi => Known::default(),
             _ => known,
         };
@@ -198,13 +198,13 @@ impl<'f, 'c> Values<'f, 'c> {
         term
     }
 
-    fn compute(&mut self, id: StepId, known: Known) -> Option<TermId> {
+    fn compute(&mut self, id: InstId, known: Known) -> Option<TermId> {
         use {Operation::*, View::*};
-        let step = &self.flow.steps[id];
-        let operands = &step.operands[..];
-        let (operation, view) = match (step.opcode, step.llvm_intrinsic().unwrap_or_default()) {
+        let inst = &self.cfg.insts[id];
+        let operands = &inst.operands[..];
+        let (operation, view) = match (inst.opcode, inst.llvm_intrinsic().unwrap_or_default()) {
             (Opcode::Add, _) => (Add, None),
-            (Opcode::Or, _) if step.value.is_disjoint_or() => (Add, None),
+            (Opcode::Or, _) if inst.value.is_disjoint_or() => (Add, None),
             (Opcode::Sub, _) => (Sub, None),
             (Opcode::Xor, _) if operands[1].value.as_i64() == Some(-1) => {
                 let [value, ones] = [0, 1].map(|index| self.term(operands[index], known));
@@ -237,9 +237,9 @@ impl<'f, 'c> Values<'f, 'c> {
                 });
                 return Some(self.terms.binary(Union, yes, no));
             }
-            (Opcode::Phi, _) => return self.counter(id).or_else(|| self.joined(step)),
+            (Opcode::Phi, _) => return self.counter(id).or_else(|| self.joined(inst)),
             (Opcode::Load, _) => return self.argument(operands[0]),
-            _ => return self.coordinate(&step.callee),
+            _ => return self.coordinate(&inst.callee),
         };
         let [left, right] = [0, 1].map(|index| match view {
             Some(view) => self.view(view, operands[index], known),
@@ -248,10 +248,10 @@ impl<'f, 'c> Values<'f, 'c> {
         Some(self.terms.binary(operation, left, right))
     }
 
-    fn joined(&mut self, phi: &Step<'c>) -> Option<TermId> {
+    fn joined(&mut self, phi: &Inst<'c>) -> Option<TermId> {
         let mut all = None;
         for (&operand, &from) in phi.operands.iter().zip(&phi.incoming) {
-            let known = self.facts.on_way(from, phi.node);
+            let known = self.facts.on_way(from, phi.block);
             let one = self.term(operand, known);
             all = Some(all.map_or(one, |all| self.terms.binary(Operation::Union, all, one)));
         }
@@ -259,31 +259,32 @@ impl<'f, 'c> Values<'f, 'c> {
     }
 
     /// A phi that goes up by one until it equals a limit, or that is halved each time round.
-    fn counter(&mut self, id: StepId) -> Option<TermId> {
-        let phi = &self.flow.steps[id];
+    fn counter(&mut self, id: InstId) -> Option<TermId> {
+        let phi = &self.cfg.insts[id];
         let own = Operand {
             value: phi.value,
-            step: Some(id),
+            inst: Some(id),
         };
         let (&[one, other], &[from_one, from_other]) = (&phi.operands[..], &phi.incoming[..])
         else {
             return None;
         };
-        let ((start, before), (next, latch)) = match (from_one < phi.node, from_other < phi.node) {
+        let ((start, before), (next, latch)) = match (from_one < phi.block, from_other < phi.block)
+        {
             (true, false) => ((one, from_one), (other, from_other)),
             (false, true) => ((other, from_other), (one, from_one)),
             _ => return None,
         };
-        let entering = self.facts.on_way(before, phi.node);
+        let entering = self.facts.on_way(before, phi.block);
         let start = self.view(View::Unsigned, start, entering);
-        let step = self.step(next)?;
-        if step.opcode == Opcode::LShr && step.operands[0].value == own.value {
+        let inst = self.inst(next)?;
+        if inst.opcode == Opcode::LShr && inst.operands[0].value == own.value {
             let zero = self.terms.constant(0);
             return Some(self.terms.binary(Operation::Union, zero, start));
         }
         self.added(next, own).filter(|&added| added == 1)?;
-        let going_round = self.facts.on_way(latch, phi.node);
-        let is_fixed = |limit: Operand| self.step(limit).is_none_or(|it| it.node < phi.node);
+        let going_round = self.facts.on_way(latch, phi.block);
+        let is_fixed = |limit: Operand| self.inst(limit).is_none_or(|it| it.block < phi.block);
         let mut facts = self.facts.latest(going_round).into_iter();
         let (limit, added) = facts.find_map(|(Fact { predicate, sides }, _)| {
             let side = usize::from(is_fixed(sides[0]));
@@ -301,7 +302,7 @@ impl<'f, 'c> Values<'f, 'c> {
     /// What a load from `address` gives, if that is within a value parameter.
     fn argument(&mut self, mut address: Operand<'c>) -> Option<TermId> {
         let mut offset = 0i64;
-        while let Some(gep) = self.step(address).filter(|it| it.opcode == Opcode::Gep) {
+        while let Some(gep) = self.inst(address).filter(|it| it.opcode == Opcode::Gep) {
             let (&[base, index], &[scale]) =
                 (&gep.operands[..], &gep_scales(self.module, gep.value)[..])
             else {

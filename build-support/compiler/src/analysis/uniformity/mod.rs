@@ -11,7 +11,7 @@ mod sub_group;
 pub(crate) use shape::{Linear, Shape, gep_scales};
 pub(crate) use solver::{Analysis, Scope};
 
-use super::cfg::{Callee, Flow, Step};
+use super::cfg::{Callee, Cfg, Inst};
 use super::provenance::{Origin, origins};
 use crate::ir::intrinsics::{Variance, properties};
 use aptus_core::abi::{Param, ParamKind};
@@ -48,15 +48,15 @@ pub(crate) fn divergent_collectives<'c>(
     params: &[Param],
     requirements: &Requirements,
 ) -> Vec<Divergence<'c>> {
-    let flow = Flow::of_kernel(module);
-    let origins = origins(&flow);
+    let cfg = Cfg::of_kernel(module);
+    let origins = origins(&cfg);
     let meeting = |party| Meeting {
         party,
         params,
         origins: &origins,
     };
     let find = |scope: &dyn Scope, collectives| {
-        divergences(&flow, &Analysis::new(module, &flow, scope), collectives)
+        divergences(&cfg, &Analysis::new(module, &cfg, scope), collectives)
     };
 
     let mut found = find(&meeting(Party::WorkGroup), BARRIERS);
@@ -70,7 +70,7 @@ pub(crate) fn divergent_collectives<'c>(
                 work_group: requirements.work_group_size(),
                 sub_group: size.into(),
             };
-            find(&SubGroupScope::new(&sub_group, &flow, geometry), EXCHANGES)
+            find(&SubGroupScope::new(&sub_group, &cfg, geometry), EXCHANGES)
         };
         let mut at_each_size = SUB_GROUP_SIZES.into_iter().filter(is_possible).map(at_size);
         found.extend(at_each_size.find(|it| !it.is_empty()).unwrap_or_default());
@@ -80,42 +80,42 @@ pub(crate) fn divergent_collectives<'c>(
 
 /// The calls to `collectives` from which some work-items may be absent.
 fn divergences<'c>(
-    flow: &Flow<'c>,
+    cfg: &Cfg<'c>,
     analysis: &Analysis,
     collectives: &[Intrinsic],
 ) -> Vec<Divergence<'c>> {
-    let divergence = |step: &Step<'c>| {
-        let is_called = |&&collective: &&Intrinsic| step.callee == Callee::Aptus(collective);
+    let divergence = |inst: &Inst<'c>| {
+        let is_called = |&&collective: &&Intrinsic| inst.callee == Callee::Aptus(collective);
         let collective = *collectives.iter().find(is_called)?;
-        let node = &flow.nodes[analysis.absent(flow, step.node)?.parted_at];
-        let condition = node
+        let block = &cfg.blocks[analysis.absent(cfg, inst.block)?.parted_at];
+        let condition = block
             .exit
             .condition()
-            .filter(|condition| condition.step.is_some());
+            .filter(|condition| condition.inst.is_some());
         Some(Divergence {
             collective,
-            location: step.value.debug_location(),
-            branch: (node.block.last_instruction().debug_location())
+            location: inst.value.debug_location(),
+            branch: (block.basic_block.last_instruction().debug_location())
                 .filter(|location| location.line() != 0)
                 .or_else(|| condition?.value.debug_location()),
         })
     };
-    flow.steps.iter().filter_map(divergence).collect()
+    cfg.insts.iter().filter_map(divergence).collect()
 }
 
 /// What is the same for a whole work-group.
 pub(crate) fn analyse_work_group<'c>(
     module: &Module<'c>,
-    flow: &Flow<'c>,
+    cfg: &Cfg<'c>,
     params: &[Param],
 ) -> Analysis {
     Analysis::new(
         module,
-        flow,
+        cfg,
         &Meeting {
             party: Party::WorkGroup,
             params,
-            origins: &origins(flow),
+            origins: &origins(cfg),
         },
     )
 }
@@ -134,9 +134,9 @@ struct Meeting<'a> {
 }
 
 impl Scope for Meeting<'_> {
-    fn shape_of(&self, step: &Step, operands: &[Shape]) -> Option<Shape> {
+    fn shape_of(&self, inst: &Inst, operands: &[Shape]) -> Option<Shape> {
         let in_sub_group = self.party == Party::SubGroup;
-        let uniform = match step.callee {
+        let uniform = match inst.callee {
             Callee::Aptus(intrinsic) => match properties(intrinsic).variance {
                 Variance::Operands => return None,
                 Variance::WorkGroup => true,
@@ -146,11 +146,11 @@ impl Scope for Meeting<'_> {
                     operands[0].is_uniform() || in_sub_group && operands[1].is_uniform()
                 }
             },
-            _ if step.opcode == Opcode::Alloca => false,
+            _ if inst.opcode == Opcode::Alloca => false,
             // Memory that can change may do so between two work-items' reads.
-            _ if step.opcode == Opcode::Load => {
+            _ if inst.opcode == Opcode::Load => {
                 operands[0].is_uniform()
-                    && match Origin::of(step.operands[0], self.origins) {
+                    && match Origin::of(inst.operands[0], self.origins) {
                         Origin::Constant => true,
                         Origin::Param(index) => {
                             matches!(self.params[index].kind, ParamKind::Value | ParamKind::Slice)

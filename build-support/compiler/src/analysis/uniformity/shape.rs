@@ -2,7 +2,7 @@
 //!
 //! The work-items form *packs* of equally many *lanes*.
 
-use crate::analysis::cfg::Step;
+use crate::analysis::cfg::Inst;
 use aptus_llvm::{Module, Opcode, Type, TypeKind, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -133,22 +133,22 @@ fn stride_bits(ty: Type) -> Option<u32> {
     }
 }
 
-/// The shape of a step other than a phi, in packs of `width` lanes.
+/// The shape of an instruction other than a phi, in packs of `width` lanes.
 pub(super) fn transfer<'c>(
     module: &Module<'c>,
-    step: &Step<'c>,
+    inst: &Inst<'c>,
     operands: &[Shape],
     width: u32,
 ) -> Shape {
-    if matches!(step.opcode, Opcode::AtomicRmw | Opcode::CmpXchg)
+    if matches!(inst.opcode, Opcode::AtomicRmw | Opcode::CmpXchg)
         || operands.contains(&Shape::Varying)
     {
         return Shape::Varying;
     }
     let linear: Vec<_> = operands.iter().filter_map(|shape| shape.linear()).collect();
     let uniform = operands.iter().all(|shape| shape.is_uniform());
-    if let Some(bits) = stride_bits(step.value.ty())
-        && let Some(mut result) = strided(module, step, &linear, width)
+    if let Some(bits) = stride_bits(inst.value.ty())
+        && let Some(mut result) = strided(module, inst, &linear, width)
     {
         if uniform {
             result.pack = Some(0);
@@ -156,12 +156,12 @@ pub(super) fn transfer<'c>(
         return Shape::Linear(result.wrapped(bits));
     }
     let divides = matches!(
-        step.opcode,
+        inst.opcode,
         Opcode::UDiv | Opcode::URem | Opcode::SDiv | Opcode::SRem
     );
     if uniform {
         Shape::UNIFORM
-    } else if divides && !divides_safely(step, operands[1]) {
+    } else if divides && !divides_safely(inst, operands[1]) {
         Shape::Varying
     } else if operands.iter().all(|shape| shape.is_per_pack()) {
         Shape::PER_PACK
@@ -171,10 +171,10 @@ pub(super) fn transfer<'c>(
 }
 
 /// Whether a division cannot trap in idle lanes, given that it does not in some busy one.
-fn divides_safely(step: &Step, divisor: Shape) -> bool {
-    match step.opcode {
+fn divides_safely(inst: &Inst, divisor: Shape) -> bool {
+    match inst.opcode {
         Opcode::UDiv | Opcode::URem => divisor.is_uniform(),
-        _ => step.operands[1]
+        _ => inst.operands[1]
             .value
             .as_i64()
             .is_some_and(|divisor| divisor != -1),
@@ -183,12 +183,12 @@ fn divides_safely(step: &Step, divisor: Shape) -> bool {
 
 fn strided<'c>(
     module: &Module<'c>,
-    step: &Step<'c>,
+    inst: &Inst<'c>,
     operands: &[Linear],
     width: u32,
 ) -> Option<Linear> {
     let left = *operands.first()?;
-    let constant = || step.operands.get(1)?.value.as_i64();
+    let constant = || inst.operands.get(1)?.value.as_i64();
     let same_in_pack = |zeros| Linear {
         lane: 0,
         pack: None,
@@ -199,9 +199,9 @@ fn strided<'c>(
         pack: None,
         zeros,
     };
-    match step.opcode {
+    match inst.opcode {
         Opcode::Add => Some(left.plus(operands[1])),
-        Opcode::Or if step.value.is_disjoint_or() => Some(left.plus(operands[1])),
+        Opcode::Or if inst.value.is_disjoint_or() => Some(left.plus(operands[1])),
         Opcode::Sub => Some(left.plus(operands[1].times(-1))),
         Opcode::Xor if constant() == Some(-1) => Some(Linear {
             zeros: 0,
@@ -210,13 +210,13 @@ fn strided<'c>(
         Opcode::Mul => Some(left.times(constant()?)),
         Opcode::Shl => Some(left.times(1i64.checked_shl(u32::try_from(constant()?).ok()?)?)),
         Opcode::Freeze => Some(Linear { zeros: 0, ..left }),
-        Opcode::Trunc | Opcode::PtrToInt => stride_bits(step.operands[0].value.ty()).map(|_| left),
-        Opcode::IntToPtr => (stride_bits(step.operands[0].value.ty()) == Some(64)).then_some(left),
+        Opcode::Trunc | Opcode::PtrToInt => stride_bits(inst.operands[0].value.ty()).map(|_| left),
+        Opcode::IntToPtr => (stride_bits(inst.operands[0].value.ty()) == Some(64)).then_some(left),
         Opcode::Gep => {
-            let mut indices = step.operands[1..]
+            let mut indices = inst.operands[1..]
                 .iter()
                 .zip(&operands[1..])
-                .zip(gep_scales(module, step.value));
+                .zip(gep_scales(module, inst.value));
             let start = Linear { zeros: 0, ..left };
             indices.try_fold(start, |sum, ((operand, &index), scale)| {
                 let extends = stride_bits(operand.value.ty()) != Some(64);
@@ -235,13 +235,13 @@ fn strided<'c>(
             })
         }
         Opcode::ZExt | Opcode::SExt => {
-            let from = stride_bits(step.operands[0].value.ty())?;
+            let from = stride_bits(inst.operands[0].value.ty())?;
             (left.lane_bits(width)? < from).then(|| same_lanes(left.zeros))
         }
         Opcode::And | Opcode::Or | Opcode::Xor => {
             let (constant, bits) = (constant()?, left.lane_bits(width)?);
             let (low, kept) = ((1 << bits) - 1, left.zeros.min(constant.trailing_zeros()));
-            match step.opcode {
+            match inst.opcode {
                 Opcode::And if constant & low == 0 => {
                     Some(same_in_pack(left.zeros.max(constant.trailing_zeros())))
                 }
@@ -256,7 +256,7 @@ fn strided<'c>(
         }
         Opcode::UDiv | Opcode::URem => {
             let zeros = constant().filter(|&divisor| divisor != 0)?.trailing_zeros();
-            (zeros >= left.lane_bits(width)?).then(|| match step.opcode {
+            (zeros >= left.lane_bits(width)?).then(|| match inst.opcode {
                 Opcode::UDiv => same_in_pack(0),
                 _ => same_lanes(left.zeros.min(zeros)),
             })

@@ -1,11 +1,11 @@
-//! The shape of every value, and where work-items may be waiting while others run each node.
+//! The shape of every value, and where work-items may be waiting while others run each block.
 //!
-//! Work-items that part at a branch are served in the order of [`Flow`]: those at the earliest node
+//! Work-items that part at a branch are served in the order of [`Cfg`]: those at the earliest block
 //! run, and the rest wait. This is partial control-flow linearisation (Moll and Hack, PLDI 2018).
 
 use super::shape::transfer;
 use super::{Linear, Shape};
-use crate::analysis::cfg::{Exit, Flow, NodeId, Operand, Step, StepId};
+use crate::analysis::cfg::{BlockId, Cfg, Exit, Inst, InstId, Operand};
 use aptus_llvm::{Module, Opcode};
 use std::ops::RangeInclusive;
 
@@ -16,107 +16,107 @@ pub(crate) trait Scope {
         (2, 1)
     }
 
-    /// The shape of a step that does not follow from the ordinary rules.
-    fn shape_of(&self, step: &Step, operands: &[Shape]) -> Option<Shape>;
+    /// The shape of an instruction that does not follow from the ordinary rules.
+    fn shape_of(&self, inst: &Inst, operands: &[Shape]) -> Option<Shape>;
 
-    /// A better shape for a varying step, which the scope will confirm as the kernel runs.
-    fn guess(&self, _id: StepId, _so_far: &Analysis) -> Option<Shape> {
+    /// A better shape for a varying instruction, which the scope will confirm as the kernel runs.
+    fn guess(&self, _id: InstId, _so_far: &Analysis) -> Option<Shape> {
         None
     }
 
     /// A better shape, which the scope can prove from facts of its own, and whether those changed.
     /// Like shapes, they may only get worse.
-    fn refine(&self, _id: StepId, shape: Shape, _so_far: &Analysis) -> (Shape, bool) {
+    fn refine(&self, _id: InstId, shape: Shape, _so_far: &Analysis) -> (Shape, bool) {
         (shape, false)
     }
 }
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Waiting {
-    pub(crate) node: NodeId,
+    pub(crate) block: BlockId,
     /// The branch that sent work-items different ways.
-    pub(crate) parted_at: NodeId,
+    pub(crate) parted_at: BlockId,
 }
 
 pub(crate) struct Analysis {
-    /// `None` until the analysis has reached the step.
+    /// `None` until the analysis has reached the instruction.
     shapes: Vec<Option<Shape>>,
     guessed: Vec<bool>,
-    /// For each node, sorted.
+    /// For each block, sorted.
     waiting: Vec<Vec<Waiting>>,
-    /// For each node, whether work-items may wait at it.
+    /// For each block, whether work-items may wait at it.
     deferred: Vec<bool>,
-    /// For each node, whether work-items may come to it while others already wait there.
+    /// For each block, whether work-items may come to it while others already wait there.
     gathers: Vec<bool>,
 }
 
 impl Analysis {
-    pub(crate) fn new<'c>(module: &Module<'c>, flow: &Flow<'c>, scope: &dyn Scope) -> Self {
+    pub(crate) fn new<'c>(module: &Module<'c>, cfg: &Cfg<'c>, scope: &dyn Scope) -> Self {
         let mut analysis = Self {
-            shapes: vec![None; flow.steps.len()],
-            guessed: vec![false; flow.steps.len()],
-            waiting: vec![Vec::new(); flow.nodes.len()],
-            deferred: vec![false; flow.nodes.len()],
-            gathers: vec![false; flow.nodes.len()],
+            shapes: vec![None; cfg.insts.len()],
+            guessed: vec![false; cfg.insts.len()],
+            waiting: vec![Vec::new(); cfg.blocks.len()],
+            deferred: vec![false; cfg.blocks.len()],
+            gathers: vec![false; cfg.blocks.len()],
         };
         // Everything starts at its best and only gets worse, and only loops carry news backwards.
         let mut changed = true;
         while std::mem::take(&mut changed) {
-            for node in 0..flow.nodes.len() {
-                for id in flow.nodes[node].steps.clone() {
-                    let shape = analysis.evaluate(module, flow, scope, id);
+            for block in 0..cfg.blocks.len() {
+                for id in cfg.blocks[block].insts.clone() {
+                    let shape = analysis.evaluate(module, cfg, scope, id);
                     let (shape, is_news) = scope.refine(id, shape, &analysis);
                     changed |= is_news | (analysis.shapes[id].replace(shape) != Some(shape));
                 }
-                changed |= analysis.leave(flow, node);
+                changed |= analysis.leave(cfg, block);
             }
-            changed &= flow.has_loops();
+            changed &= cfg.has_loops();
         }
         analysis
     }
 
     pub(crate) fn shape(&self, operand: Operand) -> Shape {
-        match operand.step {
-            Some(id) => self.step_shape(id),
+        match operand.inst {
+            Some(id) => self.inst_shape(id),
             None => Shape::of_constant(operand.value),
         }
     }
 
-    pub(crate) fn step_shape(&self, id: StepId) -> Shape {
+    pub(crate) fn inst_shape(&self, id: InstId) -> Shape {
         self.shapes[id].expect("a definition comes before its uses")
     }
 
-    /// Whether the step's shape came from [`Scope::guess`].
-    pub(crate) fn is_guessed(&self, id: StepId) -> bool {
+    /// Whether the instruction's shape came from [`Scope::guess`].
+    pub(crate) fn is_guessed(&self, id: InstId) -> bool {
         self.guessed[id]
     }
 
-    /// Where other work-items may be while some run `node`. If nowhere, all run it together.
-    pub(crate) fn waiting(&self, node: NodeId) -> &[Waiting] {
-        &self.waiting[node]
+    /// Where other work-items may be while some run `block`. If nowhere, all run it together.
+    pub(crate) fn waiting(&self, block: BlockId) -> &[Waiting] {
+        &self.waiting[block]
     }
 
-    /// Where others may be that a barrier in `node` would wait for. Those that are bound to panic
+    /// Where others may be that a barrier in `block` would wait for. Those that are bound to panic
     /// end the launch, so nobody waits for them.
-    pub(crate) fn absent(&self, flow: &Flow, node: NodeId) -> Option<Waiting> {
-        let mut waiting = self.waiting(node).iter().copied();
-        waiting.find(|waiting| flow.nodes[waiting.node].can_finish)
+    pub(crate) fn absent(&self, cfg: &Cfg, block: BlockId) -> Option<Waiting> {
+        let mut waiting = self.waiting(block).iter().copied();
+        waiting.find(|waiting| cfg.blocks[waiting.block].can_finish)
     }
 
-    /// Whether work-items may leave the loop of these `nodes` at different turns.
-    pub(crate) fn is_uneven(&self, flow: &Flow, nodes: &RangeInclusive<NodeId>) -> bool {
-        nodes.clone().any(|node| {
-            let exit = flow.nodes[node].exit;
-            self.parts(exit) && exit.successors().iter().any(|next| !nodes.contains(next))
+    /// Whether work-items may leave the loop of these `blocks` at different turns.
+    pub(crate) fn is_uneven(&self, cfg: &Cfg, blocks: &RangeInclusive<BlockId>) -> bool {
+        blocks.clone().any(|block| {
+            let exit = cfg.blocks[block].exit;
+            self.parts(exit) && exit.successors().iter().any(|next| !blocks.contains(next))
         })
     }
 
-    pub(crate) fn is_deferred(&self, node: NodeId) -> bool {
-        self.deferred[node]
+    pub(crate) fn is_deferred(&self, block: BlockId) -> bool {
+        self.deferred[block]
     }
 
-    pub(crate) fn gathers(&self, node: NodeId) -> bool {
-        self.gathers[node]
+    pub(crate) fn gathers(&self, block: BlockId) -> bool {
+        self.gathers[block]
     }
 
     pub(crate) fn parts(&self, exit: Exit) -> bool {
@@ -126,27 +126,27 @@ impl Analysis {
     fn evaluate<'c>(
         &mut self,
         module: &Module<'c>,
-        flow: &Flow<'c>,
+        cfg: &Cfg<'c>,
         scope: &dyn Scope,
-        id: StepId,
+        id: InstId,
     ) -> Shape {
-        let step = &flow.steps[id];
+        let inst = &cfg.insts[id];
         let (width, packs) = scope.extent();
-        let reached = step
+        let reached = inst
             .operands
             .iter()
-            .filter(|operand| operand.step.is_none_or(|id| self.shapes[id].is_some()));
+            .filter(|operand| operand.inst.is_none_or(|id| self.shapes[id].is_some()));
         let operands: Vec<_> = reached.map(|&operand| self.shape(operand)).collect();
-        let mut shape = if step.opcode != Opcode::Phi {
-            (scope.shape_of(step, &operands))
-                .unwrap_or_else(|| transfer(module, step, &operands, width))
-        } else if self.gathers[step.node] && !is_invariant(flow, step) {
+        let mut shape = if inst.opcode != Opcode::Phi {
+            (scope.shape_of(inst, &operands))
+                .unwrap_or_else(|| transfer(module, inst, &operands, width))
+        } else if self.gathers[inst.block] && !is_invariant(cfg, inst) {
             Shape::Varying
         } else {
             let shapes = operands.iter().copied().chain(self.shapes[id]);
             shapes
                 .reduce(Shape::join)
-                .expect("a phi has a value from an earlier node")
+                .expect("a phi has a value from an earlier block")
         };
         let guess = (shape == Shape::Varying)
             .then(|| scope.guess(id, self))
@@ -162,47 +162,52 @@ impl Analysis {
         }
     }
 
-    /// Follows every way out of `node`, and returns whether that showed something new.
-    fn leave(&mut self, flow: &Flow, node: NodeId) -> bool {
-        let exit = flow.nodes[node].exit;
+    /// Follows every way out of `block`, and returns whether that showed something new.
+    fn leave(&mut self, cfg: &Cfg, block: BlockId) -> bool {
+        let exit = cfg.blocks[block].exit;
         let successors = exit.successors();
         let mut changed = false;
         for &next in &successors {
-            if self.waiting[node]
+            if self.waiting[block]
                 .iter()
-                .any(|waiting| waiting.node == next)
+                .any(|waiting| waiting.block == next)
             {
                 changed |= !std::mem::replace(&mut self.gathers[next], true);
             }
         }
         if self.parts(exit) {
-            changed |= self.serve(node, &successors, node);
+            changed |= self.serve(block, &successors, block);
         } else {
-            let parted_at = self.waiting[node]
+            let parted_at = self.waiting[block]
                 .first()
-                .map_or(node, |first| first.parted_at);
+                .map_or(block, |first| first.parted_at);
             for next in successors {
-                changed |= self.serve(node, &[next], parted_at);
+                changed |= self.serve(block, &[next], parted_at);
             }
         }
-        // If nobody is at this node, it is skipped.
-        changed | self.serve(node, &[], node)
+        // If nobody is at this block, it is skipped.
+        changed | self.serve(block, &[], block)
     }
 
-    /// Work-items go from `node` to `targets`. The earliest node with any runs next, and the others wait.
-    fn serve(&mut self, node: NodeId, targets: &[NodeId], parted_at: NodeId) -> bool {
-        let arriving = targets.iter().map(|&node| Waiting { node, parted_at });
-        let mut occupied: Vec<_> = self.waiting[node].iter().copied().chain(arriving).collect();
-        occupied.sort_by_key(|waiting| waiting.node);
-        occupied.dedup_by_key(|waiting| waiting.node);
+    /// Work-items go from `block` to `targets`. The earliest block with any runs next, and the others wait.
+    fn serve(&mut self, block: BlockId, targets: &[BlockId], parted_at: BlockId) -> bool {
+        let arriving = targets.iter().map(|&block| Waiting { block, parted_at });
+        let mut occupied: Vec<_> = self.waiting[block]
+            .iter()
+            .copied()
+            .chain(arriving)
+            .collect();
+        occupied.sort_by_key(|waiting| waiting.block);
+        occupied.dedup_by_key(|waiting| waiting.block);
         let Some((next, others)) = occupied.split_first() else {
             return false;
         };
-        let (known, mut changed) = (&mut self.waiting[next.node], false);
+        let (known, mut changed) = (&mut self.waiting[next.block], false);
         for &other in others {
-            if let Err(position) = known.binary_search_by_key(&other.node, |waiting| waiting.node) {
+            if let Err(position) = known.binary_search_by_key(&other.block, |waiting| waiting.block)
+            {
                 known.insert(position, other);
-                self.deferred[other.node] = true;
+                self.deferred[other.block] = true;
                 changed = true;
             }
         }
@@ -211,10 +216,10 @@ impl Analysis {
 }
 
 /// Whether a phi gives one value, whichever way and however late a work-item comes to it.
-fn is_invariant(flow: &Flow, phi: &Step) -> bool {
+fn is_invariant(cfg: &Cfg, phi: &Inst) -> bool {
     let first = phi.operands[0];
-    let outside_loops = |id: StepId| flow.nodes[flow.steps[id].node].loop_header.is_none();
-    first.step.is_none_or(outside_loops)
+    let outside_loops = |id: InstId| cfg.blocks[cfg.insts[id].block].loop_header.is_none();
+    first.inst.is_none_or(outside_loops)
         && phi
             .operands
             .iter()

@@ -11,7 +11,7 @@
 
 use super::bits::{Bit, Bits, Sign};
 use super::{Analysis, Meeting, Scope, Shape};
-use crate::analysis::cfg::{Callee, Flow, Operand, Step, StepId};
+use crate::analysis::cfg::{Callee, Cfg, Inst, InstId, Operand};
 use aptus_core::requirements::Extents;
 use aptus_core::symbols::{Coordinate, Intrinsic};
 use aptus_llvm::{IntPredicate, Opcode, Type, TypeKind};
@@ -86,25 +86,25 @@ fn any_size() -> Bits {
 /// The work-items of a sub-group of one size.
 pub(super) struct SubGroupScope<'a, 'c> {
     meeting: &'a Meeting<'a>,
-    flow: &'a Flow<'c>,
+    cfg: &'a Cfg<'c>,
     geometry: Geometry,
-    /// For each step that has a [`width`], once the analysis has reached it.
+    /// For each instruction that has a [`width`], once the analysis has reached it.
     bits: RefCell<Vec<Option<Bits>>>,
 }
 
 impl<'a, 'c> SubGroupScope<'a, 'c> {
-    pub(super) fn new(meeting: &'a Meeting<'a>, flow: &'a Flow<'c>, geometry: Geometry) -> Self {
+    pub(super) fn new(meeting: &'a Meeting<'a>, cfg: &'a Cfg<'c>, geometry: Geometry) -> Self {
         Self {
             meeting,
-            flow,
+            cfg,
             geometry,
-            bits: RefCell::new(vec![None; flow.steps.len()]),
+            bits: RefCell::new(vec![None; cfg.insts.len()]),
         }
     }
 
     /// `None` if the operand has no [`width`], or the analysis has not reached it.
     fn bits_of(&self, operand: Operand) -> Option<Bits> {
-        if let Some(id) = operand.step {
+        if let Some(id) = operand.inst {
             return self.bits.borrow()[id].clone();
         }
         let width = width(operand.value.ty())?;
@@ -114,30 +114,30 @@ impl<'a, 'c> SubGroupScope<'a, 'c> {
         })
     }
 
-    /// `None` if no rule covers the step.
-    fn evaluate(&self, id: StepId, width: usize, so_far: &Analysis) -> Option<Bits> {
-        let step = &self.flow.steps[id];
-        let operands = step.operands.iter().map(|&operand| self.bits_of(operand));
-        match step.callee {
+    /// `None` if no rule covers the instruction.
+    fn evaluate(&self, id: InstId, width: usize, so_far: &Analysis) -> Option<Bits> {
+        let inst = &self.cfg.insts[id];
+        let operands = inst.operands.iter().map(|&operand| self.bits_of(operand));
+        match inst.callee {
             Callee::Aptus(intrinsic) => self.geometry.id(intrinsic),
-            _ if step.opcode != Opcode::Phi => {
-                transfer(step, &operands.collect::<Option<Vec<_>>>()?, width)
+            _ if inst.opcode != Opcode::Phi => {
+                transfer(inst, &operands.collect::<Option<Vec<_>>>()?, width)
             }
             // Lanes that come by different ways, or at different turns, bring unrelated values.
-            _ if so_far.gathers(step.node) => None,
+            _ if so_far.gathers(inst.block) => None,
             _ => operands.flatten().reduce(|one, other| one.join(&other)),
         }
     }
 }
 
 impl Scope for SubGroupScope<'_, '_> {
-    fn shape_of(&self, step: &Step, operands: &[Shape]) -> Option<Shape> {
-        self.meeting.shape_of(step, operands)
+    fn shape_of(&self, inst: &Inst, operands: &[Shape]) -> Option<Shape> {
+        self.meeting.shape_of(inst, operands)
     }
 
-    fn refine(&self, id: StepId, shape: Shape, so_far: &Analysis) -> (Shape, bool) {
-        let step = &self.flow.steps[id];
-        let Some(width) = width(step.value.ty()) else {
+    fn refine(&self, id: InstId, shape: Shape, so_far: &Analysis) -> (Shape, bool) {
+        let inst = &self.cfg.insts[id];
+        let Some(width) = width(inst.value.ty()) else {
             return (shape, false);
         };
         let mut bits =
@@ -146,7 +146,7 @@ impl Scope for SubGroupScope<'_, '_> {
             bits = bits.assume_uniform();
         }
         let known = &mut self.bits.borrow_mut()[id];
-        if let Some(known) = known.as_ref().filter(|_| step.opcode == Opcode::Phi) {
+        if let Some(known) = known.as_ref().filter(|_| inst.opcode == Opcode::Phi) {
             bits = known.widen(&bits);
         }
         let shape = match bits.is_uniform() {
@@ -171,15 +171,15 @@ fn width(ty: Type) -> Option<usize> {
     }
 }
 
-/// The bits of a step other than a phi, if a rule covers it.
-fn transfer(step: &Step, operands: &[Bits], width: usize) -> Option<Bits> {
+/// The bits of an instruction other than a phi, if a rule covers it.
+fn transfer(inst: &Inst, operands: &[Bits], width: usize) -> Option<Bits> {
     use Opcode::*;
     use Sign::{Signed, Unsigned};
-    Some(match (step.opcode, operands) {
+    Some(match (inst.opcode, operands) {
         (Freeze, [a]) => a.clone(),
         (Trunc | ZExt, [a]) => a.resize(width, Unsigned),
         (SExt, [a]) => a.resize(width, Signed),
-        (ExtractValue, [checked]) => match step.value.indices()[..] {
+        (ExtractValue, [checked]) => match inst.value.indices()[..] {
             [0] => checked.resize(width, Unsigned),
             _ => Bits::all(checked.top(), 1),
         },
@@ -194,9 +194,9 @@ fn transfer(step: &Step, operands: &[Bits], width: usize) -> Option<Bits> {
         (Shl, [a, b]) => a.shift_left(b),
         (LShr, [a, b]) => a.shift_right(b, Unsigned),
         (AShr, [a, b]) => a.shift_right(b, Signed),
-        (ICmp, [a, b]) => Bits::all(compare(step.value.int_predicate(), a, b)?, 1),
+        (ICmp, [a, b]) => Bits::all(compare(inst.value.int_predicate(), a, b)?, 1),
         (Select, [condition, a, b]) => condition.select(a, b),
-        (Call, [a, b]) => intrinsic(step.llvm_intrinsic()?, a, b)?,
+        (Call, [a, b]) => intrinsic(inst.llvm_intrinsic()?, a, b)?,
         _ => return None,
     })
 }

@@ -2,7 +2,7 @@
 
 use super::Source;
 use super::gang::{Form, Layout, butterfly, has_vector_form, layout};
-use crate::analysis::cfg::{Callee, NodeId, Step, StepId};
+use crate::analysis::cfg::{BlockId, Callee, Inst, InstId};
 use crate::analysis::uniformity::Shape;
 use aptus_core::record::CpuIsa;
 use aptus_core::symbols::Intrinsic;
@@ -25,30 +25,30 @@ pub(super) struct Costs {
 }
 
 pub(super) fn costs(source: &Source, form: &Form) -> Costs {
-    let (flow, width) = (&source.flow, form.gang.width);
-    let (often, mut idle) = (flow.frequencies(), vec![1.0; flow.nodes.len()]);
-    for nodes in flow.loops() {
-        let is_uneven = form.analysis.is_uneven(flow, &nodes);
-        idle[nodes].fill(if is_uneven { UNEVEN_LOOP } else { 1.0 });
+    let (cfg, width) = (&source.cfg, form.gang.width);
+    let (often, mut idle) = (cfg.frequencies(), vec![1.0; cfg.blocks.len()]);
+    for blocks in cfg.loops() {
+        let is_uneven = form.analysis.is_uneven(cfg, &blocks);
+        idle[blocks].fill(if is_uneven { UNEVEN_LOOP } else { 1.0 });
     }
-    let rare = rare_nodes(source);
+    let rare = rare_blocks(source);
     let (mut size, mut scalar, mut vector, mut gathering) = (0, 0.0, 0.0, 0.0);
-    for (id, step) in flow.steps.iter().enumerate() {
-        let often = if rare[step.node] {
+    for (id, inst) in cfg.insts.iter().enumerate() {
+        let often = if rare[inst.block] {
             RARE
         } else {
-            often[step.node]
+            often[inst.block]
         };
-        let (count, by_lane) = match form.analysis.step_shape(id) {
-            _ if step.opcode == Opcode::Phi => (0, false),
+        let (count, by_lane) = match form.analysis.inst_shape(id) {
+            _ if inst.opcode == Opcode::Phi => (0, false),
             Shape::Linear(_) => (1, false),
             Shape::Varying => instructions(source, form, id),
         };
         size += count as usize;
-        scalar += often * (width * scalar_instructions(step)) as f32;
-        vector += often * idle[step.node] * count as f32;
+        scalar += often * (width * scalar_instructions(inst)) as f32;
+        vector += often * idle[inst.block] * count as f32;
         gathering += if by_lane {
-            often * idle[step.node] * count as f32
+            often * idle[inst.block] * count as f32
         } else {
             0.0
         };
@@ -62,12 +62,12 @@ pub(super) fn costs(source: &Source, form: &Form) -> Costs {
     }
 }
 
-/// The nodes that work-items come to only through a branch that they seldom take.
-fn rare_nodes(source: &Source) -> Vec<bool> {
+/// The blocks that work-items come to only through a branch that they seldom take.
+fn rare_blocks(source: &Source) -> Vec<bool> {
     let mut rare: Vec<bool> = Vec::new();
-    for (id, node) in source.flow.nodes.iter().enumerate() {
-        let mut earlier = node.predecessors.iter().filter(|&&from| from < id);
-        rare.push(id > 0 && (source.flow.is_rare(id) || earlier.all(|&from| rare[from])));
+    for (id, block) in source.cfg.blocks.iter().enumerate() {
+        let mut earlier = block.predecessors.iter().filter(|&&from| from < id);
+        rare.push(id > 0 && (source.cfg.is_rare(id) || earlier.all(|&from| rare[from])));
     }
     rare
 }
@@ -84,49 +84,49 @@ fn registers(source: &Source, form: &Form, bits: u32) -> u32 {
     (bits.max(32) * form.gang.width).div_ceil(32 * source.isa.width)
 }
 
-fn scalar_instructions(step: &Step) -> u32 {
-    match step.opcode {
+fn scalar_instructions(inst: &Inst) -> u32 {
+    match inst.opcode {
         Opcode::Phi | Opcode::Gep | Opcode::ZExt | Opcode::Trunc => 0,
         Opcode::UDiv | Opcode::SDiv | Opcode::URem | Opcode::SRem | Opcode::AtomicRmw => 4,
-        _ => lane_bits(step.value.ty()).div_ceil(64).max(1),
+        _ => lane_bits(inst.value.ty()).div_ceil(64).max(1),
     }
 }
 
-/// The instructions for a pack of a varying step, and whether they deal with one lane after another.
-fn instructions(source: &Source, form: &Form, id: StepId) -> (u32, bool) {
+/// The instructions for a pack of a varying instruction, and whether they deal with one lane after another.
+fn instructions(source: &Source, form: &Form, id: InstId) -> (u32, bool) {
     use Opcode::*;
-    let (isa, step) = (source.isa, &source.flow.steps[id]);
-    let operands = step.operands.iter().map(|operand| operand.value.ty());
+    let (isa, inst) = (source.isa, &source.cfg.insts[id]);
+    let operands = inst.operands.iter().map(|operand| operand.value.ty());
     let values = operands
-        .chain([step.value.ty()])
+        .chain([inst.value.ty()])
         .filter(|ty| !matches!(ty.kind(), TypeKind::Pointer { .. }));
     let widest = values.map(lane_bits).max().unwrap_or(64);
     let each_lane = |count: u32| (count * form.gang.width, true);
     let each_register = |count: u32| (count * registers(source, form, widest), false);
-    if let Some(position) = step.address_index() {
-        return match layout(source, id, form.analysis.shape(step.operands[position])) {
+    if let Some(position) = inst.address_index() {
+        return match layout(source, id, form.analysis.shape(inst.operands[position])) {
             Some(Layout::Strided { stride, fields }) => each_register(
                 (2 * stride.unsigned_abs() as u32 - 1).div_ceil(fields.len().min(2) as u32),
             ),
-            Some(Layout::Scattered) if butterfly(source, form, step).is_some() => each_register(2),
+            Some(Layout::Scattered) if butterfly(source, form, inst).is_some() => each_register(2),
             Some(Layout::Scattered) if isa.predicates && widest >= 32 => {
                 (3 * form.gang.width / 2, true)
             }
             Some(Layout::Scattered) => each_lane(3),
-            None => each_lane(2 + scalar_instructions(step)),
+            None => each_lane(2 + scalar_instructions(inst)),
         };
     }
     let (is_long, is_baseline) = (widest > 32, isa.name == CpuIsa::Sse2);
     let is_linear =
-        |position: usize| form.analysis.shape(step.operands[position]) != Shape::Varying;
+        |position: usize| form.analysis.shape(inst.operands[position]) != Shape::Varying;
     let has_long_integer = |ty: Type| matches!(ty.kind(), TypeKind::Int(33..));
-    match (step.opcode, step.llvm_intrinsic().unwrap_or_default()) {
+    match (inst.opcode, inst.llvm_intrinsic().unwrap_or_default()) {
         _ if widest > 64 => each_lane(4),
 
         (UDiv | SDiv | URem | SRem, _) => each_register(8),
         (UiToFp | SiToFp | FpToUi | FpToSi, _) | (_, "fptosi.sat" | "fptoui.sat") => {
             let is_long =
-                has_long_integer(step.value.ty()) || has_long_integer(step.operands[0].value.ty());
+                has_long_integer(inst.value.ty()) || has_long_integer(inst.operands[0].value.ty());
             if is_long && !isa.converts_long {
                 each_register(5)
             } else {
@@ -139,43 +139,43 @@ fn instructions(source: &Source, form: &Form, id: StepId) -> (u32, bool) {
         (Mul, _) if is_long && !isa.predicates => each_register(6),
         (Shl | LShr | AShr, _) if is_baseline && !is_linear(1) => each_register(6),
         (_, "ctlz" | "cttz" | "ctpop" | "bitreverse") => each_register(8),
-        (Call, _) if step.callee == Callee::Aptus(Intrinsic::Shuffle) => each_register(2),
+        (Call, _) if inst.callee == Callee::Aptus(Intrinsic::Shuffle) => each_register(2),
         (Call, name) if !name.is_empty() && !has_vector_form(name) => each_lane(4),
         _ => each_register(1),
     }
 }
 
 fn pressure(source: &Source, form: &Form, rare: &[bool]) -> u32 {
-    let flow = &source.flow;
-    let loops: Vec<_> = flow.loops().collect();
-    let end_of = |node: NodeId| flow.nodes[node].steps.end;
+    let cfg = &source.cfg;
+    let loops: Vec<_> = cfg.loops().collect();
+    let end_of = |block: BlockId| cfg.blocks[block].insts.end;
     // A value that a loop uses, and does not make, lives through all of the loop.
-    let mut last_use: Vec<StepId> = (0..flow.steps.len()).collect();
-    for (user, step) in flow.steps.iter().enumerate() {
-        for (position, operand) in step.operands.iter().enumerate() {
-            let Some(id) = operand.step else { continue };
-            let (node, at) = step
+    let mut last_use: Vec<InstId> = (0..cfg.insts.len()).collect();
+    for (user, inst) in cfg.insts.iter().enumerate() {
+        for (position, operand) in inst.operands.iter().enumerate() {
+            let Some(id) = operand.inst else { continue };
+            let (block, at) = inst
                 .incoming
                 .get(position)
-                .map_or((step.node, user), |&from| (from, end_of(from)));
+                .map_or((inst.block, user), |&from| (from, end_of(from)));
             let around = loops
                 .iter()
-                .filter(|nodes| nodes.contains(&node) && *nodes.start() > flow.steps[id].node);
+                .filter(|blocks| blocks.contains(&block) && *blocks.start() > cfg.insts[id].block);
             last_use[id] = around
-                .map(|nodes| end_of(*nodes.end()))
-                .fold(last_use[id].max(at), StepId::max);
+                .map(|blocks| end_of(*blocks.end()))
+                .fold(last_use[id].max(at), InstId::max);
         }
     }
-    let (mut freed, mut live, mut most) = (vec![0; flow.steps.len() + 1], 0, 1);
-    for (id, step) in flow.steps.iter().enumerate() {
+    let (mut freed, mut live, mut most) = (vec![0; cfg.insts.len() + 1], 0, 1);
+    for (id, inst) in cfg.insts.iter().enumerate() {
         // An address is used up as soon as it is made.
-        let (bits, is_pointer) = (lane_bits(step.value.ty()), step.opcode == Opcode::Gep);
-        if form.analysis.step_shape(id) == Shape::Varying && bits > 1 && !is_pointer {
+        let (bits, is_pointer) = (lane_bits(inst.value.ty()), inst.opcode == Opcode::Gep);
+        if form.analysis.inst_shape(id) == Shape::Varying && bits > 1 && !is_pointer {
             live += registers(source, form, bits);
             freed[last_use[id]] += registers(source, form, bits);
         }
         let is_hot =
-            !rare[step.node] && (loops.is_empty() || flow.nodes[step.node].loop_header.is_some());
+            !rare[inst.block] && (loops.is_empty() || cfg.blocks[inst.block].loop_header.is_some());
         most = most.max(if is_hot { live } else { 0 });
         live -= freed[id];
     }

@@ -9,7 +9,7 @@ use super::tallies::{TALLY_BYTES, Tally, tallied_params};
 use aptus_core::abi::{GROUP_SCRATCH_PER_CPU_ITEM, LOCAL_ALIGN, LaunchShape, ParamKind, RawArg};
 use aptus_core::record::Machine;
 use aptus_core::symbols::{Coordinate, Intrinsic};
-use aptus_llvm::{Attribute, Block, Builder, IntPredicate, Opcode, Slot, Value};
+use aptus_llvm::{Attribute, BasicBlock, Builder, IntPredicate, Opcode, Slot, Value};
 use std::mem::offset_of;
 
 pub(super) struct Planned<'a, 'c> {
@@ -119,7 +119,7 @@ fn scratch_needs(phases: &[Planned]) -> [u64; 2] {
         .map_or(Machine::Cpu.capabilities().max_work_group_size, u64::from);
     let has_collectives = phases
         .iter()
-        .any(|phase| phase.source.flow.calls(|it| it == Intrinsic::GroupScratch));
+        .any(|phase| phase.source.cfg.calls(|it| it == Intrinsic::GroupScratch));
     let owners = if prepared.private.for_group {
         group
     } else {
@@ -217,7 +217,7 @@ impl<'m, 'c> Walk<'_, 'm, 'c> {
                 ..
             },
         ) = (self.b, &phase.plan);
-        let mut run = |form: &Form, first, retry: Option<Block<'c>>| {
+        let mut run = |form: &Form, first, retry: Option<BasicBlock<'c>>| {
             enter(self, first);
             gang::emit(
                 &phase.source,

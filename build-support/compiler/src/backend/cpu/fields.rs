@@ -1,18 +1,18 @@
 //! Loads and stores of the fields of one struct, which a pack can move together.
 
-use crate::analysis::cfg::{Flow, Operand, Step, StepId};
+use crate::analysis::cfg::{Cfg, Inst, InstId, Operand};
 use crate::analysis::provenance::Origin;
 use crate::analysis::uniformity::gep_scales;
 use aptus_llvm::{Module, Opcode, Ordering, Type, TypeKind, Value};
 
-/// Accesses of one type at constant distances, in one node. The stores of a family can wait for its last.
+/// Accesses of one type at constant distances, in one block. The stores of a family can wait for its last.
 struct Family<'c> {
     opcode: Opcode,
     ty: Type<'c>,
     root: Value<'c>,
     origin: Origin,
     /// With their offsets in bytes.
-    members: Vec<(i64, StepId)>,
+    members: Vec<(i64, InstId)>,
 }
 
 pub(super) struct Fields<'c> {
@@ -20,38 +20,38 @@ pub(super) struct Fields<'c> {
     family_of: Vec<Option<usize>>,
 }
 
-/// Whether a step that touches memory is a load or store that may be merged with its neighbours'.
-pub(super) fn is_plain_access(step: &Step) -> bool {
-    matches!(step.opcode, Opcode::Load | Opcode::Store)
-        && !step.value.is_volatile()
-        && step.value.ordering() == Ordering::NotAtomic
+/// Whether an instruction that touches memory is a load or store that may be merged with its neighbours'.
+pub(super) fn is_plain_access(inst: &Inst) -> bool {
+    matches!(inst.opcode, Opcode::Load | Opcode::Store)
+        && !inst.value.is_volatile()
+        && inst.value.ordering() == Ordering::NotAtomic
 }
 
 /// What a load gives or a store takes.
-pub(super) fn accessed_type<'c>(step: &Step<'c>) -> Type<'c> {
-    if step.opcode == Opcode::Store {
-        step.operands[0].value.ty()
+pub(super) fn accessed_type<'c>(inst: &Inst<'c>) -> Type<'c> {
+    if inst.opcode == Opcode::Store {
+        inst.operands[0].value.ty()
     } else {
-        step.value.ty()
+        inst.value.ty()
     }
 }
 
 impl<'c> Fields<'c> {
-    pub(super) fn new(module: &Module<'c>, flow: &Flow<'c>, origins: &[Origin]) -> Self {
+    pub(super) fn new(module: &Module<'c>, cfg: &Cfg<'c>, origins: &[Origin]) -> Self {
         let mut fields = Self {
             families: Vec::new(),
-            family_of: vec![None; flow.steps.len()],
+            family_of: vec![None; cfg.insts.len()],
         };
-        for node in &flow.nodes {
+        for block in &cfg.blocks {
             let mut open = Vec::new();
-            for (id, step) in node.steps.clone().map(|id| (id, &flow.steps[id])) {
-                match step.address_index() {
-                    Some(position) if is_plain_access(step) => {
-                        let address = step.operands[position];
-                        let (root, offset) = root_of(module, flow, address);
-                        let (ty, origin) = (accessed_type(step), Origin::of(address, origins));
+            for (id, inst) in block.insts.clone().map(|id| (id, &cfg.insts[id])) {
+                match inst.address_index() {
+                    Some(position) if is_plain_access(inst) => {
+                        let address = inst.operands[position];
+                        let (root, offset) = root_of(module, cfg, address);
+                        let (ty, origin) = (accessed_type(inst), Origin::of(address, origins));
                         let alone = Family {
-                            opcode: step.opcode,
+                            opcode: inst.opcode,
                             ty,
                             root,
                             origin,
@@ -59,7 +59,7 @@ impl<'c> Fields<'c> {
                         };
                         fields.join(&mut open, alone, module.size_of(ty));
                     }
-                    None if step.opcode != Opcode::Fence => {}
+                    None if inst.opcode != Opcode::Fence => {}
                     _ => open.clear(),
                 }
             }
@@ -96,10 +96,10 @@ impl<'c> Fields<'c> {
 
     /// The accesses to the same struct as `id`, if each lane has one of `stride` elements of `size` bytes.
     /// They are in program order, with the place of each one's element.
-    pub(super) fn beside(&self, id: StepId, size: i64, stride: i64) -> Vec<(i64, StepId)> {
+    pub(super) fn beside(&self, id: InstId, size: i64, stride: i64) -> Vec<(i64, InstId)> {
         let members = self.family_of[id].map_or(&[][..], |index| &self.families[index].members);
         let lowest = members.iter().map(|member| member.0).min().unwrap_or(0);
-        let fits = |member: &(i64, StepId)| {
+        let fits = |member: &(i64, InstId)| {
             member
                 .0
                 .checked_sub(lowest)
@@ -123,23 +123,23 @@ impl<'c> Fields<'c> {
 }
 
 /// A pointer as another plus a constant.
-fn root_of<'c>(module: &Module<'c>, flow: &Flow<'c>, mut pointer: Operand<'c>) -> (Value<'c>, i64) {
+fn root_of<'c>(module: &Module<'c>, cfg: &Cfg<'c>, mut pointer: Operand<'c>) -> (Value<'c>, i64) {
     let mut offset = 0i64;
-    while let Some(step) = pointer
-        .step
-        .map(|id| &flow.steps[id])
-        .filter(|step| step.opcode == Opcode::Gep)
+    while let Some(inst) = pointer
+        .inst
+        .map(|id| &cfg.insts[id])
+        .filter(|inst| inst.opcode == Opcode::Gep)
     {
         let (&[base, index], false) = (
-            &step.operands[..],
-            step.value.gep_type().kind() == TypeKind::Struct,
+            &inst.operands[..],
+            inst.value.gep_type().kind() == TypeKind::Struct,
         ) else {
             break;
         };
         let Some(index) = index.value.as_i64() else {
             break;
         };
-        offset = offset.wrapping_add(index.wrapping_mul(gep_scales(module, step.value)[0]));
+        offset = offset.wrapping_add(index.wrapping_mul(gep_scales(module, inst.value)[0]));
         pointer = base;
     }
     (pointer.value, offset)

@@ -1,6 +1,6 @@
 //! Variables and structured control flow for the function under construction.
 
-use aptus_llvm::{Block, Builder, IntPredicate, Type, Value};
+use aptus_llvm::{BasicBlock, Builder, IntPredicate, Type, Value};
 use std::ops::Deref;
 
 /// A builder, with a place for variables. LLVM later turns them into registers.
@@ -65,13 +65,13 @@ impl<'m, 'c> Frame<'m, 'c> {
     }
 
     /// Goes on in `block`, after the current one.
-    pub(super) fn fall_into(&self, block: Block<'c>) {
+    pub(super) fn fall_into(&self, block: BasicBlock<'c>) {
         self.jump(block);
         self.move_to_end(block);
     }
 
     /// Goes on if `condition` holds, as it almost always does.
-    pub(super) fn ensure(&self, condition: Value<'c>, otherwise: Block<'c>) {
+    pub(super) fn ensure(&self, condition: Value<'c>, otherwise: BasicBlock<'c>) {
         if condition.as_u64() == Some(1) {
             return;
         }
@@ -82,7 +82,7 @@ impl<'m, 'c> Frame<'m, 'c> {
     }
 
     /// Goes on if `condition` holds.
-    pub(super) fn continue_if(&self, condition: Value<'c>, otherwise: Block<'c>) {
+    pub(super) fn continue_if(&self, condition: Value<'c>, otherwise: BasicBlock<'c>) {
         let next = self.new_block();
         self.branch(condition, next, otherwise);
         self.move_to_end(next);

@@ -4,7 +4,7 @@
 //! a bound. The fast form of a kernel assumes so and tests each guess with scalar instructions. It
 //! guesses only before it writes what it has read, so a gang that is wrong can start again in the general form.
 
-use crate::analysis::cfg::{Exit, Flow, Step, StepId};
+use crate::analysis::cfg::{Cfg, Exit, Inst, InstId};
 use crate::analysis::uniformity::{Analysis, Linear, Shape};
 use aptus_llvm::{IntPredicate, Opcode, TypeKind, Value};
 
@@ -27,30 +27,30 @@ pub(super) enum Guess {
     Picks(bool),
 }
 
-/// The guess that would keep a varying step linear, in packs of `width` lanes.
+/// The guess that would keep a varying instruction linear, in packs of `width` lanes.
 pub(super) fn guess(
-    flow: &Flow,
+    cfg: &Cfg,
     analysis: &Analysis,
-    id: StepId,
+    id: InstId,
     width: u32,
 ) -> Option<(Guess, Shape)> {
     use {IntPredicate::*, Opcode::*};
-    let step = &flow.steps[id];
+    let inst = &cfg.insts[id];
     if !matches!(
-        step.opcode,
+        inst.opcode,
         ICmp | ZExt | SExt | UDiv | SDiv | URem | SRem | LShr | And | Select | Call
     ) {
         return None;
     }
     let mut shapes = Vec::new();
-    for &operand in &step.operands {
+    for &operand in &inst.operands {
         let fits = matches!(operand.value.ty().kind(), TypeKind::Int(..=64));
         let linear = analysis.shape(operand).linear();
         shapes.push(linear.filter(|linear| fits && linear.lane.unsigned_abs() <= LONGEST_STRIDE)?);
     }
     let moving = shapes.iter().position(|shape| shape.lane != 0)?;
     let alone = shapes.iter().filter(|shape| shape.lane != 0).count() == 1;
-    // What is tested pack by pack says nothing of the step from one pack to the next.
+    // What is tested pack by pack says nothing of the instruction from one pack to the next.
     let one_run = shapes.iter().all(|shape| is_one_run(*shape, width));
     let like = |linear: Linear| {
         Shape::Linear(Linear {
@@ -59,18 +59,18 @@ pub(super) fn guess(
             ..linear
         })
     };
-    let node = &flow.nodes[step.node];
+    let block = &cfg.blocks[inst.block];
 
-    match (step.opcode, step.llvm_intrinsic().unwrap_or_default()) {
+    match (inst.opcode, inst.llvm_intrinsic().unwrap_or_default()) {
         // In a loop, lanes tend to disagree sooner or later. A check has a cheaper test of its own.
         (ICmp, _)
-            if (node.loop_header.is_none() || only_clamps(step)) && !only_checks(flow, id) =>
+            if (block.loop_header.is_none() || only_clamps(inst)) && !only_checks(cfg, id) =>
         {
             Some((Guess::Agree, Shape::UNIFORM))
         }
         (ZExt | SExt, _) => Some((
             Guess::NoWrap {
-                signed: step.opcode == SExt,
+                signed: inst.opcode == SExt,
             },
             like(shapes[0]),
         )),
@@ -78,17 +78,17 @@ pub(super) fn guess(
             if moving == 0 && Shape::Linear(shapes[1]).is_uniform() =>
         {
             let (signed, remainder) = (
-                matches!(step.opcode, SDiv | SRem),
-                matches!(step.opcode, URem | SRem | And),
+                matches!(inst.opcode, SDiv | SRem),
+                matches!(inst.opcode, URem | SRem | And),
             );
-            let likely = match (step.opcode, step.operands[1].value.as_u64()) {
+            let likely = match (inst.opcode, inst.operands[1].value.as_u64()) {
                 (LShr, shift) => shift.is_none_or(|shift| shift >= LEAST_DIVISOR.ilog2().into()),
                 (And, Some(mask)) => mask >= LEAST_DIVISOR - 1 && mask & mask.wrapping_add(1) == 0,
-                (And, None) => step.operands[1].value.is(Add),
+                (And, None) => inst.operands[1].value.is(Add),
                 (_, divisor) => divisor.is_none_or(|divisor| divisor >= LEAST_DIVISOR),
             };
             // A signed division could trap in an idle lane.
-            let safe = !signed || analysis.waiting(step.node).is_empty();
+            let safe = !signed || analysis.waiting(inst.block).is_empty();
             let shape = like(if remainder {
                 shapes[0]
             } else {
@@ -98,8 +98,8 @@ pub(super) fn guess(
         }
         (Select, _)
             if alone
-                && step.operands[0]
-                    .step
+                && inst.operands[0]
+                    .inst
                     .is_some_and(|condition| analysis.is_guessed(condition)) =>
         {
             Some((Guess::Picks(moving == 1), like(shapes[moving])))
@@ -125,13 +125,13 @@ pub(super) fn guess(
 }
 
 /// Whether a comparison is of order, and serves only to choose between integers.
-fn only_clamps(step: &Step) -> bool {
+fn only_clamps(inst: &Inst) -> bool {
     let chooses =
         |user: Value| user.is(Opcode::Select) && matches!(user.ty().kind(), TypeKind::Int(8..));
     !matches!(
-        step.value.int_predicate(),
+        inst.value.int_predicate(),
         IntPredicate::Eq | IntPredicate::Ne
-    ) && step.value.users().into_iter().all(chooses)
+    ) && inst.value.users().into_iter().all(chooses)
 }
 
 /// Whether each pack goes on where the last ended.
@@ -139,9 +139,9 @@ pub(super) fn is_one_run(linear: Linear, width: u32) -> bool {
     linear.pack == linear.lane.checked_mul(width.into())
 }
 
-/// Whether the step's one use is the check that ends its node.
-pub(super) fn only_checks(flow: &Flow, id: StepId) -> bool {
-    let step = &flow.steps[id];
-    matches!(flow.nodes[step.node].exit, Exit::Check { condition, .. } if condition.step == Some(id))
-        && step.value.users().len() == 1
+/// Whether the instruction's one use is the check that ends its block.
+pub(super) fn only_checks(cfg: &Cfg, id: InstId) -> bool {
+    let inst = &cfg.insts[id];
+    matches!(cfg.blocks[inst.block].exit, Exit::Check { condition, .. } if condition.inst == Some(id))
+        && inst.value.users().len() == 1
 }

@@ -13,7 +13,7 @@ mod tallies;
 mod wide_masks;
 
 use super::{Backend, Job, Piece};
-use crate::analysis::cfg::{Flow, Operand, Step};
+use crate::analysis::cfg::{Cfg, Inst, Operand};
 use crate::analysis::provenance::{Origin, origins};
 use crate::error::Error;
 use crate::ir::PortableKernel;
@@ -45,21 +45,21 @@ struct Source<'a, 'c> {
     kernel: &'a PortableKernel,
     prepared: &'a Prepared<'c>,
     isa: &'a Isa,
-    flow: Flow<'c>,
+    cfg: Cfg<'c>,
     origins: Vec<Origin>,
     fields: Fields<'c>,
 }
 
 impl<'c> Source<'_, 'c> {
-    /// The step whose result `operand` is, if it has this opcode.
-    fn made_by(&self, operand: Operand, opcode: Opcode) -> Option<&Step<'c>> {
-        Some(&self.flow.steps[operand.step?]).filter(|step| step.opcode == opcode)
+    /// The instruction whose result `operand` is, if it has this opcode.
+    fn made_by(&self, operand: Operand, opcode: Opcode) -> Option<&Inst<'c>> {
+        Some(&self.cfg.insts[operand.inst?]).filter(|inst| inst.opcode == opcode)
     }
 
-    /// The memory that `step` reads or writes, if it does.
-    fn memory_of(&self, step: &Step) -> Option<Origin> {
+    /// The memory that `inst` reads or writes, if it does.
+    fn memory_of(&self, inst: &Inst) -> Option<Origin> {
         Some(Origin::of(
-            step.operands[step.address_index()?],
+            inst.operands[inst.address_index()?],
             &self.origins,
         ))
     }
@@ -134,15 +134,15 @@ fn vectorise(
         .collect();
     let mut phases = Vec::new();
     for &function in &functions {
-        let flow = Flow::new(module, function);
-        let origins = origins(&flow);
-        let fields = Fields::new(module, &flow, &origins);
+        let cfg = Cfg::new(module, function);
+        let origins = origins(&cfg);
+        let fields = Fields::new(module, &cfg, &origins);
         let source = Source {
             module,
             kernel,
             prepared,
             isa,
-            flow,
+            cfg,
             origins,
             fields,
         };
@@ -152,7 +152,7 @@ fn vectorise(
         });
     }
     let has_scalar_loops =
-        |phase: &Planned| phase.plan.not_vectorised.is_some() && phase.source.flow.has_loops();
+        |phase: &Planned| phase.plan.not_vectorised.is_some() && phase.source.cfg.has_loops();
     let has_scalar_loops = phases.iter().any(has_scalar_loops);
     let code = describe(&phases, entry::define(&phases, entry));
     functions.into_iter().for_each(Function::erase);
@@ -164,7 +164,7 @@ fn describe(phases: &[Planned], scratch: u64) -> CpuCode {
     let goes_back = |(index, phase): (u32, &prepare::Phase)| {
         phase.next.iter().any(|next| (1..=index).contains(next))
     };
-    let has_loops = phases.iter().any(|phase| phase.source.flow.has_loops())
+    let has_loops = phases.iter().any(|phase| phase.source.cfg.has_loops())
         || (0..).zip(&prepared.phases).any(goes_back);
     let reason = phases
         .iter()
@@ -182,7 +182,7 @@ fn describe(phases: &[Planned], scratch: u64) -> CpuCode {
         cost: (!has_loops).then(|| {
             phases
                 .iter()
-                .map(|phase| phase.source.flow.steps.len() as u32)
+                .map(|phase| phase.source.cfg.insts.len() as u32)
                 .sum()
         }),
         not_vectorised: reason.map(|reason| {

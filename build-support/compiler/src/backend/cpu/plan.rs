@@ -4,7 +4,7 @@ use super::Source;
 use super::cost::{Costs, costs};
 use super::gang::{Form, Gang};
 use super::prepare::Tiling;
-use crate::analysis::cfg::{Callee, Exit, Step};
+use crate::analysis::cfg::{Callee, Exit, Inst};
 use crate::error::Error;
 use crate::ir::describe;
 use aptus_core::record::CpuIsa;
@@ -47,7 +47,7 @@ pub(super) fn choose(source: &Source) -> Result<Plan, Error> {
         not_vectorised: Some(reason),
         ..Plan::of(None, Form::new(source, Gang::SCALAR))
     };
-    let needs_lanes = source.flow.calls(|intrinsic| {
+    let needs_lanes = source.cfg.calls(|intrinsic| {
         matches!(
             intrinsic,
             Intrinsic::Shuffle | Intrinsic::Ballot | Intrinsic::SubGroupLane
@@ -85,7 +85,7 @@ pub(super) fn choose(source: &Source) -> Result<Plan, Error> {
         packs(source, &probe, &costs),
         source.isa.masked_from.is_some(),
     );
-    let guesses = (0..source.flow.steps.len()).any(|id| probe.analysis.is_guessed(id));
+    let guesses = (0..source.cfg.insts.len()).any(|id| probe.analysis.is_guessed(id));
 
     if !source.kernel.uses_work_group {
         return Ok(match has_masks {
@@ -143,18 +143,18 @@ fn width(source: &Source) -> u32 {
 /// Whether some comparison follows from the local id alone, as those of a tree reduction do.
 fn decides_by_local_id(source: &Source) -> bool {
     let mut is_fixed: Vec<bool> = Vec::new();
-    source.flow.steps.iter().any(|step| {
-        let fixed = match step.callee {
+    source.cfg.insts.iter().any(|inst| {
+        let fixed = match inst.callee {
             Callee::Aptus(intrinsic) => intrinsic == Intrinsic::LocalLinearId,
-            _ if matches!(step.opcode, Opcode::Phi | Opcode::Load | Opcode::Call) => false,
-            _ => (step.operands.iter()).all(|operand| {
+            _ if matches!(inst.opcode, Opcode::Phi | Opcode::Load | Opcode::Call) => false,
+            _ => (inst.operands.iter()).all(|operand| {
                 operand
-                    .step
+                    .inst
                     .map_or(operand.value.is_constant(), |id| is_fixed[id])
             }),
         };
         is_fixed.push(fixed);
-        fixed && step.opcode == Opcode::ICmp
+        fixed && inst.opcode == Opcode::ICmp
     })
 }
 
@@ -165,32 +165,32 @@ fn composite_type<'c>(source: &Source<'_, 'c>) -> Option<Type<'c>> {
             TypeKind::Vector(..) | TypeKind::Array(..) | TypeKind::Struct
         )
     };
-    source.flow.steps.iter().find_map(|step| match step.opcode {
+    source.cfg.insts.iter().find_map(|inst| match inst.opcode {
         Opcode::CmpXchg => None,
         Opcode::Store | Opcode::ExtractElement | Opcode::BitCast | Opcode::Call
-            if !step.operands.is_empty() =>
+            if !inst.operands.is_empty() =>
         {
-            [step.value.ty(), step.operands[0].value.ty()]
+            [inst.value.ty(), inst.operands[0].value.ty()]
                 .into_iter()
                 .find(is_composite)
         }
-        _ => Some(step.value.ty()).filter(is_composite),
+        _ => Some(inst.value.ty()).filter(is_composite),
     })
 }
 
 /// Why one work-item at a time is better.
 fn reason_against(source: &Source, costs: &Costs, width: u32) -> Option<String> {
-    let (flow, private) = (&source.flow, source.prepared.private.bytes);
-    let in_loop = |node: usize| flow.nodes[node].loop_header.is_some();
+    let (cfg, private) = (&source.cfg, source.prepared.private.bytes);
+    let in_loop = |block: usize| cfg.blocks[block].loop_header.is_some();
     // The baseline is for processors that few still use, so only a clear gain is worth the longer build.
     let (least_gain, most_size) = match source.isa.name {
         CpuIsa::Sse2 => (2.0, MOST_INTERLEAVED_SIZE / 2),
         _ => (1.2, MOST_SIZE),
     };
-    if flow
-        .steps
+    if cfg
+        .insts
         .iter()
-        .any(|step| step.opcode == Opcode::CmpXchg && in_loop(step.node))
+        .any(|inst| inst.opcode == Opcode::CmpXchg && in_loop(inst.block))
     {
         Some(
             "it has a compare-and-swap loop, in which lanes would undo each other's work"
@@ -217,13 +217,13 @@ fn reason_against(source: &Source, costs: &Costs, width: u32) -> Option<String> 
 
 /// Whether packs load single values from local memory, as the rows of a tile do.
 fn shares_loads(source: &Source, probe: &Form) -> bool {
-    let is_single = |&(id, step): &(usize, &Step)| {
-        step.opcode == Opcode::Load && probe.analysis.step_shape(id).is_per_pack()
+    let is_single = |&(id, inst): &(usize, &Inst)| {
+        inst.opcode == Opcode::Load && probe.analysis.inst_shape(id).is_per_pack()
     };
     source.kernel.uses_work_group
         && source
-            .flow
-            .steps
+            .cfg
+            .insts
             .iter()
             .enumerate()
             .filter(is_single)
@@ -233,14 +233,14 @@ fn shares_loads(source: &Source, probe: &Form) -> bool {
 
 /// Several packs in flight hide the latency of each, as long as their values nearly fit the registers.
 fn packs(source: &Source, probe: &Form, costs: &Costs) -> u32 {
-    let (flow, isa) = (&source.flow, source.isa);
-    let branches = flow
-        .nodes
+    let (cfg, isa) = (&source.cfg, source.isa);
+    let branches = cfg
+        .blocks
         .iter()
-        .any(|node| matches!(node.exit, Exit::Branch { .. }) && probe.analysis.parts(node.exit));
+        .any(|block| matches!(block.exit, Exit::Branch { .. }) && probe.analysis.parts(block.exit));
     let is_tile = shares_loads(source, probe) && !branches;
-    let is_long_chain = !flow.has_loops() && costs.size > 30 && !is_tile;
-    let useful = match flow.has_loops() {
+    let is_long_chain = !cfg.has_loops() && costs.size > 30 && !is_tile;
+    let useful = match cfg.has_loops() {
         true if costs.gathering > 0.5 => 2,
         false if costs.gathering > 0.5 => 1,
         _ if is_tile => 8,

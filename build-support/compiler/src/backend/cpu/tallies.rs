@@ -3,7 +3,7 @@
 
 use super::Source;
 use super::frame::Frame;
-use crate::analysis::cfg::Step;
+use crate::analysis::cfg::Inst;
 use crate::analysis::provenance::Origin;
 use aptus_core::abi::ParamKind;
 use aptus_llvm::{AtomicOp, IntPredicate, Opcode, Ordering, Type, Value};
@@ -18,16 +18,16 @@ pub(super) fn tallied_params(phases: &[&Source]) -> Vec<usize> {
     let Source { kernel, module, .. } = phases[0];
     let mut counts = vec![Some(0); kernel.params.len()];
     for source in phases {
-        for step in &source.flow.steps {
-            let origin = source.memory_of(step);
-            if origin == Some(Origin::Unknown) || orders_memory(step) {
+        for inst in &source.cfg.insts {
+            let origin = source.memory_of(inst);
+            if origin == Some(Origin::Unknown) || orders_memory(inst) {
                 return Vec::new();
             }
             if let Some(Origin::Param(index)) = origin {
-                let only_adds = step.opcode == Opcode::AtomicRmw
-                    && matches!(step.value.atomic_op(), AtomicOp::Add | AtomicOp::Sub)
-                    && !step.value.is_used()
-                    && module.size_of(step.value.ty()) == kernel.params[index].size;
+                let only_adds = inst.opcode == Opcode::AtomicRmw
+                    && matches!(inst.value.atomic_op(), AtomicOp::Add | AtomicOp::Sub)
+                    && !inst.value.is_used()
+                    && module.size_of(inst.value.ty()) == kernel.params[index].size;
                 counts[index] = counts[index].filter(|_| only_adds).map(|count| count + 1);
             }
         }
@@ -37,12 +37,12 @@ pub(super) fn tallied_params(phases: &[&Source]) -> Vec<usize> {
         .collect()
 }
 
-/// Whether other threads could learn from this step that earlier ones have happened.
-fn orders_memory(step: &Step) -> bool {
-    match step.opcode {
+/// Whether other threads could learn from this instruction that earlier ones have happened.
+fn orders_memory(inst: &Inst) -> bool {
+    match inst.opcode {
         Opcode::Fence | Opcode::CmpXchg => true,
         Opcode::Load | Opcode::Store | Opcode::AtomicRmw => !matches!(
-            step.value.ordering(),
+            inst.value.ordering(),
             Ordering::NotAtomic | Ordering::Relaxed
         ),
         _ => false,

@@ -1,8 +1,8 @@
 //! Emits a kernel's control flow for the one or more work-items of a thread.
 //!
-//! Where the work-items are sure to be at the same node, their steps are interleaved, and a step
+//! Where the work-items are sure to be at the same block, their instructions are interleaved, and an instruction
 //! that gives all the same value is emitted once. Where they may part, each in turn runs its own
-//! copy of the nodes up to the one at which they meet again.
+//! copy of the blocks up to the one at which they meet again.
 //!
 //! Phis, and values that leave such a copy, go through stack slots, which LLVM then removes.
 
@@ -10,9 +10,9 @@ use super::coarse::Coarsening;
 use super::entry::Entry;
 use super::place::Place;
 use super::straighten::is_check;
-use super::{Kernel, step};
-use crate::analysis::cfg::{Exit, NodeId, Operand, Step, StepId};
-use aptus_llvm::{Block, Builder, IntPredicate, Opcode, TypeKind, Value};
+use super::{Kernel, inst};
+use crate::analysis::cfg::{BlockId, Exit, Inst, InstId, Operand};
+use aptus_llvm::{BasicBlock, Builder, IntPredicate, Opcode, TypeKind, Value};
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -22,7 +22,7 @@ pub(super) struct Team<'a, 'c> {
     pub(super) coarsening: &'a Coarsening,
     pub(super) places: Vec<Place<'c>>,
     /// Where to go, with nothing done, if a guess is wrong.
-    pub(super) retreat: Block<'c>,
+    pub(super) retreat: BasicBlock<'c>,
 }
 
 /// Runs the work-item at `place`, and leaves the builder where it has finished.
@@ -41,20 +41,20 @@ struct Body<'a, 'c> {
     kernel: &'a Kernel<'a, 'c>,
     places: &'a [Place<'c>],
     team: Option<&'a Team<'a, 'c>>,
-    /// The block of each node that the work-items run together.
-    blocks: Vec<Option<Block<'c>>>,
-    /// The latest value of a step for a work-item.
-    values: HashMap<(StepId, usize), Value<'c>>,
-    slots: HashMap<(StepId, usize), Value<'c>>,
+    /// The block of each block that the work-items run together.
+    basic_blocks: Vec<Option<BasicBlock<'c>>>,
+    /// The latest value of an instruction for a work-item.
+    values: HashMap<(InstId, usize), Value<'c>>,
+    slots: HashMap<(InstId, usize), Value<'c>>,
 }
 
-/// One work-item's copy of the nodes that it runs alone.
+/// One work-item's copy of the blocks that it runs alone.
 struct Solo<'c> {
     item: usize,
-    blocks: HashMap<NodeId, Block<'c>>,
-    pending: Vec<NodeId>,
+    basic_blocks: HashMap<BlockId, BasicBlock<'c>>,
+    pending: Vec<BlockId>,
     /// The start of the next work-item's turn, unless this is the last.
-    next_turn: Option<Block<'c>>,
+    next_turn: Option<BasicBlock<'c>>,
 }
 
 impl<'a, 'c> Body<'a, 'c> {
@@ -64,9 +64,9 @@ impl<'a, 'c> Body<'a, 'c> {
         team: Option<&'a Team<'a, 'c>>,
     ) -> Self {
         let (builder, kernel) = (&entry.builder, entry.kernel);
-        let is_together = |node| team.is_none_or(|team| team.coarsening.is_together(node));
-        let blocks = (0..kernel.flow.nodes.len())
-            .map(|node| is_together(node).then(|| builder.new_block()))
+        let is_together = |block| team.is_none_or(|team| team.coarsening.is_together(block));
+        let basic_blocks = (0..kernel.cfg.blocks.len())
+            .map(|block| is_together(block).then(|| builder.new_block()))
             .collect();
         Self {
             entry,
@@ -74,7 +74,7 @@ impl<'a, 'c> Body<'a, 'c> {
             kernel,
             places,
             team,
-            blocks,
+            basic_blocks,
             values: HashMap::new(),
             slots: HashMap::new(),
         }
@@ -82,16 +82,19 @@ impl<'a, 'c> Body<'a, 'c> {
 
     fn emit(mut self) {
         self.builder
-            .jump(self.blocks[0].expect("work-items start together"));
-        for (id, node) in self.kernel.flow.nodes.iter().enumerate() {
-            let Some(block) = self.blocks[id] else {
+            .jump(self.basic_blocks[0].expect("work-items start together"));
+        for (id, block) in self.kernel.cfg.blocks.iter().enumerate() {
+            let Some(basic_block) = self.basic_blocks[id] else {
                 continue;
             };
-            self.builder.move_to_end(block);
-            node.steps.clone().for_each(|step| self.step_together(step));
+            self.builder.move_to_end(basic_block);
+            block
+                .insts
+                .clone()
+                .for_each(|inst| self.inst_together(inst));
             if self
                 .team
-                .is_some_and(|team| team.coarsening.parts(node.exit))
+                .is_some_and(|team| team.coarsening.parts(block.exit))
             {
                 self.in_turns(|body, solo| body.leave(id, Some(solo)));
             } else {
@@ -100,21 +103,21 @@ impl<'a, 'c> Body<'a, 'c> {
         }
     }
 
-    /// Whether the work-items have one value for the step, where they are together.
-    fn is_shared(&self, id: StepId) -> bool {
-        let is_together = self.blocks[self.kernel.flow.steps[id].node].is_some();
+    /// Whether the work-items have one value for the instruction, where they are together.
+    fn is_shared(&self, id: InstId) -> bool {
+        let is_together = self.basic_blocks[self.kernel.cfg.insts[id].block].is_some();
         is_together && self.team.is_none_or(|team| team.coarsening.is_uniform(id))
     }
 
-    fn step_together(&mut self, id: StepId) {
-        if self.check_step(id, 0..self.places.len()) {
+    fn inst_together(&mut self, id: InstId) {
+        if self.check_inst(id, 0..self.places.len()) {
             return;
         }
-        let step = &self.kernel.flow.steps[id];
+        let inst = &self.kernel.cfg.insts[id];
         let guessing = self.team.filter(|team| team.coarsening.is_guessed(id));
-        let once = self.is_shared(id) && guessing.is_none() && !acts_for_each_item(step);
+        let once = self.is_shared(id) && guessing.is_none() && !acts_for_each_item(inst);
         let count = if once { 1 } else { self.places.len() };
-        let mut values: Vec<_> = (0..count).map(|item| self.step(id, item)).collect();
+        let mut values: Vec<_> = (0..count).map(|item| self.inst(id, item)).collect();
         if let Some(team) = guessing {
             values = vec![self.confirm_equal(&values, team.retreat)];
         }
@@ -125,7 +128,7 @@ impl<'a, 'c> Body<'a, 'c> {
     }
 
     /// Goes on if all `conditions` are equal, and returns that value.
-    fn confirm_equal(&self, conditions: &[Value<'c>], otherwise: Block<'c>) -> Value<'c> {
+    fn confirm_equal(&self, conditions: &[Value<'c>], otherwise: BasicBlock<'c>) -> Value<'c> {
         let builder = self.builder;
         let conditions: Vec<_> = conditions
             .iter()
@@ -148,46 +151,46 @@ impl<'a, 'c> Body<'a, 'c> {
         result.expect("a thread has a work-item")
     }
 
-    fn step(&mut self, id: StepId, item: usize) -> Value<'c> {
-        let step = &self.kernel.flow.steps[id];
-        if step.opcode == Opcode::Phi {
+    fn inst(&mut self, id: InstId, item: usize) -> Value<'c> {
+        let inst = &self.kernel.cfg.insts[id];
+        if inst.opcode == Opcode::Phi {
             return self.load(id, item);
         }
-        let operands: Vec<_> = step
+        let operands: Vec<_> = inst
             .operands
             .iter()
-            .map(|&operand| self.value(operand, item, step.node))
+            .map(|&operand| self.value(operand, item, inst.block))
             .collect();
-        if step.opcode == Opcode::Alloca {
-            return self.entry.on_stack().copy(step.value, |size| size);
+        if inst.opcode == Opcode::Alloca {
+            return self.entry.on_stack().copy(inst.value, |size| size);
         }
-        step::emit(self.entry, step, operands, &self.places[item])
+        inst::emit(self.entry, inst, operands, &self.places[item])
     }
 
-    /// What `operand` is for a work-item that is in `node`.
-    fn value(&mut self, operand: Operand<'c>, item: usize, node: NodeId) -> Value<'c> {
-        let Some(id) = operand.step else {
+    /// What `operand` is for a work-item that is in `block`.
+    fn value(&mut self, operand: Operand<'c>, item: usize, block: BlockId) -> Value<'c> {
+        let Some(id) = operand.inst else {
             return self.entry.param(operand.value).unwrap_or(operand.value);
         };
-        let home = self.kernel.flow.steps[id].node;
-        if home == node || self.blocks[home].is_some() {
+        let home = self.kernel.cfg.insts[id].block;
+        if home == block || self.basic_blocks[home].is_some() {
             self.values[&(id, item)]
         } else {
             self.load(id, item)
         }
     }
 
-    fn slot(&mut self, id: StepId, item: usize) -> Value<'c> {
-        let ty = self.kernel.flow.steps[id].value.ty();
+    fn slot(&mut self, id: InstId, item: usize) -> Value<'c> {
+        let ty = self.kernel.cfg.insts[id].value.ty();
         *self
             .slots
             .entry((id, item))
             .or_insert_with(|| self.entry.on_stack().alloca(ty))
     }
 
-    fn load(&mut self, id: StepId, item: usize) -> Value<'c> {
+    fn load(&mut self, id: InstId, item: usize) -> Value<'c> {
         self.builder
-            .load(self.kernel.flow.steps[id].value.ty(), self.slot(id, item))
+            .load(self.kernel.cfg.insts[id].value.ty(), self.slot(id, item))
     }
 
     /// Has each work-item in turn do `start`, and then run alone until it meets the others.
@@ -196,18 +199,18 @@ impl<'a, 'c> Body<'a, 'c> {
             let next_turn = (item + 1 < self.places.len()).then(|| self.builder.new_block());
             let mut solo = Solo {
                 item,
-                blocks: HashMap::new(),
+                basic_blocks: HashMap::new(),
                 pending: Vec::new(),
                 next_turn,
             };
             start(self, &mut solo);
-            while let Some(node) = solo.pending.pop() {
-                self.builder.move_to_end(solo.blocks[&node]);
-                self.kernel.flow.nodes[node]
-                    .steps
+            while let Some(block) = solo.pending.pop() {
+                self.builder.move_to_end(solo.basic_blocks[&block]);
+                self.kernel.cfg.blocks[block]
+                    .insts
                     .clone()
-                    .for_each(|id| self.step_alone(id, item));
-                self.leave(node, Some(&mut solo));
+                    .for_each(|id| self.inst_alone(id, item));
+                self.leave(block, Some(&mut solo));
             }
             if let Some(next_turn) = next_turn {
                 self.builder.move_to_end(next_turn);
@@ -215,25 +218,25 @@ impl<'a, 'c> Body<'a, 'c> {
         }
     }
 
-    fn step_alone(&mut self, id: StepId, item: usize) {
-        if self.check_step(id, item..item + 1) {
+    fn inst_alone(&mut self, id: InstId, item: usize) {
+        if self.check_inst(id, item..item + 1) {
             return;
         }
-        let value = self.step(id, item);
+        let value = self.inst(id, item);
         self.values.insert((id, item), value);
-        if value.ty().kind() != TypeKind::Void && self.kernel.flow.steps[id].opcode != Opcode::Phi {
+        if value.ty().kind() != TypeKind::Void && self.kernel.cfg.insts[id].opcode != Opcode::Phi {
             self.builder.store(value, self.slot(id, item));
         }
     }
 
-    /// Ends `node` for one work-item, or for all if they go the same way.
-    fn leave(&mut self, node: NodeId, mut solo: Option<&mut Solo<'c>>) {
+    /// Ends `block` for one work-item, or for all if they go the same way.
+    fn leave(&mut self, block: BlockId, mut solo: Option<&mut Solo<'c>>) {
         let (builder, items) = (self.builder, self.items(solo.as_deref()));
-        if self.kernel.may_wait[node] {
+        if self.kernel.may_wait[block] {
             self.entry.panics.poll(self.entry);
         }
-        match self.kernel.flow.nodes[node].exit {
-            Exit::Jump(next) | Exit::Barrier(next) => self.go(node, next, solo),
+        match self.kernel.cfg.blocks[block].exit {
+            Exit::Jump(next) | Exit::Barrier(next) => self.go(block, next, solo),
             Exit::Branch {
                 condition,
                 then,
@@ -241,13 +244,13 @@ impl<'a, 'c> Body<'a, 'c> {
             } => {
                 let arms = [then, otherwise].map(|next| (next, builder.new_block()));
                 builder.branch(
-                    self.value(condition, items.start, node),
+                    self.value(condition, items.start, block),
                     arms[0].1,
                     arms[1].1,
                 );
                 for (next, arm) in arms {
                     builder.move_to_end(arm);
-                    self.go(node, next, solo.as_deref_mut());
+                    self.go(block, next, solo.as_deref_mut());
                 }
             }
             Exit::Check {
@@ -256,8 +259,8 @@ impl<'a, 'c> Body<'a, 'c> {
                 site,
                 next,
             } => {
-                self.check(condition, expected, site, node, items);
-                self.go(node, next, solo);
+                self.check(condition, expected, site, block, items);
+                self.go(block, next, solo);
             }
             Exit::Panic(site) => self.entry.panics.raise(self.entry, site),
             Exit::Unreachable => builder.unreachable(),
@@ -271,11 +274,11 @@ impl<'a, 'c> Body<'a, 'c> {
         condition: Operand<'c>,
         expected: bool,
         site: u32,
-        node: NodeId,
+        block: BlockId,
         items: Range<usize>,
     ) {
         let mut each: Vec<_> = items
-            .map(|item| self.value(condition, item, node))
+            .map(|item| self.value(condition, item, block))
             .collect();
         each.dedup();
         let passed = match expected {
@@ -285,49 +288,49 @@ impl<'a, 'c> Body<'a, 'c> {
         self.entry.panics.unless(self.entry, passed, site);
     }
 
-    /// Makes the step's check, if it is one.
-    fn check_step(&mut self, id: StepId, items: Range<usize>) -> bool {
-        let step = &self.kernel.flow.steps[id];
-        if is_check(step) {
-            let site = step.operands[1]
+    /// Makes the instruction's check, if it is one.
+    fn check_inst(&mut self, id: InstId, items: Range<usize>) -> bool {
+        let inst = &self.kernel.cfg.insts[id];
+        if is_check(inst) {
+            let site = inst.operands[1]
                 .value
                 .as_u64()
                 .expect("panic sites are constants");
-            self.check(step.operands[0], true, site as u32, step.node, items);
+            self.check(inst.operands[0], true, site as u32, inst.block, items);
         }
-        is_check(step)
+        is_check(inst)
     }
 
     fn items(&self, solo: Option<&Solo>) -> Range<usize> {
         solo.map_or(0..self.places.len(), |solo| solo.item..solo.item + 1)
     }
 
-    /// Takes the edge from one node to another.
-    fn go(&mut self, from: NodeId, to: NodeId, solo: Option<&mut Solo<'c>>) {
-        if solo.is_none() && self.blocks[to].is_none() {
+    /// Takes the edge from one block to another.
+    fn go(&mut self, from: BlockId, to: BlockId, solo: Option<&mut Solo<'c>>) {
+        if solo.is_none() && self.basic_blocks[to].is_none() {
             return self.in_turns(|body, solo| body.go(from, to, Some(solo)));
         }
         self.set_phis(from, to, self.items(solo.as_deref()));
-        let block = match (self.blocks[to], solo) {
+        let basic_block = match (self.basic_blocks[to], solo) {
             (Some(together), solo) => solo.and_then(|solo| solo.next_turn).unwrap_or(together),
-            (None, Some(solo)) => *solo.blocks.entry(to).or_insert_with(|| {
+            (None, Some(solo)) => *solo.basic_blocks.entry(to).or_insert_with(|| {
                 solo.pending.push(to);
                 self.builder.new_block()
             }),
             (None, None) => unreachable!("they take turns"),
         };
-        self.builder.jump(block);
+        self.builder.jump(basic_block);
     }
 
-    fn set_phis(&mut self, from: NodeId, to: NodeId, items: Range<usize>) {
+    fn set_phis(&mut self, from: BlockId, to: BlockId, items: Range<usize>) {
         // One phi may read another, so all are read before any is written.
         let mut writes = Vec::new();
-        for id in self.kernel.flow.phis(to) {
-            let phi = &self.kernel.flow.steps[id];
+        for id in self.kernel.cfg.phis(to) {
+            let phi = &self.kernel.cfg.insts[id];
             let edge = phi
                 .incoming
                 .iter()
-                .position(|&node| node == from)
+                .position(|&block| block == from)
                 .expect("a phi has each edge");
             let end = if self.is_shared(id) { 1 } else { items.end };
             for item in items.start..end {
@@ -343,7 +346,7 @@ impl<'a, 'c> Body<'a, 'c> {
     }
 }
 
-/// Whether a step has an effect that each work-item must have, even with equal operands.
-fn acts_for_each_item(step: &Step) -> bool {
-    step.value.ty().kind() == TypeKind::Void && !step.callee.is_barrier()
+/// Whether an instruction has an effect that each work-item must have, even with equal operands.
+fn acts_for_each_item(inst: &Inst) -> bool {
+    inst.value.ty().kind() == TypeKind::Void && !inst.callee.is_barrier()
 }

@@ -5,7 +5,7 @@
 
 use super::Kernel;
 use super::straighten::{guarded, is_check};
-use crate::analysis::cfg::{Callee, Exit, Flow, NodeId, Step, StepId};
+use crate::analysis::cfg::{BlockId, Callee, Cfg, Exit, Inst, InstId};
 use crate::analysis::uniformity::{Analysis, Scope, Shape};
 use crate::ir::intrinsics::{Variance, properties};
 use aptus_core::abi::ParamKind;
@@ -13,7 +13,7 @@ use aptus_core::cuda::{FREE_BLOCK, WARP};
 use aptus_llvm::{Module, Opcode, Ordering, TypeKind};
 use std::collections::HashSet;
 
-/// The most steps that the coarse form may have.
+/// The most instructions that the coarse form may have.
 const MOST_STEPS: usize = 3000;
 
 /// The most registers that the values of a thread's work-items may need at once, by estimate.
@@ -34,8 +34,8 @@ pub(super) struct Coarsening {
 
 impl Coarsening {
     pub(super) fn choose<'c>(module: &Module<'c>, kernel: &Kernel<'_, 'c>) -> Option<Self> {
-        let (flow, portable) = (&kernel.flow, kernel.portable);
-        if flow.steps.iter().any(rules_out_coarsening) {
+        let (cfg, portable) = (&kernel.cfg, kernel.portable);
+        if cfg.insts.iter().any(rules_out_coarsening) {
             return None;
         }
         let group = match portable.uses_work_group {
@@ -45,7 +45,7 @@ impl Coarsening {
         let axis = match group {
             Some(group) => group.iter().rposition(|&extent| extent > 1)?,
             // In one dimension, a kernel with a loop has little to share, and needs all its threads.
-            None if portable.rank == 1 && flow.has_loops() => return None,
+            None if portable.rank == 1 && cfg.has_loops() => return None,
             None => usize::from(portable.rank > 1),
         };
         let guessable = if group.is_some() {
@@ -70,18 +70,18 @@ impl Coarsening {
 
         // Taking turns at a loop gains nothing, and at a barrier it would be wrong.
         let mut alone =
-            (flow.nodes.iter().enumerate()).filter(|&(id, _)| !coarsening.is_together(id));
-        if alone
-            .any(|(id, node)| node.loop_header == Some(id) || matches!(node.exit, Exit::Barrier(_)))
-        {
+            (cfg.blocks.iter().enumerate()).filter(|&(id, _)| !coarsening.is_together(id));
+        if alone.any(|(id, block)| {
+            block.loop_header == Some(id) || matches!(block.exit, Exit::Barrier(_))
+        }) {
             return None;
         }
-        let (steps, registers) = (
-            coarsening.steps_for_each_item(flow),
-            coarsening.registers_for_each_item(module, flow),
+        let (insts, registers) = (
+            coarsening.insts_for_each_item(cfg),
+            coarsening.registers_for_each_item(module, cfg),
         );
         let fits = |&items: &u64| {
-            items as usize * steps <= MOST_STEPS && items * registers <= MOST_REGISTERS
+            items as usize * insts <= MOST_STEPS && items * registers <= MOST_REGISTERS
         };
         (coarsening.items, coarsening.stride) = match group {
             Some(group) => {
@@ -100,77 +100,77 @@ impl Coarsening {
         Some(coarsening)
     }
 
-    /// Whether no work-item of the thread can be elsewhere while one is at `node`.
-    pub(super) fn is_together(&self, node: NodeId) -> bool {
-        self.analysis.waiting(node).is_empty()
+    /// Whether no work-item of the thread can be elsewhere while one is at `block`.
+    pub(super) fn is_together(&self, block: BlockId) -> bool {
+        self.analysis.waiting(block).is_empty()
     }
 
     pub(super) fn parts(&self, exit: Exit) -> bool {
         self.analysis.parts(exit)
     }
 
-    pub(super) fn is_uniform(&self, step: StepId) -> bool {
-        self.analysis.step_shape(step).is_uniform()
+    pub(super) fn is_uniform(&self, inst: InstId) -> bool {
+        self.analysis.inst_shape(inst).is_uniform()
     }
 
-    /// Whether the step is a condition that is only likely to be uniform.
-    pub(super) fn is_guessed(&self, step: StepId) -> bool {
-        self.analysis.is_guessed(step)
+    /// Whether the instruction is a condition that is only likely to be uniform.
+    pub(super) fn is_guessed(&self, inst: InstId) -> bool {
+        self.analysis.is_guessed(inst)
     }
 
-    /// Each way into the nodes that work-items run alone gets its own copy of all that follow.
-    fn steps_for_each_item(&self, flow: &Flow) -> usize {
-        let alone_after = |node: NodeId| {
-            flow.nodes[node]
+    /// Each way into the blocks that work-items run alone gets its own copy of all that follow.
+    fn insts_for_each_item(&self, cfg: &Cfg) -> usize {
+        let alone_after = |block: BlockId| {
+            cfg.blocks[block]
                 .exit
                 .successors()
                 .into_iter()
                 .filter(|&next| !self.is_together(next))
         };
-        let copied = |start: NodeId| {
+        let copied = |start: BlockId| {
             let (mut pending, mut seen) = (alone_after(start).collect::<Vec<_>>(), HashSet::new());
-            while let Some(node) = pending.pop() {
-                if seen.insert(node) {
-                    pending.extend(alone_after(node));
+            while let Some(block) = pending.pop() {
+                if seen.insert(block) {
+                    pending.extend(alone_after(block));
                 }
             }
             seen.into_iter()
-                .map(|node| flow.nodes[node].steps.len() + 1)
+                .map(|block| cfg.blocks[block].insts.len() + 1)
                 .sum::<usize>()
         };
-        let together = (0..flow.nodes.len()).filter(|&node| self.is_together(node));
+        let together = (0..cfg.blocks.len()).filter(|&block| self.is_together(block));
         together
-            .map(|node| {
-                flow.nodes[node]
-                    .steps
+            .map(|block| {
+                cfg.blocks[block]
+                    .insts
                     .clone()
                     .filter(|&id| !self.is_uniform(id))
                     .count()
-                    + copied(node)
+                    + copied(block)
             })
             .sum()
     }
 
     /// The most 32-bit words of varying values that are alive at once. Addresses and indices count
     /// for nothing, as those of one work-item mostly follow from another's.
-    fn registers_for_each_item<'c>(&self, module: &Module<'c>, flow: &Flow<'c>) -> u64 {
-        let mut last_use: Vec<_> = (0..flow.steps.len()).collect();
-        let mut holds_data = vec![false; flow.steps.len()];
-        for (id, step) in flow.steps.iter().enumerate() {
-            holds_data[id] = matches!(step.opcode, Opcode::Load | Opcode::Phi)
+    fn registers_for_each_item<'c>(&self, module: &Module<'c>, cfg: &Cfg<'c>) -> u64 {
+        let mut last_use: Vec<_> = (0..cfg.insts.len()).collect();
+        let mut holds_data = vec![false; cfg.insts.len()];
+        for (id, inst) in cfg.insts.iter().enumerate() {
+            holds_data[id] = matches!(inst.opcode, Opcode::Load | Opcode::Phi)
                 || matches!(
-                    step.value.ty().scalar().kind(),
+                    inst.value.ty().scalar().kind(),
                     TypeKind::Float(_) | TypeKind::Int(..64)
                 );
-            for operand in step.operands.iter().filter_map(|operand| operand.step) {
+            for operand in inst.operands.iter().filter_map(|operand| operand.inst) {
                 last_use[operand] = last_use[operand].max(id);
                 holds_data[id] |= holds_data[operand];
             }
         }
-        let mut change = vec![0i64; flow.steps.len()];
-        for (id, step) in flow.steps.iter().enumerate() {
+        let mut change = vec![0i64; cfg.insts.len()];
+        for (id, inst) in cfg.insts.iter().enumerate() {
             if holds_data[id] && last_use[id] > id && !self.is_uniform(id) {
-                let words = module.store_size_of(step.value.ty()).div_ceil(4) as i64;
+                let words = module.store_size_of(inst.value.ty()).div_ceil(4) as i64;
                 change[id] += words;
                 change[last_use[id]] -= words;
             }
@@ -185,15 +185,15 @@ impl Coarsening {
 
 /// Private arrays would multiply, and work-items in step could not hand a lock to each other.
 /// `ptxas` branches around a guarded atomic, and then moves the loads of many work-items apart again.
-fn rules_out_coarsening(step: &Step) -> bool {
-    let is_guarded = step
+fn rules_out_coarsening(inst: &Inst) -> bool {
+    let is_guarded = inst
         .address_index()
-        .is_some_and(|index| guarded(step.operands[index].value).is_some());
-    match step.opcode {
+        .is_some_and(|index| guarded(inst.operands[index].value).is_some());
+    match inst.opcode {
         Opcode::AtomicRmw | Opcode::Call if is_guarded => true,
         Opcode::Alloca | Opcode::CmpXchg | Opcode::Fence => true,
         Opcode::Load | Opcode::AtomicRmw => !matches!(
-            step.value.ordering(),
+            inst.value.ordering(),
             Ordering::NotAtomic | Ordering::Unordered | Ordering::Relaxed
         ),
         _ => false,
@@ -213,44 +213,44 @@ fn divides_group(kernel: &Kernel, group: [u64; 3], axis: usize, items: u64) -> b
 /// The branch conditions that depend on nothing but a work-item's place, such as a test for the
 /// edge of a grid, and that come before any effect. Near work-items mostly agree on those; if they
 /// do not, the thread starts again and runs them one by one.
-fn guessable(kernel: &Kernel) -> HashSet<StepId> {
-    let flow = &kernel.flow;
+fn guessable(kernel: &Kernel) -> HashSet<InstId> {
+    let cfg = &kernel.cfg;
     let (mut is_geometric, mut is_clean) =
-        (vec![false; flow.steps.len()], vec![false; flow.nodes.len()]);
-    for (id, node) in flow.nodes.iter().enumerate() {
-        is_clean[id] = node.predecessors.iter().all(|&before| is_clean[before]);
-        for step_id in node.steps.clone() {
-            let step = &flow.steps[step_id];
-            is_clean[id] &= !has_effect(step);
-            let reads_data = step.opcode == Opcode::Load
-                && kernel.param_kind(kernel.origin(step)) != Some(ParamKind::Value);
-            let mut operands = step.operands.iter().filter_map(|operand| operand.step);
-            is_geometric[step_id] = is_clean[id]
+        (vec![false; cfg.insts.len()], vec![false; cfg.blocks.len()]);
+    for (id, block) in cfg.blocks.iter().enumerate() {
+        is_clean[id] = block.predecessors.iter().all(|&before| is_clean[before]);
+        for inst_id in block.insts.clone() {
+            let inst = &cfg.insts[inst_id];
+            is_clean[id] &= !has_effect(inst);
+            let reads_data = inst.opcode == Opcode::Load
+                && kernel.param_kind(kernel.origin(inst)) != Some(ParamKind::Value);
+            let mut operands = inst.operands.iter().filter_map(|operand| operand.inst);
+            is_geometric[inst_id] = is_clean[id]
                 && !reads_data
-                && step.opcode != Opcode::Phi
+                && inst.opcode != Opcode::Phi
                 && operands.all(|id| is_geometric[id]);
         }
     }
-    let conditions = flow.nodes.iter().filter_map(|node| match node.exit {
-        Exit::Branch { condition, .. } => condition.step,
+    let conditions = cfg.blocks.iter().filter_map(|block| match block.exit {
+        Exit::Branch { condition, .. } => condition.inst,
         _ => None,
     });
     conditions.filter(|&id| is_geometric[id]).collect()
 }
 
-fn has_effect(step: &Step) -> bool {
-    step.value.ty().kind() == TypeKind::Void && !is_check(step)
-        || step.opcode != Opcode::Load && step.address_index().is_some()
+fn has_effect(inst: &Inst) -> bool {
+    inst.value.ty().kind() == TypeKind::Void && !is_check(inst)
+        || inst.opcode != Opcode::Load && inst.address_index().is_some()
 }
 
 /// A guess can be confirmed only where the work-items are together.
 fn analyse<'c>(module: &Module<'c>, mut thread: Thread<'_, 'c>) -> Analysis {
     loop {
-        let flow = &thread.kernel.flow;
-        let (analysis, before) = (Analysis::new(module, flow, &thread), thread.guessable.len());
+        let cfg = &thread.kernel.cfg;
+        let (analysis, before) = (Analysis::new(module, cfg, &thread), thread.guessable.len());
         thread
             .guessable
-            .retain(|&id| analysis.waiting(flow.steps[id].node).is_empty());
+            .retain(|&id| analysis.waiting(cfg.insts[id].block).is_empty());
         if thread.guessable.len() == before {
             return analysis;
         }
@@ -261,12 +261,12 @@ fn analyse<'c>(module: &Module<'c>, mut thread: Thread<'_, 'c>) -> Analysis {
 struct Thread<'a, 'c> {
     kernel: &'a Kernel<'a, 'c>,
     axis: usize,
-    guessable: HashSet<StepId>,
+    guessable: HashSet<InstId>,
 }
 
 impl Scope for Thread<'_, '_> {
-    fn shape_of(&self, step: &Step, _: &[Shape]) -> Option<Shape> {
-        let varies = match step.callee {
+    fn shape_of(&self, inst: &Inst, _: &[Shape]) -> Option<Shape> {
+        let varies = match inst.callee {
             Callee::Aptus(intrinsic) => match properties(intrinsic).variance {
                 Variance::Operands => return None,
                 // The work-items of a thread are in one work-group, and have one lane.
@@ -277,12 +277,12 @@ impl Scope for Thread<'_, '_> {
                 }
             },
             // LLVM merges those that are sure to read the same.
-            _ => step.opcode == Opcode::Load && !self.kernel.is_read_only(self.kernel.origin(step)),
+            _ => inst.opcode == Opcode::Load && !self.kernel.is_read_only(self.kernel.origin(inst)),
         };
         varies.then_some(Shape::Varying)
     }
 
-    fn guess(&self, id: StepId, _: &Analysis) -> Option<Shape> {
+    fn guess(&self, id: InstId, _: &Analysis) -> Option<Shape> {
         self.guessable.contains(&id).then_some(Shape::UNIFORM)
     }
 }

@@ -1,13 +1,13 @@
 //! Builds entries: the functions that CUDA launches. See [`aptus_core::cuda`] for how it calls them.
 
+use super::inst::shuffle;
 use super::panic::Panics;
 use super::place::Form;
 use super::signature::{self, PARAM_ALIGN};
-use super::step::shuffle;
 use super::{Kernel, SHARED};
 use aptus_core::abi::{LOCAL_ALIGN, ParamKind};
 use aptus_core::cuda::{FREE_BLOCK, GROUP_SCRATCH, Header, MAX_BLOCK, MAX_PACK, WARP};
-use aptus_llvm::{Block, Builder, Function, Global, Linkage, Module, Opcode, Value};
+use aptus_llvm::{BasicBlock, Builder, Function, Global, Linkage, Module, Opcode, Value};
 use std::cell::{LazyCell, OnceCell};
 use std::mem::offset_of;
 
@@ -216,7 +216,7 @@ impl<'m, 'c> Entry<'m, 'c> {
     }
 
     /// Goes on where `condition` holds, and returns the empty block where it does not.
-    pub(super) fn continue_if(&self, condition: Value<'c>) -> Block<'c> {
+    pub(super) fn continue_if(&self, condition: Value<'c>) -> BasicBlock<'c> {
         let (then, otherwise) = (self.builder.new_block(), self.builder.new_block());
         self.builder.branch(condition, then, otherwise);
         self.builder.move_to_end(then);

@@ -7,7 +7,7 @@ use super::entry::Entry;
 use super::place::{Form, Place};
 use crate::transform::ids::linear;
 use aptus_core::cuda::{Header, MAX_GRID, coarse_entry};
-use aptus_llvm::{Block, IntPredicate, Module, Value};
+use aptus_llvm::{BasicBlock, IntPredicate, Module, Value};
 use std::mem::offset_of;
 
 /// Defines the entries of `kernel`.
@@ -134,7 +134,7 @@ fn run_in_turn<'c>(entry: &Entry<'_, 'c>, single: Value<'c>, team: &Team<'_, 'c>
 
     builder.move_to_end(turn);
     let [id, last] = [(); 2].map(|()| builder.phi(i64));
-    let enter = |from: Block<'c>, first: Value<'c>, end: Value<'c>| {
+    let enter = |from: BasicBlock<'c>, first: Value<'c>, end: Value<'c>| {
         id.add_incoming(first, from);
         last.add_incoming(end, from);
     };

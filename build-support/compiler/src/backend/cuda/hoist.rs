@@ -1,15 +1,15 @@
-//! Within each node, moves checks and loads from slices as early as they can go.
+//! Within each block, moves checks and loads from slices as early as they can go.
 
 use super::Kernel;
 use super::straighten::{BATCH, can_be_guarded, guarded, is_check};
-use crate::analysis::cfg::{Callee, Step, StepId};
+use crate::analysis::cfg::{Callee, Inst, InstId};
 use crate::analysis::provenance::Origin;
 use crate::ir::intrinsics::is_collective;
 use aptus_core::abi::ParamKind;
 use aptus_llvm::{Builder, IntPredicate, Module, Opcode, TypeKind, Value};
 use std::ops::Range;
 
-/// The order of a batch. Each phase also takes all that its steps need.
+/// The order of a batch. Each phase also takes all that its instructions need.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Phase {
     /// The loads of indices, which would otherwise wait for each other's checks. These alone pass
@@ -21,12 +21,12 @@ enum Phase {
 }
 
 pub(super) fn hoist<'c>(module: &Module<'c>, kernel: &Kernel<'_, 'c>) {
-    let flow = &kernel.flow;
-    for (id, node) in flow.nodes.iter().enumerate() {
-        let (mut start, mut loads) = (node.steps.start + flow.phis(id).count(), 0);
-        for end in start + 1..=node.steps.end {
-            loads += usize::from(is_slice_load(kernel, &flow.steps[end - 1]));
-            if loads == BATCH || end == node.steps.end {
+    let cfg = &kernel.cfg;
+    for (id, block) in cfg.blocks.iter().enumerate() {
+        let (mut start, mut loads) = (block.insts.start + cfg.phis(id).count(), 0);
+        for end in start + 1..=block.insts.end {
+            loads += usize::from(is_slice_load(kernel, &cfg.insts[end - 1]));
+            if loads == BATCH || end == block.insts.end {
                 reorder(module, kernel, start..end);
                 (start, loads) = (end, 0);
             }
@@ -34,12 +34,12 @@ pub(super) fn hoist<'c>(module: &Module<'c>, kernel: &Kernel<'_, 'c>) {
     }
 }
 
-fn is_slice_load(kernel: &Kernel, step: &Step) -> bool {
-    step.opcode == Opcode::Load && kernel.param_kind(kernel.origin(step)) == Some(ParamKind::Slice)
+fn is_slice_load(kernel: &Kernel, inst: &Inst) -> bool {
+    inst.opcode == Opcode::Load && kernel.param_kind(kernel.origin(inst)) == Some(ParamKind::Slice)
 }
 
-fn reorder<'c>(module: &Module<'c>, kernel: &Kernel<'_, 'c>, batch: Range<StepId>) {
-    let steps = &kernel.flow.steps;
+fn reorder<'c>(module: &Module<'c>, kernel: &Kernel<'_, 'c>, batch: Range<InstId>) {
+    let insts = &kernel.cfg.insts;
     let speculative = speculative_loads(module, kernel, batch.clone());
     let mut early: Vec<_> = phases(kernel, batch.clone(), &speculative)
         .into_iter()
@@ -47,8 +47,8 @@ fn reorder<'c>(module: &Module<'c>, kernel: &Kernel<'_, 'c>, batch: Range<StepId
         .collect();
     early.retain(|&(phase, _)| phase < Phase::Rest);
     early.sort_unstable();
-    let mut front = steps[batch.start].value;
-    for value in early.into_iter().rev().map(|(_, id)| steps[id].value) {
+    let mut front = insts[batch.start].value;
+    for value in early.into_iter().rev().map(|(_, id)| insts[id].value) {
         if value != front {
             Builder::before(module, front).adopt(value);
         }
@@ -56,69 +56,69 @@ fn reorder<'c>(module: &Module<'c>, kernel: &Kernel<'_, 'c>, batch: Range<StepId
     }
     speculative
         .into_iter()
-        .for_each(|id| keep_in_bounds(module, kernel, &steps[id]));
+        .for_each(|id| keep_in_bounds(module, kernel, &insts[id]));
 }
 
-/// The operands of `step` that are in `batch`, counted from its start.
-fn operands_in(step: &Step, batch: &Range<StepId>) -> impl Iterator<Item = usize> {
-    let steps = step.operands.iter().filter_map(|operand| operand.step);
-    steps
+/// The operands of `inst` that are in `batch`, counted from its start.
+fn operands_in(inst: &Inst, batch: &Range<InstId>) -> impl Iterator<Item = usize> {
+    let insts = inst.operands.iter().filter_map(|operand| operand.inst);
+    insts
         .filter(|id| batch.contains(id))
         .map(|id| id - batch.start)
 }
 
-fn phases(kernel: &Kernel, batch: Range<StepId>, speculative: &[StepId]) -> Vec<Phase> {
+fn phases(kernel: &Kernel, batch: Range<InstId>, speculative: &[InstId]) -> Vec<Phase> {
     let (mut phases, mut effects) = (vec![Phase::Rest; batch.len()], Phase::Rest);
     for id in batch.clone().rev() {
-        let (step, needed) = (&kernel.flow.steps[id], phases[id - batch.start]);
+        let (inst, needed) = (&kernel.cfg.insts[id], phases[id - batch.start]);
         let phase = if speculative.contains(&id) {
             Phase::Speculative
-        } else if is_check(step) {
+        } else if is_check(inst) {
             Phase::Checks
-        } else if is_slice_load(kernel, step) {
+        } else if is_slice_load(kernel, inst) {
             needed.min(Phase::Loads)
-        } else if keeps_its_order(kernel, step) {
+        } else if keeps_its_order(kernel, inst) {
             effects = effects.min(needed);
             effects
         } else {
             needed
         };
         phases[id - batch.start] = phase;
-        operands_in(step, &batch).for_each(|operand| phases[operand] = phases[operand].min(phase));
+        operands_in(inst, &batch).for_each(|operand| phases[operand] = phases[operand].min(phase));
     }
     phases
 }
 
-fn keeps_its_order(kernel: &Kernel, step: &Step) -> bool {
-    matches!(step.callee, Callee::Aptus(intrinsic) if is_collective(intrinsic))
-        || step.value.ty().kind() == TypeKind::Void
-        || step.address_index().is_some() && !kernel.is_read_only(kernel.origin(step))
+fn keeps_its_order(kernel: &Kernel, inst: &Inst) -> bool {
+    matches!(inst.callee, Callee::Aptus(intrinsic) if is_collective(intrinsic))
+        || inst.value.ty().kind() == TypeKind::Void
+        || inst.address_index().is_some() && !kernel.is_read_only(kernel.origin(inst))
 }
 
 /// The loads that a check needs, that follow a check of loaded data, and whose addresses are mere arithmetic.
 fn speculative_loads<'c>(
     module: &Module<'c>,
     kernel: &Kernel<'_, 'c>,
-    batch: Range<StepId>,
-) -> Vec<StepId> {
+    batch: Range<InstId>,
+) -> Vec<InstId> {
     let phases = phases(kernel, batch.clone(), &[]);
     let (mut is_arithmetic, mut has_waited, mut loads) =
         (vec![false; batch.len()], false, Vec::new());
     for (index, id) in batch.clone().enumerate() {
-        let step = &kernel.flow.steps[id];
-        let is_ready = operands_in(step, &batch).all(|operand| is_arithmetic[operand]);
-        let reads_argument = kernel.param_kind(kernel.origin(step)) == Some(ParamKind::Value);
-        let reads_field = reads_argument && step.operands[0].step.is_none();
+        let inst = &kernel.cfg.insts[id];
+        let is_ready = operands_in(inst, &batch).all(|operand| is_arithmetic[operand]);
+        let reads_argument = kernel.param_kind(kernel.origin(inst)) == Some(ParamKind::Value);
+        let reads_field = reads_argument && inst.operands[0].inst.is_none();
         is_arithmetic[index] =
-            is_ready && can_be_guarded(step) && (reads_field || step.address_index().is_none());
-        has_waited |= is_check(step) && !is_ready;
-        if let Origin::Param(param) = kernel.origin(step)
-            && is_slice_load(kernel, step)
+            is_ready && can_be_guarded(inst) && (reads_field || inst.address_index().is_none());
+        has_waited |= is_check(inst) && !is_ready;
+        if let Origin::Param(param) = kernel.origin(inst)
+            && is_slice_load(kernel, inst)
             && is_ready
             && has_waited
             && phases[index] == Phase::Checks
             // Then a load that starts in bounds also ends there.
-            && module.store_size_of(step.value.ty()) <= kernel.portable.params[param].align.min(step.value.alignment().into())
+            && module.store_size_of(inst.value.ty()) <= kernel.portable.params[param].align.min(inst.value.alignment().into())
         {
             loads.push(id);
         }
@@ -127,7 +127,7 @@ fn speculative_loads<'c>(
 }
 
 /// Guards a load by the bounds of its slice, since the checks before it may not have passed.
-fn keep_in_bounds<'c>(module: &Module<'c>, kernel: &Kernel<'_, 'c>, load: &Step<'c>) {
+fn keep_in_bounds<'c>(module: &Module<'c>, kernel: &Kernel<'_, 'c>, load: &Inst<'c>) {
     let Origin::Param(param) = kernel.origin(load) else {
         unreachable!("it is a load from a slice");
     };

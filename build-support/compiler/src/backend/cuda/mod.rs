@@ -7,18 +7,18 @@ mod float_atomics;
 mod forms;
 mod hoist;
 mod image;
+mod inst;
 mod limits;
 mod narrow_stores;
 mod panic;
 mod place;
 mod shield;
 mod signature;
-mod step;
 mod straighten;
 mod unroll;
 
 use super::{Backend, Job, Piece};
-use crate::analysis::cfg::{Flow, Step, canonicalise};
+use crate::analysis::cfg::{Cfg, Inst, canonicalise};
 use crate::analysis::provenance::{Origin, origins};
 use crate::diagnostic::symbols_in;
 use crate::error::Error;
@@ -164,23 +164,23 @@ impl Backend for Cuda {
 struct Kernel<'a, 'c> {
     portable: &'a PortableKernel,
     capability: u16,
-    flow: Flow<'c>,
+    cfg: Cfg<'c>,
     origins: Vec<Origin>,
-    /// See [`panic::waiting_nodes`].
+    /// See [`panic::waiting_blocks`].
     may_wait: Vec<bool>,
 }
 
 impl<'a, 'c> Kernel<'a, 'c> {
     fn new(module: &'c Module<'c>, portable: &'a PortableKernel, capability: u16) -> Self {
-        let flow = Flow::new(module, kernel_function(module));
+        let cfg = Cfg::new(module, kernel_function(module));
         let mut kernel = Self {
             portable,
             capability,
-            origins: origins(&flow),
-            flow,
+            origins: origins(&cfg),
+            cfg,
             may_wait: Vec::new(),
         };
-        kernel.may_wait = panic::waiting_nodes(module, &kernel);
+        kernel.may_wait = panic::waiting_blocks(module, &kernel);
         kernel
     }
 
@@ -190,7 +190,7 @@ impl<'a, 'c> Kernel<'a, 'c> {
     }
 
     /// The memory that `access` reads or writes.
-    fn origin(&self, access: &Step) -> Origin {
+    fn origin(&self, access: &Inst) -> Origin {
         let address = access.address_index().map(|index| access.operands[index]);
         address.map_or(Origin::Nowhere, |address| {
             Origin::of(address, &self.origins)

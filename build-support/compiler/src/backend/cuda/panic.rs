@@ -6,7 +6,7 @@
 use super::entry::Entry;
 use super::straighten::is_check;
 use super::{GLOBAL, Kernel};
-use crate::analysis::cfg::{Callee, Exit, Step};
+use crate::analysis::cfg::{Callee, Exit, Inst};
 use crate::analysis::provenance::Origin;
 use crate::analysis::uniformity::{Analysis, Scope, Shape};
 use aptus_core::abi::ParamKind;
@@ -127,42 +127,42 @@ fn report<'c>(entry: &Entry<'_, 'c>) -> Value<'c> {
     site
 }
 
-/// For each node, whether it decides to stay in a loop by something that another work-item, which
+/// For each block, whether it decides to stay in a loop by something that another work-item, which
 /// may have panicked, was to provide.
-pub(super) fn waiting_nodes<'c>(module: &Module<'c>, kernel: &Kernel<'_, 'c>) -> Vec<bool> {
-    let nodes = &kernel.flow.nodes;
-    let can_panic = nodes
+pub(super) fn waiting_blocks<'c>(module: &Module<'c>, kernel: &Kernel<'_, 'c>) -> Vec<bool> {
+    let blocks = &kernel.cfg.blocks;
+    let can_panic = blocks
         .iter()
-        .any(|node| matches!(node.exit, Exit::Check { .. } | Exit::Panic(_)))
-        || kernel.flow.steps.iter().any(is_check);
+        .any(|block| matches!(block.exit, Exit::Check { .. } | Exit::Panic(_)))
+        || kernel.cfg.insts.iter().any(is_check);
     if !can_panic
-        || !kernel.flow.has_loops()
+        || !kernel.cfg.has_loops()
         || !kernel
-            .flow
-            .steps
+            .cfg
+            .insts
             .iter()
-            .any(|step| hears_others(kernel, step))
+            .any(|inst| hears_others(kernel, inst))
     {
-        return vec![false; nodes.len()];
+        return vec![false; blocks.len()];
     }
-    let analysis = Analysis::new(module, &kernel.flow, &Hearsay(kernel));
-    let waits = nodes.iter().map(|node| {
-        let leaves = |next: usize| nodes[next].loop_header != node.loop_header;
-        node.loop_header.is_some()
-            && analysis.parts(node.exit)
-            && node.exit.successors().into_iter().any(leaves)
+    let analysis = Analysis::new(module, &kernel.cfg, &Hearsay(kernel));
+    let waits = blocks.iter().map(|block| {
+        let leaves = |next: usize| blocks[next].loop_header != block.loop_header;
+        block.loop_header.is_some()
+            && analysis.parts(block.exit)
+            && block.exit.successors().into_iter().any(leaves)
     });
     waits.collect()
 }
 
-fn hears_others(kernel: &Kernel, step: &Step) -> bool {
-    if step.opcode == Opcode::Store || step.address_index().is_none() {
+fn hears_others(kernel: &Kernel, inst: &Inst) -> bool {
+    if inst.opcode == Opcode::Store || inst.address_index().is_none() {
         return matches!(
-            step.callee,
+            inst.callee,
             Callee::Aptus(Intrinsic::Shuffle | Intrinsic::Ballot)
         );
     }
-    let origin = kernel.origin(step);
+    let origin = kernel.origin(inst);
     !(kernel.is_read_only(origin)
         || matches!(origin, Origin::Private(_))
         || kernel.param_kind(origin) == Some(ParamKind::Element))
@@ -172,10 +172,10 @@ fn hears_others(kernel: &Kernel, step: &Step) -> bool {
 struct Hearsay<'a, 'c>(&'a Kernel<'a, 'c>);
 
 impl Scope for Hearsay<'_, '_> {
-    fn shape_of(&self, step: &Step, _: &[Shape]) -> Option<Shape> {
+    fn shape_of(&self, inst: &Inst, _: &[Shape]) -> Option<Shape> {
         // A work-item's own memory may pass on what it has heard.
         let recalls =
-            step.opcode == Opcode::Load && matches!(self.0.origin(step), Origin::Private(_));
-        (recalls || hears_others(self.0, step)).then_some(Shape::Varying)
+            inst.opcode == Opcode::Load && matches!(self.0.origin(inst), Origin::Private(_));
+        (recalls || hears_others(self.0, inst)).then_some(Shape::Varying)
     }
 }

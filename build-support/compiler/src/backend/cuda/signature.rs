@@ -69,8 +69,8 @@ pub(super) fn bound_block<'c>(
         if context.llvm().version() <= 20 {
             let [entry, value] =
                 [entry.value(), context.int(32).constant(value)].map(Value::as_metadata);
-            let node = context.metadata_node(&[entry, context.metadata_text(in_llvm_20), value]);
-            module.add_named_metadata("nvvm.annotations", node);
+            let block = context.metadata_node(&[entry, context.metadata_text(in_llvm_20), value]);
+            module.add_named_metadata("nvvm.annotations", block);
         } else {
             entry.add_attribute(
                 Slot::Function,
@@ -80,7 +80,7 @@ pub(super) fn bound_block<'c>(
     };
     annotate("maxntidx", "nvvm.maxntid", most_threads);
     // Otherwise it saves registers by issuing the loads of an unrolled loop one at a time.
-    if kernel.flow.has_loops() && !kernel.portable.uses_work_group {
+    if kernel.cfg.has_loops() && !kernel.portable.uses_work_group {
         annotate("minctasm", "nvvm.minctasm", 1);
     }
 }

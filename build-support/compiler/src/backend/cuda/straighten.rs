@@ -9,7 +9,7 @@
 //! - An access through `select(guard, pointer, null)` happens only if `guard` is true.
 
 use super::unroll::{edge_index, unroll};
-use crate::analysis::cfg::{Callee, Exit, Flow, NodeId, Step, canonicalise};
+use crate::analysis::cfg::{BlockId, Callee, Cfg, Exit, Inst, canonicalise};
 use crate::error::Error;
 use crate::ir::intrinsics::is_collective;
 use aptus_llvm::{Attribute, Builder, Module, Opcode, Slot, TargetMachine, TypeKind, Value};
@@ -20,7 +20,7 @@ const CHECK: &str = "aptus.cuda.check";
 /// `(guard: bool, pointer) -> pointer`. It stands for the `select` while passes still run, which would fold that.
 const GUARD: &str = "aptus.cuda.guard";
 
-/// The most steps of an arm that all work-items run, and the same if there is a load to gain by it.
+/// The most instructions of an arm that all work-items run, and the same if there is a load to gain by it.
 const MOST_ARM_STEPS: usize = 8;
 const MOST_LOADING_ARM_STEPS: usize = 40;
 
@@ -30,8 +30,8 @@ const ROUNDS: usize = 3;
 /// The most loads that are moved together. Each holds a register until it is used.
 pub(super) const BATCH: usize = 24;
 
-pub(super) fn is_check(step: &Step) -> bool {
-    matches!(&step.callee, Callee::Other(name) if name == CHECK)
+pub(super) fn is_check(inst: &Inst) -> bool {
+    matches!(&inst.callee, Callee::Other(name) if name == CHECK)
 }
 
 /// The guard and the pointer that `address` stands for, if it is guarded.
@@ -46,13 +46,13 @@ pub(super) fn remove_branches(module: &mut Module, machine: &TargetMachine) -> R
         module.run_passes(&format!("function({passes})"), Some(machine))?;
         canonicalise(module)
     };
-    if turn_checks_into_calls(module, &Flow::of_kernel(module)) {
+    if turn_checks_into_calls(module, &Cfg::of_kernel(module)) {
         tidy(module, "simplifycfg")?;
     }
     for _ in 0..ROUNDS {
-        let flow = Flow::of_kernel(module);
-        if (0..flow.nodes.len())
-            .filter(|&node| flatten(module, &flow, node))
+        let cfg = Cfg::of_kernel(module);
+        if (0..cfg.blocks.len())
+            .filter(|&block| flatten(module, &cfg, block))
             .count()
             == 0
         {
@@ -61,9 +61,9 @@ pub(super) fn remove_branches(module: &mut Module, machine: &TargetMachine) -> R
         tidy(module, "simplifycfg")?;
     }
     // Only now do loops have the single exit that unrolling needs.
-    let flow = Flow::of_kernel(module);
-    if flow.has_loops() {
-        unroll(module, &flow);
+    let cfg = Cfg::of_kernel(module);
+    if cfg.has_loops() {
+        unroll(module, &cfg);
         tidy(module, "simplifycfg,loop-unroll<O3;no-peeling>,simplifycfg")?;
     }
     for call in module.calls_to(GUARD) {
@@ -77,19 +77,19 @@ pub(super) fn remove_branches(module: &mut Module, machine: &TargetMachine) -> R
     Ok(())
 }
 
-fn turn_checks_into_calls<'c>(module: &Module<'c>, flow: &Flow<'c>) -> bool {
+fn turn_checks_into_calls<'c>(module: &Module<'c>, cfg: &Cfg<'c>) -> bool {
     let (context, mut found) = (module.context(), false);
-    for node in &flow.nodes {
+    for block in &cfg.blocks {
         let Exit::Check {
             condition,
             expected,
             site,
             ..
-        } = node.exit
+        } = block.exit
         else {
             continue;
         };
-        let branch = node.block.last_instruction();
+        let branch = block.basic_block.last_instruction();
         let builder = Builder::before(module, branch);
         let passed = if expected {
             condition.value
@@ -108,19 +108,19 @@ fn turn_checks_into_calls<'c>(module: &Module<'c>, flow: &Flow<'c>) -> bool {
     found
 }
 
-/// If the branch that ends `node` has short arms that meet at once, moves both before it.
-fn flatten<'c>(module: &Module<'c>, flow: &Flow<'c>, node: NodeId) -> bool {
+/// If the branch that ends `block` has short arms that meet at once, moves both before it.
+fn flatten<'c>(module: &Module<'c>, cfg: &Cfg<'c>, block: BlockId) -> bool {
     let Exit::Branch {
         condition,
         then,
         otherwise,
-    } = flow.nodes[node].exit
+    } = cfg.blocks[block].exit
     else {
         return false;
     };
-    let after = |arm: NodeId| match flow.nodes[arm].exit {
+    let after = |arm: BlockId| match cfg.blocks[arm].exit {
         Exit::Jump(next)
-            if next > arm && flow.nodes[arm].predecessors == [node] && is_short(flow, arm) =>
+            if next > arm && cfg.blocks[arm].predecessors == [block] && is_short(cfg, arm) =>
         {
             Some(next)
         }
@@ -132,19 +132,19 @@ fn flatten<'c>(module: &Module<'c>, flow: &Flow<'c>, node: NodeId) -> bool {
         (_, Some(next)) if next == then => (next, [None, Some(otherwise)]),
         _ => return false,
     };
-    let branch = flow.nodes[node].block.last_instruction();
+    let branch = cfg.blocks[block].basic_block.last_instruction();
     let (builder, condition) = (Builder::before(module, branch), condition.value);
     for (arm, taken) in arms.into_iter().zip([condition, builder.not(condition)]) {
         for id in arm
             .into_iter()
-            .flat_map(|arm| flow.nodes[arm].steps.clone())
+            .flat_map(|arm| cfg.blocks[arm].insts.clone())
         {
-            guard(&builder, &flow.steps[id], flow.steps[id].value, taken);
-            builder.adopt(flow.steps[id].value);
+            guard(&builder, &cfg.insts[id], cfg.insts[id].value, taken);
+            builder.adopt(cfg.insts[id].value);
         }
     }
-    for phi in flow.phis(join).map(|id| flow.steps[id].value) {
-        let [one, other] = arms.map(|arm| edge_index(phi, flow, arm.unwrap_or(node)));
+    for phi in cfg.phis(join).map(|id| cfg.insts[id].value) {
+        let [one, other] = arms.map(|arm| edge_index(phi, cfg, arm.unwrap_or(block)));
         phi.set_operand(
             one,
             builder.select(condition, phi.operand(one), phi.operand(other)),
@@ -152,8 +152,12 @@ fn flatten<'c>(module: &Module<'c>, flow: &Flow<'c>, node: NodeId) -> bool {
     }
     branch.set_condition(condition.ty().all_ones());
     // What is left are hints, which hold only in their arm.
-    for block in arms.into_iter().flatten().map(|arm| flow.nodes[arm].block) {
-        block
+    for basic_block in arms
+        .into_iter()
+        .flatten()
+        .map(|arm| cfg.blocks[arm].basic_block)
+    {
+        basic_block
             .instructions()
             .into_iter()
             .rev()
@@ -163,47 +167,47 @@ fn flatten<'c>(module: &Module<'c>, flow: &Flow<'c>, node: NodeId) -> bool {
     true
 }
 
-fn is_short(flow: &Flow, arm: NodeId) -> bool {
-    let steps = &flow.steps[flow.nodes[arm].steps.clone()];
-    let loads = steps.iter().any(|step| step.opcode == Opcode::Load);
+fn is_short(cfg: &Cfg, arm: BlockId) -> bool {
+    let insts = &cfg.insts[cfg.blocks[arm].insts.clone()];
+    let loads = insts.iter().any(|inst| inst.opcode == Opcode::Load);
     let most = if loads {
         MOST_LOADING_ARM_STEPS
     } else {
         MOST_ARM_STEPS
     };
-    steps.len() <= most && steps.iter().all(can_be_guarded)
+    insts.len() <= most && insts.iter().all(can_be_guarded)
 }
 
-/// Whether the step is cheap, and harmless or guardable in a work-item that should skip it.
-pub(super) fn can_be_guarded(step: &Step) -> bool {
+/// Whether the instruction is cheap, and harmless or guardable in a work-item that should skip it.
+pub(super) fn can_be_guarded(inst: &Inst) -> bool {
     use Opcode::*;
-    match (&step.callee, step.opcode) {
+    match (&inst.callee, inst.opcode) {
         (_, Phi | Alloca | Fence | CmpXchg | FDiv | SDiv | SRem) => false,
-        (_, UDiv | URem) => step.operands[1]
+        (_, UDiv | URem) => inst.operands[1]
             .value
             .as_u64()
             .is_some_and(|divisor| divisor != 0),
         (&Callee::Aptus(intrinsic), _) => !is_collective(intrinsic),
-        (Callee::Llvm(name), _) => name != "sqrt" && step.value.ty().kind() != TypeKind::Void,
+        (Callee::Llvm(name), _) => name != "sqrt" && inst.value.ty().kind() != TypeKind::Void,
         (Callee::Other(name), _) => name == CHECK || name == GUARD,
         (Callee::None, _) => true,
     }
 }
 
-/// Makes `value`, which is `step` or a copy of it, act only if `guard` is true. `builder` is before it.
+/// Makes `value`, which is `inst` or a copy of it, act only if `guard` is true. `builder` is before it.
 pub(super) fn guard<'c>(
     builder: &Builder<'_, 'c>,
-    step: &Step<'c>,
+    inst: &Inst<'c>,
     value: Value<'c>,
     guard: Value<'c>,
 ) {
-    if let Some(index) = step.address_index() {
+    if let Some(index) = inst.address_index() {
         let address = value.operand(index);
         value.set_operand(
             index,
             builder.call_named(GUARD, address.ty(), &[guard, address]),
         );
-    } else if is_check(step) {
+    } else if is_check(inst) {
         // A select, because the condition may be poison in a work-item that should skip it.
         value.set_operand(
             0,

@@ -1,11 +1,11 @@
 //! Orders and splits blocks.
 
 use super::kernel_function;
-use aptus_llvm::{Block, Builder, Function, Module, Opcode, Value};
+use aptus_llvm::{BasicBlock, Builder, Function, Module, Opcode, Value};
 use std::collections::HashSet;
 
 /// The blocks that can be reached, each after those that dominate it.
-pub(super) fn in_order(function: Function) -> Vec<Block> {
+pub(super) fn in_order(function: Function) -> Vec<BasicBlock> {
     let entry = function.entry_block();
     let (mut order, mut seen) = (Vec::new(), HashSet::from([entry]));
     let mut path = vec![(entry, entry.successors())];
@@ -33,7 +33,7 @@ pub(super) fn erase_unreached(function: Function) {
     blocks
         .iter()
         .for_each(|block| block.last_instruction().erase());
-    blocks.into_iter().for_each(Block::erase);
+    blocks.into_iter().for_each(BasicBlock::erase);
 }
 
 /// Makes `instruction`, which is not in the entry block, the first of its block. The builder is at
@@ -53,7 +53,7 @@ pub(super) fn split_before<'m, 'c>(
 }
 
 /// Makes the edges from `block` to `old` lead to `new`. Phis are left as they are.
-pub(super) fn redirect<'c>(block: Block<'c>, old: Block<'c>, new: Block<'c>) {
+pub(super) fn redirect<'c>(block: BasicBlock<'c>, old: BasicBlock<'c>, new: BasicBlock<'c>) {
     for (index, successor) in block.successors().into_iter().enumerate() {
         if successor == old {
             block.set_successor(index, new);

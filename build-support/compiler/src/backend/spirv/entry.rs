@@ -292,7 +292,7 @@ impl<'c> Entry<'_, 'c> {
     }
 
     /// The range of a kernel that cannot tell its work-group may be rounded up to whole groups.
-    fn enter(&self, place: &Place<'c>, body: aptus_llvm::Block<'c>) {
+    fn enter(&self, place: &Place<'c>, body: aptus_llvm::BasicBlock<'c>) {
         let builder = &self.builder;
         if self.kernel.uses_work_group {
             return builder.jump(body);

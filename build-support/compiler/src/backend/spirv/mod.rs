@@ -22,7 +22,7 @@ mod sub_groups;
 mod tools;
 
 use super::{Backend, Job, Piece};
-use crate::analysis::cfg::{Flow, canonicalise};
+use crate::analysis::cfg::{Cfg, canonicalise};
 use crate::analysis::uniformity::analyse_work_group;
 use crate::error::Error;
 use crate::ir::kernel_function;
@@ -89,19 +89,16 @@ impl Spirv {
         let native_sub_groups = sub_groups == SubGroups::Native;
         pipeline.try_run("canonicalise", ir, canonicalise)?;
         let (cpu_lanes, proof) = pipeline.run("mark-checks", ir, |ir| {
-            let flow = Flow::of_kernel(ir);
-            let analysis = analyse_work_group(ir, &flow, &kernel.params);
+            let cfg = Cfg::of_kernel(ir);
+            let analysis = analyse_work_group(ir, &cfg, &kernel.params);
             let cpu_lanes = match sub_groups {
-                SubGroups::Unused => lanes::choose(&flow, &analysis, kernel.work_group_size),
+                SubGroups::Unused => lanes::choose(&cfg, &analysis, kernel.work_group_size),
                 _ => CpuLanes::Any,
             };
             // The runtime cannot change a native binary.
-            let proof = self
-                .model
-                .is_none()
-                .then(|| proof::prove(ir, &flow, kernel));
+            let proof = self.model.is_none().then(|| proof::prove(ir, &cfg, kernel));
             if barriers == Barriers::InPlace {
-                checkpoints::add(ir, &flow, &analysis);
+                checkpoints::add(ir, &cfg, &analysis);
             }
             (cpu_lanes, proof)
         })?;

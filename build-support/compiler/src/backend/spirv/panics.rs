@@ -21,7 +21,7 @@ use aptus_core::opencl::Switch;
 use aptus_core::record::Barriers;
 use aptus_core::symbols::Intrinsic;
 use aptus_llvm::{
-    Block, Builder, Function, IntPredicate, Module, Opcode, Terminator, TypeKind, Value,
+    BasicBlock, Builder, Function, IntPredicate, Module, Opcode, Terminator, TypeKind, Value,
 };
 
 pub(super) fn lower(module: &mut Module, form: Barriers) -> Result<(), Error> {
@@ -70,7 +70,7 @@ struct Rewiring<'m, 'c> {
     /// A variable: one more than the site of the panic.
     code: Value<'c>,
     /// Reports that, and returns.
-    report: Block<'c>,
+    report: BasicBlock<'c>,
     /// Whether the runtime has shown the kernel's proof to hold.
     is_proven: Value<'c>,
 }
@@ -137,7 +137,7 @@ impl<'m, 'c> Rewiring<'m, 'c> {
     }
 
     /// Makes each failure set its code and go to `next`.
-    fn divert(&self, failures: &[Failure<'c>], next: Block<'c>) {
+    fn divert(&self, failures: &[Failure<'c>], next: BasicBlock<'c>) {
         for &Failure { from, to, site, .. } in failures {
             let builder = self.new_block();
             builder.store(self.code.allocated_type().constant(site + 1), self.code);
@@ -154,7 +154,7 @@ impl<'m, 'c> Rewiring<'m, 'c> {
     }
 
     /// Takes out the barrier that starts `block`, and sends those who came to it to `instead`.
-    fn remove_barrier(&self, block: Block<'c>, instead: Block<'c>) {
+    fn remove_barrier(&self, block: BasicBlock<'c>, instead: BasicBlock<'c>) {
         (block.first_instruction().expect("it has a barrier")).erase();
         for branch in block.value().users() {
             redirect(branch.block(), block, instead);

@@ -4,7 +4,7 @@ use super::blocks::in_order;
 use super::proof::site_of;
 use super::{BARRIERS, calls};
 use aptus_core::symbols::Intrinsic;
-use aptus_llvm::{Block, Function, Module, Opcode, Value};
+use aptus_llvm::{BasicBlock, Function, Module, Opcode, Value};
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 /// An index in [`Stops::barriers`], or one past the last for the kernel's end.
@@ -15,9 +15,9 @@ pub(super) type Stop = usize;
 /// It holds no instruction, because lowering erases the call to `aptus.panic`.
 #[derive(Clone, Copy)]
 pub(super) struct Failure<'c> {
-    pub(super) from: Block<'c>,
+    pub(super) from: BasicBlock<'c>,
     /// The block that panics.
-    pub(super) to: Block<'c>,
+    pub(super) to: BasicBlock<'c>,
     pub(super) site: u64,
     /// Whether the kernel's proof rules it out.
     pub(super) is_provable: bool,
@@ -25,15 +25,15 @@ pub(super) struct Failure<'c> {
 
 pub(super) struct Stops<'c> {
     /// The blocks that start with a barrier.
-    pub(super) barriers: Vec<Block<'c>>,
-    pub(super) returns: Vec<Block<'c>>,
+    pub(super) barriers: Vec<BasicBlock<'c>>,
+    pub(super) returns: Vec<BasicBlock<'c>>,
     pub(super) failures: Vec<Failure<'c>>,
-    entry: Block<'c>,
-    stop_at: HashMap<Block<'c>, Stop>,
-    successors: HashMap<Block<'c>, Vec<Block<'c>>>,
-    predecessors: HashMap<Block<'c>, Vec<Block<'c>>>,
+    entry: BasicBlock<'c>,
+    stop_at: HashMap<BasicBlock<'c>, Stop>,
+    successors: HashMap<BasicBlock<'c>, Vec<BasicBlock<'c>>>,
+    predecessors: HashMap<BasicBlock<'c>, Vec<BasicBlock<'c>>>,
     /// The headers of the loops that hold a barrier.
-    headers: HashSet<Block<'c>>,
+    headers: HashSet<BasicBlock<'c>>,
 }
 
 /// What lies ahead of some block, up to the next barriers.
@@ -139,7 +139,7 @@ impl<'c> Stops<'c> {
         stops
     }
 
-    fn holds_barrier(&self, header: Block<'c>, latch: Block<'c>) -> bool {
+    fn holds_barrier(&self, header: BasicBlock<'c>, latch: BasicBlock<'c>) -> bool {
         let (mut pending, mut body) = (vec![latch], HashSet::from([header]));
         while let Some(block) = pending.pop() {
             if body.insert(block) {
@@ -149,7 +149,7 @@ impl<'c> Stops<'c> {
         body.iter().any(|block| self.stop_at.contains_key(block))
     }
 
-    fn ahead(&self, block: Block<'c>) -> Ahead {
+    fn ahead(&self, block: BasicBlock<'c>) -> Ahead {
         let (mut pending, mut seen, mut ahead) = (vec![block], HashSet::new(), Ahead::default());
         while let Some(block) = pending.pop() {
             (ahead.stops).extend(self.returns.contains(&block).then_some(self.barriers.len()));
@@ -166,7 +166,7 @@ impl<'c> Stops<'c> {
     }
 
     /// What lies ahead of the work-items that do not panic, while one fails in `block`.
-    fn ahead_of_others(&self, block: Block<'c>) -> Ahead {
+    fn ahead_of_others(&self, block: BasicBlock<'c>) -> Ahead {
         let (mut pending, mut seen, mut ahead) = (vec![block], HashSet::new(), Ahead::default());
         while let Some(block) = pending.pop() {
             let own = self.ahead(block);

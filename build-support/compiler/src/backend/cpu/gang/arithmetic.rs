@@ -1,7 +1,7 @@
-//! Steps that only compute.
+//! Instructions that only compute.
 
 use super::{Emitter, Packs};
-use crate::analysis::cfg::Step;
+use crate::analysis::cfg::Inst;
 use crate::analysis::uniformity::{Linear, Shape};
 use aptus_core::record::CpuIsa;
 use aptus_llvm::{FloatPredicate, Opcode, Type, Value};
@@ -56,31 +56,31 @@ pub(crate) fn has_vector_form(intrinsic: &str) -> bool {
 }
 
 impl<'c> Emitter<'_, '_, 'c> {
-    /// Does the step's operation on other operands, scalar or vector. It drops promises such as
+    /// Does the instruction's operation on other operands, scalar or vector. It drops promises such as
     /// `nuw` and `inbounds`, which idle lanes do not keep.
     pub(super) fn rebuild(
         &self,
-        step: &Step<'c>,
+        inst: &Inst<'c>,
         operands: &[Value<'c>],
         ty: Type<'c>,
     ) -> Option<Value<'c>> {
         let b = self.b;
-        let value = match (step.opcode, operands) {
-            (Opcode::Or, &[left, right]) if step.value.is_disjoint_or() && ty == ty.scalar() => {
+        let value = match (inst.opcode, operands) {
+            (Opcode::Or, &[left, right]) if inst.value.is_disjoint_or() && ty == ty.scalar() => {
                 b.add(left, right)
             }
             (opcode, &[left, right]) if opcode.is_binary() => b.binary(opcode, left, right),
             (opcode, &[value]) if opcode.is_cast() => b.cast(opcode, value, ty),
-            (Opcode::ICmp, &[left, right]) => b.icmp(step.value.int_predicate(), left, right),
-            (Opcode::FCmp, &[left, right]) => b.fcmp(step.value.float_predicate(), left, right),
+            (Opcode::ICmp, &[left, right]) => b.icmp(inst.value.int_predicate(), left, right),
+            (Opcode::FCmp, &[left, right]) => b.fcmp(inst.value.float_predicate(), left, right),
             (Opcode::Select, &[condition, then, otherwise]) => b.select(condition, then, otherwise),
             (Opcode::FNeg, &[value]) => b.fneg(value),
             (Opcode::Freeze, &[value]) => b.freeze(value),
             (Opcode::Gep, [pointer, indices @ ..]) => {
-                b.gep(step.value.gep_type(), *pointer, indices)
+                b.gep(inst.value.gep_type(), *pointer, indices)
             }
             (Opcode::Call, _) => {
-                let name = step.llvm_intrinsic().filter(|name| has_vector_form(name))?;
+                let name = inst.llvm_intrinsic().filter(|name| has_vector_form(name))?;
                 let overloads = [ty, operands[0].ty()];
                 let overloads = match name {
                     "is.fpclass" => &overloads[1..],
@@ -91,45 +91,45 @@ impl<'c> Emitter<'_, '_, 'c> {
             }
             _ => return None,
         };
-        value.add_fast_math(step.value.fast_math());
+        value.add_fast_math(inst.value.fast_math());
         Some(value)
     }
 
-    /// Whatever the step, its first lane is the operation on the first lanes of its operands.
-    pub(super) fn on_bases(&self, step: &Step<'c>, shape: Linear) -> Packs<'c> {
+    /// Whatever the instruction, its first lane is the operation on the first lanes of its operands.
+    pub(super) fn on_bases(&self, inst: &Inst<'c>, shape: Linear) -> Packs<'c> {
         let base = |pack| {
-            let operands: Vec<_> = step
+            let operands: Vec<_> = inst
                 .operands
                 .iter()
                 .map(|&operand| self.base(operand, pack))
                 .collect();
-            self.rebuild(step, &operands, step.value.ty())
-                .unwrap_or_else(|| self.scalar(step, &operands))
+            self.rebuild(inst, &operands, inst.value.ty())
+                .unwrap_or_else(|| self.scalar(inst, &operands))
         };
         (0..self.held_as(Shape::Linear(shape))).map(base).collect()
     }
 
-    pub(super) fn on_vectors(&self, step: &Step<'c>) -> Packs<'c> {
-        if let Some(packs) = self.narrowed(step).or_else(|| self.counted(step)) {
+    pub(super) fn on_vectors(&self, inst: &Inst<'c>) -> Packs<'c> {
+        if let Some(packs) = self.narrowed(inst).or_else(|| self.counted(inst)) {
             return packs;
         }
-        let intrinsic = step.llvm_intrinsic().unwrap_or_default();
-        match step.opcode {
+        let intrinsic = inst.llvm_intrinsic().unwrap_or_default();
+        match inst.opcode {
             // The one composite left is an exchange, which stands for its old value.
-            Opcode::ExtractValue => return self.vectors(step.operands[0]),
-            Opcode::Call if !has_vector_form(intrinsic) => return self.lane_by_lane(step),
-            opcode if opcode.is_division() && step.value.ty().bits() > Some(32) => {
-                return self.lane_by_lane(step);
+            Opcode::ExtractValue => return self.vectors(inst.operands[0]),
+            Opcode::Call if !has_vector_form(intrinsic) => return self.lane_by_lane(inst),
+            opcode if opcode.is_division() && inst.value.ty().bits() > Some(32) => {
+                return self.lane_by_lane(inst);
             }
             _ => {}
         }
-        let stays_scalar = |position: usize| match step.opcode {
+        let stays_scalar = |position: usize| match inst.opcode {
             // A scalar base becomes part of a gather's address.
             Opcode::Gep => true,
             Opcode::Select => position == 0,
             _ => position == 1 && FLAGGED.contains(&intrinsic),
         };
-        let operands: Vec<Packs> = (step.operands.iter().enumerate())
+        let operands: Vec<Packs> = (inst.operands.iter().enumerate())
             .map(|(position, &operand)| {
                 match stays_scalar(position) && self.shape(operand).is_uniform() {
                     true => vec![self.base(operand, 0); self.gang.packs as usize],
@@ -137,19 +137,19 @@ impl<'c> Emitter<'_, '_, 'c> {
                 }
             })
             .collect();
-        let ty = self.wide(step.value.ty());
+        let ty = self.wide(inst.value.ty());
         let pack = |pack: usize| {
             let operands: Vec<_> = operands.iter().map(|packs| packs[pack]).collect();
-            match (step.opcode, intrinsic) {
+            match (inst.opcode, intrinsic) {
                 (opcode, _) if opcode.is_division() => {
-                    self.divide(step.opcode, operands[0], operands[1])
+                    self.divide(inst.opcode, operands[0], operands[1])
                 }
                 (_, "fptosi.sat" | "fptoui.sat") if self.source.isa.name != CpuIsa::Neon => {
                     self.saturate(operands[0], ty, intrinsic == "fptosi.sat")
                 }
                 _ => self
-                    .rebuild(step, &operands, ty)
-                    .expect("every other step has a vector form"),
+                    .rebuild(inst, &operands, ty)
+                    .expect("every other inst has a vector form"),
             }
         };
         self.packs().map(pack).collect()

@@ -1,57 +1,57 @@
 //! Atomic updates, which are plain arithmetic in memory that only this thread has.
 
 use super::{Emitter, Packs};
-use crate::analysis::cfg::{Callee, Operand, Step};
+use crate::analysis::cfg::{Callee, Inst, Operand};
 use crate::analysis::provenance::Origin;
 use crate::transform::private_atomics::updated;
 use aptus_core::symbols::Intrinsic;
 use aptus_llvm::{AtomicOp, Opcode, Ordering, Type, Value};
 
-fn operation(step: &Step) -> Option<AtomicOp> {
-    match step.callee {
+fn operation(inst: &Inst) -> Option<AtomicOp> {
+    match inst.callee {
         Callee::Aptus(Intrinsic::AtomicAddF32 | Intrinsic::AtomicAddF64) => Some(AtomicOp::FAdd),
-        _ => (step.opcode == Opcode::AtomicRmw)
-            .then(|| step.value.atomic_op())
+        _ => (inst.opcode == Opcode::AtomicRmw)
+            .then(|| inst.value.atomic_op())
             .filter(|&it| it != AtomicOp::Other),
     }
 }
 
 impl<'c> Emitter<'_, '_, 'c> {
-    /// One work-item's update. `None` for any other step.
-    pub(super) fn atomic(&self, step: &Step<'c>, operands: &[Value<'c>]) -> Option<Value<'c>> {
-        let (b, operation) = (self.b, operation(step)?);
+    /// One work-item's update. `None` for any other instruction.
+    pub(super) fn atomic(&self, inst: &Inst<'c>, operands: &[Value<'c>]) -> Option<Value<'c>> {
+        let (b, operation) = (self.b, operation(inst)?);
         let plainly = || vec![self.update(operation, operands[0], operands[1])];
-        let atomically = || match step.opcode {
+        let atomically = || match inst.opcode {
             Opcode::Call => vec![b.atomic(operation, operands[0], operands[1], Ordering::Relaxed)],
-            _ => vec![b.copy_with(step.value, operands)],
+            _ => vec![b.copy_with(inst.value, operands)],
         };
         Some(
-            self.is_own(step)
+            self.is_own(inst)
                 .map_or_else(atomically, |is_own| b.either(is_own, plainly, atomically))[0],
         )
     }
 
     /// Whether only this thread has the memory. `None` if it never does.
-    fn is_own(&self, step: &Step<'c>) -> Option<Value<'c>> {
-        let origin = Origin::of(step.operands[0], &self.source.origins);
+    fn is_own(&self, inst: &Inst<'c>) -> Option<Value<'c>> {
+        let origin = Origin::of(inst.operands[0], &self.source.origins);
         let tally = self
             .place
             .tallies
             .iter()
             .find(|tally| origin == Origin::Param(tally.param));
         let always = self
-            .is_in_scratch(step.operands[0])
+            .is_in_scratch(inst.operands[0])
             .then(|| self.b.context().int(1).all_ones());
         always.or(tally.map(|tally| tally.is_copied))
     }
 
     /// Spells out the lanes of a full gang. A loop would load each address, and some processors
     /// hold a load back until they know where the stores before it go.
-    pub(super) fn update_own_memory(&self, step: &Step<'c>) -> Option<Packs<'c>> {
-        let (b, operation) = (self.b, operation(step).filter(|_| !step.value.is_used())?);
+    pub(super) fn update_own_memory(&self, inst: &Inst<'c>) -> Option<Packs<'c>> {
+        let (b, operation) = (self.b, operation(inst).filter(|_| !inst.value.is_used())?);
         let each_lane = || {
-            let (start, indices) = self.indexed(step.operands[0]);
-            for (indices, values) in indices.into_iter().zip(self.vectors(step.operands[1])) {
+            let (start, indices) = self.indexed(inst.operands[0]);
+            for (indices, values) in indices.into_iter().zip(self.vectors(inst.operands[1])) {
                 for lane in (0..self.gang.width).map(|lane| b.size(lane)) {
                     let index = b.extract_element(indices, lane);
                     let address = start.map_or(index, |(ty, start)| {
@@ -63,9 +63,9 @@ impl<'c> Emitter<'_, '_, 'c> {
             Vec::new()
         };
         Some(b.either(
-            b.and(self.is_own(step)?, self.all_busy()),
+            b.and(self.is_own(inst)?, self.all_busy()),
             each_lane,
-            || self.lane_by_lane(step),
+            || self.lane_by_lane(inst),
         ))
     }
 
@@ -93,16 +93,16 @@ impl<'c> Emitter<'_, '_, 'c> {
     }
 
     /// Lanes that update one integer, and ignore its old value, do so with one atomic between them.
-    pub(super) fn atomic_for_gang(&self, step: &Step<'c>) -> Option<Packs<'c>> {
-        if step.opcode != Opcode::AtomicRmw
-            || step.value.is_used()
-            || !self.shape(step.operands[0]).is_uniform()
+    pub(super) fn atomic_for_gang(&self, inst: &Inst<'c>) -> Option<Packs<'c>> {
+        if inst.opcode != Opcode::AtomicRmw
+            || inst.value.is_used()
+            || !self.shape(inst.operands[0]).is_uniform()
         {
             return None;
         }
-        let (b, ty) = (self.b, self.wide(step.value.ty()));
+        let (b, ty) = (self.b, self.wide(inst.value.ty()));
         let most = b.binary(Opcode::LShr, ty.all_ones(), ty.constant(1));
-        let (operation, name, neutral) = match step.value.atomic_op() {
+        let (operation, name, neutral) = match inst.value.atomic_op() {
             AtomicOp::Add | AtomicOp::Sub => (AtomicOp::Add, "add", ty.zero()),
             same @ AtomicOp::And => (same, "and", ty.all_ones()),
             same @ AtomicOp::Or => (same, "or", ty.zero()),
@@ -113,11 +113,11 @@ impl<'c> Emitter<'_, '_, 'c> {
             same @ AtomicOp::UMin => (same, "umin", ty.all_ones()),
             _ => return None,
         };
-        let packs = (self.vectors(step.operands[1]).into_iter().zip(&self.mask))
+        let packs = (self.vectors(inst.operands[1]).into_iter().zip(&self.mask))
             .map(|(value, &mask)| self.blend(mask, value, neutral));
         let lanes = packs.reduce(|all, one| updated(b, operation, all, one))?;
         let total = b.intrinsic(&format!("llvm.vector.reduce.{name}"), &[ty], &[lanes]);
-        self.scalar(step, &[self.base(step.operands[0], 0), total]);
+        self.scalar(inst, &[self.base(inst.operands[0], 0), total]);
         Some(Vec::new())
     }
 }

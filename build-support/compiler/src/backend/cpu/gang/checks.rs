@@ -1,7 +1,7 @@
 //! Checks and guesses. A relation between linear values holds in all lanes if it does at both ends.
 
 use super::Emitter;
-use crate::analysis::cfg::{Operand, StepId};
+use crate::analysis::cfg::{InstId, Operand};
 use crate::backend::cpu::guess::{Guess, guess, is_one_run};
 use aptus_llvm::{IntPredicate, Opcode, TypeKind, Value};
 
@@ -38,7 +38,7 @@ impl<'c> Emitter<'_, '_, 'c> {
         let Some(Proof { holds, exact }) = self.prove(condition, expected) else {
             return check_lanes();
         };
-        let may_retry = self.flow.nodes[self.node].steps.end <= self.form.committed_at;
+        let may_retry = self.cfg.blocks[self.block].insts.end <= self.form.committed_at;
         if self.shape(condition).is_uniform() || exact && self.is_unmasked() {
             b.ensure(holds, panic);
         } else if let Some(retry) = self.retry.filter(|_| may_retry && self.is_unmasked()) {
@@ -54,18 +54,18 @@ impl<'c> Emitter<'_, '_, 'c> {
         }
     }
 
-    pub(super) fn confirm_guess(&self, id: StepId) {
-        let (b, step) = (self.b, &self.flow.steps[id]);
-        let (guess, _) = guess(self.flow, self.analysis, id, self.gang.width)
+    pub(super) fn confirm_guess(&self, id: InstId) {
+        let (b, inst) = (self.b, &self.cfg.insts[id]);
+        let (guess, _) = guess(self.cfg, self.analysis, id, self.gang.width)
             .expect("the analysis made this guess");
-        let operands = &step.operands[..];
+        let operands = &inst.operands[..];
         let relation = |predicate| {
             self.prove_relation(predicate, operands[0], operands[1])
                 .map(|proof| proof.holds)
         };
         let holds = match guess {
             Guess::Agree => {
-                let predicate = step.value.int_predicate();
+                let predicate = inst.value.int_predicate();
                 relation(predicate)
                     .zip(relation(predicate.negated()))
                     .map(|(all, none)| b.or(all, none))
@@ -75,15 +75,15 @@ impl<'c> Emitter<'_, '_, 'c> {
                 self.on_each_run(operands, |runs| self.never_wraps(runs[0], signed))
             }
             Guess::SameQuotient { signed, remainder } => self.on_each_run(operands, |runs| {
-                let (dividend, divisor, ty) = (runs[0], runs[1].first, step.value.ty());
+                let (dividend, divisor, ty) = (runs[0], runs[1].first, inst.value.ty());
                 let [first, last] = [dividend.first, self.last(dividend)]
-                    .map(|end| b.binary(step.opcode, end, divisor));
+                    .map(|end| b.binary(inst.opcode, end, divisor));
                 let advance = ty.constant(if remainder { dividend.span } else { 0 });
                 let steady = b.and(
                     b.icmp(IntPredicate::Eq, b.sub(last, first), advance),
                     self.never_wraps(dividend, signed),
                 );
-                let gaps = if step.opcode == Opcode::And {
+                let gaps = if inst.opcode == Opcode::And {
                     b.and(divisor, b.add(divisor, ty.constant(1)))
                 } else {
                     ty.zero()
@@ -117,10 +117,10 @@ impl<'c> Emitter<'_, '_, 'c> {
                 .reduce(|all, one| b.and(all, one))?;
             return Some(Proof { holds, exact: true });
         }
-        let step = &self.flow.steps[condition.step?];
-        match (step.opcode, &step.operands[..], expected) {
+        let inst = &self.cfg.insts[condition.inst?];
+        match (inst.opcode, &inst.operands[..], expected) {
             (Opcode::ICmp, &[left, right], _) => {
-                let predicate = step.value.int_predicate();
+                let predicate = inst.value.int_predicate();
                 self.prove_relation(
                     if expected {
                         predicate

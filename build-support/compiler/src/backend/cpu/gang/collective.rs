@@ -1,7 +1,7 @@
 //! The operations at which work-items meet. A sub-group is a pack.
 
 use super::{Emitter, Packs};
-use crate::analysis::cfg::{Callee, Operand, Step};
+use crate::analysis::cfg::{Callee, Inst, Operand};
 use crate::analysis::uniformity::Shape;
 use crate::backend::cpu::prepare::{KEEP, NEXT_PHASE};
 use aptus_core::record::CpuIsa;
@@ -9,10 +9,10 @@ use aptus_core::symbols::Intrinsic;
 use aptus_llvm::Value;
 
 impl<'c> Emitter<'_, '_, 'c> {
-    /// `None` for any other step.
-    pub(super) fn collective(&self, step: &Step<'c>, shape: Shape) -> Option<Packs<'c>> {
-        let (b, operands) = (self.b, &step.operands);
-        let intrinsic = match &step.callee {
+    /// `None` for any other instruction.
+    pub(super) fn collective(&self, inst: &Inst<'c>, shape: Shape) -> Option<Packs<'c>> {
+        let (b, operands) = (self.b, &inst.operands);
+        let intrinsic = match &inst.callee {
             Callee::Aptus(intrinsic) => intrinsic,
             Callee::Other(name) => {
                 let variable = match name.strip_prefix(KEEP) {
@@ -30,7 +30,7 @@ impl<'c> Emitter<'_, '_, 'c> {
                 let lanes = self.lanes_where(&self.vectors(operands[0]), true);
                 lanes
                     .into_iter()
-                    .map(|lanes| b.resize(self.bits(lanes), step.value.ty()))
+                    .map(|lanes| b.resize(self.bits(lanes), inst.value.ty()))
                     .collect()
             }
             Intrinsic::Shuffle => {

@@ -1,32 +1,32 @@
-//! Control flow. Lanes that part wait in masks, and the earliest node with any runs next.
+//! Control flow. Lanes that part wait in masks, and the earliest block with any runs next.
 
 use super::arithmetic::has_vector_form;
 use super::{Emitter, Packs};
-use crate::analysis::cfg::{Callee, Exit, NodeId, Step};
-use aptus_llvm::{Block, Value};
+use crate::analysis::cfg::{BlockId, Callee, Exit, Inst};
+use aptus_llvm::{BasicBlock, Value};
 
-/// More steps than this cost more to run for nobody than to test for.
+/// More instructions than this cost more to run for nobody than to test for.
 const MOST_UNTESTED_STEPS: usize = 12;
 
-/// The ways into each node.
+/// The ways into each block.
 struct Doors<'c> {
     /// For when nobody may be there.
-    tests: Vec<Block<'c>>,
-    bodies: Vec<Block<'c>>,
+    tests: Vec<BasicBlock<'c>>,
+    bodies: Vec<BasicBlock<'c>>,
     /// The masks that are not in slots.
     passed: Vec<Packs<'c>>,
 }
 
 impl<'c> Emitter<'_, '_, 'c> {
-    pub(super) fn nodes(&mut self) {
-        let (b, flow) = (self.b, self.flow);
-        let count = flow.nodes.len();
+    pub(super) fn blocks(&mut self) {
+        let (b, cfg) = (self.b, self.cfg);
+        let count = cfg.blocks.len();
         let bodies: Vec<_> = (0..count).map(|_| b.new_block()).collect();
-        let test = |node| {
-            if self.needs_test(node) {
+        let test = |block| {
+            if self.needs_test(block) {
                 b.new_block()
             } else {
-                bodies[node]
+                bodies[block]
             }
         };
         let tests = (0..count).map(test).collect();
@@ -38,81 +38,81 @@ impl<'c> Emitter<'_, '_, 'c> {
         let occupied = self.occupied();
         b.jump(doors.bodies[0]);
 
-        for node in 0..count {
-            self.node = node;
+        for block in 0..count {
+            self.block = block;
             let next_waiting = self
                 .analysis
-                .waiting(node)
+                .waiting(block)
                 .first()
-                .map(|waiting| waiting.node);
-            let passed = std::mem::take(&mut doors.passed[node]);
+                .map(|waiting| waiting.block);
+            let passed = std::mem::take(&mut doors.passed[block]);
             let lanes = |emitter: &Self| match next_waiting {
                 None => occupied.clone(),
-                Some(_) if passed.is_empty() => emitter.waiting_at(node),
+                Some(_) if passed.is_empty() => emitter.waiting_at(block),
                 Some(_) => passed.clone(),
             };
-            if let Some(next) = next_waiting.filter(|_| self.needs_test(node)) {
-                b.move_to_end(doors.tests[node]);
+            if let Some(next) = next_waiting.filter(|_| self.needs_test(block)) {
+                b.move_to_end(doors.tests[block]);
                 let is_empty = b.not(self.any(&lanes(self)));
-                if flow.is_rare(node) {
-                    b.ensure(is_empty, doors.bodies[node]);
+                if cfg.is_rare(block) {
+                    b.ensure(is_empty, doors.bodies[block]);
                 } else {
-                    b.continue_if(is_empty, doors.bodies[node]);
+                    b.continue_if(is_empty, doors.bodies[block]);
                 }
-                self.vacate(node);
+                self.vacate(block);
                 b.jump(doors.tests[next]);
             }
-            b.move_to_end(doors.bodies[node]);
+            b.move_to_end(doors.bodies[block]);
             self.mask = lanes(self);
-            flow.nodes[node].steps.clone().for_each(|id| self.step(id));
-            self.vacate(node);
+            cfg.blocks[block].insts.clone().for_each(|id| self.inst(id));
+            self.vacate(block);
             self.leave(&mut doors);
         }
     }
 
-    fn needs_test(&self, node: NodeId) -> bool {
-        !self.analysis.waiting(node).is_empty() && !self.runs_for_nobody(node)
+    fn needs_test(&self, block: BlockId) -> bool {
+        !self.analysis.waiting(block).is_empty() && !self.runs_for_nobody(block)
     }
 
-    /// Whether a node is short and harmless enough to run with no lane at it.
-    fn runs_for_nobody(&self, id: NodeId) -> bool {
-        let node = &self.flow.nodes[id];
-        let is_harmless = |step: &Step| {
-            !step.opcode.is_division()
-                && step.address_index().is_none()
-                && (step.callee == Callee::None
-                    || step.llvm_intrinsic().is_some_and(has_vector_form))
+    /// Whether a block is short and harmless enough to run with no lane at it.
+    fn runs_for_nobody(&self, id: BlockId) -> bool {
+        let block = &self.cfg.blocks[id];
+        let is_harmless = |inst: &Inst| {
+            !inst.opcode.is_division()
+                && inst.address_index().is_none()
+                && (inst.callee == Callee::None
+                    || inst.llvm_intrinsic().is_some_and(has_vector_form))
         };
-        let moves_on = match node.exit {
+        let moves_on = match block.exit {
             Exit::Jump(next) => next > id,
             Exit::Branch {
                 then, otherwise, ..
-            } => then > id && otherwise > id && self.analysis.parts(node.exit),
+            } => then > id && otherwise > id && self.analysis.parts(block.exit),
             _ => false,
         };
         moves_on
-            && !self.flow.is_rare(id)
+            && !self.cfg.is_rare(id)
             && !self.analysis.waiting(id).is_empty()
-            && node.loop_header != Some(id)
-            && self.steps_before_others(id) <= MOST_UNTESTED_STEPS
-            && node
-                .steps
+            && block.loop_header != Some(id)
+            && self.insts_before_others(id) <= MOST_UNTESTED_STEPS
+            && block
+                .insts
                 .clone()
-                .all(|id| is_harmless(&self.flow.steps[id]) && !self.analysis.is_guessed(id))
+                .all(|id| is_harmless(&self.cfg.insts[id]) && !self.analysis.is_guessed(id))
     }
 
-    /// The steps that skipping a node would skip.
-    fn steps_before_others(&self, node: NodeId) -> usize {
+    /// The instructions that skipping a block would skip.
+    fn insts_before_others(&self, block: BlockId) -> usize {
         let others = self
             .analysis
-            .waiting(node)
+            .waiting(block)
             .first()
-            .map_or(node, |waiting| waiting.node);
-        self.flow.nodes[others].steps.start - self.flow.nodes[node].steps.start
+            .map_or(block, |waiting| waiting.block);
+        self.cfg.blocks[others].insts.start - self.cfg.blocks[block].insts.start
     }
 
     fn leave(&self, doors: &mut Doors<'c>) {
-        let (b, exit) = (self.b, self.flow.nodes[self.node].exit);
+        let (b, exit) = (self.b, self.cfg.blocks[self.block].exit);
         match exit {
             Exit::Jump(next) => self.go(doors, next),
             Exit::Check {
@@ -157,18 +157,18 @@ impl<'c> Emitter<'_, '_, 'c> {
         self.b.context().int(32).constant(site + 1)
     }
 
-    fn earliest(&self, target: NodeId) -> NodeId {
+    fn earliest(&self, target: BlockId) -> BlockId {
         self.analysis
-            .waiting(self.node)
+            .waiting(self.block)
             .first()
-            .map_or(target, |waiting| waiting.node.min(target))
+            .map_or(target, |waiting| waiting.block.min(target))
     }
 
     /// Sends all busy lanes to `target`.
-    fn go(&self, doors: &mut Doors<'c>, target: NodeId) {
+    fn go(&self, doors: &mut Doors<'c>, target: BlockId) {
         self.send(doors, target, self.mask.clone());
         let next = self.earliest(target);
-        let is_occupied = next == target && !self.runs_for_nobody(self.node);
+        let is_occupied = next == target && !self.runs_for_nobody(self.block);
         self.b.jump(if is_occupied {
             doors.bodies[next]
         } else {
@@ -176,7 +176,7 @@ impl<'c> Emitter<'_, '_, 'c> {
         });
     }
 
-    fn send(&self, doors: &mut Doors<'c>, target: NodeId, lanes: Packs<'c>) {
+    fn send(&self, doors: &mut Doors<'c>, target: BlockId, lanes: Packs<'c>) {
         self.write_phis(target);
         self.add_waiting(target, &lanes);
         if self.is_passed_its_mask(target) {

@@ -1,6 +1,6 @@
 //! A kernel analysed for gangs of one kind.
 
-use crate::analysis::cfg::{Callee, Step, StepId};
+use crate::analysis::cfg::{Callee, Inst, InstId};
 use crate::analysis::provenance::Origin;
 use crate::analysis::uniformity::{Analysis, Linear, Scope, Shape};
 use crate::backend::cpu::Source;
@@ -37,8 +37,8 @@ impl Gang {
 pub(crate) struct Form {
     pub(crate) gang: Gang,
     pub(crate) analysis: Analysis,
-    /// Before this step, the gang can give up and start again.
-    pub(super) committed_at: StepId,
+    /// Before this instruction, the gang can give up and start again.
+    pub(super) committed_at: InstId,
 }
 
 impl Form {
@@ -55,56 +55,56 @@ impl Form {
         };
         Self {
             gang,
-            analysis: Analysis::new(source.module, &source.flow, &scope),
+            analysis: Analysis::new(source.module, &source.cfg, &scope),
             committed_at,
         }
     }
 }
 
-/// The first step that may run after a write which could not simply be made again.
-fn first_lasting_write(source: &Source) -> StepId {
-    let (flow, loops) = (&source.flow, source.flow.loops().collect::<Vec<_>>());
-    let origin = |step| source.memory_of(step);
-    let mut first_reads: Vec<(Origin, StepId)> = Vec::new();
-    for (id, step) in flow
-        .steps
+/// The first instruction that may run after a write which could not simply be made again.
+fn first_lasting_write(source: &Source) -> InstId {
+    let (cfg, loops) = (&source.cfg, source.cfg.loops().collect::<Vec<_>>());
+    let origin = |inst| source.memory_of(inst);
+    let mut first_reads: Vec<(Origin, InstId)> = Vec::new();
+    for (id, inst) in cfg
+        .insts
         .iter()
         .enumerate()
-        .filter(|(_, step)| step.opcode == Opcode::Load)
+        .filter(|(_, inst)| inst.opcode == Opcode::Load)
     {
-        let origin = origin(step).filter(|&origin| first_reads.iter().all(|read| read.0 != origin));
+        let origin = origin(inst).filter(|&origin| first_reads.iter().all(|read| read.0 != origin));
         first_reads.extend(origin.map(|origin| (origin, id)));
     }
-    for (id, step) in flow
-        .steps
+    for (id, inst) in cfg
+        .insts
         .iter()
         .enumerate()
-        .filter(|(_, step)| step.opcode != Opcode::Load)
+        .filter(|(_, inst)| inst.opcode != Opcode::Load)
     {
-        let Some(written) = origin(step) else {
+        let Some(written) = origin(inst) else {
             continue;
         };
-        // Within a loop, any step may come before any other.
-        let around = loops.iter().find(|nodes| nodes.contains(&step.node));
-        let steps = around.map_or(id..id, |nodes| {
-            flow.nodes[*nodes.start()].steps.start..flow.nodes[*nodes.end()].steps.end
+        // Within a loop, any instruction may come before any other.
+        let around = loops.iter().find(|blocks| blocks.contains(&inst.block));
+        let insts = around.map_or(id..id, |blocks| {
+            cfg.blocks[*blocks.start()].insts.start..cfg.blocks[*blocks.end()].insts.end
         });
         let was_read = first_reads.iter().any(|&(read, at)| {
-            at < steps.end && (read == written || [read, written].contains(&Origin::Unknown))
+            at < insts.end && (read == written || [read, written].contains(&Origin::Unknown))
         });
         // A gang that has its arrays to itself fills them anew.
         let is_fresh = written == Origin::Lane && !source.prepared.private.for_group;
-        if !is_fresh && (was_read || !is_plain_access(step)) {
-            return steps.start;
+        if !is_fresh && (was_read || !is_plain_access(inst)) {
+            return insts.start;
         }
     }
-    flow.steps.len()
+    cfg.insts.len()
 }
 
 struct GangScope<'a> {
     source: &'a Source<'a, 'a>,
     gang: Gang,
-    committed_at: StepId,
+    committed_at: InstId,
 }
 
 impl Scope for GangScope<'_> {
@@ -112,7 +112,7 @@ impl Scope for GangScope<'_> {
         (self.gang.width, self.gang.packs)
     }
 
-    fn shape_of(&self, step: &Step, operands: &[Shape]) -> Option<Shape> {
+    fn shape_of(&self, inst: &Inst, operands: &[Shape]) -> Option<Shape> {
         let width = self.gang.width;
         if width == 1 {
             return Some(Shape::UNIFORM);
@@ -130,7 +130,7 @@ impl Scope for GangScope<'_> {
             Tiling::Group | Tiling::GroupRows
         );
         let id = counting(width, if in_group { width.ilog2() } else { 0 });
-        Some(match &step.callee {
+        Some(match &inst.callee {
             &Callee::Aptus(intrinsic) => match properties(intrinsic).variance {
                 Variance::Operands => return None,
                 Variance::Linear | Variance::Axis(0) => id,
@@ -143,13 +143,13 @@ impl Scope for GangScope<'_> {
             },
             Callee::Other(name) if name == LANE => counting(width, width.ilog2()),
             Callee::Other(_) => Shape::UNIFORM,
-            _ if step.opcode == Opcode::Load
+            _ if inst.opcode == Opcode::Load
                 && !operands[0].is_uniform()
-                && !is_plain_access(step) =>
+                && !is_plain_access(inst) =>
             {
                 Shape::Varying
             }
-            _ if step.opcode == Opcode::Store
+            _ if inst.opcode == Opcode::Store
                 && !operands.iter().all(|shape| shape.is_uniform()) =>
             {
                 Shape::Varying
@@ -158,9 +158,9 @@ impl Scope for GangScope<'_> {
         })
     }
 
-    fn guess(&self, id: StepId, so_far: &Analysis) -> Option<Shape> {
+    fn guess(&self, id: InstId, so_far: &Analysis) -> Option<Shape> {
         let guess =
-            (id < self.committed_at).then(|| guess(&self.source.flow, so_far, id, self.gang.width));
+            (id < self.committed_at).then(|| guess(&self.source.cfg, so_far, id, self.gang.width));
         Some(guess??.1)
     }
 }

@@ -1,7 +1,7 @@
-//! Steps that have no vector form, atomics above all.
+//! Instructions that have no vector form, atomics above all.
 
 use super::{Emitter, Packs};
-use crate::analysis::cfg::Step;
+use crate::analysis::cfg::Inst;
 use aptus_llvm::{IntPredicate, Opcode, Type, TypeKind, Value};
 
 /// So few lanes, known at build time, need no loop.
@@ -9,29 +9,29 @@ const MOST_SPELLED_LANES: u32 = 4;
 
 impl<'c> Emitter<'_, '_, 'c> {
     /// Of an exchange, only the old value is held in lanes.
-    fn result_type(&self, step: &Step<'c>) -> Type<'c> {
-        if step.opcode == Opcode::CmpXchg {
-            step.operands[1].value.ty()
+    fn result_type(&self, inst: &Inst<'c>) -> Type<'c> {
+        if inst.opcode == Opcode::CmpXchg {
+            inst.operands[1].value.ty()
         } else {
-            step.value.ty()
+            inst.value.ty()
         }
     }
 
-    /// Does the step for one work-item.
-    pub(super) fn scalar(&self, step: &Step<'c>, operands: &[Value<'c>]) -> Value<'c> {
-        self.atomic(step, operands).unwrap_or_else(|| {
-            let copy = self.b.copy_with(step.value, operands);
-            if step.opcode == Opcode::Load {
-                self.mark_if_invariant(step, copy);
+    /// Does the instruction for one work-item.
+    pub(super) fn scalar(&self, inst: &Inst<'c>, operands: &[Value<'c>]) -> Value<'c> {
+        self.atomic(inst, operands).unwrap_or_else(|| {
+            let copy = self.b.copy_with(inst.value, operands);
+            if inst.opcode == Opcode::Load {
+                self.mark_if_invariant(inst, copy);
             }
             copy
         })
     }
 
     /// Loops over the busy lanes, in order, with the operands and results in arrays.
-    pub(super) fn lane_by_lane(&self, step: &Step<'c>) -> Packs<'c> {
+    pub(super) fn lane_by_lane(&self, inst: &Inst<'c>) -> Packs<'c> {
         let b = self.b;
-        let arrays: Vec<_> = (step.operands.iter())
+        let arrays: Vec<_> = (inst.operands.iter())
             .map(|&operand| {
                 (!self.shape(operand).is_uniform()).then(|| {
                     let array = self.lane_array(operand.value.ty());
@@ -42,18 +42,18 @@ impl<'c> Emitter<'_, '_, 'c> {
                 })
             })
             .collect();
-        let results = step
+        let results = inst
             .value
             .is_used()
-            .then(|| self.lane_array(self.result_type(step)));
+            .then(|| self.lane_array(self.result_type(inst)));
         self.for_each_busy_lane(|lane| {
             let operand = |(&operand, array): (_, &Option<_>)| match *array {
                 Some(array) => self.take(array, lane, 1),
                 None => self.base(operand, 0),
             };
             let result = self.scalar(
-                step,
-                &step
+                inst,
+                &inst
                     .operands
                     .iter()
                     .zip(&arrays)
@@ -64,7 +64,7 @@ impl<'c> Emitter<'_, '_, 'c> {
                 self.put(
                     results,
                     lane,
-                    if step.opcode == Opcode::CmpXchg {
+                    if inst.opcode == Opcode::CmpXchg {
                         b.extract_value(result, 0)
                     } else {
                         result

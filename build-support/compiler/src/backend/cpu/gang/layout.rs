@@ -1,7 +1,7 @@
 //! How the lanes of a load or store lie in memory, which decides its instructions and its cost.
 
 use super::Form;
-use crate::analysis::cfg::{Operand, Step, StepId};
+use crate::analysis::cfg::{Inst, InstId, Operand};
 use crate::analysis::uniformity::Shape;
 use crate::backend::cpu::Source;
 use crate::backend::cpu::fields::{accessed_type, is_plain_access};
@@ -16,16 +16,16 @@ pub(crate) enum Layout {
     /// `stride` elements apart. `fields` are the accesses that go together, each with its place in the stride.
     Strided {
         stride: i64,
-        fields: Vec<(i64, StepId)>,
+        fields: Vec<(i64, InstId)>,
     },
     Scattered,
 }
 
 /// `None` if no vector instruction can do the access.
-pub(crate) fn layout(source: &Source, id: StepId, address: Shape) -> Option<Layout> {
-    let step = &source.flow.steps[id];
-    let size = match accessed_type(step).kind() {
-        _ if !is_plain_access(step) => return None,
+pub(crate) fn layout(source: &Source, id: InstId, address: Shape) -> Option<Layout> {
+    let inst = &source.cfg.insts[id];
+    let size = match accessed_type(inst).kind() {
+        _ if !is_plain_access(inst) => return None,
         TypeKind::Int(bits @ (8 | 16 | 32 | 64)) | TypeKind::Float(bits @ (32 | 64)) => {
             i64::from(bits / 8)
         }
@@ -41,7 +41,7 @@ pub(crate) fn layout(source: &Source, id: StepId, address: Shape) -> Option<Layo
     }
     let fields = source.fields.beside(id, size, stride);
     // Stores with gaps must be masked, which only mask registers make cheap.
-    let is_cheap = step.operands.len() == 1
+    let is_cheap = inst.operands.len() == 1
         || source.isa.predicates
         || fields.len() as u64 == stride.unsigned_abs();
     Some(if is_cheap {
@@ -55,8 +55,8 @@ pub(crate) fn layout(source: &Source, id: StepId, address: Shape) -> Option<Layo
 pub(crate) fn butterfly<'a, 'c>(
     source: &'a Source<'_, 'c>,
     form: &Form,
-    load: &Step<'c>,
-) -> Option<(&'a Step<'c>, Operand<'c>, Operand<'c>)> {
+    load: &Inst<'c>,
+) -> Option<(&'a Inst<'c>, Operand<'c>, Operand<'c>)> {
     let gep = source
         .made_by(load.operands[0], Opcode::Gep)
         .filter(|gep| load.opcode == Opcode::Load && gep.operands.len() == 2)?;

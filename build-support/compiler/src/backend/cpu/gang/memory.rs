@@ -3,7 +3,7 @@
 use super::layout::{Layout, butterfly, layout};
 use super::masks::{is_empty, is_full};
 use super::{Emitter, Packs};
-use crate::analysis::cfg::{Operand, Step, StepId};
+use crate::analysis::cfg::{Inst, InstId, Operand};
 use crate::analysis::provenance::Origin;
 use crate::analysis::uniformity::{Linear, Shape};
 use crate::backend::cpu::fields::accessed_type;
@@ -23,30 +23,30 @@ struct Access<'c> {
 }
 
 impl<'c> Emitter<'_, '_, 'c> {
-    pub(super) fn access(&self, id: StepId, position: usize, shape: Shape) -> Packs<'c> {
-        let (b, isa, step) = (self.b, self.source.isa, &self.flow.steps[id]);
-        let (address, is_load) = (step.operands[position], step.operands.len() == 1);
+    pub(super) fn access(&self, id: InstId, position: usize, shape: Shape) -> Packs<'c> {
+        let (b, isa, inst) = (self.b, self.source.isa, &self.cfg.insts[id]);
+        let (address, is_load) = (inst.operands[position], inst.operands.len() == 1);
         if shape.is_per_pack() {
             return self
                 .packs()
-                .map(|pack| self.load_for_pack(step, pack))
+                .map(|pack| self.load_for_pack(inst, pack))
                 .collect();
         }
         let Some(layout) = layout(self.source, id, self.shape(address)) else {
             return self
-                .atomic_for_gang(step)
-                .or_else(|| self.update_own_memory(step))
-                .unwrap_or_else(|| self.lane_by_lane(step));
+                .atomic_for_gang(inst)
+                .or_else(|| self.update_own_memory(inst))
+                .unwrap_or_else(|| self.lane_by_lane(inst));
         };
-        let size = b.module().size_of(accessed_type(step));
+        let size = b.module().size_of(accessed_type(inst));
         let mut access = Access {
-            ty: self.wide(accessed_type(step)),
-            align: step.value.alignment().min(size as u32),
+            ty: self.wide(accessed_type(inst)),
+            align: inst.value.alignment().min(size as u32),
             in_scratch: false,
         };
         let is_fixed = self.mask.iter().all(|mask| mask.is_constant());
         let Layout::Strided { stride, fields } = layout else {
-            if let Some(packs) = self.load_partners(step, access) {
+            if let Some(packs) = self.load_partners(inst, access) {
                 return packs;
             }
             let is_native = size >= 4 && isa.predicates;
@@ -60,9 +60,9 @@ impl<'c> Emitter<'_, '_, 'c> {
                         .collect()
                 }
                 _ if self.is_unmasked() || (is_native || is_load) && !is_fixed => {
-                    self.scattered(access, step, position, is_native)
+                    self.scattered(access, inst, position, is_native)
                 }
-                _ => self.lane_by_lane(step),
+                _ => self.lane_by_lane(inst),
             };
         };
         if !is_load && fields.last().is_some_and(|last| last.1 != id) {
@@ -81,7 +81,7 @@ impl<'c> Emitter<'_, '_, 'c> {
         }
 
         // LLVM would branch on each lane. Most often they are all busy.
-        let steps = fields
+        let insts = fields
             .iter()
             .map(|field| field.1)
             .filter(|&field| field == id || !is_load);
@@ -97,8 +97,8 @@ impl<'c> Emitter<'_, '_, 'c> {
                 )
             },
             || {
-                steps
-                    .flat_map(|field| self.lane_by_lane(&self.flow.steps[field]))
+                insts
+                    .flat_map(|field| self.lane_by_lane(&self.cfg.insts[field]))
                     .collect()
             },
         )
@@ -134,8 +134,8 @@ impl<'c> Emitter<'_, '_, 'c> {
     }
 
     /// Tells LLVM if nothing writes the memory that a load reads.
-    pub(super) fn mark_if_invariant(&self, step: &Step<'c>, load: Value<'c>) {
-        if let Origin::Param(index) = Origin::of(step.operands[0], &self.source.origins)
+    pub(super) fn mark_if_invariant(&self, inst: &Inst<'c>, load: Value<'c>) {
+        if let Origin::Param(index) = Origin::of(inst.operands[0], &self.source.origins)
             && matches!(
                 self.source.kernel.params[index].kind,
                 ParamKind::Value | ParamKind::Slice
@@ -145,8 +145,8 @@ impl<'c> Emitter<'_, '_, 'c> {
         }
     }
 
-    fn load_for_pack(&self, step: &Step<'c>, pack: usize) -> Value<'c> {
-        let (b, address) = (self.b, self.base(step.operands[0], pack));
+    fn load_for_pack(&self, inst: &Inst<'c>, pack: usize) -> Value<'c> {
+        let (b, address) = (self.b, self.base(inst.operands[0], pack));
         let busy = self.any(&self.mask[pack..=pack]);
         let address = if busy.as_u64() == Some(1) {
             address
@@ -154,16 +154,16 @@ impl<'c> Emitter<'_, '_, 'c> {
             b.select(busy, address, self.place.readable)
         };
         aligned(
-            b.load(step.value.ty(), address),
-            step.value.alignment().min(8),
+            b.load(inst.value.ty(), address),
+            inst.value.alignment().min(8),
         )
     }
 
     /// `array[id ^ bits]`, as in a butterfly: the partners of an aligned pack are one block, in another order.
-    fn load_partners(&self, step: &Step<'c>, access: Access<'c>) -> Option<Packs<'c>> {
+    fn load_partners(&self, inst: &Inst<'c>, access: Access<'c>) -> Option<Packs<'c>> {
         let (b, width) = (self.b, self.gang.width);
         let (gep, id, bits) =
-            butterfly(self.source, self.form, step).filter(|_| self.is_unmasked())?;
+            butterfly(self.source, self.form, inst).filter(|_| self.is_unmasked())?;
         let (start, bits) = (self.base(gep.operands[0], 0), self.base(bits, 0));
         let int = b.context().int(32);
         let own = Value::vector(
@@ -204,12 +204,12 @@ impl<'c> Emitter<'_, '_, 'c> {
     fn scattered(
         &self,
         access: Access<'c>,
-        step: &Step<'c>,
+        inst: &Inst<'c>,
         position: usize,
         is_native: bool,
     ) -> Packs<'c> {
-        let stored = (position == 1).then(|| self.vectors(step.operands[0]));
-        let pointers = self.vectors(step.operands[position]);
+        let stored = (position == 1).then(|| self.vectors(inst.operands[0]));
+        let pointers = self.vectors(inst.operands[position]);
         let pack = |pack: usize| match self.mask[pack] {
             // LLVM would branch on each lane, so idle ones read something harmless.
             mask if !is_native && stored.is_none() => {
@@ -236,17 +236,17 @@ impl<'c> Emitter<'_, '_, 'c> {
     fn strided(
         &self,
         access: Access<'c>,
-        id: StepId,
+        id: InstId,
         stride: i64,
-        fields: &[(i64, StepId)],
+        fields: &[(i64, InstId)],
         masks: &[Value<'c>],
     ) -> Packs<'c> {
-        let (b, width, step) = (self.b, i64::from(self.gang.width), &self.flow.steps[id]);
+        let (b, width, inst) = (self.b, i64::from(self.gang.width), &self.cfg.insts[id]);
         let (address, is_load) = (
-            step.operands[step.operands.len() - 1],
-            step.operands.len() == 1,
+            inst.operands[inst.operands.len() - 1],
+            inst.operands.len() == 1,
         );
-        let stored_by = |field: &(i64, StepId)| self.vectors(self.flow.steps[field.1].operands[0]);
+        let stored_by = |field: &(i64, InstId)| self.vectors(self.cfg.insts[field.1].operands[0]);
         let stored: Vec<_> = fields.iter().filter(|_| !is_load).map(stored_by).collect();
         if stride == 1 {
             let pack = |pack: usize| {

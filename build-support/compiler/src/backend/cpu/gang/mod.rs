@@ -1,6 +1,6 @@
 //! Emits a kernel for a *gang*: several packs of work-items, each pack in the lanes of a vector.
 //!
-//! A linear value is held as scalar bases, and a varying one as a vector for each pack. A node runs
+//! A linear value is held as scalar bases, and a varying one as a vector for each pack. A block runs
 //! only if some lane is at it, so what is uniform needs no mask.
 
 mod arithmetic;
@@ -26,11 +26,11 @@ use super::frame::{Frame, Variable};
 use super::guess::only_checks;
 use super::prepare::{LANE, LANES, RECALL};
 use super::tallies::Tally;
-use crate::analysis::cfg::{Callee, Flow, NodeId, Operand, Step, StepId};
+use crate::analysis::cfg::{BlockId, Callee, Cfg, Inst, InstId, Operand};
 use crate::analysis::provenance::LANE_MEMORY;
 use crate::analysis::uniformity::{Analysis, Linear, Shape};
 use aptus_core::symbols::Intrinsic;
-use aptus_llvm::{Block, Opcode, Type, TypeKind, Value};
+use aptus_llvm::{BasicBlock, Opcode, Type, TypeKind, Value};
 use slots::Slots;
 
 /// What the entry point tells a gang.
@@ -58,7 +58,7 @@ type Packs<'c> = Vec<Value<'c>>;
 
 struct Emitter<'a, 'm, 'c> {
     source: &'a Source<'m, 'c>,
-    flow: &'a Flow<'c>,
+    cfg: &'a Cfg<'c>,
     form: &'a Form,
     analysis: &'a Analysis,
     gang: Gang,
@@ -66,12 +66,12 @@ struct Emitter<'a, 'm, 'c> {
     /// The work-items from the first lane on, of which a partial gang takes as many as it can.
     left: Value<'c>,
     /// Where the gang goes when a guess is wrong.
-    retry: Option<Block<'c>>,
+    retry: Option<BasicBlock<'c>>,
     b: &'a Frame<'m, 'c>,
     slots: Slots<'c>,
     values: Vec<Packs<'c>>,
-    /// The node being emitted, and the lanes that are at it.
-    node: NodeId,
+    /// The block being emitted, and the lanes that are at it.
+    block: BlockId,
     mask: Packs<'c>,
 }
 
@@ -82,11 +82,11 @@ pub(super) fn emit<'m, 'c>(
     form: &Form,
     place: &Place<'c>,
     left: Value<'c>,
-    retry: Option<Block<'c>>,
+    retry: Option<BasicBlock<'c>>,
 ) {
     let mut emitter = Emitter {
         source,
-        flow: &source.flow,
+        cfg: &source.cfg,
         form,
         analysis: &form.analysis,
         gang: form.gang,
@@ -95,51 +95,51 @@ pub(super) fn emit<'m, 'c>(
         retry,
         b,
         slots: Slots::default(),
-        values: vec![Vec::new(); source.flow.steps.len()],
-        node: 0,
+        values: vec![Vec::new(); source.cfg.insts.len()],
+        block: 0,
         mask: Vec::new(),
     };
     emitter.reserve_slots();
-    emitter.nodes();
+    emitter.blocks();
 }
 
 impl<'c> Emitter<'_, '_, 'c> {
-    fn step(&mut self, id: StepId) {
-        let (step, shape) = (&self.flow.steps[id], self.analysis.step_shape(id));
+    fn inst(&mut self, id: InstId) {
+        let (inst, shape) = (&self.cfg.insts[id], self.analysis.inst_shape(id));
         if self.analysis.is_guessed(id) {
             self.confirm_guess(id);
         }
-        self.values[id] = if let Some(base) = self.input(step) {
+        self.values[id] = if let Some(base) = self.input(inst) {
             vec![base]
-        } else if step.opcode == Opcode::Phi {
+        } else if inst.opcode == Opcode::Phi {
             self.read_phi(id)
-        } else if let Some(value) = self.collective(step, shape) {
+        } else if let Some(value) = self.collective(inst, shape) {
             value
         } else if shape == Shape::Varying
-            && step.opcode == Opcode::ICmp
-            && only_checks(self.flow, id)
+            && inst.opcode == Opcode::ICmp
+            && only_checks(self.cfg, id)
         {
             // The check may do without it.
             Vec::new()
         } else if shape.is_uniform()
-            && step
+            && inst
                 .operands
                 .iter()
                 .all(|&operand| self.shape(operand).is_uniform())
         {
-            vec![self.once(step)]
-        } else if let Some(position) = step.address_index() {
+            vec![self.once(inst)]
+        } else if let Some(position) = inst.address_index() {
             self.access(id, position, shape)
         } else if let Shape::Linear(linear) = shape {
-            self.on_bases(step, linear)
+            self.on_bases(inst, linear)
         } else {
-            self.on_vectors(step)
+            self.on_vectors(inst)
         };
     }
 
     /// The first lane's answer to a question about the launch.
-    fn input(&self, step: &Step<'c>) -> Option<Value<'c>> {
-        match &step.callee {
+    fn input(&self, inst: &Inst<'c>) -> Option<Value<'c>> {
+        match &inst.callee {
             Callee::Aptus(Intrinsic::SubGroupLane) => Some(self.b.size(0)),
             Callee::Aptus(wanted) => Some(
                 self.place
@@ -158,19 +158,19 @@ impl<'c> Emitter<'_, '_, 'c> {
         }
     }
 
-    /// Does a uniform step once for the gang.
-    fn once(&self, step: &Step<'c>) -> Value<'c> {
-        let operands: Vec<_> = step
+    /// Does a uniform instruction once for the gang.
+    fn once(&self, inst: &Inst<'c>) -> Value<'c> {
+        let operands: Vec<_> = inst
             .operands
             .iter()
             .map(|&operand| self.base(operand, 0))
             .collect();
-        let folded = (step.callee == Callee::None
+        let folded = (inst.callee == Callee::None
             && operands.iter().all(|operand| operand.is_constant()))
-        .then(|| self.rebuild(step, &operands, step.value.ty()));
+        .then(|| self.rebuild(inst, &operands, inst.value.ty()));
         folded
             .flatten()
-            .unwrap_or_else(|| self.scalar(step, &operands))
+            .unwrap_or_else(|| self.scalar(inst, &operands))
     }
 
     fn shape(&self, operand: Operand<'c>) -> Shape {
@@ -195,7 +195,7 @@ impl<'c> Emitter<'_, '_, 'c> {
 
     /// One of the values that stand for `operand`.
     fn held(&self, operand: Operand<'c>, index: usize) -> Value<'c> {
-        match operand.step {
+        match operand.inst {
             Some(id) => self.values[id][index],
             None if operand.value.is_argument() => {
                 self.place.arguments[operand.value.argument_index()]
@@ -229,20 +229,20 @@ impl<'c> Emitter<'_, '_, 'c> {
             .pack
         {
             None => self.held(operand, pack),
-            Some(step) if step == 0 || pack == 0 => self.held(operand, 0),
-            Some(step) => self.shifted(self.held(operand, 0), |ty| {
-                ty.constant(step.wrapping_mul(pack as i64))
+            Some(inst) if inst == 0 || pack == 0 => self.held(operand, 0),
+            Some(inst) => self.shifted(self.held(operand, 0), |ty| {
+                ty.constant(inst.wrapping_mul(pack as i64))
             }),
         }
     }
 
     fn vectors(&self, operand: Operand<'c>) -> Packs<'c> {
         let Shape::Linear(Linear {
-            lane, pack: step, ..
+            lane, pack: inst, ..
         }) = self.shape(operand)
         else {
-            return match operand.step {
-                Some(id) if self.values[id].is_empty() => self.on_vectors(&self.flow.steps[id]),
+            return match operand.inst {
+                Some(id) if self.values[id].is_empty() => self.on_vectors(&self.cfg.insts[id]),
                 _ => self.packs().map(|pack| self.held(operand, pack)).collect(),
             };
         };
@@ -255,11 +255,11 @@ impl<'c> Emitter<'_, '_, 'c> {
                 Value::vector(&offsets.collect::<Vec<_>>())
             }),
         };
-        match step {
+        match inst {
             Some(0) => vec![spread(self.held(operand, 0), 0); self.gang.packs as usize],
-            Some(step) => self
+            Some(inst) => self
                 .packs()
-                .map(|pack| spread(self.held(operand, 0), step.wrapping_mul(pack as i64)))
+                .map(|pack| spread(self.held(operand, 0), inst.wrapping_mul(pack as i64)))
                 .collect(),
             None => self
                 .packs()

@@ -1,28 +1,28 @@
 //! Operations on 64-bit integers that vectors lack, done in 32 bits when the values are small enough, as indices are.
 
 use super::{Emitter, Packs};
-use crate::analysis::cfg::Step;
+use crate::analysis::cfg::Inst;
 use crate::analysis::uniformity::Shape;
 use aptus_llvm::{FloatPredicate, IntPredicate, Opcode, TypeKind, Value};
 
 const LIMIT: i64 = 1 << 31;
 
 impl<'c> Emitter<'_, '_, 'c> {
-    /// `None` for a step that has a good vector form as it is.
-    pub(super) fn narrowed(&self, step: &Step<'c>) -> Option<Packs<'c>> {
+    /// `None` for an instruction that has a good vector form as it is.
+    pub(super) fn narrowed(&self, inst: &Inst<'c>) -> Option<Packs<'c>> {
         use Opcode::*;
-        let (b, ty, converts) = (self.b, step.value.ty(), self.source.isa.converts_long);
+        let (b, ty, converts) = (self.b, inst.value.ty(), self.source.isa.converts_long);
         let (long, short) = (b.context().int(64), self.wide(b.context().int(32)));
-        let is_signed_cast = step.opcode == FpToSi || step.llvm_intrinsic() == Some("fptosi.sat");
+        let is_signed_cast = inst.opcode == FpToSi || inst.llvm_intrinsic() == Some("fptosi.sat");
         let is_cast =
-            is_signed_cast || step.opcode == FpToUi || step.llvm_intrinsic() == Some("fptoui.sat");
-        let operation: &dyn Fn(&[Value<'c>]) -> Value<'c> = match step.opcode {
+            is_signed_cast || inst.opcode == FpToUi || inst.llvm_intrinsic() == Some("fptoui.sat");
+        let operation: &dyn Fn(&[Value<'c>]) -> Value<'c> = match inst.opcode {
             UDiv | SDiv | URem | SRem if ty == long => &|operands| {
                 let [dividend, divisor] =
                     [0, 1].map(|position| b.resize(operands[position], short));
-                b.resize(self.divide(step.opcode, dividend, divisor), self.wide(long))
+                b.resize(self.divide(inst.opcode, dividend, divisor), self.wide(long))
             },
-            UiToFp | SiToFp if !converts && step.operands[0].value.ty() == long => {
+            UiToFp | SiToFp if !converts && inst.operands[0].value.ty() == long => {
                 &|operands| b.cast(SiToFp, b.resize(operands[0], short), self.wide(ty))
             }
             _ if is_cast && !converts && ty == long => {
@@ -30,7 +30,7 @@ impl<'c> Emitter<'_, '_, 'c> {
             }
             _ => return None,
         };
-        let operands: Vec<_> = step
+        let operands: Vec<_> = inst
             .operands
             .iter()
             .map(|&operand| self.vectors(operand))
@@ -61,21 +61,21 @@ impl<'c> Emitter<'_, '_, 'c> {
         Some(b.either(
             b.freeze(b.not(self.any(&too_large))),
             || self.packs().map(|pack| operation(&of_pack(pack))).collect(),
-            || self.lane_by_lane(step),
+            || self.lane_by_lane(inst),
         ))
     }
 
     /// `id < bound` for a pack of consecutive ids, by counting the lanes in scalar arithmetic.
-    pub(super) fn counted(&self, step: &Step<'c>) -> Option<Packs<'c>> {
+    pub(super) fn counted(&self, inst: &Inst<'c>) -> Option<Packs<'c>> {
         use IntPredicate::*;
         let (b, width) = (self.b, self.gang.width);
-        if step.opcode != Opcode::ICmp || step.operands[0].value.ty() != b.context().int(64) {
+        if inst.opcode != Opcode::ICmp || inst.operands[0].value.ty() != b.context().int(64) {
             return None;
         }
-        let predicate = step.value.int_predicate();
+        let predicate = inst.value.int_predicate();
         let (id, bound) = match predicate {
-            Ult | Uge => (step.operands[0], step.operands[1]),
-            Ugt | Ule => (step.operands[1], step.operands[0]),
+            Ult | Uge => (inst.operands[0], inst.operands[1]),
+            Ugt | Ule => (inst.operands[1], inst.operands[0]),
             _ => return None,
         };
         // An aligned pack does not wrap.

@@ -1,7 +1,7 @@
 //! The variables that hold masks and phis while lanes wait.
 
 use super::{Emitter, Packs};
-use crate::analysis::cfg::{NodeId, StepId};
+use crate::analysis::cfg::{BlockId, InstId};
 use crate::analysis::uniformity::Shape;
 use crate::backend::cpu::frame::Variable;
 use aptus_llvm::{Opcode, Value};
@@ -11,7 +11,7 @@ type Slot<'c> = Vec<Variable<'c>>;
 
 #[derive(Default)]
 pub(super) struct Slots<'c> {
-    /// For each node, the lanes that wait at it. Empty if none can, or if one edge brings them all.
+    /// For each block, the lanes that wait at it. Empty if none can, or if one edge brings them all.
     masks: Vec<Slot<'c>>,
     /// For each phi, what the lanes that have come to it brought.
     phis: Vec<Slot<'c>>,
@@ -19,46 +19,47 @@ pub(super) struct Slots<'c> {
 
 impl<'c> Emitter<'_, '_, 'c> {
     pub(super) fn reserve_slots(&mut self) {
-        let (flow, analysis, packs) = (self.flow, self.analysis, self.gang.packs as usize);
+        let (cfg, analysis, packs) = (self.cfg, self.analysis, self.gang.packs as usize);
         let reserve = |ty, count: usize| (0..count).map(|_| self.b.variable(ty)).collect();
-        let mask = |node| match analysis.waiting(node).is_empty() || self.is_passed_its_mask(node) {
-            true => Vec::new(),
-            false => reserve(self.mask_type(), packs),
-        };
-        let phi = |id: StepId| match (flow.steps[id].opcode, analysis.step_shape(id)) {
-            (Opcode::Phi, Shape::Varying) => reserve(self.wide(flow.steps[id].value.ty()), packs),
-            (Opcode::Phi, shape) => reserve(flow.steps[id].value.ty(), self.held_as(shape)),
+        let mask =
+            |block| match analysis.waiting(block).is_empty() || self.is_passed_its_mask(block) {
+                true => Vec::new(),
+                false => reserve(self.mask_type(), packs),
+            };
+        let phi = |id: InstId| match (cfg.insts[id].opcode, analysis.inst_shape(id)) {
+            (Opcode::Phi, Shape::Varying) => reserve(self.wide(cfg.insts[id].value.ty()), packs),
+            (Opcode::Phi, shape) => reserve(cfg.insts[id].value.ty(), self.held_as(shape)),
             _ => Vec::new(),
         };
         self.slots = Slots {
-            masks: (0..flow.nodes.len()).map(mask).collect(),
-            phis: (0..flow.steps.len()).map(phi).collect(),
+            masks: (0..cfg.blocks.len()).map(mask).collect(),
+            phis: (0..cfg.insts.len()).map(phi).collect(),
         };
-        (0..flow.nodes.len()).for_each(|node| self.vacate(node));
+        (0..cfg.blocks.len()).for_each(|block| self.vacate(block));
     }
 
-    /// Whether all lanes at `node` come by one edge, which has always just been taken.
-    pub(super) fn is_passed_its_mask(&self, node: NodeId) -> bool {
-        let nodes = &self.flow.nodes;
-        let &[from] = &nodes[node].predecessors[..] else {
+    /// Whether all lanes at `block` come by one edge, which has always just been taken.
+    pub(super) fn is_passed_its_mask(&self, block: BlockId) -> bool {
+        let blocks = &self.cfg.blocks;
+        let &[from] = &blocks[block].predecessors[..] else {
             return false;
         };
-        nodes[from].loop_header == nodes[node].loop_header
-            && (self.analysis.parts(nodes[from].exit) || !self.analysis.is_deferred(node))
+        blocks[from].loop_header == blocks[block].loop_header
+            && (self.analysis.parts(blocks[from].exit) || !self.analysis.is_deferred(block))
     }
 
-    pub(super) fn waiting_at(&self, node: NodeId) -> Packs<'c> {
-        self.slots.masks[node]
+    pub(super) fn waiting_at(&self, block: BlockId) -> Packs<'c> {
+        self.slots.masks[block]
             .iter()
             .map(|&variable| self.b.get(variable))
             .collect()
     }
 
-    pub(super) fn add_waiting(&self, node: NodeId, lanes: &[Value<'c>]) {
-        for (&variable, &lanes) in self.slots.masks[node].iter().zip(lanes) {
+    pub(super) fn add_waiting(&self, block: BlockId, lanes: &[Value<'c>]) {
+        for (&variable, &lanes) in self.slots.masks[block].iter().zip(lanes) {
             self.b.set(
                 variable,
-                if self.analysis.gathers(node) {
+                if self.analysis.gathers(block) {
                     self.b.or(self.b.get(variable), lanes)
                 } else {
                     lanes
@@ -67,12 +68,15 @@ impl<'c> Emitter<'_, '_, 'c> {
         }
     }
 
-    /// Nobody waits at `node` any more. Its phis are forgotten too, or they would hold registers until the next blend.
-    pub(super) fn vacate(&self, node: NodeId) {
-        for &variable in &self.slots.masks[node] {
+    /// Nobody waits at `block` any more. Its phis are forgotten too, or they would hold registers until the next blend.
+    pub(super) fn vacate(&self, block: BlockId) {
+        for &variable in &self.slots.masks[block] {
             self.b.set(variable, variable.ty.zero());
         }
-        let blended = self.flow.phis(node).filter(|_| self.analysis.gathers(node));
+        let blended = self
+            .cfg
+            .phis(block)
+            .filter(|_| self.analysis.gathers(block));
         for &variable in blended.flat_map(|id| &self.slots.phis[id]) {
             self.b.set(variable, variable.ty.poison());
         }
@@ -80,15 +84,15 @@ impl<'c> Emitter<'_, '_, 'c> {
 
     /// Gives the phis of `to` their values. It does so for every busy lane, because one that goes
     /// another way now either never comes there, or brings new values when it does.
-    pub(super) fn write_phis(&self, to: NodeId) {
+    pub(super) fn write_phis(&self, to: BlockId) {
         let others_wait = self
             .analysis
-            .waiting(self.node)
+            .waiting(self.block)
             .iter()
-            .any(|waiting| waiting.node == to);
-        for id in self.flow.phis(to) {
-            let (phi, shape) = (&self.flow.steps[id], self.analysis.step_shape(id));
-            let position = phi.incoming.iter().position(|&from| from == self.node);
+            .any(|waiting| waiting.block == to);
+        for id in self.cfg.phis(to) {
+            let (phi, shape) = (&self.cfg.insts[id], self.analysis.inst_shape(id));
+            let position = phi.incoming.iter().position(|&from| from == self.block);
             let values = self.held_like(
                 phi.operands[position.expect("a phi has a value for each edge")],
                 shape,
@@ -109,7 +113,7 @@ impl<'c> Emitter<'_, '_, 'c> {
         }
     }
 
-    pub(super) fn read_phi(&self, id: StepId) -> Packs<'c> {
+    pub(super) fn read_phi(&self, id: InstId) -> Packs<'c> {
         self.slots.phis[id]
             .iter()
             .map(|&variable| self.b.get(variable))

@@ -1,32 +1,32 @@
 //! Rewrites an index that a loop advances by the same step in every work-item as its start plus a
 //! shared distance. Across a barrier it is then recomputed, and its accesses stay contiguous.
 
-use crate::analysis::cfg::{Flow, Operand};
+use crate::analysis::cfg::{Cfg, Operand};
 use crate::analysis::uniformity::analyse_work_group;
 use aptus_core::abi::Param;
 use aptus_llvm::{Builder, Function, Module, Opcode, Value};
 
 pub(super) fn share_distances<'c>(module: &Module<'c>, kernel: Function<'c>, params: &[Param]) {
-    let flow = Flow::new(module, kernel);
-    if !flow.has_loops() {
+    let cfg = Cfg::new(module, kernel);
+    if !cfg.has_loops() {
         return;
     }
-    let in_group = analyse_work_group(module, &flow, params);
+    let in_group = analyse_work_group(module, &cfg, params);
     let mut inductions = Vec::new();
-    for nodes in flow.loops() {
-        for id in flow
-            .phis(*nodes.start())
-            .filter(|&id| !in_group.step_shape(id).is_uniform())
+    for blocks in cfg.loops() {
+        for id in cfg
+            .phis(*blocks.start())
+            .filter(|&id| !in_group.inst_shape(id).is_uniform())
         {
-            let phi = &flow.steps[id];
-            let latch = phi.incoming.iter().position(|from| from == nodes.end());
+            let phi = &cfg.insts[id];
+            let latch = phi.incoming.iter().position(|from| from == blocks.end());
             let Some(next) = latch
-                .and_then(|latch| phi.operands[latch].step)
-                .map(|next| &flow.steps[next])
+                .and_then(|latch| phi.operands[latch].inst)
+                .map(|next| &cfg.insts[next])
             else {
                 continue;
             };
-            let is_phi = |operand: &Operand| operand.step == Some(id);
+            let is_phi = |operand: &Operand| operand.inst == Some(id);
             let by = match (next.opcode, &next.operands[..]) {
                 (Opcode::Add | Opcode::Gep, [from, by]) if is_phi(from) => *by,
                 (Opcode::Add, [by, from]) if is_phi(from) => *by,
@@ -65,7 +65,10 @@ fn rewrite<'c>(module: &Module<'c>, phi: Value<'c>, next: Value<'c>, by: Value<'
         .instructions()
         .into_iter()
         .find(|instruction| !instruction.is(Opcode::Phi));
-    let b = Builder::before(module, after_phis.expect("a block ends in a terminator"));
+    let b = Builder::before(
+        module,
+        after_phis.expect("a basic_block ends in a terminator"),
+    );
     phi.replace(if next.is(Opcode::Gep) {
         b.gep(next.gep_type(), start, &[distance])
     } else {

@@ -1,10 +1,10 @@
 //! The values that outlive a barrier, and how each gets to the other side.
 
-use crate::analysis::cfg::{Callee, Exit, Flow, NodeId, Step, StepId};
+use crate::analysis::cfg::{BlockId, Callee, Cfg, Exit, Inst, InstId};
 use crate::analysis::uniformity::Analysis;
 use aptus_llvm::{Opcode, TypeKind};
 
-/// Beyond this many steps, a value is cheaper to keep than to work out again.
+/// Beyond this many instructions, a value is cheaper to keep than to work out again.
 const MOST_RECOMPUTED: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -21,35 +21,38 @@ pub(super) enum Passage {
 
 pub(super) struct Liveness {
     pub(super) passages: Vec<Passage>,
-    /// For each step, the nodes whose barriers it outlives.
-    pub(super) barriers: Vec<Vec<NodeId>>,
+    /// For each instruction, the blocks whose barriers it outlives.
+    pub(super) barriers: Vec<Vec<BlockId>>,
 }
 
 /// `in_group` is the analysis of a whole work-group.
-pub(super) fn liveness(flow: &Flow, in_group: &Analysis) -> Liveness {
-    let count = flow.steps.len();
+pub(super) fn liveness(cfg: &Cfg, in_group: &Analysis) -> Liveness {
+    let count = cfg.insts.len();
     let mut uses = vec![Vec::new(); count];
-    for step in &flow.steps {
-        for (position, operand) in step.operands.iter().enumerate() {
-            let node = step.incoming.get(position).unwrap_or(&step.node);
-            operand.step.into_iter().for_each(|id| uses[id].push(*node));
+    for inst in &cfg.insts {
+        for (position, operand) in inst.operands.iter().enumerate() {
+            let block = inst.incoming.get(position).unwrap_or(&inst.block);
+            operand
+                .inst
+                .into_iter()
+                .for_each(|id| uses[id].push(*block));
         }
     }
-    for (node, exit) in flow.nodes.iter().map(|node| node.exit).enumerate() {
-        let condition = exit.condition().and_then(|condition| condition.step);
-        condition.into_iter().for_each(|id| uses[id].push(node));
+    for (block, exit) in cfg.blocks.iter().map(|block| block.exit).enumerate() {
+        let condition = exit.condition().and_then(|condition| condition.inst);
+        condition.into_iter().for_each(|id| uses[id].push(block));
     }
 
-    let is_shared = |id: StepId| in_group.step_shape(id).is_uniform();
-    // The steps that it takes to work each value out again.
+    let is_shared = |id: InstId| in_group.inst_shape(id).is_uniform();
+    // The instructions that it takes to work each value out again.
     let mut costs: Vec<Option<usize>> = Vec::new();
-    for (id, step) in flow.steps.iter().enumerate() {
-        let cost_of = |id: StepId| costs[id].or(is_shared(id).then_some(0));
+    for (id, inst) in cfg.insts.iter().enumerate() {
+        let cost_of = |id: InstId| costs[id].or(is_shared(id).then_some(0));
         // A carried pointer would forget what it points into.
-        let is_pointer = matches!(step.value.ty().kind(), TypeKind::Pointer { .. });
+        let is_pointer = matches!(inst.value.ty().kind(), TypeKind::Pointer { .. });
         let is_worth_it =
-            is_cheap(step) && (!is_shared(id) || is_pointer || step.operands.is_empty());
-        let operands = step.operands.iter().filter_map(|operand| operand.step);
+            is_cheap(inst) && (!is_shared(id) || is_pointer || inst.operands.is_empty());
+        let operands = inst.operands.iter().filter_map(|operand| operand.inst);
         let cost = is_worth_it
             .then(|| operands.map(cost_of).sum::<Option<usize>>())
             .flatten();
@@ -68,14 +71,14 @@ pub(super) fn liveness(flow: &Flow, in_group: &Analysis) -> Liveness {
         let mut sites = std::mem::take(&mut uses[id]);
         sites.sort_unstable();
         sites.dedup();
-        liveness.barriers[id] = barriers_before(flow, flow.steps[id].node, &sites);
+        liveness.barriers[id] = barriers_before(cfg, cfg.insts[id].block, &sites);
         liveness.passages[id] = match costs[id] {
             _ if liveness.barriers[id].is_empty() => Passage::None,
             Some(_) => {
-                let operands = flow.steps[id]
+                let operands = cfg.insts[id]
                     .operands
                     .iter()
-                    .filter_map(|operand| operand.step);
+                    .filter_map(|operand| operand.inst);
                 operands.for_each(|operand| uses[operand].extend(&sites));
                 Passage::Recomputed
             }
@@ -86,38 +89,38 @@ pub(super) fn liveness(flow: &Flow, in_group: &Analysis) -> Liveness {
     liveness
 }
 
-/// Whether a step is an id or a piece of index arithmetic.
-fn is_cheap(step: &Step) -> bool {
+/// Whether an instruction is an id or a piece of index arithmetic.
+fn is_cheap(inst: &Inst) -> bool {
     use Opcode::*;
-    match (step.opcode, &step.callee) {
+    match (inst.opcode, &inst.callee) {
         (
             Add | Sub | Mul | Shl | LShr | AShr | And | Or | Xor | ICmp | Gep | Trunc | ZExt | SExt
             | PtrToInt,
             _,
         ) => true,
-        (UDiv | URem, _) => step.operands[1].value.is_constant(),
-        (Select, _) => matches!(step.value.ty().kind(), TypeKind::Int(_)),
+        (UDiv | URem, _) => inst.operands[1].value.is_constant(),
+        (Select, _) => matches!(inst.value.ty().kind(), TypeKind::Int(_)),
         (Call, callee) if callee.is_barrier() => false,
-        (Call, Callee::Aptus(_) | Callee::Other(_)) => step.operands.is_empty(),
+        (Call, Callee::Aptus(_) | Callee::Other(_)) => inst.operands.is_empty(),
         _ => false,
     }
 }
 
 /// The barriers on the ways from a definition to its uses.
-fn barriers_before(flow: &Flow, definition: NodeId, uses: &[NodeId]) -> Vec<NodeId> {
+fn barriers_before(cfg: &Cfg, definition: BlockId, uses: &[BlockId]) -> Vec<BlockId> {
     let mut work: Vec<_> = uses
         .iter()
         .copied()
-        .filter(|&node| node != definition)
+        .filter(|&block| block != definition)
         .collect();
     let mut barriers = Vec::new();
-    let mut seen = vec![false; if work.is_empty() { 0 } else { flow.nodes.len() }];
-    while let Some(node) = work.pop() {
-        if node == definition || std::mem::replace(&mut seen[node], true) {
+    let mut seen = vec![false; if work.is_empty() { 0 } else { cfg.blocks.len() }];
+    while let Some(block) = work.pop() {
+        if block == definition || std::mem::replace(&mut seen[block], true) {
             continue;
         }
-        for &from in &flow.nodes[node].predecessors {
-            if matches!(flow.nodes[from].exit, Exit::Barrier(_)) {
+        for &from in &cfg.blocks[block].predecessors {
+            if matches!(cfg.blocks[from].exit, Exit::Barrier(_)) {
                 barriers.push(from);
             }
             work.push(from);

@@ -4,12 +4,12 @@
 use super::ask;
 use super::liveness::{Liveness, Passage, liveness};
 use super::private::PrivateMemory;
-use crate::analysis::cfg::{Exit, Flow, NodeId, Operand, StepId};
+use crate::analysis::cfg::{BlockId, Cfg, Exit, InstId, Operand};
 use crate::analysis::provenance::{Origin, origins};
 use crate::analysis::uniformity::analyse_work_group;
 use aptus_core::abi::{Param, ParamKind};
 use aptus_core::symbols::Intrinsic;
-use aptus_llvm::{Attribute, Block, Builder, Function, Module, Opcode, Slot, Type, Value};
+use aptus_llvm::{Attribute, BasicBlock, Builder, Function, Module, Opcode, Slot, Type, Value};
 use std::collections::HashMap;
 
 /// With the index of a carried value: `() -> T`, what it was when the phase began.
@@ -40,18 +40,18 @@ pub(super) fn split<'c>(
     params: &[Param],
     private: &mut PrivateMemory,
 ) -> (Vec<Phase>, Vec<Type<'c>>) {
-    let flow = Flow::new(module, kernel);
-    let liveness = liveness(&flow, &analyse_work_group(module, &flow, params));
-    let (mut homes, mut carried) = (vec![None; flow.steps.len()], Vec::new());
-    for (id, step) in flow.steps.iter().enumerate() {
+    let cfg = Cfg::new(module, kernel);
+    let liveness = liveness(&cfg, &analyse_work_group(module, &cfg, params));
+    let (mut homes, mut carried) = (vec![None; cfg.insts.len()], Vec::new());
+    for (id, inst) in cfg.insts.iter().enumerate() {
         homes[id] = match liveness.passages[id] {
             Passage::None | Passage::Recomputed => None,
             Passage::Carried => {
-                carried.push(module.context().keep(step.value.ty()));
+                carried.push(module.context().keep(inst.value.ty()));
                 Some(Home::Carried(carried.len() - 1))
             }
-            Passage::Stored => shared_home(&flow, &liveness, &homes, id).or_else(|| {
-                let size = module.size_of(stored_type(module, step.value.ty()));
+            Passage::Stored => shared_home(&cfg, &liveness, &homes, id).or_else(|| {
+                let size = module.size_of(stored_type(module, inst.value.ty()));
                 Some(Home::Stored(
                     private.reserve(size, 1 << size.trailing_zeros().min(6)),
                 ))
@@ -59,10 +59,10 @@ pub(super) fn split<'c>(
         };
     }
 
-    let barriers: Vec<_> = (0..flow.nodes.len())
-        .filter(|&node| matches!(flow.nodes[node].exit, Exit::Barrier(_)))
+    let barriers: Vec<_> = (0..cfg.blocks.len())
+        .filter(|&block| matches!(cfg.blocks[block].exit, Exit::Barrier(_)))
         .collect();
-    let unaliased = unaliased_params(&flow, &homes, params);
+    let unaliased = unaliased_params(&cfg, &homes, params);
     let starts = std::iter::once(None).chain(barriers.iter().copied().map(Some));
     let phases = (starts.enumerate())
         .map(|(index, barrier)| {
@@ -71,16 +71,16 @@ pub(super) fn split<'c>(
                 function.add_attribute(Slot::Param(2 * index), Attribute::Flag("noalias"));
             }
             let mut copy = PhaseCopy {
-                flow: &flow,
+                cfg: &cfg,
                 liveness: &liveness,
                 homes: &homes,
                 barriers: &barriers,
                 private,
                 b: Builder::at_end(module, function.append_block()),
                 params: function.params(),
-                blocks: vec![None; flow.nodes.len()],
-                cells: vec![None; flow.steps.len()],
-                values: vec![None; flow.steps.len()],
+                basic_blocks: vec![None; cfg.blocks.len()],
+                cells: vec![None; cfg.insts.len()],
+                values: vec![None; cfg.insts.len()],
                 recomputed: HashMap::new(),
                 next: Vec::new(),
             };
@@ -97,10 +97,10 @@ pub(super) fn split<'c>(
 
 /// The parameters that are `noalias` in a phase, within which no other work-item runs. A pointer that
 /// comes from an earlier phase is a second way to its memory, since LLVM cannot see where it came from.
-fn unaliased_params(flow: &Flow, homes: &[Option<Home>], params: &[Param]) -> Vec<usize> {
-    let handed_on: Vec<_> = (origins(flow).into_iter().zip(&flow.steps).zip(homes))
-        .filter(|((_, step), home)| {
-            home.is_some() || matches!(step.opcode, Opcode::Load | Opcode::IntToPtr)
+fn unaliased_params(cfg: &Cfg, homes: &[Option<Home>], params: &[Param]) -> Vec<usize> {
+    let handed_on: Vec<_> = (origins(cfg).into_iter().zip(&cfg.insts).zip(homes))
+        .filter(|((_, inst), home)| {
+            home.is_some() || matches!(inst.opcode, Opcode::Load | Opcode::IntToPtr)
         })
         .map(|((origin, _), _)| origin)
         .collect();
@@ -112,22 +112,17 @@ fn unaliased_params(flow: &Flow, homes: &[Option<Home>], params: &[Param]) -> Ve
     (0..params.len()).filter(is_unaliased).collect()
 }
 
-/// The home of a phi that this step feeds, or of a step that feeds this phi, if it is free whenever
-/// this step needs one. A sum that goes round a loop then stays where it is.
-fn shared_home(
-    flow: &Flow,
-    liveness: &Liveness,
-    homes: &[Option<Home>],
-    id: StepId,
-) -> Option<Home> {
-    let feeds = |from: StepId, to: StepId| {
-        flow.steps[to].opcode == Opcode::Phi
-            && flow.steps[to]
+/// The home of a phi that this instruction feeds, or of an instruction that feeds this phi, if it is free whenever
+/// this instruction needs one. A sum that goes round a loop then stays where it is.
+fn shared_home(cfg: &Cfg, liveness: &Liveness, homes: &[Option<Home>], id: InstId) -> Option<Home> {
+    let feeds = |from: InstId, to: InstId| {
+        cfg.insts[to].opcode == Opcode::Phi
+            && cfg.insts[to]
                 .operands
                 .iter()
-                .any(|operand| operand.step == Some(from))
+                .any(|operand| operand.inst == Some(from))
     };
-    let offset_of = |other: StepId| match homes[other] {
+    let offset_of = |other: InstId| match homes[other] {
         Some(Home::Stored(offset)) => Some(offset),
         _ => None,
     };
@@ -157,75 +152,75 @@ fn stored_type<'c>(module: &Module<'c>, ty: Type<'c>) -> Type<'c> {
 }
 
 struct PhaseCopy<'a, 'm, 'c> {
-    flow: &'a Flow<'c>,
+    cfg: &'a Cfg<'c>,
     liveness: &'a Liveness,
     homes: &'a [Option<Home>],
-    /// The nodes that end in a barrier. Phase 1 follows the first.
-    barriers: &'a [NodeId],
+    /// The blocks that end in a barrier. Phase 1 follows the first.
+    barriers: &'a [BlockId],
     private: &'a PrivateMemory,
     b: Builder<'m, 'c>,
     params: Vec<Value<'c>>,
-    /// For the nodes of this phase.
-    blocks: Vec<Option<Block<'c>>>,
-    /// An `alloca` for each step with a home, since its value may come from there or from this phase.
+    /// For the blocks of this phase.
+    basic_blocks: Vec<Option<BasicBlock<'c>>>,
+    /// An `alloca` for each instruction with a home, since its value may come from there or from this phase.
     cells: Vec<Option<Value<'c>>>,
     values: Vec<Option<Value<'c>>>,
-    recomputed: HashMap<(Block<'c>, StepId), Value<'c>>,
+    recomputed: HashMap<(BasicBlock<'c>, InstId), Value<'c>>,
     next: Vec<u32>,
 }
 
 impl<'c> PhaseCopy<'_, '_, 'c> {
-    fn phase(&mut self, barrier: Option<NodeId>) {
-        let flow = self.flow;
-        let first = barrier.map_or(0, |node| flow.nodes[node].exit.successors()[0]);
+    fn phase(&mut self, barrier: Option<BlockId>) {
+        let cfg = self.cfg;
+        let first = barrier.map_or(0, |block| cfg.blocks[block].exit.successors()[0]);
         let mut work = vec![first];
-        while let Some(node) = work.pop() {
-            if self.blocks[node].is_none() {
-                self.blocks[node] = Some(self.b.new_block());
-                if !self.barriers.contains(&node) {
-                    work.extend(flow.nodes[node].exit.successors());
+        while let Some(block) = work.pop() {
+            if self.basic_blocks[block].is_none() {
+                self.basic_blocks[block] = Some(self.b.new_block());
+                if !self.barriers.contains(&block) {
+                    work.extend(cfg.blocks[block].exit.successors());
                 }
             }
         }
-        for id in (0..flow.steps.len()).filter(|&id| self.homes[id].is_some()) {
-            self.cells[id] = Some(self.b.alloca(flow.steps[id].value.ty()));
+        for id in (0..cfg.insts.len()).filter(|&id| self.homes[id].is_some()) {
+            self.cells[id] = Some(self.b.alloca(cfg.insts[id].value.ty()));
         }
         for id in barrier.map_or(Vec::new(), |barrier| self.at_home_during(barrier)) {
             self.b.store(self.fetch(id), self.cell(id));
         }
         self.b.jump(self.block(first));
 
-        let nodes: Vec<_> = (0..flow.nodes.len())
-            .filter(|&node| self.blocks[node].is_some())
+        let blocks: Vec<_> = (0..cfg.blocks.len())
+            .filter(|&block| self.basic_blocks[block].is_some())
             .collect();
-        nodes.iter().for_each(|&node| self.node(node));
-        for id in nodes.iter().flat_map(|&node| flow.phis(node)) {
-            let phi = &flow.steps[id];
+        blocks.iter().for_each(|&block| self.copy_block(block));
+        for id in blocks.iter().flat_map(|&block| cfg.phis(block)) {
+            let phi = &cfg.insts[id];
             for (&operand, from) in phi.operands.iter().zip(&phi.incoming) {
-                if let Some(block) = self.blocks[*from] {
-                    self.b.move_before(block.last_instruction());
+                if let Some(basic_block) = self.basic_blocks[*from] {
+                    self.b.move_before(basic_block.last_instruction());
                     let value = self.operand(operand);
                     self.values[id]
                         .expect("the phi is copied")
-                        .add_incoming(value, block);
+                        .add_incoming(value, basic_block);
                 }
             }
         }
     }
 
-    fn block(&self, node: NodeId) -> Block<'c> {
-        self.blocks[node].expect("the node is in this phase")
+    fn block(&self, block: BlockId) -> BasicBlock<'c> {
+        self.basic_blocks[block].expect("the block is in this phase")
     }
 
-    fn cell(&self, id: StepId) -> Value<'c> {
-        self.cells[id].expect("a step with a home has a cell")
+    fn cell(&self, id: InstId) -> Value<'c> {
+        self.cells[id].expect("a inst with a home has a cell")
     }
 
-    fn at_home_during(&self, barrier: NodeId) -> Vec<StepId> {
-        let is_home = |&id: &StepId| {
+    fn at_home_during(&self, barrier: BlockId) -> Vec<InstId> {
+        let is_home = |&id: &InstId| {
             self.homes[id].is_some() && self.liveness.barriers[id].contains(&barrier)
         };
-        (0..self.flow.steps.len()).filter(is_home).collect()
+        (0..self.cfg.insts.len()).filter(is_home).collect()
     }
 
     fn address(&self, offset: u64, ty: Type<'c>) -> Value<'c> {
@@ -233,9 +228,9 @@ impl<'c> PhaseCopy<'_, '_, 'c> {
         self.private.locate(&self.b, offset).own_copy(&self.b, size)
     }
 
-    fn fetch(&self, id: StepId) -> Value<'c> {
-        let (b, ty) = (&self.b, self.flow.steps[id].value.ty());
-        match self.homes[id].expect("only a step with a home is fetched") {
+    fn fetch(&self, id: InstId) -> Value<'c> {
+        let (b, ty) = (&self.b, self.cfg.insts[id].value.ty());
+        match self.homes[id].expect("only a inst with a home is fetched") {
             Home::Carried(index) => ask(b, &format!("{RECALL}{index}"), ty),
             Home::Stored(offset) => {
                 let stored = stored_type(b.module(), ty);
@@ -245,12 +240,12 @@ impl<'c> PhaseCopy<'_, '_, 'c> {
     }
 
     /// Sends home what this phase may have changed. Stores come first, since the calls hide memory from LLVM.
-    fn leave_for(&mut self, barrier: NodeId) {
+    fn leave_for(&mut self, barrier: BlockId) {
         let mut changed = self.at_home_during(barrier);
-        changed.retain(|&id| self.blocks[self.flow.steps[id].node].is_some());
+        changed.retain(|&id| self.basic_blocks[self.cfg.insts[id].block].is_some());
         changed.sort_by_key(|&id| self.liveness.passages[id] == Passage::Carried);
         for id in changed {
-            let (b, ty) = (&self.b, self.flow.steps[id].value.ty());
+            let (b, ty) = (&self.b, self.cfg.insts[id].value.ty());
             let (value, stored) = (b.load(ty, self.cell(id)), stored_type(b.module(), ty));
             match self.homes[id].expect("it has a home") {
                 Home::Carried(index) => {
@@ -276,7 +271,7 @@ impl<'c> PhaseCopy<'_, '_, 'c> {
     }
 
     fn operand(&mut self, operand: Operand<'c>) -> Value<'c> {
-        let Some(id) = operand.step else {
+        let Some(id) = operand.inst else {
             return if operand.value.is_argument() {
                 self.params[operand.value.argument_index()]
             } else {
@@ -298,34 +293,34 @@ impl<'c> PhaseCopy<'_, '_, 'c> {
         }
     }
 
-    fn copy(&mut self, id: StepId) -> Value<'c> {
-        let step = &self.flow.steps[id];
-        let operands: Vec<_> = step
+    fn copy(&mut self, id: InstId) -> Value<'c> {
+        let inst = &self.cfg.insts[id];
+        let operands: Vec<_> = inst
             .operands
             .iter()
             .map(|&operand| self.operand(operand))
             .collect();
-        self.b.copy_with(step.value, &operands)
+        self.b.copy_with(inst.value, &operands)
     }
 
-    fn node(&mut self, id: NodeId) {
-        let (flow, node) = (self.flow, &self.flow.nodes[id]);
+    fn copy_block(&mut self, id: BlockId) {
+        let (cfg, block) = (self.cfg, &self.cfg.blocks[id]);
         self.b.move_to_end(self.block(id));
-        for phi in flow.phis(id) {
-            self.values[phi] = Some(self.b.phi(flow.steps[phi].value.ty()));
+        for phi in cfg.phis(id) {
+            self.values[phi] = Some(self.b.phi(cfg.insts[phi].value.ty()));
         }
-        for step in node
-            .steps
+        for inst in block
+            .insts
             .clone()
-            .filter(|&step| !flow.steps[step].callee.is_barrier())
+            .filter(|&inst| !cfg.insts[inst].callee.is_barrier())
         {
-            if self.liveness.passages[step] != Passage::Recomputed {
-                let value = self.values[step].unwrap_or_else(|| self.copy(step));
-                self.values[step] = Some(value);
-                self.cells[step].map(|cell| self.b.store(value, cell));
+            if self.liveness.passages[inst] != Passage::Recomputed {
+                let value = self.values[inst].unwrap_or_else(|| self.copy(inst));
+                self.values[inst] = Some(value);
+                self.cells[inst].map(|cell| self.b.store(value, cell));
             }
         }
-        match node.exit {
+        match block.exit {
             Exit::Jump(next) => self.b.jump(self.block(next)),
             Exit::Branch {
                 condition,
@@ -338,7 +333,7 @@ impl<'c> PhaseCopy<'_, '_, 'c> {
                     .branch(condition, self.block(then), self.block(otherwise));
                 branch.set_branch_weights(
                     self.b.context(),
-                    &node.block.last_instruction().branch_weights(),
+                    &block.basic_block.last_instruction().branch_weights(),
                 );
             }
             Exit::Check {

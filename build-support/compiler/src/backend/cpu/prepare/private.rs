@@ -3,7 +3,7 @@
 //! Where it can, it interleaves the copies, so that lanes which use one index touch adjacent memory.
 
 use super::ask;
-use crate::analysis::cfg::{Flow, Step, StepId};
+use crate::analysis::cfg::{Cfg, Inst, InstId};
 use crate::analysis::provenance::{LANE_MEMORY, Origin, origins};
 use crate::error::Error;
 use aptus_core::abi::LOCAL_ALIGN;
@@ -83,11 +83,15 @@ impl PrivateMemory {
         {
             return Ok(());
         }
-        let flow = Flow::new(module, function);
-        let origins = origins(&flow);
-        let arrays: Vec<_> = (0..flow.steps.len())
-            .filter(|&id| flow.steps[id].opcode == Opcode::Alloca)
-            .map(|id| (flow.steps[id].value, accesses(module, &flow, &origins, id)))
+        // LLVM allows these only on an `alloca`.
+        for marker in ["llvm.lifetime.start.p0", "llvm.lifetime.end.p0"] {
+            module.calls_to(marker).into_iter().for_each(Value::erase);
+        }
+        let cfg = Cfg::new(module, function);
+        let origins = origins(&cfg);
+        let arrays: Vec<_> = (0..cfg.insts.len())
+            .filter(|&id| cfg.insts[id].opcode == Opcode::Alloca)
+            .map(|id| (cfg.insts[id].value, accesses(module, &cfg, &origins, id)))
             .collect();
         for (array, accesses) in arrays {
             let align = u64::from(array.alignment());
@@ -129,43 +133,40 @@ impl PrivateMemory {
 /// The loads and stores of an array, and the unit that they all move in, unless its address escapes.
 fn accesses<'c>(
     module: &Module<'c>,
-    flow: &Flow<'c>,
+    cfg: &Cfg<'c>,
     origins: &[Origin],
-    array: StepId,
+    array: InstId,
 ) -> Option<(u64, Vec<Value<'c>>)> {
     let (mut unit, mut accesses) = (
-        u64::from(flow.steps[array].value.alignment()).min(8),
+        u64::from(cfg.insts[array].value.alignment()).min(8),
         Vec::new(),
     );
     let is_ours = |operand| Origin::of(operand, origins) == Origin::Private(array);
     // A distance is the same in any layout, but an address less a number could become a pointer again.
-    let makes_pointers = flow
-        .steps
-        .iter()
-        .any(|step| step.opcode == Opcode::IntToPtr);
+    let makes_pointers = cfg.insts.iter().any(|inst| inst.opcode == Opcode::IntToPtr);
     let is_distance = |user: Value| {
         user.is(Opcode::Sub) && (!makes_pointers || user.operand(1).is(Opcode::PtrToInt))
     };
-    for (id, step) in flow.steps.iter().enumerate() {
-        let Some(position) = step
+    for (id, inst) in cfg.insts.iter().enumerate() {
+        let Some(position) = inst
             .operands
             .iter()
-            .position(|&operand| operand.step.is_some() && is_ours(operand))
+            .position(|&operand| operand.inst.is_some() && is_ours(operand))
         else {
             continue;
         };
-        match step.opcode {
+        match inst.opcode {
             Opcode::Load | Opcode::Store
-                if step.address_index() == Some(position) && is_plain(module, step) =>
+                if inst.address_index() == Some(position) && is_plain(module, inst) =>
             {
-                let size = module.store_size_of(accessed(step.value).ty());
+                let size = module.store_size_of(accessed(inst.value).ty());
                 unit = unit
                     .min(1 << size.trailing_zeros())
-                    .min(step.value.alignment().into());
-                accesses.push(step.value);
+                    .min(inst.value.alignment().into());
+                accesses.push(inst.value);
             }
             Opcode::ICmp => {}
-            Opcode::PtrToInt if step.value.users().into_iter().all(is_distance) => {}
+            Opcode::PtrToInt if inst.value.users().into_iter().all(is_distance) => {}
             _ if origins[id] == Origin::Private(array) => {}
             _ => return None,
         }
@@ -182,7 +183,7 @@ fn accessed(access: Value) -> Value {
     }
 }
 
-fn is_plain<'c>(module: &Module<'c>, access: &Step<'c>) -> bool {
+fn is_plain<'c>(module: &Module<'c>, access: &Inst<'c>) -> bool {
     let ty = accessed(access.value).ty();
     let whole_bytes = match ty.kind() {
         TypeKind::Int(bits) | TypeKind::Float(bits) => {

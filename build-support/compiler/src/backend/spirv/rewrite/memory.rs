@@ -6,7 +6,9 @@ use crate::backend::spirv::entry::padding;
 use crate::backend::spirv::unsupported;
 use crate::error::Error;
 use aptus_core::opencl::Switch;
-use aptus_llvm::{AtomicOp, Block, Builder, IntPredicate, Opcode, Ordering, Type, TypeKind, Value};
+use aptus_llvm::{
+    AtomicOp, BasicBlock, Builder, IntPredicate, Opcode, Ordering, Type, TypeKind, Value,
+};
 
 /// SPIR-V's scopes.
 const DEVICE: u32 = 1;
@@ -91,7 +93,7 @@ impl<'c> Rewriter<'_, 'c> {
     /// Intel's driver would interleave the arrays of its work-items, which it gets wrong where one is
     /// cleared, or a pointer into one is chosen. PoCL would give all work-items the same array, if
     /// it were used only between one barrier and the next, even in a loop.
-    pub(super) fn finish_prologue(&self, body: Block<'c>) {
+    pub(super) fn finish_prologue(&self, body: BasicBlock<'c>) {
         let (b, mut arrays) = (&self.b, self.prologue.instructions());
         arrays.retain(|it| it.is(Opcode::Alloca));
         b.move_to_end(self.prologue);

@@ -23,7 +23,7 @@ use aptus_core::fitness::Missing;
 use aptus_core::opencl::Argument;
 use aptus_core::symbols::Intrinsic;
 use aptus_llvm::{
-    Attribute, Block, Builder, FastMath, Function, Module, Opcode, Slot, Terminator, Type,
+    Attribute, BasicBlock, Builder, FastMath, Function, Module, Opcode, Slot, Terminator, Type,
     TypeKind, Value,
 };
 use casts::resize;
@@ -131,17 +131,17 @@ struct Rewriter<'m, 'c> {
     source: &'m Module<'c>,
     b: Builder<'m, 'c>,
     /// The first block, which holds private memory and what stands for constants.
-    prologue: Block<'c>,
+    prologue: BasicBlock<'c>,
     /// If not, each `f64` becomes a `u64`, and the module needs no capability for them.
     has_f64: bool,
     spaces: Spaces<'c>,
     pool: Option<Pool<'c>>,
     values: HashMap<Value<'c>, Value<'c>>,
-    blocks: HashMap<Block<'c>, Block<'c>>,
+    blocks: HashMap<BasicBlock<'c>, BasicBlock<'c>>,
 }
 
 impl<'c> Rewriter<'_, 'c> {
-    fn copy_all(&mut self, blocks: &[Block<'c>]) -> Result<(), Error> {
+    fn copy_all(&mut self, blocks: &[BasicBlock<'c>]) -> Result<(), Error> {
         let mut phis = Vec::new();
         for block in blocks {
             self.b.move_to_end(self.blocks[block]);

@@ -2,7 +2,7 @@
 
 use crate::backend::spirv::entry::is_pointer;
 use aptus_core::opencl::Argument;
-use aptus_llvm::{Block, Context, Module, Opcode, Type, TypeKind, Value};
+use aptus_llvm::{BasicBlock, Context, Module, Opcode, Type, TypeKind, Value};
 use std::collections::HashMap;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,7 +30,7 @@ fn points(value: Value) -> bool {
 impl<'c> Spaces<'c> {
     pub(super) fn infer(
         module: &Module<'c>,
-        blocks: &[Block<'c>],
+        blocks: &[BasicBlock<'c>],
         arguments: &[(Value<'c>, Argument)],
     ) -> Self {
         let arguments = arguments

@@ -1,10 +1,10 @@
-//! Emits one step of a kernel, for one work-item.
+//! Emits one instruction of a kernel, for one work-item.
 
 use super::entry::Entry;
 use super::place::Place;
 use super::straighten::guarded;
 use super::{Kernel, float_atomics, shield};
-use crate::analysis::cfg::{Callee, Step};
+use crate::analysis::cfg::{Callee, Inst};
 use crate::analysis::provenance::Origin;
 use crate::transform::ids::linear;
 use aptus_core::abi::ParamKind;
@@ -12,16 +12,16 @@ use aptus_core::cuda::WARP;
 use aptus_core::symbols::Intrinsic;
 use aptus_llvm::{AtomicOp, Builder, FloatPredicate, Opcode, Ordering, TypeKind, Value};
 
-/// `operands` stand for those of `step`.
+/// `operands` stand for those of `inst`.
 pub(super) fn emit<'c>(
     entry: &Entry<'_, 'c>,
-    step: &Step<'c>,
+    inst: &Inst<'c>,
     mut operands: Vec<Value<'c>>,
     place: &Place<'c>,
 ) -> Value<'c> {
     let builder = &entry.builder;
     let mut guards = Vec::new();
-    if let Some(index) = step.address_index() {
+    if let Some(index) = inst.address_index() {
         while let Some((guard, pointer)) = guarded(operands[index]) {
             guards.push(guard);
             operands[index] = pointer;
@@ -32,12 +32,12 @@ pub(super) fn emit<'c>(
         .into_iter()
         .reduce(|outer, inner| builder.select(outer, inner, inner.ty().zero()))
     else {
-        return unguarded(entry, step, &operands, place);
+        return unguarded(entry, inst, &operands, place);
     };
     // `ptxas` makes a predicated instruction of this.
     let before = builder.block();
     let next = entry.continue_if(guard);
-    let value = unguarded(entry, step, &operands, place);
+    let value = unguarded(entry, inst, &operands, place);
     builder.jump(next);
     builder.move_to_end(next);
     if value.ty().kind() == TypeKind::Void {
@@ -47,7 +47,7 @@ pub(super) fn emit<'c>(
     phi.add_incoming(value, value.block());
     phi.add_incoming(value.ty().poison(), before);
     // A choice between the result and a default is best moved under the guard, where it is free.
-    let is_chosen = step
+    let is_chosen = inst
         .value
         .users()
         .iter()
@@ -61,23 +61,23 @@ pub(super) fn emit<'c>(
 
 fn unguarded<'c>(
     entry: &Entry<'_, 'c>,
-    step: &Step<'c>,
+    inst: &Inst<'c>,
     operands: &[Value<'c>],
     place: &Place<'c>,
 ) -> Value<'c> {
     let (builder, kernel) = (&entry.builder, entry.kernel);
-    if let Callee::Aptus(intrinsic) = step.callee {
-        if intrinsic == Intrinsic::AtomicAddF32 && !is_local(kernel, kernel.origin(step)) {
+    if let Callee::Aptus(intrinsic) = inst.callee {
+        if intrinsic == Intrinsic::AtomicAddF32 && !is_local(kernel, kernel.origin(inst)) {
             return float_atomics::add_without_flushing(builder, operands[0], operands[1]);
         }
         return aptus_intrinsic(entry, intrinsic, operands, place);
     }
-    if step.opcode == Opcode::Fence {
+    if inst.opcode == Opcode::Fence {
         return fence(builder);
     }
-    let copy = builder.copy_with(step.value, operands);
+    let copy = builder.copy_with(inst.value, operands);
     fence_if_ordered(builder, copy);
-    if step.opcode == Opcode::Load && may_be_local(kernel, kernel.origin(step)) {
+    if inst.opcode == Opcode::Load && may_be_local(kernel, kernel.origin(inst)) {
         // A race for local memory gives some value, never undefined behaviour.
         return builder.freeze(copy);
     }
@@ -183,7 +183,7 @@ fn aptus_intrinsic<'c>(
         | Intrinsic::HasFma
         | Intrinsic::F16ToF32
         | Intrinsic::F32ToF16 => {
-            unreachable!("{intrinsic:?} is no step of an expanded kernel")
+            unreachable!("{intrinsic:?} is no inst of an expanded kernel")
         }
     }
 }
