@@ -4,7 +4,7 @@
 //! a global that is not constant stands for local memory.
 
 use super::builtins::{pure, switch};
-use super::{Form, calls, kernel_function, sub_groups};
+use super::{GroupLowering, calls, kernel_function, sub_groups};
 use crate::ir::{KERNEL, PortableKernel};
 use crate::transform::ids::linear;
 use aptus_core::abi::{BUFFER_ALIGN, GROUP_SCRATCH_PER_SUB_GROUP, LOCAL_ALIGN, Param, ParamKind};
@@ -25,13 +25,13 @@ pub(super) type Slots = Vec<Option<Argument>>;
 
 /// Replaces the kernel with the entry. Of the aptus intrinsics, only barriers, panics, atomic
 /// additions and native exchanges remain.
-pub(super) fn create(module: &Module, kernel: &PortableKernel, form: Form) -> Slots {
-    let Form {
+pub(super) fn create(module: &Module, kernel: &PortableKernel, lowering: GroupLowering) -> Slots {
+    let GroupLowering {
         sub_groups,
         sub_group_size,
         combines_in_turn,
         ..
-    } = form;
+    } = lowering;
     let slots_in_sub_group = if combines_in_turn { sub_group_size } else { 1 };
     let scratch = Argument::Scratch(GROUP_SCRATCH_PER_SUB_GROUP as u32 * slots_in_sub_group);
     let (context, old) = (module.context(), kernel_function(module));

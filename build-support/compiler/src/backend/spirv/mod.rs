@@ -47,7 +47,7 @@ const UNROLL: &str = "function(loop-mssa(loop-rotate),loop(loop-unroll-full),ins
 
 /// How one piece does what work-items do together.
 #[derive(Clone, Copy)]
-struct Form {
+struct GroupLowering {
     sub_groups: SubGroups,
     sub_group_size: u32,
     barriers: Barriers,
@@ -76,16 +76,16 @@ impl Spirv {
         job: &Job,
         pipeline: &Pipeline,
         suffix: &str,
-        form: Form,
+        lowering: GroupLowering,
     ) -> Result<Piece, Error> {
         let (ir, kernel, symbol) = (&mut module, job.kernel, format!("{}{suffix}", job.symbol));
         let pipeline = pipeline.branch(&format!("entry{suffix}"));
-        let Form {
+        let GroupLowering {
             sub_groups,
             sub_group_size,
             barriers,
             ..
-        } = form;
+        } = lowering;
         let native_sub_groups = sub_groups == SubGroups::Native;
         pipeline.try_run("canonicalise", ir, canonicalise)?;
         let (cpu_lanes, proof) = pipeline.run("mark-checks", ir, |ir| {
@@ -102,7 +102,7 @@ impl Spirv {
             }
             (cpu_lanes, proof)
         })?;
-        let slots = pipeline.run("create-entry", ir, |ir| entry::create(ir, kernel, form))?;
+        let slots = pipeline.run("create-entry", ir, |ir| entry::create(ir, kernel, lowering))?;
         pipeline.llvm("tidy", ir, TIDY, None)?;
         if native_sub_groups {
             pipeline.llvm("unroll-lane-loops", ir, UNROLL, None)?;
@@ -161,21 +161,21 @@ impl Spirv {
 impl Backend for Spirv {
     fn compile(&self, portable: Module, job: &Job) -> Result<Vec<Piece>, Error> {
         let mut pipeline = job.pipeline.branch("native");
-        let (mut module, mut form) = prepare(portable.clone(), job, &pipeline, false)?;
-        let mut pieces = vec![self.piece(module.clone(), job, &pipeline, "", form)?];
+        let (mut module, mut lowering) = prepare(portable.clone(), job, &pipeline, false)?;
+        let mut pieces = vec![self.piece(module.clone(), job, &pipeline, "", lowering)?];
         if self.model.is_some() {
             return Ok(pieces);
         }
-        if form.sub_groups == SubGroups::Native {
+        if lowering.sub_groups == SubGroups::Native {
             pipeline = job.pipeline.branch("emulated");
-            (module, form) = prepare(portable, job, &pipeline, true)?;
-            if form.sub_groups == SubGroups::Unused {
-                pieces.push(self.piece(module.clone(), job, &pipeline, "_in_turn", form)?);
+            (module, lowering) = prepare(portable, job, &pipeline, true)?;
+            if lowering.sub_groups == SubGroups::Unused {
+                pieces.push(self.piece(module.clone(), job, &pipeline, "_in_turn", lowering)?);
             }
         }
-        if form.barriers != Barriers::Unused {
-            form.barriers = Barriers::InOneLoop;
-            pieces.push(self.piece(module, job, &pipeline, "_one_loop", form)?);
+        if lowering.barriers != Barriers::Unused {
+            lowering.barriers = Barriers::InOneLoop;
+            pieces.push(self.piece(module, job, &pipeline, "_one_loop", lowering)?);
         }
         Ok(pieces)
     }
@@ -200,7 +200,7 @@ fn prepare<'c>(
     job: &Job,
     pipeline: &Pipeline,
     combines_in_turn: bool,
-) -> Result<(Module<'c>, Form), Error> {
+) -> Result<(Module<'c>, GroupLowering), Error> {
     let hardware = Hardware {
         family: Family::OpenCl { combines_in_turn },
         fma: true,
@@ -222,13 +222,13 @@ fn prepare<'c>(
         [] => Barriers::Unused,
         _ => Barriers::InPlace,
     };
-    let form = Form {
+    let lowering = GroupLowering {
         sub_groups,
         sub_group_size: job.kernel.sub_group_size.unwrap_or(SUB_GROUP_SIZE),
         barriers,
         combines_in_turn,
     };
-    Ok((module, form))
+    Ok((module, lowering))
 }
 
 /// The calls to any of `intrinsics`.
