@@ -8,7 +8,7 @@ use aptus_llvm::{Opcode, TypeKind};
 pub(crate) const LANE_MEMORY: &str = "aptus.lane_memory";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Origin {
+pub(crate) enum Provenance {
     /// No memory: the value is no pointer, or one that cannot be read through.
     Nowhere,
     /// The kernel parameter of this index.
@@ -22,17 +22,17 @@ pub(crate) enum Origin {
     Unknown,
 }
 
-impl Origin {
-    /// `origins` is what [`origins`] returned.
-    pub(crate) fn of(operand: Operand, origins: &[Self]) -> Self {
+impl Provenance {
+    /// `provenances` is what [`provenances`] returned.
+    pub(crate) fn of(operand: Operand, provenances: &[Self]) -> Self {
         let value = operand.value;
         match operand.inst {
-            Some(inst) => origins[inst],
+            Some(inst) => provenances[inst],
             None if value.is_argument() => Self::Param(value.argument_index() / 2),
             None if value.as_global().is_some() => Self::Constant,
             // A constant expression on a global, or else null, a dangling address or poison.
             None => match value.operands().first() {
-                Some(&value) => Self::of(Operand { value, inst: None }, origins),
+                Some(&value) => Self::of(Operand { value, inst: None }, provenances),
                 None => Self::Nowhere,
             },
         }
@@ -48,8 +48,8 @@ impl Origin {
 }
 
 /// The origin of each instruction's value.
-pub(crate) fn origins(cfg: &Cfg) -> Vec<Origin> {
-    let mut origins = vec![Origin::Nowhere; cfg.insts.len()];
+pub(crate) fn provenances(cfg: &Cfg) -> Vec<Provenance> {
+    let mut provenances = vec![Provenance::Nowhere; cfg.insts.len()];
     let is_pointer =
         |&id: &InstId| matches!(cfg.insts[id].value.ty().kind(), TypeKind::Pointer { .. });
     let pointers: Vec<_> = (0..cfg.insts.len()).filter(is_pointer).collect();
@@ -60,22 +60,24 @@ pub(crate) fn origins(cfg: &Cfg) -> Vec<Origin> {
             let of = |operands: &[Operand]| {
                 let each = operands
                     .iter()
-                    .map(|&operand| Origin::of(operand, &origins));
-                each.fold(Origin::Nowhere, Origin::join)
+                    .map(|&operand| Provenance::of(operand, &provenances));
+                each.fold(Provenance::Nowhere, Provenance::join)
             };
-            let origin = match inst.opcode {
-                Opcode::Alloca => Origin::Private(id),
+            let provenance = match inst.opcode {
+                Opcode::Alloca => Provenance::Private(id),
                 Opcode::Gep | Opcode::Freeze => of(&inst.operands[..1]),
                 Opcode::Select => of(&inst.operands[1..]),
                 Opcode::Phi => of(&inst.operands),
-                _ if inst.callee == Callee::Aptus(Intrinsic::GroupScratch) => Origin::GroupScratch,
-                _ if matches!(&inst.callee, Callee::Other(name) if name == LANE_MEMORY) => {
-                    Origin::Lane
+                _ if inst.callee == Callee::Aptus(Intrinsic::GroupScratch) => {
+                    Provenance::GroupScratch
                 }
-                _ => Origin::Unknown,
+                _ if matches!(&inst.callee, Callee::Other(name) if name == LANE_MEMORY) => {
+                    Provenance::Lane
+                }
+                _ => Provenance::Unknown,
             };
-            changed |= std::mem::replace(&mut origins[id], origin) != origin;
+            changed |= std::mem::replace(&mut provenances[id], provenance) != provenance;
         }
     }
-    origins
+    provenances
 }

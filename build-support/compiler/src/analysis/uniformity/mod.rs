@@ -9,10 +9,10 @@ mod solver;
 mod sub_group;
 
 pub(crate) use shape::{Linear, Shape, gep_scales};
-pub(crate) use solver::{Analysis, Scope};
+pub(crate) use solver::{Scope, Uniformity};
 
 use super::cfg::{Callee, Cfg, Inst};
-use super::provenance::{Origin, origins};
+use super::provenance::{Provenance, provenances};
 use crate::ir::intrinsics::{Variance, properties};
 use aptus_core::abi::{Param, ParamKind};
 use aptus_core::requirements::Requirements;
@@ -49,18 +49,18 @@ pub(crate) fn divergent_collectives<'c>(
     requirements: &Requirements,
 ) -> Vec<Divergence<'c>> {
     let cfg = Cfg::of_kernel(module);
-    let origins = origins(&cfg);
-    let meeting = |party| Meeting {
-        party,
+    let provenances = provenances(&cfg);
+    let collective_scope = |group| CollectiveScope {
+        group,
         params,
-        origins: &origins,
+        provenances: &provenances,
     };
     let find = |scope: &dyn Scope, collectives| {
-        divergences(&cfg, &Analysis::new(module, &cfg, scope), collectives)
+        divergences(&cfg, &Uniformity::new(module, &cfg, scope), collectives)
     };
 
-    let mut found = find(&meeting(Party::WorkGroup), BARRIERS);
-    let sub_group = meeting(Party::SubGroup);
+    let mut found = find(&collective_scope(GroupKind::WorkGroup), BARRIERS);
+    let sub_group = collective_scope(GroupKind::SubGroup);
     // Following bits is slow, so it is kept for the kernels that need it.
     if !find(&sub_group, EXCHANGES).is_empty() {
         let is_possible = |&size: &u32| requirements.sub_group_size().is_none_or(|it| it == size);
@@ -81,13 +81,13 @@ pub(crate) fn divergent_collectives<'c>(
 /// The calls to `collectives` from which some work-items may be absent.
 fn divergences<'c>(
     cfg: &Cfg<'c>,
-    analysis: &Analysis,
+    analysis: &Uniformity,
     collectives: &[Intrinsic],
 ) -> Vec<Divergence<'c>> {
     let divergence = |inst: &Inst<'c>| {
         let is_called = |&&collective: &&Intrinsic| inst.callee == Callee::Aptus(collective);
         let collective = *collectives.iter().find(is_called)?;
-        let block = &cfg.blocks[analysis.absent(cfg, inst.block)?.parted_at];
+        let block = &cfg.blocks[analysis.divergence_at(cfg, inst.block)?.diverged_at];
         let condition = block
             .exit
             .condition()
@@ -108,34 +108,34 @@ pub(crate) fn analyse_work_group<'c>(
     module: &Module<'c>,
     cfg: &Cfg<'c>,
     params: &[Param],
-) -> Analysis {
-    Analysis::new(
+) -> Uniformity {
+    Uniformity::new(
         module,
         cfg,
-        &Meeting {
-            party: Party::WorkGroup,
+        &CollectiveScope {
+            group: GroupKind::WorkGroup,
             params,
-            origins: &origins(cfg),
+            provenances: &provenances(cfg),
         },
     )
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Party {
+enum GroupKind {
     WorkGroup,
     SubGroup,
 }
 
 /// Work-items that meet at a collective, and otherwise run at their own pace.
-struct Meeting<'a> {
-    party: Party,
+struct CollectiveScope<'a> {
+    group: GroupKind,
     params: &'a [Param],
-    origins: &'a [Origin],
+    provenances: &'a [Provenance],
 }
 
-impl Scope for Meeting<'_> {
+impl Scope for CollectiveScope<'_> {
     fn shape_of(&self, inst: &Inst, operands: &[Shape]) -> Option<Shape> {
-        let in_sub_group = self.party == Party::SubGroup;
+        let in_sub_group = self.group == GroupKind::SubGroup;
         let uniform = match inst.callee {
             Callee::Aptus(intrinsic) => match properties(intrinsic).variance {
                 Variance::Operands => return None,
@@ -150,9 +150,9 @@ impl Scope for Meeting<'_> {
             // Memory that can change may do so between two work-items' reads.
             _ if inst.opcode == Opcode::Load => {
                 operands[0].is_uniform()
-                    && match Origin::of(inst.operands[0], self.origins) {
-                        Origin::Constant => true,
-                        Origin::Param(index) => {
+                    && match Provenance::of(inst.operands[0], self.provenances) {
+                        Provenance::Constant => true,
+                        Provenance::Param(index) => {
                             matches!(self.params[index].kind, ParamKind::Value | ParamKind::Slice)
                         }
                         _ => false,

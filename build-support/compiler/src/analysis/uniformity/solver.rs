@@ -20,13 +20,13 @@ pub(crate) trait Scope {
     fn shape_of(&self, inst: &Inst, operands: &[Shape]) -> Option<Shape>;
 
     /// A better shape for a varying instruction, which the scope will confirm as the kernel runs.
-    fn guess(&self, _id: InstId, _so_far: &Analysis) -> Option<Shape> {
+    fn speculate(&self, _id: InstId, _so_far: &Uniformity) -> Option<Shape> {
         None
     }
 
     /// A better shape, which the scope can prove from facts of its own, and whether those changed.
     /// Like shapes, they may only get worse.
-    fn refine(&self, _id: InstId, shape: Shape, _so_far: &Analysis) -> (Shape, bool) {
+    fn refine(&self, _id: InstId, shape: Shape, _so_far: &Uniformity) -> (Shape, bool) {
         (shape, false)
     }
 }
@@ -35,29 +35,29 @@ pub(crate) trait Scope {
 pub(crate) struct Waiting {
     pub(crate) block: BlockId,
     /// The branch that sent work-items different ways.
-    pub(crate) parted_at: BlockId,
+    pub(crate) diverged_at: BlockId,
 }
 
-pub(crate) struct Analysis {
+pub(crate) struct Uniformity {
     /// `None` until the analysis has reached the instruction.
     shapes: Vec<Option<Shape>>,
-    guessed: Vec<bool>,
+    speculated: Vec<bool>,
     /// For each block, sorted.
     waiting: Vec<Vec<Waiting>>,
     /// For each block, whether work-items may wait at it.
     deferred: Vec<bool>,
     /// For each block, whether work-items may come to it while others already wait there.
-    gathers: Vec<bool>,
+    joins: Vec<bool>,
 }
 
-impl Analysis {
+impl Uniformity {
     pub(crate) fn new<'c>(module: &Module<'c>, cfg: &Cfg<'c>, scope: &dyn Scope) -> Self {
         let mut analysis = Self {
             shapes: vec![None; cfg.insts.len()],
-            guessed: vec![false; cfg.insts.len()],
+            speculated: vec![false; cfg.insts.len()],
             waiting: vec![Vec::new(); cfg.blocks.len()],
             deferred: vec![false; cfg.blocks.len()],
-            gathers: vec![false; cfg.blocks.len()],
+            joins: vec![false; cfg.blocks.len()],
         };
         // Everything starts at its best and only gets worse, and only loops carry news backwards.
         let mut changed = true;
@@ -86,9 +86,9 @@ impl Analysis {
         self.shapes[id].expect("a definition comes before its uses")
     }
 
-    /// Whether the instruction's shape came from [`Scope::guess`].
-    pub(crate) fn is_guessed(&self, id: InstId) -> bool {
-        self.guessed[id]
+    /// Whether the instruction's shape came from [`Scope::speculate`].
+    pub(crate) fn is_speculated(&self, id: InstId) -> bool {
+        self.speculated[id]
     }
 
     /// Where other work-items may be while some run `block`. If nowhere, all run it together.
@@ -98,16 +98,16 @@ impl Analysis {
 
     /// Where others may be that a barrier in `block` would wait for. Those that are bound to panic
     /// end the launch, so nobody waits for them.
-    pub(crate) fn absent(&self, cfg: &Cfg, block: BlockId) -> Option<Waiting> {
+    pub(crate) fn divergence_at(&self, cfg: &Cfg, block: BlockId) -> Option<Waiting> {
         let mut waiting = self.waiting(block).iter().copied();
         waiting.find(|waiting| cfg.blocks[waiting.block].can_finish)
     }
 
     /// Whether work-items may leave the loop of these `blocks` at different turns.
-    pub(crate) fn is_uneven(&self, cfg: &Cfg, blocks: &RangeInclusive<BlockId>) -> bool {
+    pub(crate) fn is_divergent_loop(&self, cfg: &Cfg, blocks: &RangeInclusive<BlockId>) -> bool {
         blocks.clone().any(|block| {
             let exit = cfg.blocks[block].exit;
-            self.parts(exit) && exit.successors().iter().any(|next| !blocks.contains(next))
+            self.is_divergent(exit) && exit.successors().iter().any(|next| !blocks.contains(next))
         })
     }
 
@@ -115,11 +115,11 @@ impl Analysis {
         self.deferred[block]
     }
 
-    pub(crate) fn gathers(&self, block: BlockId) -> bool {
-        self.gathers[block]
+    pub(crate) fn is_join(&self, block: BlockId) -> bool {
+        self.joins[block]
     }
 
-    pub(crate) fn parts(&self, exit: Exit) -> bool {
+    pub(crate) fn is_divergent(&self, exit: Exit) -> bool {
         matches!(exit, Exit::Branch { condition, .. } if !self.shape(condition).is_uniform())
     }
 
@@ -140,7 +140,7 @@ impl Analysis {
         let mut shape = if inst.opcode != Opcode::Phi {
             (scope.shape_of(inst, &operands))
                 .unwrap_or_else(|| transfer(module, inst, &operands, width))
-        } else if self.gathers[inst.block] && !is_invariant(cfg, inst) {
+        } else if self.joins[inst.block] && !is_invariant(cfg, inst) {
             Shape::Varying
         } else {
             let shapes = operands.iter().copied().chain(self.shapes[id]);
@@ -148,11 +148,11 @@ impl Analysis {
                 .reduce(Shape::join)
                 .expect("a phi has a value from an earlier block")
         };
-        let guess = (shape == Shape::Varying)
-            .then(|| scope.guess(id, self))
+        let speculation = (shape == Shape::Varying)
+            .then(|| scope.speculate(id, self))
             .flatten();
-        self.guessed[id] = guess.is_some();
-        shape = guess.unwrap_or(shape);
+        self.speculated[id] = speculation.is_some();
+        shape = speculation.unwrap_or(shape);
         match shape {
             Shape::Linear(linear) if packs == 1 => Shape::Linear(Linear {
                 pack: Some(0),
@@ -172,17 +172,17 @@ impl Analysis {
                 .iter()
                 .any(|waiting| waiting.block == next)
             {
-                changed |= !std::mem::replace(&mut self.gathers[next], true);
+                changed |= !std::mem::replace(&mut self.joins[next], true);
             }
         }
-        if self.parts(exit) {
+        if self.is_divergent(exit) {
             changed |= self.serve(block, &successors, block);
         } else {
-            let parted_at = self.waiting[block]
+            let diverged_at = self.waiting[block]
                 .first()
-                .map_or(block, |first| first.parted_at);
+                .map_or(block, |first| first.diverged_at);
             for next in successors {
-                changed |= self.serve(block, &[next], parted_at);
+                changed |= self.serve(block, &[next], diverged_at);
             }
         }
         // If nobody is at this block, it is skipped.
@@ -190,8 +190,8 @@ impl Analysis {
     }
 
     /// Work-items go from `block` to `targets`. The earliest block with any runs next, and the others wait.
-    fn serve(&mut self, block: BlockId, targets: &[BlockId], parted_at: BlockId) -> bool {
-        let arriving = targets.iter().map(|&block| Waiting { block, parted_at });
+    fn serve(&mut self, block: BlockId, targets: &[BlockId], diverged_at: BlockId) -> bool {
+        let arriving = targets.iter().map(|&block| Waiting { block, diverged_at });
         let mut occupied: Vec<_> = self.waiting[block]
             .iter()
             .copied()

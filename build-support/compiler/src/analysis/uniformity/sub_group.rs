@@ -10,7 +10,7 @@
 //! it: a branch that they take for divergent still keeps the lanes of a sub-group together.
 
 use super::bits::{Bit, Bits, Sign};
-use super::{Analysis, Meeting, Scope, Shape};
+use super::{CollectiveScope, Scope, Shape, Uniformity};
 use crate::analysis::cfg::{Callee, Cfg, Inst, InstId, Operand};
 use aptus_core::requirements::Extents;
 use aptus_core::symbols::{Coordinate, Intrinsic};
@@ -85,7 +85,7 @@ fn any_size() -> Bits {
 
 /// The work-items of a sub-group of one size.
 pub(super) struct SubGroupScope<'a, 'c> {
-    meeting: &'a Meeting<'a>,
+    collective_scope: &'a CollectiveScope<'a>,
     cfg: &'a Cfg<'c>,
     geometry: Geometry,
     /// For each instruction that has a [`width`], once the analysis has reached it.
@@ -93,9 +93,13 @@ pub(super) struct SubGroupScope<'a, 'c> {
 }
 
 impl<'a, 'c> SubGroupScope<'a, 'c> {
-    pub(super) fn new(meeting: &'a Meeting<'a>, cfg: &'a Cfg<'c>, geometry: Geometry) -> Self {
+    pub(super) fn new(
+        collective_scope: &'a CollectiveScope<'a>,
+        cfg: &'a Cfg<'c>,
+        geometry: Geometry,
+    ) -> Self {
         Self {
-            meeting,
+            collective_scope,
             cfg,
             geometry,
             bits: RefCell::new(vec![None; cfg.insts.len()]),
@@ -115,7 +119,7 @@ impl<'a, 'c> SubGroupScope<'a, 'c> {
     }
 
     /// `None` if no rule covers the instruction.
-    fn evaluate(&self, id: InstId, width: usize, so_far: &Analysis) -> Option<Bits> {
+    fn evaluate(&self, id: InstId, width: usize, so_far: &Uniformity) -> Option<Bits> {
         let inst = &self.cfg.insts[id];
         let operands = inst.operands.iter().map(|&operand| self.bits_of(operand));
         match inst.callee {
@@ -124,7 +128,7 @@ impl<'a, 'c> SubGroupScope<'a, 'c> {
                 transfer(inst, &operands.collect::<Option<Vec<_>>>()?, width)
             }
             // Lanes that come by different ways, or at different turns, bring unrelated values.
-            _ if so_far.gathers(inst.block) => None,
+            _ if so_far.is_join(inst.block) => None,
             _ => operands.flatten().reduce(|one, other| one.join(&other)),
         }
     }
@@ -132,10 +136,10 @@ impl<'a, 'c> SubGroupScope<'a, 'c> {
 
 impl Scope for SubGroupScope<'_, '_> {
     fn shape_of(&self, inst: &Inst, operands: &[Shape]) -> Option<Shape> {
-        self.meeting.shape_of(inst, operands)
+        self.collective_scope.shape_of(inst, operands)
     }
 
-    fn refine(&self, id: InstId, shape: Shape, so_far: &Analysis) -> (Shape, bool) {
+    fn refine(&self, id: InstId, shape: Shape, so_far: &Uniformity) -> (Shape, bool) {
         let inst = &self.cfg.insts[id];
         let Some(width) = width(inst.value.ty()) else {
             return (shape, false);

@@ -28,7 +28,7 @@ pub(super) fn costs(source: &Source, form: &Form) -> Costs {
     let (cfg, width) = (&source.cfg, form.gang.width);
     let (often, mut idle) = (cfg.frequencies(), vec![1.0; cfg.blocks.len()]);
     for blocks in cfg.loops() {
-        let is_uneven = form.analysis.is_uneven(cfg, &blocks);
+        let is_uneven = form.analysis.is_divergent_loop(cfg, &blocks);
         idle[blocks].fill(if is_uneven { UNEVEN_LOOP } else { 1.0 });
     }
     let rare = rare_blocks(source);

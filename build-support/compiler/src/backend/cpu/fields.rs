@@ -1,7 +1,7 @@
 //! Loads and stores of the fields of one struct, which a pack can move together.
 
 use crate::analysis::cfg::{Cfg, Inst, InstId, Operand};
-use crate::analysis::provenance::Origin;
+use crate::analysis::provenance::Provenance;
 use crate::analysis::uniformity::gep_scales;
 use aptus_llvm::{Module, Opcode, Ordering, Type, TypeKind, Value};
 
@@ -10,7 +10,7 @@ struct Family<'c> {
     opcode: Opcode,
     ty: Type<'c>,
     root: Value<'c>,
-    origin: Origin,
+    provenance: Provenance,
     /// With their offsets in bytes.
     members: Vec<(i64, InstId)>,
 }
@@ -37,7 +37,7 @@ pub(super) fn accessed_type<'c>(inst: &Inst<'c>) -> Type<'c> {
 }
 
 impl<'c> Fields<'c> {
-    pub(super) fn new(module: &Module<'c>, cfg: &Cfg<'c>, origins: &[Origin]) -> Self {
+    pub(super) fn new(module: &Module<'c>, cfg: &Cfg<'c>, provenances: &[Provenance]) -> Self {
         let mut fields = Self {
             families: Vec::new(),
             family_of: vec![None; cfg.insts.len()],
@@ -49,12 +49,13 @@ impl<'c> Fields<'c> {
                     Some(position) if is_plain_access(inst) => {
                         let address = inst.operands[position];
                         let (root, offset) = root_of(module, cfg, address);
-                        let (ty, origin) = (accessed_type(inst), Origin::of(address, origins));
+                        let (ty, provenance) =
+                            (accessed_type(inst), Provenance::of(address, provenances));
                         let alone = Family {
                             opcode: inst.opcode,
                             ty,
                             root,
-                            origin,
+                            provenance,
                             members: vec![(offset, id)],
                         };
                         fields.join(&mut open, alone, module.size_of(ty));
@@ -72,8 +73,8 @@ impl<'c> Fields<'c> {
         let is_kin = |family: &Family<'c>| family.root == alone.root && family.ty == alone.ty;
         open.retain(|&index| {
             let family = &self.families[index];
-            let is_elsewhere = family.origin != alone.origin
-                && ![family.origin, alone.origin].contains(&Origin::Unknown);
+            let is_elsewhere = family.provenance != alone.provenance
+                && ![family.provenance, alone.provenance].contains(&Provenance::Unknown);
             let is_beside = is_kin(family)
                 && family
                     .members

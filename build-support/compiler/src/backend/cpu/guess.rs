@@ -5,7 +5,7 @@
 //! guesses only before it writes what it has read, so a gang that is wrong can start again in the general form.
 
 use crate::analysis::cfg::{Cfg, Exit, Inst, InstId};
-use crate::analysis::uniformity::{Analysis, Linear, Shape};
+use crate::analysis::uniformity::{Linear, Shape, Uniformity};
 use aptus_llvm::{IntPredicate, Opcode, TypeKind, Value};
 
 /// Indices with longer strides are too likely to be hashes.
@@ -30,7 +30,7 @@ pub(super) enum Guess {
 /// The guess that would keep a varying instruction linear, in packs of `width` lanes.
 pub(super) fn guess(
     cfg: &Cfg,
-    analysis: &Analysis,
+    analysis: &Uniformity,
     id: InstId,
     width: u32,
 ) -> Option<(Guess, Shape)> {
@@ -100,7 +100,7 @@ pub(super) fn guess(
             if alone
                 && inst.operands[0]
                     .inst
-                    .is_some_and(|condition| analysis.is_guessed(condition)) =>
+                    .is_some_and(|condition| analysis.is_speculated(condition)) =>
         {
             Some((Guess::Picks(moving == 1), like(shapes[moving])))
         }

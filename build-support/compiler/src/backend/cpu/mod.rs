@@ -14,7 +14,7 @@ mod wide_masks;
 
 use super::{Backend, Job, Piece};
 use crate::analysis::cfg::{Cfg, Inst, Operand};
-use crate::analysis::provenance::{Origin, origins};
+use crate::analysis::provenance::{Provenance, provenances};
 use crate::error::Error;
 use crate::ir::PortableKernel;
 use crate::pipeline::Pipeline;
@@ -46,7 +46,7 @@ struct Source<'a, 'c> {
     prepared: &'a Prepared<'c>,
     isa: &'a Isa,
     cfg: Cfg<'c>,
-    origins: Vec<Origin>,
+    provenances: Vec<Provenance>,
     fields: Fields<'c>,
 }
 
@@ -57,10 +57,10 @@ impl<'c> Source<'_, 'c> {
     }
 
     /// The memory that `inst` reads or writes, if it does.
-    fn memory_of(&self, inst: &Inst) -> Option<Origin> {
-        Some(Origin::of(
+    fn memory_of(&self, inst: &Inst) -> Option<Provenance> {
+        Some(Provenance::of(
             inst.operands[inst.address_index()?],
-            &self.origins,
+            &self.provenances,
         ))
     }
 }
@@ -135,15 +135,15 @@ fn vectorise(
     let mut phases = Vec::new();
     for &function in &functions {
         let cfg = Cfg::new(module, function);
-        let origins = origins(&cfg);
-        let fields = Fields::new(module, &cfg, &origins);
+        let provenances = provenances(&cfg);
+        let fields = Fields::new(module, &cfg, &provenances);
         let source = Source {
             module,
             kernel,
             prepared,
             isa,
             cfg,
-            origins,
+            provenances,
             fields,
         };
         phases.push(Planned {

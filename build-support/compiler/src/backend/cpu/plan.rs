@@ -85,7 +85,7 @@ pub(super) fn choose(source: &Source) -> Result<Plan, Error> {
         packs(source, &probe, &costs),
         source.isa.masked_from.is_some(),
     );
-    let guesses = (0..source.cfg.insts.len()).any(|id| probe.analysis.is_guessed(id));
+    let guesses = (0..source.cfg.insts.len()).any(|id| probe.analysis.is_speculated(id));
 
     if !source.kernel.uses_work_group {
         return Ok(match has_masks {
@@ -234,10 +234,9 @@ fn shares_loads(source: &Source, probe: &Form) -> bool {
 /// Several packs in flight hide the latency of each, as long as their values nearly fit the registers.
 fn packs(source: &Source, probe: &Form, costs: &Costs) -> u32 {
     let (cfg, isa) = (&source.cfg, source.isa);
-    let branches = cfg
-        .blocks
-        .iter()
-        .any(|block| matches!(block.exit, Exit::Branch { .. }) && probe.analysis.parts(block.exit));
+    let branches = cfg.blocks.iter().any(|block| {
+        matches!(block.exit, Exit::Branch { .. }) && probe.analysis.is_divergent(block.exit)
+    });
     let is_tile = shares_loads(source, probe) && !branches;
     let is_long_chain = !cfg.has_loops() && costs.size > 30 && !is_tile;
     let useful = match cfg.has_loops() {

@@ -4,7 +4,7 @@
 use super::Source;
 use super::frame::Frame;
 use crate::analysis::cfg::Inst;
-use crate::analysis::provenance::Origin;
+use crate::analysis::provenance::Provenance;
 use aptus_core::abi::ParamKind;
 use aptus_llvm::{AtomicOp, IntPredicate, Opcode, Ordering, Type, Value};
 
@@ -19,11 +19,11 @@ pub(super) fn tallied_params(phases: &[&Source]) -> Vec<usize> {
     let mut counts = vec![Some(0); kernel.params.len()];
     for source in phases {
         for inst in &source.cfg.insts {
-            let origin = source.memory_of(inst);
-            if origin == Some(Origin::Unknown) || orders_memory(inst) {
+            let provenance = source.memory_of(inst);
+            if provenance == Some(Provenance::Unknown) || orders_memory(inst) {
                 return Vec::new();
             }
-            if let Some(Origin::Param(index)) = origin {
+            if let Some(Provenance::Param(index)) = provenance {
                 let only_adds = inst.opcode == Opcode::AtomicRmw
                     && matches!(inst.value.atomic_op(), AtomicOp::Add | AtomicOp::Sub)
                     && !inst.value.is_used()

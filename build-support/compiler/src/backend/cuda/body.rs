@@ -94,7 +94,7 @@ impl<'a, 'c> Body<'a, 'c> {
                 .for_each(|inst| self.inst_together(inst));
             if self
                 .team
-                .is_some_and(|team| team.coarsening.parts(block.exit))
+                .is_some_and(|team| team.coarsening.is_divergent(block.exit))
             {
                 self.in_turns(|body, solo| body.leave(id, Some(solo)));
             } else {
@@ -114,7 +114,7 @@ impl<'a, 'c> Body<'a, 'c> {
             return;
         }
         let inst = &self.kernel.cfg.insts[id];
-        let guessing = self.team.filter(|team| team.coarsening.is_guessed(id));
+        let guessing = self.team.filter(|team| team.coarsening.is_speculated(id));
         let once = self.is_shared(id) && guessing.is_none() && !acts_for_each_item(inst);
         let count = if once { 1 } else { self.places.len() };
         let mut values: Vec<_> = (0..count).map(|item| self.inst(id, item)).collect();

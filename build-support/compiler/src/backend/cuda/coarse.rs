@@ -6,7 +6,7 @@
 use super::Kernel;
 use super::straighten::{guarded, is_check};
 use crate::analysis::cfg::{BlockId, Callee, Cfg, Exit, Inst, InstId};
-use crate::analysis::uniformity::{Analysis, Scope, Shape};
+use crate::analysis::uniformity::{Scope, Shape, Uniformity};
 use crate::ir::intrinsics::{Variance, properties};
 use aptus_core::abi::ParamKind;
 use aptus_core::cuda::{FREE_BLOCK, WARP};
@@ -29,7 +29,7 @@ pub(super) struct Coarsening {
     pub(super) axis: usize,
     /// The distance from each to the next.
     pub(super) stride: u64,
-    analysis: Analysis,
+    analysis: Uniformity,
 }
 
 impl Coarsening {
@@ -105,8 +105,8 @@ impl Coarsening {
         self.analysis.waiting(block).is_empty()
     }
 
-    pub(super) fn parts(&self, exit: Exit) -> bool {
-        self.analysis.parts(exit)
+    pub(super) fn is_divergent(&self, exit: Exit) -> bool {
+        self.analysis.is_divergent(exit)
     }
 
     pub(super) fn is_uniform(&self, inst: InstId) -> bool {
@@ -114,8 +114,8 @@ impl Coarsening {
     }
 
     /// Whether the instruction is a condition that is only likely to be uniform.
-    pub(super) fn is_guessed(&self, inst: InstId) -> bool {
-        self.analysis.is_guessed(inst)
+    pub(super) fn is_speculated(&self, inst: InstId) -> bool {
+        self.analysis.is_speculated(inst)
     }
 
     /// Each way into the blocks that work-items run alone gets its own copy of all that follow.
@@ -223,7 +223,7 @@ fn guessable(kernel: &Kernel) -> HashSet<InstId> {
             let inst = &cfg.insts[inst_id];
             is_clean[id] &= !has_effect(inst);
             let reads_data = inst.opcode == Opcode::Load
-                && kernel.param_kind(kernel.origin(inst)) != Some(ParamKind::Value);
+                && kernel.param_kind(kernel.provenance(inst)) != Some(ParamKind::Value);
             let mut operands = inst.operands.iter().filter_map(|operand| operand.inst);
             is_geometric[inst_id] = is_clean[id]
                 && !reads_data
@@ -244,10 +244,13 @@ fn has_effect(inst: &Inst) -> bool {
 }
 
 /// A guess can be confirmed only where the work-items are together.
-fn analyse<'c>(module: &Module<'c>, mut thread: Thread<'_, 'c>) -> Analysis {
+fn analyse<'c>(module: &Module<'c>, mut thread: Thread<'_, 'c>) -> Uniformity {
     loop {
         let cfg = &thread.kernel.cfg;
-        let (analysis, before) = (Analysis::new(module, cfg, &thread), thread.guessable.len());
+        let (analysis, before) = (
+            Uniformity::new(module, cfg, &thread),
+            thread.guessable.len(),
+        );
         thread
             .guessable
             .retain(|&id| analysis.waiting(cfg.insts[id].block).is_empty());
@@ -277,12 +280,15 @@ impl Scope for Thread<'_, '_> {
                 }
             },
             // LLVM merges those that are sure to read the same.
-            _ => inst.opcode == Opcode::Load && !self.kernel.is_read_only(self.kernel.origin(inst)),
+            _ => {
+                inst.opcode == Opcode::Load
+                    && !self.kernel.is_read_only(self.kernel.provenance(inst))
+            }
         };
         varies.then_some(Shape::Varying)
     }
 
-    fn guess(&self, id: InstId, _: &Analysis) -> Option<Shape> {
+    fn speculate(&self, id: InstId, _: &Uniformity) -> Option<Shape> {
         self.guessable.contains(&id).then_some(Shape::UNIFORM)
     }
 }

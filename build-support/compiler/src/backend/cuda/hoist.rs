@@ -3,7 +3,7 @@
 use super::Kernel;
 use super::straighten::{BATCH, can_be_guarded, guarded, is_check};
 use crate::analysis::cfg::{Callee, Inst, InstId};
-use crate::analysis::provenance::Origin;
+use crate::analysis::provenance::Provenance;
 use crate::ir::intrinsics::is_collective;
 use aptus_core::abi::ParamKind;
 use aptus_llvm::{Builder, IntPredicate, Module, Opcode, TypeKind, Value};
@@ -35,7 +35,8 @@ pub(super) fn hoist<'c>(module: &Module<'c>, kernel: &Kernel<'_, 'c>) {
 }
 
 fn is_slice_load(kernel: &Kernel, inst: &Inst) -> bool {
-    inst.opcode == Opcode::Load && kernel.param_kind(kernel.origin(inst)) == Some(ParamKind::Slice)
+    inst.opcode == Opcode::Load
+        && kernel.param_kind(kernel.provenance(inst)) == Some(ParamKind::Slice)
 }
 
 fn reorder<'c>(module: &Module<'c>, kernel: &Kernel<'_, 'c>, batch: Range<InstId>) {
@@ -92,7 +93,7 @@ fn phases(kernel: &Kernel, batch: Range<InstId>, speculative: &[InstId]) -> Vec<
 fn keeps_its_order(kernel: &Kernel, inst: &Inst) -> bool {
     matches!(inst.callee, Callee::Aptus(intrinsic) if is_collective(intrinsic))
         || inst.value.ty().kind() == TypeKind::Void
-        || inst.address_index().is_some() && !kernel.is_read_only(kernel.origin(inst))
+        || inst.address_index().is_some() && !kernel.is_read_only(kernel.provenance(inst))
 }
 
 /// The loads that a check needs, that follow a check of loaded data, and whose addresses are mere arithmetic.
@@ -107,12 +108,12 @@ fn speculative_loads<'c>(
     for (index, id) in batch.clone().enumerate() {
         let inst = &kernel.cfg.insts[id];
         let is_ready = operands_in(inst, &batch).all(|operand| is_arithmetic[operand]);
-        let reads_argument = kernel.param_kind(kernel.origin(inst)) == Some(ParamKind::Value);
+        let reads_argument = kernel.param_kind(kernel.provenance(inst)) == Some(ParamKind::Value);
         let reads_field = reads_argument && inst.operands[0].inst.is_none();
         is_arithmetic[index] =
             is_ready && can_be_guarded(inst) && (reads_field || inst.address_index().is_none());
         has_waited |= is_check(inst) && !is_ready;
-        if let Origin::Param(param) = kernel.origin(inst)
+        if let Provenance::Param(param) = kernel.provenance(inst)
             && is_slice_load(kernel, inst)
             && is_ready
             && has_waited
@@ -128,7 +129,7 @@ fn speculative_loads<'c>(
 
 /// Guards a load by the bounds of its slice, since the checks before it may not have passed.
 fn keep_in_bounds<'c>(module: &Module<'c>, kernel: &Kernel<'_, 'c>, load: &Inst<'c>) {
-    let Origin::Param(param) = kernel.origin(load) else {
+    let Provenance::Param(param) = kernel.provenance(load) else {
         unreachable!("it is a load from a slice");
     };
     let (builder, i64) = (

@@ -5,7 +5,7 @@ use super::place::Place;
 use super::straighten::guarded;
 use super::{Kernel, float_atomics, shield};
 use crate::analysis::cfg::{Callee, Inst};
-use crate::analysis::provenance::Origin;
+use crate::analysis::provenance::Provenance;
 use crate::transform::ids::linear;
 use aptus_core::abi::ParamKind;
 use aptus_core::cuda::WARP;
@@ -67,7 +67,7 @@ fn unguarded<'c>(
 ) -> Value<'c> {
     let (builder, kernel) = (&entry.builder, entry.kernel);
     if let Callee::Aptus(intrinsic) = inst.callee {
-        if intrinsic == Intrinsic::AtomicAddF32 && !is_local(kernel, kernel.origin(inst)) {
+        if intrinsic == Intrinsic::AtomicAddF32 && !is_local(kernel, kernel.provenance(inst)) {
             return float_atomics::add_without_flushing(builder, operands[0], operands[1]);
         }
         return aptus_intrinsic(entry, intrinsic, operands, place);
@@ -77,21 +77,21 @@ fn unguarded<'c>(
     }
     let copy = builder.copy_with(inst.value, operands);
     fence_if_ordered(builder, copy);
-    if inst.opcode == Opcode::Load && may_be_local(kernel, kernel.origin(inst)) {
+    if inst.opcode == Opcode::Load && may_be_local(kernel, kernel.provenance(inst)) {
         // A race for local memory gives some value, never undefined behaviour.
         return builder.freeze(copy);
     }
     copy
 }
 
-fn may_be_local(kernel: &Kernel, origin: Origin) -> bool {
-    origin == Origin::Unknown || is_local(kernel, origin)
+fn may_be_local(kernel: &Kernel, provenance: Provenance) -> bool {
+    provenance == Provenance::Unknown || is_local(kernel, provenance)
 }
 
-fn is_local(kernel: &Kernel, origin: Origin) -> bool {
-    origin == Origin::GroupScratch
+fn is_local(kernel: &Kernel, provenance: Provenance) -> bool {
+    provenance == Provenance::GroupScratch
         || matches!(
-            kernel.param_kind(origin),
+            kernel.param_kind(provenance),
             Some(ParamKind::Local | ParamKind::LocalSlice)
         )
 }

@@ -19,7 +19,7 @@ mod unroll;
 
 use super::{Backend, Job, Piece};
 use crate::analysis::cfg::{Cfg, Inst, canonicalise};
-use crate::analysis::provenance::{Origin, origins};
+use crate::analysis::provenance::{Provenance, provenances};
 use crate::diagnostic::symbols_in;
 use crate::error::Error;
 use crate::ir::{PortableKernel, kernel_function};
@@ -165,7 +165,7 @@ struct Kernel<'a, 'c> {
     portable: &'a PortableKernel,
     capability: u16,
     cfg: Cfg<'c>,
-    origins: Vec<Origin>,
+    provenances: Vec<Provenance>,
     /// See [`panic::waiting_blocks`].
     may_wait: Vec<bool>,
 }
@@ -176,7 +176,7 @@ impl<'a, 'c> Kernel<'a, 'c> {
         let mut kernel = Self {
             portable,
             capability,
-            origins: origins(&cfg),
+            provenances: provenances(&cfg),
             cfg,
             may_wait: Vec::new(),
         };
@@ -190,24 +190,24 @@ impl<'a, 'c> Kernel<'a, 'c> {
     }
 
     /// The memory that `access` reads or writes.
-    fn origin(&self, access: &Inst) -> Origin {
+    fn provenance(&self, access: &Inst) -> Provenance {
         let address = access.address_index().map(|index| access.operands[index]);
-        address.map_or(Origin::Nowhere, |address| {
-            Origin::of(address, &self.origins)
+        address.map_or(Provenance::Nowhere, |address| {
+            Provenance::of(address, &self.provenances)
         })
     }
 
-    fn param_kind(&self, origin: Origin) -> Option<ParamKind> {
-        match origin {
-            Origin::Param(index) => Some(self.portable.params[index].kind),
+    fn param_kind(&self, provenance: Provenance) -> Option<ParamKind> {
+        match provenance {
+            Provenance::Param(index) => Some(self.portable.params[index].kind),
             _ => None,
         }
     }
 
-    fn is_read_only(&self, origin: Origin) -> bool {
-        origin == Origin::Constant
+    fn is_read_only(&self, provenance: Provenance) -> bool {
+        provenance == Provenance::Constant
             || matches!(
-                self.param_kind(origin),
+                self.param_kind(provenance),
                 Some(ParamKind::Value | ParamKind::Slice)
             )
     }

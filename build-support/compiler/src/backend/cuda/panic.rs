@@ -7,8 +7,8 @@ use super::entry::Entry;
 use super::straighten::is_check;
 use super::{GLOBAL, Kernel};
 use crate::analysis::cfg::{Callee, Exit, Inst};
-use crate::analysis::provenance::Origin;
-use crate::analysis::uniformity::{Analysis, Scope, Shape};
+use crate::analysis::provenance::Provenance;
+use crate::analysis::uniformity::{Scope, Shape, Uniformity};
 use aptus_core::abi::ParamKind;
 use aptus_core::cuda::{Header, PanicSlot};
 use aptus_core::symbols::Intrinsic;
@@ -145,11 +145,11 @@ pub(super) fn waiting_blocks<'c>(module: &Module<'c>, kernel: &Kernel<'_, 'c>) -
     {
         return vec![false; blocks.len()];
     }
-    let analysis = Analysis::new(module, &kernel.cfg, &Hearsay(kernel));
+    let analysis = Uniformity::new(module, &kernel.cfg, &Hearsay(kernel));
     let waits = blocks.iter().map(|block| {
         let leaves = |next: usize| blocks[next].loop_header != block.loop_header;
         block.loop_header.is_some()
-            && analysis.parts(block.exit)
+            && analysis.is_divergent(block.exit)
             && block.exit.successors().into_iter().any(leaves)
     });
     waits.collect()
@@ -162,10 +162,10 @@ fn hears_others(kernel: &Kernel, inst: &Inst) -> bool {
             Callee::Aptus(Intrinsic::Shuffle | Intrinsic::Ballot)
         );
     }
-    let origin = kernel.origin(inst);
-    !(kernel.is_read_only(origin)
-        || matches!(origin, Origin::Private(_))
-        || kernel.param_kind(origin) == Some(ParamKind::Element))
+    let provenance = kernel.provenance(inst);
+    !(kernel.is_read_only(provenance)
+        || matches!(provenance, Provenance::Private(_))
+        || kernel.param_kind(provenance) == Some(ParamKind::Element))
 }
 
 /// Makes "varying" stand for "may come from another work-item".
@@ -174,8 +174,8 @@ struct Hearsay<'a, 'c>(&'a Kernel<'a, 'c>);
 impl Scope for Hearsay<'_, '_> {
     fn shape_of(&self, inst: &Inst, _: &[Shape]) -> Option<Shape> {
         // A work-item's own memory may pass on what it has heard.
-        let recalls =
-            inst.opcode == Opcode::Load && matches!(self.0.origin(inst), Origin::Private(_));
+        let recalls = inst.opcode == Opcode::Load
+            && matches!(self.0.provenance(inst), Provenance::Private(_));
         (recalls || hears_others(self.0, inst)).then_some(Shape::Varying)
     }
 }

@@ -5,12 +5,12 @@
 
 use super::sub_groups::barrier;
 use crate::analysis::cfg::{BlockId, Cfg, Exit};
-use crate::analysis::uniformity::Analysis;
+use crate::analysis::uniformity::Uniformity;
 use aptus_llvm::{Builder, Module};
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
-pub(super) fn add<'c>(module: &Module<'c>, cfg: &Cfg<'c>, analysis: &Analysis) {
+pub(super) fn add<'c>(module: &Module<'c>, cfg: &Cfg<'c>, analysis: &Uniformity) {
     let is_barrier = |block: BlockId| matches!(cfg.blocks[block].exit, Exit::Barrier(_));
     let (with_barriers, without): (Vec<_>, _) = cfg
         .loops()
@@ -42,7 +42,7 @@ pub(super) fn add<'c>(module: &Module<'c>, cfg: &Cfg<'c>, analysis: &Analysis) {
 
 struct Search<'f, 'c> {
     cfg: &'f Cfg<'c>,
-    analysis: &'f Analysis,
+    analysis: &'f Uniformity,
     /// Of the loops that hold a barrier.
     headers: BTreeSet<BlockId>,
     /// The other loops, each before those within it.
@@ -66,7 +66,7 @@ impl Search<'_, '_> {
             }
             if ahead.is_empty()
                 && plain_loop(block).is_none()
-                && self.analysis.absent(self.cfg, block).is_none()
+                && self.analysis.divergence_at(self.cfg, block).is_none()
             {
                 place = Some(block);
             }

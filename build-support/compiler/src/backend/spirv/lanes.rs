@@ -1,7 +1,7 @@
 //! Judges how many work-items a driver for a CPU should run side by side.
 
 use crate::analysis::cfg::Cfg;
-use crate::analysis::uniformity::Analysis;
+use crate::analysis::uniformity::Uniformity;
 use aptus_core::opencl::CPU_LANES;
 use aptus_core::record::CpuLanes;
 use aptus_core::requirements::Extents;
@@ -10,9 +10,12 @@ use aptus_llvm::Opcode;
 /// The instructions whose gain from vectors is lost to one access that goes lane by lane, under a mask.
 const STEPS_FOR_AN_ACCESS: f32 = 20.0;
 
-pub(super) fn choose(cfg: &Cfg, analysis: &Analysis, group: Option<Extents>) -> CpuLanes {
+pub(super) fn choose(cfg: &Cfg, analysis: &Uniformity, group: Option<Extents>) -> CpuLanes {
     let (often, mut is_uneven) = (cfg.frequencies(), vec![false; cfg.blocks.len()]);
-    for blocks in cfg.loops().filter(|blocks| analysis.is_uneven(cfg, blocks)) {
+    for blocks in cfg
+        .loops()
+        .filter(|blocks| analysis.is_divergent_loop(cfg, blocks))
+    {
         is_uneven[blocks].fill(true);
     }
     let (mut insts, mut accesses) = (0.0, 0.0);

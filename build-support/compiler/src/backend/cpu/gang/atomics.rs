@@ -2,7 +2,7 @@
 
 use super::{Emitter, Packs};
 use crate::analysis::cfg::{Callee, Inst, Operand};
-use crate::analysis::provenance::Origin;
+use crate::analysis::provenance::Provenance;
 use crate::transform::private_atomics::updated;
 use aptus_core::symbols::Intrinsic;
 use aptus_llvm::{AtomicOp, Opcode, Ordering, Type, Value};
@@ -33,12 +33,12 @@ impl<'c> Emitter<'_, '_, 'c> {
 
     /// Whether only this thread has the memory. `None` if it never does.
     fn is_own(&self, inst: &Inst<'c>) -> Option<Value<'c>> {
-        let origin = Origin::of(inst.operands[0], &self.source.origins);
+        let provenance = Provenance::of(inst.operands[0], &self.source.provenances);
         let tally = self
             .place
             .tallies
             .iter()
-            .find(|tally| origin == Origin::Param(tally.param));
+            .find(|tally| provenance == Provenance::Param(tally.param));
         let always = self
             .is_in_scratch(inst.operands[0])
             .then(|| self.b.context().int(1).all_ones());

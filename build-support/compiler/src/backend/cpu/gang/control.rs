@@ -87,7 +87,7 @@ impl<'c> Emitter<'_, '_, 'c> {
             Exit::Jump(next) => next > id,
             Exit::Branch {
                 then, otherwise, ..
-            } => then > id && otherwise > id && self.analysis.parts(block.exit),
+            } => then > id && otherwise > id && self.analysis.is_divergent(block.exit),
             _ => false,
         };
         moves_on
@@ -98,7 +98,7 @@ impl<'c> Emitter<'_, '_, 'c> {
             && block
                 .insts
                 .clone()
-                .all(|id| is_harmless(&self.cfg.insts[id]) && !self.analysis.is_guessed(id))
+                .all(|id| is_harmless(&self.cfg.insts[id]) && !self.analysis.is_speculated(id))
     }
 
     /// The instructions that skipping a block would skip.
@@ -128,7 +128,7 @@ impl<'c> Emitter<'_, '_, 'c> {
                 condition,
                 then,
                 otherwise,
-            } if self.analysis.parts(exit) => {
+            } if self.analysis.is_divergent(exit) => {
                 let condition = self.vectors(condition);
                 self.send(doors, then, self.lanes_where(&condition, true));
                 self.send(doors, otherwise, self.lanes_where(&condition, false));

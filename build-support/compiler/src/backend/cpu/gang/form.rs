@@ -1,8 +1,8 @@
 //! A kernel analysed for gangs of one kind.
 
 use crate::analysis::cfg::{Callee, Inst, InstId};
-use crate::analysis::provenance::Origin;
-use crate::analysis::uniformity::{Analysis, Linear, Scope, Shape};
+use crate::analysis::provenance::Provenance;
+use crate::analysis::uniformity::{Linear, Scope, Shape, Uniformity};
 use crate::backend::cpu::Source;
 use crate::backend::cpu::fields::is_plain_access;
 use crate::backend::cpu::guess::guess;
@@ -36,7 +36,7 @@ impl Gang {
 
 pub(crate) struct Form {
     pub(crate) gang: Gang,
-    pub(crate) analysis: Analysis,
+    pub(crate) analysis: Uniformity,
     /// Before this instruction, the gang can give up and start again.
     pub(super) committed_at: InstId,
 }
@@ -55,7 +55,7 @@ impl Form {
         };
         Self {
             gang,
-            analysis: Analysis::new(source.module, &source.cfg, &scope),
+            analysis: Uniformity::new(source.module, &source.cfg, &scope),
             committed_at,
         }
     }
@@ -64,16 +64,17 @@ impl Form {
 /// The first instruction that may run after a write which could not simply be made again.
 fn first_lasting_write(source: &Source) -> InstId {
     let (cfg, loops) = (&source.cfg, source.cfg.loops().collect::<Vec<_>>());
-    let origin = |inst| source.memory_of(inst);
-    let mut first_reads: Vec<(Origin, InstId)> = Vec::new();
+    let provenance = |inst| source.memory_of(inst);
+    let mut first_reads: Vec<(Provenance, InstId)> = Vec::new();
     for (id, inst) in cfg
         .insts
         .iter()
         .enumerate()
         .filter(|(_, inst)| inst.opcode == Opcode::Load)
     {
-        let origin = origin(inst).filter(|&origin| first_reads.iter().all(|read| read.0 != origin));
-        first_reads.extend(origin.map(|origin| (origin, id)));
+        let provenance = provenance(inst)
+            .filter(|&provenance| first_reads.iter().all(|read| read.0 != provenance));
+        first_reads.extend(provenance.map(|provenance| (provenance, id)));
     }
     for (id, inst) in cfg
         .insts
@@ -81,7 +82,7 @@ fn first_lasting_write(source: &Source) -> InstId {
         .enumerate()
         .filter(|(_, inst)| inst.opcode != Opcode::Load)
     {
-        let Some(written) = origin(inst) else {
+        let Some(written) = provenance(inst) else {
             continue;
         };
         // Within a loop, any instruction may come before any other.
@@ -90,10 +91,10 @@ fn first_lasting_write(source: &Source) -> InstId {
             cfg.blocks[*blocks.start()].insts.start..cfg.blocks[*blocks.end()].insts.end
         });
         let was_read = first_reads.iter().any(|&(read, at)| {
-            at < insts.end && (read == written || [read, written].contains(&Origin::Unknown))
+            at < insts.end && (read == written || [read, written].contains(&Provenance::Unknown))
         });
         // A gang that has its arrays to itself fills them anew.
-        let is_fresh = written == Origin::Lane && !source.prepared.private.for_group;
+        let is_fresh = written == Provenance::Lane && !source.prepared.private.for_group;
         if !is_fresh && (was_read || !is_plain_access(inst)) {
             return insts.start;
         }
@@ -158,7 +159,7 @@ impl Scope for GangScope<'_> {
         })
     }
 
-    fn guess(&self, id: InstId, so_far: &Analysis) -> Option<Shape> {
+    fn speculate(&self, id: InstId, so_far: &Uniformity) -> Option<Shape> {
         let guess =
             (id < self.committed_at).then(|| guess(&self.source.cfg, so_far, id, self.gang.width));
         Some(guess??.1)

@@ -4,7 +4,7 @@ use super::layout::{Layout, butterfly, layout};
 use super::masks::{is_empty, is_full};
 use super::{Emitter, Packs};
 use crate::analysis::cfg::{Inst, InstId, Operand};
-use crate::analysis::provenance::Origin;
+use crate::analysis::provenance::Provenance;
 use crate::analysis::uniformity::{Linear, Shape};
 use crate::backend::cpu::fields::accessed_type;
 use aptus_core::abi::ParamKind;
@@ -106,12 +106,12 @@ impl<'c> Emitter<'_, '_, 'c> {
 
     /// Whether a pointer is into memory that only this thread has.
     pub(super) fn is_in_scratch(&self, address: Operand<'c>) -> bool {
-        match Origin::of(address, &self.source.origins) {
-            Origin::Param(index) => matches!(
+        match Provenance::of(address, &self.source.provenances) {
+            Provenance::Param(index) => matches!(
                 self.source.kernel.params[index].kind,
                 ParamKind::Local | ParamKind::LocalSlice
             ),
-            origin => matches!(origin, Origin::GroupScratch | Origin::Lane),
+            provenance => matches!(provenance, Provenance::GroupScratch | Provenance::Lane),
         }
     }
 
@@ -135,7 +135,7 @@ impl<'c> Emitter<'_, '_, 'c> {
 
     /// Tells LLVM if nothing writes the memory that a load reads.
     pub(super) fn mark_if_invariant(&self, inst: &Inst<'c>, load: Value<'c>) {
-        if let Origin::Param(index) = Origin::of(inst.operands[0], &self.source.origins)
+        if let Provenance::Param(index) = Provenance::of(inst.operands[0], &self.source.provenances)
             && matches!(
                 self.source.kernel.params[index].kind,
                 ParamKind::Value | ParamKind::Slice

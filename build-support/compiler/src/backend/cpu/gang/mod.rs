@@ -28,7 +28,7 @@ use super::prepare::{LANE, LANES, RECALL};
 use super::tallies::Tally;
 use crate::analysis::cfg::{BlockId, Callee, Cfg, Inst, InstId, Operand};
 use crate::analysis::provenance::LANE_MEMORY;
-use crate::analysis::uniformity::{Analysis, Linear, Shape};
+use crate::analysis::uniformity::{Linear, Shape, Uniformity};
 use aptus_core::symbols::Intrinsic;
 use aptus_llvm::{BasicBlock, Opcode, Type, TypeKind, Value};
 use slots::Slots;
@@ -60,7 +60,7 @@ struct Emitter<'a, 'm, 'c> {
     source: &'a Source<'m, 'c>,
     cfg: &'a Cfg<'c>,
     form: &'a Form,
-    analysis: &'a Analysis,
+    analysis: &'a Uniformity,
     gang: Gang,
     place: &'a Place<'c>,
     /// The work-items from the first lane on, of which a partial gang takes as many as it can.
@@ -106,7 +106,7 @@ pub(super) fn emit<'m, 'c>(
 impl<'c> Emitter<'_, '_, 'c> {
     fn inst(&mut self, id: InstId) {
         let (inst, shape) = (&self.cfg.insts[id], self.analysis.inst_shape(id));
-        if self.analysis.is_guessed(id) {
+        if self.analysis.is_speculated(id) {
             self.confirm_guess(id);
         }
         self.values[id] = if let Some(base) = self.input(inst) {

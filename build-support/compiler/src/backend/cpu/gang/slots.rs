@@ -45,7 +45,7 @@ impl<'c> Emitter<'_, '_, 'c> {
             return false;
         };
         blocks[from].loop_header == blocks[block].loop_header
-            && (self.analysis.parts(blocks[from].exit) || !self.analysis.is_deferred(block))
+            && (self.analysis.is_divergent(blocks[from].exit) || !self.analysis.is_deferred(block))
     }
 
     pub(super) fn waiting_at(&self, block: BlockId) -> Packs<'c> {
@@ -59,7 +59,7 @@ impl<'c> Emitter<'_, '_, 'c> {
         for (&variable, &lanes) in self.slots.masks[block].iter().zip(lanes) {
             self.b.set(
                 variable,
-                if self.analysis.gathers(block) {
+                if self.analysis.is_join(block) {
                     self.b.or(self.b.get(variable), lanes)
                 } else {
                     lanes
@@ -76,7 +76,7 @@ impl<'c> Emitter<'_, '_, 'c> {
         let blended = self
             .cfg
             .phis(block)
-            .filter(|_| self.analysis.gathers(block));
+            .filter(|_| self.analysis.is_join(block));
         for &variable in blended.flat_map(|id| &self.slots.phis[id]) {
             self.b.set(variable, variable.ty.poison());
         }

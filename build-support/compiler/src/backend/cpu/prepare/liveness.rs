@@ -1,7 +1,7 @@
 //! The values that outlive a barrier, and how each gets to the other side.
 
 use crate::analysis::cfg::{BlockId, Callee, Cfg, Exit, Inst, InstId};
-use crate::analysis::uniformity::Analysis;
+use crate::analysis::uniformity::Uniformity;
 use aptus_llvm::{Opcode, TypeKind};
 
 /// Beyond this many instructions, a value is cheaper to keep than to work out again.
@@ -26,7 +26,7 @@ pub(super) struct Liveness {
 }
 
 /// `in_group` is the analysis of a whole work-group.
-pub(super) fn liveness(cfg: &Cfg, in_group: &Analysis) -> Liveness {
+pub(super) fn liveness(cfg: &Cfg, in_group: &Uniformity) -> Liveness {
     let count = cfg.insts.len();
     let mut uses = vec![Vec::new(); count];
     for inst in &cfg.insts {

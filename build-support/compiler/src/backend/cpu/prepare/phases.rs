@@ -5,7 +5,7 @@ use super::ask;
 use super::liveness::{Liveness, Passage, liveness};
 use super::private::PrivateMemory;
 use crate::analysis::cfg::{BlockId, Cfg, Exit, InstId, Operand};
-use crate::analysis::provenance::{Origin, origins};
+use crate::analysis::provenance::{Provenance, provenances};
 use crate::analysis::uniformity::analyse_work_group;
 use aptus_core::abi::{Param, ParamKind};
 use aptus_core::symbols::Intrinsic;
@@ -98,16 +98,19 @@ pub(super) fn split<'c>(
 /// The parameters that are `noalias` in a phase, within which no other work-item runs. A pointer that
 /// comes from an earlier phase is a second way to its memory, since LLVM cannot see where it came from.
 fn unaliased_params(cfg: &Cfg, homes: &[Option<Home>], params: &[Param]) -> Vec<usize> {
-    let handed_on: Vec<_> = (origins(cfg).into_iter().zip(&cfg.insts).zip(homes))
+    let handed_on: Vec<_> = (provenances(cfg).into_iter().zip(&cfg.insts).zip(homes))
         .filter(|((_, inst), home)| {
             home.is_some() || matches!(inst.opcode, Opcode::Load | Opcode::IntToPtr)
         })
-        .map(|((origin, _), _)| origin)
+        .map(|((provenance, _), _)| provenance)
         .collect();
     let is_unaliased = |&index: &usize| match params[index].kind {
         ParamKind::Value | ParamKind::Slice => true,
         ParamKind::Atomics => false,
-        _ => !handed_on.contains(&Origin::Param(index)) && !handed_on.contains(&Origin::Unknown),
+        _ => {
+            !handed_on.contains(&Provenance::Param(index))
+                && !handed_on.contains(&Provenance::Unknown)
+        }
     };
     (0..params.len()).filter(is_unaliased).collect()
 }

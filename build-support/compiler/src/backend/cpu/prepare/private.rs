@@ -4,7 +4,7 @@
 
 use super::ask;
 use crate::analysis::cfg::{Cfg, Inst, InstId};
-use crate::analysis::provenance::{LANE_MEMORY, Origin, origins};
+use crate::analysis::provenance::{LANE_MEMORY, Provenance, provenances};
 use crate::error::Error;
 use aptus_core::abi::LOCAL_ALIGN;
 use aptus_core::symbols::{Coordinate, Intrinsic};
@@ -88,10 +88,15 @@ impl PrivateMemory {
             module.calls_to(marker).into_iter().for_each(Value::erase);
         }
         let cfg = Cfg::new(module, function);
-        let origins = origins(&cfg);
+        let provenances = provenances(&cfg);
         let arrays: Vec<_> = (0..cfg.insts.len())
             .filter(|&id| cfg.insts[id].opcode == Opcode::Alloca)
-            .map(|id| (cfg.insts[id].value, accesses(module, &cfg, &origins, id)))
+            .map(|id| {
+                (
+                    cfg.insts[id].value,
+                    accesses(module, &cfg, &provenances, id),
+                )
+            })
             .collect();
         for (array, accesses) in arrays {
             let align = u64::from(array.alignment());
@@ -134,14 +139,14 @@ impl PrivateMemory {
 fn accesses<'c>(
     module: &Module<'c>,
     cfg: &Cfg<'c>,
-    origins: &[Origin],
+    provenances: &[Provenance],
     array: InstId,
 ) -> Option<(u64, Vec<Value<'c>>)> {
     let (mut unit, mut accesses) = (
         u64::from(cfg.insts[array].value.alignment()).min(8),
         Vec::new(),
     );
-    let is_ours = |operand| Origin::of(operand, origins) == Origin::Private(array);
+    let is_ours = |operand| Provenance::of(operand, provenances) == Provenance::Private(array);
     // A distance is the same in any layout, but an address less a number could become a pointer again.
     let makes_pointers = cfg.insts.iter().any(|inst| inst.opcode == Opcode::IntToPtr);
     let is_distance = |user: Value| {
@@ -167,7 +172,7 @@ fn accesses<'c>(
             }
             Opcode::ICmp => {}
             Opcode::PtrToInt if inst.value.users().into_iter().all(is_distance) => {}
-            _ if origins[id] == Origin::Private(array) => {}
+            _ if provenances[id] == Provenance::Private(array) => {}
             _ => return None,
         }
     }
