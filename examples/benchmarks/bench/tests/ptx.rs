@@ -1,0 +1,74 @@
+//! Reads the PTX in the benchmark's program, so that a machine without a GPU notices a lost optimisation.
+
+#[path = "../../../../ui-tests/support/notice.rs"]
+mod notice;
+
+/// What each PTX image starts with.
+const HEADER: &str = ".version 8.1\n.target";
+
+/// The benchmark's program as text, unless `APTUS_TARGETS` has left it without PTX.
+fn program() -> Option<String> {
+    let program = std::fs::read(env!("CARGO_BIN_EXE_aptus-bench")).unwrap();
+    let program = String::from_utf8_lossy(&program).into_owned();
+    if option_env!("APTUS_TARGETS").is_some_and(|targets| !targets.contains("compute_")) {
+        notice::skip("no target of this build is PTX");
+        return None;
+    }
+    assert!(program.contains(HEADER), "the program has no PTX");
+    Some(program)
+}
+
+/// The PTX of each entry whose symbol starts with the kernel's name.
+fn entries<'a>(program: &'a str, kernel: &str) -> Vec<&'a str> {
+    let starts = program.split(".visible .entry aptus_").skip(1);
+    let bodies = starts.filter_map(|rest| Some(rest.split_once("\n}\n")?.0));
+    bodies.filter(|body| body.starts_with(kernel)).collect()
+}
+
+#[test]
+fn kernels_get_their_coarse_forms() {
+    let Some(program) = program() else { return };
+    let saxpy = entries(&program, "saxpy").pop().expect("`saxpy` has PTX");
+    assert_eq!(
+        saxpy.matches("fma.rn.f32").count(),
+        4 + 1,
+        "four work-items, and the plain form\n{saxpy}"
+    );
+
+    let [plain, coarse, ..] = entries(&program, "reduce")[..] else {
+        panic!("`reduce` has no coarse form");
+    };
+    assert!(
+        plain.contains(".maxntid 256") && plain.contains("bar.sync"),
+        "{plain}"
+    );
+    assert!(
+        coarse.contains("bar.warp.sync") && !coarse.contains("bar.sync"),
+        "{coarse}"
+    );
+}
+
+#[test]
+fn ptxas_accepts_every_image() {
+    let Some(program) = program() else { return };
+    let Some(ptxas) = std::env::var_os("APTUS_PTXAS") else {
+        return notice::skip("`APTUS_PTXAS` is not set");
+    };
+    let starts = program.match_indices(HEADER);
+    let images = starts.filter_map(|(start, _)| program[start..].split('\0').next());
+    let path = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("image.ptx");
+    for image in images {
+        std::fs::write(&path, image).unwrap();
+        let mut command = std::process::Command::new(&ptxas);
+        command
+            .arg("--gpu-name=sm_90")
+            .arg(&path)
+            .arg("--output-file");
+        let run = command.arg(path.with_extension("cubin")).output().unwrap();
+        assert!(
+            run.status.success(),
+            "{}",
+            String::from_utf8_lossy(&run.stderr)
+        );
+    }
+}

@@ -1,0 +1,30 @@
+//! Each test writes a project as a user would, builds it with Cargo and runs its kernels.
+//!
+//! The projects share one target directory, so aptus is built once. Tests that need more than Rust skip without it:
+//!
+//! | variable | value |
+//! |---|---|
+//! | `APTUS_TEST_TOOLCHAINS` | the sysroots of other Rust releases, separated as in `PATH` |
+//! | `APTUS_TEST_AARCH64` | a sysroot with the AArch64 standard library; needs `aarch64-linux-gnu-gcc` and `qemu-aarch64` |
+#![cfg(target_os = "linux")]
+
+mod agreement;
+mod archives;
+mod cache;
+mod cargo_records;
+mod cli;
+mod dependencies;
+mod diagnostics;
+mod distribution;
+mod missing_code;
+#[path = "../../../../support/notice.rs"]
+mod notice;
+mod objects;
+mod processors;
+mod project;
+mod rebuilds;
+mod run;
+mod settings;
+mod spirv;
+mod toolchains;
+mod tools;
