@@ -168,6 +168,14 @@ impl<'m, 'c> Builder<'m, 'c> {
         self.binary(Opcode::Or, left, right)
     }
 
+    pub fn xor(&self, left: Value<'c>, right: Value<'c>) -> Value<'c> {
+        self.binary(Opcode::Xor, left, right)
+    }
+
+    pub fn lshr(&self, left: Value<'c>, right: Value<'c>) -> Value<'c> {
+        self.binary(Opcode::LShr, left, right)
+    }
+
     pub fn not(&self, value: Value<'c>) -> Value<'c> {
         self.binary(Opcode::Xor, value, value.ty().all_ones())
     }
@@ -399,6 +407,14 @@ impl<'m, 'c> Builder<'m, 'c> {
         Value::wrap(call!(LLVMBuildInsertElement(
             self.raw, vector.0, element.0, index.0, UNNAMED
         )))
+    }
+
+    pub fn extract_lane(&self, vector: Value<'c>, lane: u32) -> Value<'c> {
+        self.extract_element(vector, self.context().int(32).constant(lane))
+    }
+
+    pub fn insert_lane(&self, vector: Value<'c>, element: Value<'c>, lane: u32) -> Value<'c> {
+        self.insert_element(vector, element, self.context().int(32).constant(lane))
     }
 
     /// Picks lanes of two vectors laid end to end.

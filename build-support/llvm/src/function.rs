@@ -163,6 +163,17 @@ impl<'c> Function<'c> {
         ));
     }
 
+    /// Adds an attribute that has no value, such as `nounwind`, to the function itself.
+    pub fn add_flag(self, name: &str) {
+        self.add_attribute(Slot::Function, Attribute::Flag(name));
+    }
+
+    /// Has the `always-inline` pass inline every call of this function, and then delete it.
+    pub fn inline_always(self) {
+        self.set_linkage(Linkage::Internal);
+        self.add_flag("alwaysinline");
+    }
+
     /// Makes a pointer parameter stand for a copy of a `ty`.
     pub fn pass_by_value(self, param: usize, ty: Type<'c>) {
         let (context, kind) = (self.value().raw_context(), required_kind("byval"));

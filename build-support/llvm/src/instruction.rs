@@ -202,6 +202,11 @@ impl<'c> Value<'c> {
         self.called_value()?.as_function()
     }
 
+    /// The LLVM intrinsic that a call calls, as [`Function::intrinsic_name`] gives it.
+    pub fn called_intrinsic(self) -> Option<String> {
+        self.callee()?.intrinsic_name()
+    }
+
     pub fn arguments(self) -> Vec<Self> {
         let count = call!(LLVMGetNumArgOperands(self.expect(CALLS)));
         (0..count as usize)

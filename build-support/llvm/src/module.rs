@@ -140,6 +140,19 @@ impl<'c> Module<'c> {
             .collect()
     }
 
+    /// The functions that have a body.
+    pub fn definitions(&self) -> Vec<Function<'c>> {
+        let mut functions = self.functions();
+        functions.retain(|function| !function.is_declaration());
+        functions
+    }
+
+    /// The instructions of every function.
+    pub fn instructions(&self) -> Vec<Value<'c>> {
+        let functions = self.functions().into_iter();
+        functions.flat_map(Function::instructions).collect()
+    }
+
     pub fn function(&self, name: &str) -> Option<Function<'c>> {
         Function::nullable(call!(LLVMGetNamedFunction(
             self.raw,

@@ -41,6 +41,10 @@ impl<'c> Type<'c> {
         }
     }
 
+    pub fn is_pointer(self) -> bool {
+        matches!(self.kind(), TypeKind::Pointer { .. })
+    }
+
     /// The element of a vector; any other type itself.
     pub fn scalar(self) -> Self {
         match self.kind() {

@@ -4,6 +4,7 @@
 
 use crate::error::Error;
 use crate::ir::kernel_function;
+use crate::pipeline::Pipeline;
 use crate::transform::routines::{Routines, inline_routines};
 use aptus_core::symbols::{self, Intrinsic};
 use aptus_llvm::{Builder, Module, Opcode, Type, TypeKind, Value};
@@ -33,6 +34,7 @@ const FOLD: &str = "function(sroa,early-cse,sccp,simplifycfg,instsimplify,adce),
 /// Leaves the portable kernel free of `aptus.math.*`, `aptus.soft.*`, `aptus.target.*` and `aptus.f16.*`.
 /// Returns whether it gained code, which is then worth optimising.
 pub(crate) fn expand(
+    pipeline: &Pipeline,
     module: &mut Module,
     routines: &dyn Routines,
     hardware: Hardware,
@@ -40,13 +42,18 @@ pub(crate) fn expand(
     let mut grew = false;
     // A routine may itself use an operation that the target lacks, though never the one it replaces.
     loop {
-        if answer_queries(module, hardware) || grew {
-            module.run_passes(FOLD, None)?;
+        if pipeline.run("answer-target-queries", module, |ir| {
+            answer_queries(ir, hardware)
+        })? || grew
+        {
+            pipeline.llvm("fold-target-queries", module, FOLD, None)?;
         }
-        for instruction in kernel_function(module).instructions() {
-            lower(module, instruction, hardware);
-        }
-        if !inline_routines(module, routines)? {
+        pipeline.run("lower-to-routines", module, |ir| {
+            lower_to_routines(ir, hardware)
+        })?;
+        if !pipeline.try_run("inline-routines", module, |ir| {
+            inline_routines(ir, routines)
+        })? {
             return Ok(grew);
         }
         grew = true;
@@ -75,6 +82,12 @@ fn answer_queries(module: &Module, hardware: Hardware) -> bool {
         }
     }
     asked
+}
+
+fn lower_to_routines(module: &Module, hardware: Hardware) {
+    for instruction in kernel_function(module).instructions() {
+        lower(module, instruction, hardware);
+    }
 }
 
 fn lower<'c>(module: &Module<'c>, instruction: Value<'c>, hardware: Hardware) {

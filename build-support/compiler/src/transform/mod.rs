@@ -8,8 +8,8 @@ pub(crate) mod inline;
 pub(crate) mod optimise;
 pub(crate) mod private_atomics;
 pub(crate) mod routines;
-pub(crate) mod scalars;
 pub(crate) mod soft_fp64;
+pub(crate) mod split_composites;
 pub(crate) mod unmask;
 
 mod overflow;

@@ -98,7 +98,7 @@ impl Backend for Cuda {
         } = *job;
         limits::check_arguments(&kernel.params, self.capability)?;
         let (ir, machine) = (&mut module, self.target_machine()?);
-        pipeline.try_run("expand", ir, |ir| expand(ir, routines, HARDWARE))?;
+        expand(pipeline, ir, routines, HARDWARE)?;
         machine.adopt(ir);
         pipeline.run("settle-sizes", ir, |ir| {
             for call in ir.calls_to(&Intrinsic::SubGroupSize.symbol()) {

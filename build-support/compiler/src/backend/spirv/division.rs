@@ -9,7 +9,7 @@ use super::builtins::switch;
 use super::kernel_function;
 use crate::error::Error;
 use crate::transform::routines::{Routines, inline_routines};
-use crate::transform::scalars::split_composites;
+use crate::transform::split_composites::split_composites;
 use aptus_core::opencl::{Division, Switch};
 use aptus_core::symbols;
 use aptus_llvm::{Builder, Function, Module, Opcode, TypeKind, Value};

@@ -208,9 +208,7 @@ fn prepare<'c>(
         // Drivers may flush subnormal halves.
         half: false,
     };
-    pipeline.try_run("expand", &mut module, |ir| {
-        expand(ir, job.routines, hardware)
-    })?;
+    expand(pipeline, &mut module, job.routines, hardware)?;
     pipeline.try_run("expand-block-moves", &mut module, expand_block_moves)?;
     let sub_groups = match calls(&module, &[Intrinsic::Shuffle, Intrinsic::Ballot])[..] {
         [] => SubGroups::Unused,

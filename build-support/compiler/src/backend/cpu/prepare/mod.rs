@@ -18,7 +18,7 @@ use crate::pipeline::Pipeline;
 use crate::transform::block_moves::expand_block_moves;
 use crate::transform::expand::{Hardware, expand};
 use crate::transform::optimise::function_passes;
-use crate::transform::scalars::split_composites;
+use crate::transform::split_composites::split_composites;
 use aptus_core::symbols::Intrinsic;
 use aptus_llvm::{Builder, Module, Type, Value};
 use private::PrivateMemory;
@@ -46,7 +46,7 @@ pub(super) fn prepare<'c>(
     hardware: Hardware,
 ) -> Result<Prepared<'c>, Error> {
     let (ir, kernel, function) = (&mut module, job.kernel, kernel_function);
-    let grew = pipeline.try_run("expand", ir, |ir| expand(ir, job.routines, hardware))?;
+    let grew = expand(pipeline, ir, job.routines, hardware)?;
     if pipeline.run("settle-sizes", ir, |ir| {
         coordinates::settle(ir, function(ir), kernel)
     })? {

@@ -12,7 +12,7 @@ pub(super) use floats::{all_may_fuse, computes_in_f64};
 use super::{kernel_function, unsupported};
 use crate::error::Error;
 use crate::ir::intrinsics::is_hint;
-use crate::transform::scalars::split_composites;
+use crate::transform::split_composites::split_composites;
 use aptus_llvm::{Builder, Module};
 
 /// Leaves only scalars of the widths that OpenCL has, two-way branches, and no intrinsic of LLVM.
