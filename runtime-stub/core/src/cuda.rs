@@ -8,7 +8,7 @@
 //!
 //! - If it uses its work-group, that form is the entry [`coarse_entry`]. A block is still one
 //!   work-group, but has fewer threads along [`CudaCode::axis`](crate::record::CudaCode::axis).
-//!   If that leaves one warp, the block is instead a *pack*: its `x` is the lane, and its `y` counts
+//!   If that leaves one warp, a block holds several work-groups instead: its `x` is the lane, and its `y` counts
 //!   work-groups along axis 0, which share out its local memory.
 //! - If not, the first [`Header::coarse_blocks`] blocks along that axis take the coarse form and
 //!   the others the plain one, so one launch serves any range.
@@ -32,7 +32,7 @@ pub const MAX_GRID: [u64; 3] = [i32::MAX as u64, 65535, 65535];
 pub const MAX_COARSE_EXTENT: u64 = i32::MAX as u64;
 
 /// The most work-groups in a block, where the coarse form of each is one warp.
-pub const MAX_PACK: u32 = 4;
+pub const MAX_GROUPS_PER_BLOCK: u32 = 4;
 
 /// The static shared memory of a kernel with group collectives.
 pub const GROUP_SCRATCH: u64 = crate::abi::GROUP_SCRATCH_PER_SUB_GROUP * (MAX_BLOCK / WARP) as u64;

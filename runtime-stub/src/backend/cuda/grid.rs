@@ -1,13 +1,13 @@
 //! Chooses the blocks and grids that cover a launch.
 
 use aptus_core::abi::LaunchShape;
-use aptus_core::cuda::{FREE_BLOCK, MAX_COARSE_EXTENT, MAX_GRID, MAX_PACK, WARP};
+use aptus_core::cuda::{FREE_BLOCK, MAX_COARSE_EXTENT, MAX_GRID, MAX_GROUPS_PER_BLOCK, WARP};
 use aptus_core::record::CudaCode;
 
 const MAX_BLOCK_DEPTH: u64 = 64;
 
-/// The most local memory of a pack. Every GPU has this much for a block.
-const PACK_MEMORY: u64 = 32 << 10;
+/// Every GPU has this much local memory for a block, so the work-groups that share one take no more.
+const LEAST_BLOCK_MEMORY: u64 = 32 << 10;
 
 /// The coarse form has fewer threads, so it pays only if each multiprocessor still gets this many.
 const BUSY_THREADS: u64 = 512;
@@ -17,9 +17,9 @@ pub(super) struct Plan {
     /// The threads of a block along each axis.
     pub(super) threads: [u64; 3],
     pub(super) blocks: [u64; 3],
-    /// The same as `blocks`, unless a block is a `pack` of several work-groups.
+    /// The same as `blocks`, unless a block holds several work-groups.
     pub(super) groups: [u64; 3],
-    pub(super) pack: u64,
+    pub(super) groups_per_block: u64,
     /// How many blocks along the code's axis take the coarse form.
     pub(super) coarse_blocks: u64,
 }
@@ -36,10 +36,10 @@ impl Plan {
                 plan.threads[axis] /= items;
                 plan.coarse_blocks = blocks[axis];
                 if plan.threads.iter().product::<u64>() == u64::from(WARP) {
-                    plan.pack = (PACK_MEMORY / shape.local_memory.max(1))
-                        .clamp(1, blocks[0].min(MAX_PACK.into()));
-                    plan.threads = [WARP.into(), plan.pack, 1];
-                    plan.blocks[0] = blocks[0].div_ceil(plan.pack);
+                    plan.groups_per_block = (LEAST_BLOCK_MEMORY / shape.local_memory.max(1))
+                        .clamp(1, blocks[0].min(MAX_GROUPS_PER_BLOCK.into()));
+                    plan.threads = [WARP.into(), plan.groups_per_block, 1];
+                    plan.blocks[0] = blocks[0].div_ceil(plan.groups_per_block);
                 }
             },
         )
@@ -70,7 +70,7 @@ impl Plan {
             threads,
             blocks,
             groups: blocks,
-            pack: 1,
+            groups_per_block: 1,
             coarse_blocks: 0,
         }
     }

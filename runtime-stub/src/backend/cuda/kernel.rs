@@ -173,7 +173,7 @@ impl CudaKernel {
             let config = LaunchConfig {
                 grid,
                 block: plan.threads.map(|threads| threads as u32),
-                shared_bytes: (plan.pack * launch.shape.local_memory) as u32,
+                shared_bytes: (plan.groups_per_block * launch.shape.local_memory) as u32,
                 stream,
                 attributes: &START_EARLY,
                 attribute_count: self.code.starts_early.into(),

@@ -2,14 +2,24 @@
 
 use super::inst::shuffle;
 use super::panic::Panics;
-use super::place::Form;
 use super::signature::{self, PARAM_ALIGN};
 use super::{Kernel, SHARED};
 use aptus_core::abi::{LOCAL_ALIGN, ParamKind};
-use aptus_core::cuda::{FREE_BLOCK, GROUP_SCRATCH, Header, MAX_BLOCK, MAX_PACK, WARP};
+use aptus_core::cuda::{FREE_BLOCK, GROUP_SCRATCH, Header, MAX_BLOCK, MAX_GROUPS_PER_BLOCK, WARP};
 use aptus_llvm::{BasicBlock, Builder, Function, Global, Linkage, Module, Opcode, Value};
 use std::cell::{LazyCell, OnceCell};
 use std::mem::offset_of;
+
+/// How work-items are mapped to threads.
+#[derive(Clone, Copy)]
+pub(super) enum Mapping {
+    OneItem,
+    /// A thread runs several work-items along `axis`. The launch is one grid, and unless `axis` is 0
+    /// its extents are at most [`MAX_COARSE_EXTENT`](aptus_core::cuda::MAX_COARSE_EXTENT).
+    Coarsened {
+        axis: usize,
+    },
+}
 
 /// An entry whose prologue is built.
 pub(super) struct Entry<'m, 'c> {
@@ -22,9 +32,9 @@ pub(super) struct Entry<'m, 'c> {
     /// The threads of a work-group along each axis, if every launch has the same.
     pub(super) threads: Option<[u64; 3]>,
     /// An entry that has both forms counts as plain.
-    form: Form,
+    form: Mapping,
     /// Which of its block's work-groups the thread is in.
-    pub(super) index_in_pack: Value<'c>,
+    pub(super) group_in_block: Value<'c>,
     scratch: OnceCell<Global<'c>>,
 }
 
@@ -34,7 +44,7 @@ impl<'m, 'c> Entry<'m, 'c> {
         kernel: &'m Kernel<'m, 'c>,
         name: &str,
         threads: Option<[u64; 3]>,
-        form: Form,
+        form: Mapping,
     ) -> Self {
         let function = signature::declare(module, name, kernel);
         let mut entry = Self {
@@ -45,11 +55,11 @@ impl<'m, 'c> Entry<'m, 'c> {
             params: Vec::new(),
             threads,
             form,
-            index_in_pack: module.context().int(64).zero(),
+            group_in_block: module.context().int(64).zero(),
             scratch: OnceCell::new(),
         };
         let most_threads = match threads {
-            _ if entry.is_pack() => u64::from(MAX_PACK * WARP),
+            _ if entry.has_several_groups() => u64::from(MAX_GROUPS_PER_BLOCK * WARP),
             Some(threads) => threads.iter().product(),
             None if kernel.portable.uses_work_group => MAX_BLOCK.into(),
             None => FREE_BLOCK.into(),
@@ -60,16 +70,16 @@ impl<'m, 'c> Entry<'m, 'c> {
                 .builder
                 .intrinsic("llvm.nvvm.griddepcontrol.wait", &[], &[]);
         }
-        if entry.is_pack() {
-            entry.index_in_pack = entry.warp_index();
+        if entry.has_several_groups() {
+            entry.group_in_block = entry.warp_index();
         }
         entry.params = entry.receive_params();
         entry
     }
 
     /// Whether a block holds several work-groups, each of which is one warp.
-    pub(super) fn is_pack(&self) -> bool {
-        matches!(self.form, Form::Coarse { .. })
+    pub(super) fn has_several_groups(&self) -> bool {
+        matches!(self.form, Mapping::Coarsened { .. })
             && self
                 .threads
                 .is_some_and(|threads| threads.iter().product::<u64>() == u64::from(WARP))
@@ -78,9 +88,12 @@ impl<'m, 'c> Entry<'m, 'c> {
     /// The shuffle shows `ptxas` that the whole warp agrees.
     fn warp_index(&self) -> Value<'c> {
         let (builder, context) = (&self.builder, self.builder.context());
-        let own = builder.resize(self.register("tid", 1, MAX_PACK.into()), context.int(32));
+        let own = builder.resize(
+            self.register("tid", 1, MAX_GROUPS_PER_BLOCK.into()),
+            context.int(32),
+        );
         let agreed = builder.resize(shuffle(builder, own, own.ty().zero()), context.int(64));
-        builder.and(agreed, agreed.ty().constant(MAX_PACK - 1))
+        builder.and(agreed, agreed.ty().constant(MAX_GROUPS_PER_BLOCK - 1))
     }
 
     /// The work-group's part of shared memory, where each has `bytes`.
@@ -90,7 +103,7 @@ impl<'m, 'c> Entry<'m, 'c> {
         builder.gep(
             context.int(8),
             memory,
-            &[builder.mul(self.index_in_pack, bytes).with_nuw()],
+            &[builder.mul(self.group_in_block, bytes).with_nuw()],
         )
     }
 
@@ -128,7 +141,7 @@ impl<'m, 'c> Entry<'m, 'c> {
             memory,
             context
                 .int(64)
-                .constant(GROUP_SCRATCH / u64::from(MAX_PACK)),
+                .constant(GROUP_SCRATCH / u64::from(MAX_GROUPS_PER_BLOCK)),
         )
     }
 

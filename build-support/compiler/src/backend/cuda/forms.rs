@@ -3,8 +3,8 @@
 use super::Kernel;
 use super::body::{Team, run_one, run_team};
 use super::coarse::Coarsening;
-use super::entry::Entry;
-use super::place::{Form, Place};
+use super::entry::{Entry, Mapping};
+use super::place::Place;
 use crate::transform::ids::linear;
 use aptus_core::cuda::{Header, MAX_GRID, coarse_entry};
 use aptus_llvm::{BasicBlock, IntPredicate, Module, Value};
@@ -19,23 +19,23 @@ pub(super) fn define<'c>(
 ) {
     if !kernel.portable.uses_work_group {
         return define_free(
-            &Entry::new(module, kernel, symbol, None, Form::Plain),
+            &Entry::new(module, kernel, symbol, None, Mapping::OneItem),
             coarsening,
         );
     }
     let group = kernel.portable.work_group_size.map(|size| size.axes());
-    let entry = Entry::new(module, kernel, symbol, group, Form::Plain);
-    run_one(&entry, Place::of_thread(&entry, Form::Plain));
+    let entry = Entry::new(module, kernel, symbol, group, Mapping::OneItem);
+    run_one(&entry, Place::of_thread(&entry, Mapping::OneItem));
     entry.builder.ret(None);
 
     if let Some((coarsening, mut threads)) = coarsening.zip(group) {
         threads[coarsening.axis] /= coarsening.items;
-        let form = Form::Coarse {
+        let form = Mapping::Coarsened {
             axis: coarsening.axis,
         };
         let entry = Entry::new(module, kernel, &coarse_entry(symbol), Some(threads), form);
         let first = Place::of_thread(&entry, form);
-        if entry.is_pack() {
+        if entry.has_several_groups() {
             entry.exit_unless(entry.builder.icmp(
                 IntPredicate::Ult,
                 first.group_id[0],
@@ -81,7 +81,7 @@ fn exit_if_outside<'c>(
 fn define_free<'c>(entry: &Entry<'_, 'c>, coarsening: Option<&Coarsening>) {
     let (builder, axes) = (&entry.builder, 0..usize::from(entry.kernel.portable.rank));
     let Some(coarsening) = coarsening else {
-        let place = Place::of_thread(entry, Form::Plain);
+        let place = Place::of_thread(entry, Mapping::OneItem);
         exit_if_outside(entry, &place, axes);
         run_one(entry, place);
         return builder.ret(None);
@@ -91,7 +91,7 @@ fn define_free<'c>(entry: &Entry<'_, 'c>, coarsening: Option<&Coarsening>) {
     let block = entry.register("ctaid", axis, MAX_GRID[axis]);
     let plain = entry.continue_if(builder.icmp(IntPredicate::Ult, block, coarse_blocks));
 
-    let mut first = Place::of_thread(entry, Form::Coarse { axis });
+    let mut first = Place::of_thread(entry, Mapping::Coarsened { axis });
     exit_if_outside(entry, &first, axes.clone().filter(|&other| other != axis));
     first.global_id[axis] = match coarsening.stride {
         1 => entry.narrow(builder.mul(first.global_id[axis], i64.constant(coarsening.items))),
@@ -106,7 +106,7 @@ fn define_free<'c>(entry: &Entry<'_, 'c>, coarsening: Option<&Coarsening>) {
     builder.ret(None);
 
     builder.move_to_end(plain);
-    let mut place = Place::of_thread(entry, Form::Plain);
+    let mut place = Place::of_thread(entry, Mapping::OneItem);
     let skipped = builder.mul(coarse_blocks, i64.constant(coarsening.items - 1));
     let id = [
         place.local_id[axis],
@@ -141,7 +141,7 @@ fn run_in_turn<'c>(entry: &Entry<'_, 'c>, single: Value<'c>, team: &Team<'_, 'c>
     let ends = [0, team.places.len() - 1].map(|item| team.places[item].global_id[axis]);
     enter(plain, single, single);
     enter(team.retreat, ends[0], ends[1]);
-    let mut place = Place::of_thread(entry, Form::Plain);
+    let mut place = Place::of_thread(entry, Mapping::OneItem);
     place.global_id[axis] = id;
     run_one(entry, place);
     let done = entry.continue_if(builder.icmp(IntPredicate::Ne, id, last));

@@ -145,7 +145,7 @@ fn aptus_intrinsic<'c>(
             builder.binary(Opcode::UDiv, local_linear_id(), i64.constant(WARP))
         }
         Intrinsic::SubGroupLane => place.lane,
-        Intrinsic::Barrier | Intrinsic::VouchedBarrier if entry.is_pack() => {
+        Intrinsic::Barrier | Intrinsic::VouchedBarrier if entry.has_several_groups() => {
             builder.intrinsic("llvm.nvvm.bar.warp.sync", &[], &[whole_warp])
         }
         Intrinsic::Barrier | Intrinsic::VouchedBarrier => match context.llvm().version() {

@@ -1,8 +1,8 @@
 //! A work-item's place in a launch.
 
-use super::entry::Entry;
+use super::entry::{Entry, Mapping};
 use crate::transform::ids::linear;
-use aptus_core::cuda::{Axis, Header, MAX_BLOCK, MAX_GRID, MAX_PACK, WARP};
+use aptus_core::cuda::{Axis, Header, MAX_BLOCK, MAX_GRID, MAX_GROUPS_PER_BLOCK, WARP};
 use aptus_core::symbols::Coordinate;
 use aptus_llvm::{Builder, Opcode, Value};
 use std::mem::offset_of;
@@ -19,19 +19,9 @@ pub(super) struct Place<'c> {
     pub(super) lane: Value<'c>,
 }
 
-#[derive(Clone, Copy)]
-pub(super) enum Form {
-    Plain,
-    /// The launch is one grid, and unless `axis` is 0 its extents are at most
-    /// [`MAX_COARSE_EXTENT`](aptus_core::cuda::MAX_COARSE_EXTENT).
-    Coarse {
-        axis: usize,
-    },
-}
-
 impl<'c> Place<'c> {
     /// The place of the thread's first work-item, if each thread had only one.
-    pub(super) fn of_thread(entry: &Entry<'_, 'c>, form: Form) -> Self {
+    pub(super) fn of_thread(entry: &Entry<'_, 'c>, mapping: Mapping) -> Self {
         let (builder, kernel, i64) = (
             &entry.builder,
             entry.kernel.portable,
@@ -56,7 +46,7 @@ impl<'c> Place<'c> {
             None => entry.register("ntid", axis, u64::from(MAX_BLOCK) + 1),
         });
         let local_id = axes(0, &|axis| match entry.threads {
-            Some(threads) if entry.is_pack() => {
+            Some(threads) if entry.has_several_groups() => {
                 let faster = i64.constant(threads[..axis].iter().product::<u64>());
                 let row =
                     builder.binary(Opcode::UDiv, entry.register("tid", 0, WARP.into()), faster);
@@ -67,19 +57,19 @@ impl<'c> Place<'c> {
         });
         let group_id = axes(0, &|axis| {
             let block = entry.register("ctaid", axis, MAX_GRID[axis]);
-            match form {
-                Form::Plain => builder
+            match mapping {
+                Mapping::OneItem => builder
                     .add(header(offset_of!(Axis, first_block), axis), block)
                     .with_nuw(),
-                Form::Coarse { .. } if axis == 0 && entry.is_pack() => {
-                    let pack = entry.register("ntid", 1, u64::from(MAX_PACK) + 1);
-                    linear(builder, &[entry.index_in_pack, block], &[pack; 2])
+                Mapping::Coarsened { .. } if axis == 0 && entry.has_several_groups() => {
+                    let groups = entry.register("ntid", 1, u64::from(MAX_GROUPS_PER_BLOCK) + 1);
+                    linear(builder, &[entry.group_in_block, block], &[groups; 2])
                 }
-                Form::Coarse { .. } => block,
+                Mapping::Coarsened { .. } => block,
             }
         });
         let narrow = |value| {
-            if matches!(form, Form::Coarse { axis: 1.. }) {
+            if matches!(mapping, Mapping::Coarsened { axis: 1.. }) {
                 entry.narrow(value)
             } else {
                 value
