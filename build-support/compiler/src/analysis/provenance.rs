@@ -7,6 +7,9 @@ use aptus_llvm::{Opcode, TypeKind};
 /// `() -> ptr`, the private memory of the work-items that run side by side.
 pub(crate) const LANE_MEMORY: &str = "aptus.lane_memory";
 
+/// `(guard: i1, pointer) -> ptr`. An access through the result happens only if `guard` is true.
+pub(crate) const GUARD: &str = "aptus.guard";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Provenance {
     /// No memory: the value is no pointer, or one that cannot be read through.
@@ -73,6 +76,9 @@ pub(crate) fn provenances(cfg: &Cfg) -> Vec<Provenance> {
                 }
                 _ if matches!(&inst.callee, Callee::Other(name) if name == LANE_MEMORY) => {
                     Provenance::Lane
+                }
+                _ if matches!(&inst.callee, Callee::Other(name) if name == GUARD) => {
+                    of(&inst.operands[1..])
                 }
                 _ => Provenance::Unknown,
             };
