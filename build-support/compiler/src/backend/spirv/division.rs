@@ -4,10 +4,10 @@
 //! instructions. SPIR-V serves every device, and has both behind a switch. The driver folds that
 //! before it optimises, so a device that rounds correctly runs the code that it would without this.
 
-use super::blocks::{separate_entry, split_before};
 use super::builtins::switch;
 use super::kernel_function;
 use crate::error::Error;
+use crate::ir::blocks::{separate_entry, split_before};
 use crate::transform::routines::{Routines, inline_routines};
 use crate::transform::split_composites::split_composites;
 use aptus_core::opencl::{Division, Switch};

@@ -21,11 +21,15 @@ const LARGEST_IN_WORDS: u64 = 128;
 const PANIC_ARGUMENTS: [Argument; 2] = [Argument::PanicSlot, Argument::PanicTag];
 
 /// What each parameter of the entry stands for. The first are the portable kernel's, and unused.
-pub(super) type Slots = Vec<Option<Argument>>;
+pub(super) type EntryParams = Vec<Option<Argument>>;
 
 /// Replaces the kernel with the entry. Of the aptus intrinsics, only barriers, panics, atomic
 /// additions and native exchanges remain.
-pub(super) fn create(module: &Module, kernel: &PortableKernel, lowering: GroupLowering) -> Slots {
+pub(super) fn create(
+    module: &Module,
+    kernel: &PortableKernel,
+    lowering: GroupLowering,
+) -> EntryParams {
     let GroupLowering {
         sub_groups,
         sub_group_size,
@@ -126,7 +130,7 @@ fn arguments(params: &[Param], scratch: [Argument; 2]) -> Vec<Argument> {
 struct Entry<'m, 'c> {
     builder: Builder<'m, 'c>,
     params: Vec<Value<'c>>,
-    slots: &'m Slots,
+    slots: &'m EntryParams,
     kernel: &'m PortableKernel,
 }
 

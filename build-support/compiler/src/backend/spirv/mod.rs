@@ -4,7 +4,6 @@
 //! lowered, and is then [`rewrite`]n in the small part of LLVM's language that `llc` and the drivers
 //! get right.
 
-mod blocks;
 mod builtins;
 mod checkpoints;
 mod division;

@@ -7,7 +7,6 @@
 //! [`checkpoints`](super::checkpoints) sees to it that there is such a barrier. Where it cannot, and
 //! for [`Barriers::InOneLoop`], each turn of one loop goes on from where the last stopped.
 
-use super::blocks::{erase_unreached, redirect, separate_entry, split_before, variable};
 use super::builtins::switch;
 use super::entry::{local_memory, panic_arguments};
 use super::recompute::recompute_indices;
@@ -17,6 +16,7 @@ use super::sub_groups::barrier;
 use super::{BARRIERS, calls, kernel_function};
 use crate::analysis::cfg::canonicalise;
 use crate::error::Error;
+use crate::ir::blocks::{erase_unreachable, redirect, separate_entry, split_before, variable};
 use aptus_core::opencl::Switch;
 use aptus_core::record::Barriers;
 use aptus_core::symbols::Intrinsic;
@@ -52,7 +52,7 @@ pub(super) fn lower(module: &mut Module, form: Barriers) -> Result<(), Error> {
         Some(each) => rewiring.meet_at_each(&stops, &each),
         None => rewiring.meet_at_one(&stops),
     }
-    erase_unreached(function);
+    erase_unreachable(function);
     // Going on from the middle of a loop is a second way into it, which drivers may refuse.
     if has_barriers {
         module.run_passes("function(lower-switch,fix-irreducible)", None)?;

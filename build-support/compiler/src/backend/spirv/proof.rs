@@ -3,10 +3,10 @@
 //! A driver that vectorises masks all that follows a check, and around a barrier one needs a test of the whole group.
 //! So the runtime has the driver compile a form without these.
 
-use super::blocks::redirect;
 use crate::analysis::cfg::{Cfg, Exit};
 use crate::analysis::ranges;
 use crate::ir::PortableKernel;
+use crate::ir::blocks::redirect;
 use aptus_core::proof::Proof;
 use aptus_core::symbols::Intrinsic;
 use aptus_llvm::{BasicBlock, Builder, Module, Opcode, Value};

@@ -3,8 +3,8 @@
 //! A work-item that panics skips to a barrier. A value that it skips would be joined there with a
 //! dummy, and a driver could no longer see that it is uniform, or that neighbours have neighbouring ones.
 
-use super::blocks::in_order;
 use super::builtins::is_work_item_query;
+use crate::ir::blocks::reverse_postorder;
 use aptus_llvm::{Builder, Function, Module, Opcode, Value};
 use std::collections::HashMap;
 
@@ -14,7 +14,7 @@ const MOST_STEPS: u32 = 24;
 pub(super) fn recompute_indices<'c>(module: &Module<'c>, function: Function<'c>) {
     // The steps that each such value takes. Ids, which are asked for before any panic, take none.
     let mut costs = HashMap::new();
-    for block in in_order(function) {
+    for block in reverse_postorder(function) {
         let mut copies = HashMap::new();
         for it in block
             .instructions()

@@ -2,8 +2,8 @@
 //!
 //! Each phi of that loop is copied in every turn. So values that outlive different barriers share one.
 
-use super::blocks::variable;
 use super::stops::Stops;
+use crate::ir::blocks::variable;
 use aptus_llvm::{Builder, Function, Module, TypeKind, Value};
 use std::collections::HashMap;
 

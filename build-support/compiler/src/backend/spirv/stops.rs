@@ -1,8 +1,8 @@
 //! Where a work-group waits next, after each place at which one of its work-items can panic.
 
-use super::blocks::in_order;
 use super::proof::site_of;
 use super::{BARRIERS, calls};
+use crate::ir::blocks::reverse_postorder;
 use aptus_core::symbols::Intrinsic;
 use aptus_llvm::{BasicBlock, Function, Module, Opcode, Value};
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
@@ -46,7 +46,7 @@ struct Ahead {
 
 impl<'c> Stops<'c> {
     pub(super) fn new(module: &Module<'c>, function: Function<'c>) -> Self {
-        let blocks = in_order(function);
+        let blocks = reverse_postorder(function);
         let barriers = Vec::from_iter(calls(module, &BARRIERS).into_iter().map(Value::block));
         let all = || function.blocks().into_iter();
         let mut stops = Self {

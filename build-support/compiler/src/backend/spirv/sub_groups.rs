@@ -6,9 +6,9 @@
 //! the kernel, or at its end, waits for a round in which nobody exchanged. [`panics`](super::panics)
 //! then merges the barriers, so that all rounds end at the same one.
 
-use super::blocks::{split_before, variable};
 use super::entry::local_memory;
 use super::{BARRIERS, calls};
+use crate::ir::blocks::{split_before, variable};
 use aptus_core::symbols::Intrinsic;
 use aptus_llvm::{Attribute, Builder, Function, IntPredicate, Module, Opcode, Slot, Value};
 

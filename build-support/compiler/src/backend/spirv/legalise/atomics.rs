@@ -1,7 +1,7 @@
 //! Writes the atomic updates that not every driver has as loops around a compare-and-swap.
 
-use crate::backend::spirv::blocks::{separate_entry, split_before};
 use crate::backend::spirv::{calls, kernel_function};
+use crate::ir::blocks::{separate_entry, split_before};
 use aptus_core::symbols::Intrinsic;
 use aptus_llvm::{AtomicOp, Builder, Module, Opcode, Ordering, Value};
 

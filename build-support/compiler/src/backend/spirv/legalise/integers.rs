@@ -1,10 +1,10 @@
 //! Does the arithmetic of `bool`, and of integers of widths that OpenCL lacks, in 64-bit limbs.
 
 use super::bits::width;
-use crate::backend::spirv::blocks::in_order;
 use crate::backend::spirv::builtins::pure;
 use crate::backend::spirv::unsupported;
 use crate::error::Error;
+use crate::ir::blocks::reverse_postorder;
 use aptus_llvm::Opcode::{self, *};
 use aptus_llvm::{Builder, Function, IntPredicate, Module, Type, TypeKind, Value};
 use std::collections::HashMap;
@@ -38,7 +38,7 @@ fn needs_limbs(instruction: Value) -> bool {
 /// The old instructions are left for dead-code elimination.
 pub(super) fn split<'c>(module: &Module<'c>, function: Function<'c>) -> Result<(), Error> {
     let (mut known, mut phis) = (HashMap::new(), Vec::new());
-    let instructions = in_order(function)
+    let instructions = reverse_postorder(function)
         .into_iter()
         .flat_map(|block| block.instructions());
     for instruction in instructions.filter(|&it| needs_limbs(it)) {

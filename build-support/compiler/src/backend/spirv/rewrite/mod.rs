@@ -11,13 +11,13 @@ mod relocation;
 mod spaces;
 mod table;
 
-use super::blocks::in_order;
 use super::builtins::{builtin, by_symbol, is_builtin};
-use super::entry::Slots;
+use super::entry::EntryParams;
 use super::legalise::{all_may_fuse, computes_in_f64, width};
 use super::{kernel_function, unsupported};
 use crate::error::Error;
 use crate::ir::PortableKernel;
+use crate::ir::blocks::reverse_postorder;
 use aptus_core::abi::ParamKind;
 use aptus_core::fitness::Missing;
 use aptus_core::opencl::Argument;
@@ -43,7 +43,7 @@ const SUB_GROUP: u32 = 3;
 pub(super) fn rewrite<'c>(
     source: &Module<'c>,
     kernel: &PortableKernel,
-    slots: &Slots,
+    slots: &EntryParams,
     symbol: &str,
 ) -> Result<(Module<'c>, Vec<Argument>), Error> {
     let (old, module) = (kernel_function(source), source.context().module(""));
@@ -56,7 +56,7 @@ pub(super) fn rewrite<'c>(
             max: 8 * MOST_ARGUMENTS as u64,
         }));
     }
-    let blocks = in_order(old);
+    let blocks = reverse_postorder(old);
     let spaces = Spaces::infer(source, &blocks, &used);
     let type_of = |&(param, _): &(Value<'c>, _)| {
         spaces

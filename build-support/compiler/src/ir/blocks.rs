@@ -1,11 +1,11 @@
-//! Orders and splits blocks.
+//! Orders, splits and reconnects the basic blocks of a function.
 
 use super::kernel_function;
 use aptus_llvm::{BasicBlock, Builder, Function, Module, Opcode, Value};
 use std::collections::HashSet;
 
 /// The blocks that can be reached, each after those that dominate it.
-pub(super) fn in_order(function: Function) -> Vec<BasicBlock> {
+pub(crate) fn reverse_postorder(function: Function) -> Vec<BasicBlock> {
     let entry = function.entry_block();
     let (mut order, mut seen) = (Vec::new(), HashSet::from([entry]));
     let mut path = vec![(entry, entry.successors())];
@@ -24,9 +24,9 @@ pub(super) fn in_order(function: Function) -> Vec<BasicBlock> {
 }
 
 /// No block that is reached may have a phi that names one which is not.
-pub(super) fn erase_unreached(function: Function) {
+pub(crate) fn erase_unreachable(function: Function) {
     let (reached, mut blocks) = (
-        HashSet::<_>::from_iter(in_order(function)),
+        HashSet::<_>::from_iter(reverse_postorder(function)),
         function.blocks(),
     );
     blocks.retain(|block| !reached.contains(block));
@@ -38,7 +38,7 @@ pub(super) fn erase_unreached(function: Function) {
 
 /// Makes `instruction`, which is not in the entry block, the first of its block. The builder is at
 /// the end of a new, unfinished block, which has taken all that came before.
-pub(super) fn split_before<'m, 'c>(
+pub(crate) fn split_before<'m, 'c>(
     module: &'m Module<'c>,
     instruction: Value<'c>,
 ) -> Builder<'m, 'c> {
@@ -53,7 +53,7 @@ pub(super) fn split_before<'m, 'c>(
 }
 
 /// Makes the edges from `block` to `old` lead to `new`. Phis are left as they are.
-pub(super) fn redirect<'c>(block: BasicBlock<'c>, old: BasicBlock<'c>, new: BasicBlock<'c>) {
+pub(crate) fn redirect<'c>(block: BasicBlock<'c>, old: BasicBlock<'c>, new: BasicBlock<'c>) {
     for (index, successor) in block.successors().into_iter().enumerate() {
         if successor == old {
             block.set_successor(index, new);
@@ -62,7 +62,7 @@ pub(super) fn redirect<'c>(block: BasicBlock<'c>, old: BasicBlock<'c>, new: Basi
 }
 
 /// A variable of the work-item, which starts as `initial`.
-pub(super) fn variable<'c>(
+pub(crate) fn variable<'c>(
     module: &Module<'c>,
     function: Function<'c>,
     initial: Value<'c>,
@@ -74,7 +74,7 @@ pub(super) fn variable<'c>(
 }
 
 /// Leaves only the allocas in the entry block.
-pub(super) fn separate_entry(module: &Module) {
+pub(crate) fn separate_entry(module: &Module) {
     let old = kernel_function(module).entry_block();
     let builder = Builder::at_end(module, old.insert_before());
     let allocas = old
