@@ -1,11 +1,7 @@
 //! Each test writes a project as a user would, builds it with Cargo and runs its kernels.
 //!
-//! The projects share one target directory, so aptus is built once. Tests that need more than Rust skip without it:
-//!
-//! | variable | value |
-//! |---|---|
-//! | `APTUS_TEST_TOOLCHAINS` | the sysroots of other Rust releases, separated as in `PATH` |
-//! | `APTUS_TEST_AARCH64` | a sysroot with the AArch64 standard library; needs `aarch64-linux-gnu-gcc` and `qemu-aarch64` |
+//! The projects share one target directory, so aptus is built once. Tests that need more than Rust skip without it;
+//! `ui-tests/README.md` lists the variables that name their tools.
 #![cfg(target_os = "linux")]
 
 mod agreement;
