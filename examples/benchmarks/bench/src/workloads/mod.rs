@@ -38,11 +38,11 @@ pub const TUNED: &[Workload] = &[
     softmax::WORKLOAD,
 ];
 
-/// The workloads that were written once the compiler had been tuned.
-pub const HELD_OUT: &[Workload] = &[blur::WORKLOAD, search::WORKLOAD, sort::WORKLOAD];
+/// The workloads that were added after the first tuning. The compiler has since been tuned on `sort` too.
+pub const ADDED_LATER: &[Workload] = &[blur::WORKLOAD, search::WORKLOAD, sort::WORKLOAD];
 
 pub fn all() -> impl Iterator<Item = &'static Workload> {
-    TUNED.iter().chain(HELD_OUT)
+    TUNED.iter().chain(ADDED_LATER)
 }
 
 /// The extents of a problem, in the workload's own terms.

@@ -105,7 +105,7 @@ fn run(options: &Options) -> Result<()> {
     let mut tables = Vec::new();
     for (subject, workloads) in [
         ("workload", workloads::TUNED),
-        ("held out", workloads::HELD_OUT),
+        ("added later", workloads::ADDED_LATER),
     ] {
         let mut table = Table::new(subject, bench.peers.names());
         for workload in workloads
