@@ -3,6 +3,7 @@
 use aptus_core::opencl::Switch;
 use aptus_llvm::{Attribute, Builder, Slot, Type, TypeKind, Value};
 
+/// LLVM's number for the calling convention `spir_func`.
 const SPIR_FUNCTION: u32 = 75;
 
 /// Calls a built-in that has no effect but its result.
@@ -14,10 +15,9 @@ pub(super) fn pure<'c>(
 ) -> Value<'c> {
     let call = builtin(builder, name, result, arguments);
     let function = call.callee().expect("the call is direct");
-    let flag = Attribute::Flag;
-    for fact in [Attribute::NO_MEMORY, flag("willreturn"), flag("nounwind")] {
-        function.add_attribute(Slot::Function, fact);
-    }
+    function.add_attribute(Slot::Function, Attribute::NO_MEMORY);
+    function.add_flag("willreturn");
+    function.add_flag("nounwind");
     call
 }
 
@@ -40,18 +40,12 @@ pub(super) fn builtin<'c>(
         (TypeKind::Void, Some(last)) => last.ty(),
         _ => result,
     };
-    let types: String = (arguments
-        .iter()
-        .map(|argument| mangle(argument.ty(), pointee)))
-    .collect();
-    by_symbol(
-        builder,
-        &format!("_Z{}{name}{types}", name.len()),
-        result,
-        arguments,
-    )
+    let types = String::from_iter(arguments.iter().map(|it| mangle(it.ty(), pointee)));
+    let symbol = format!("_Z{}{name}{types}", name.len());
+    by_symbol(builder, &symbol, result, arguments)
 }
 
+/// Calls a built-in whose name is already mangled.
 pub(super) fn by_symbol<'c>(
     builder: &Builder<'_, 'c>,
     symbol: &str,
@@ -68,7 +62,7 @@ pub(super) fn is_builtin(symbol: &str) -> bool {
     symbol.starts_with("_Z")
 }
 
-/// As `get_local_id` is.
+/// Whether the built-in asks about the launch, as `get_local_id` does.
 pub(super) fn is_work_item_query(symbol: &str) -> bool {
     is_builtin(symbol) && symbol.contains("get_")
 }

@@ -1,6 +1,6 @@
 //! Gives the kernel the arguments that the runtime passes, and its place in the launch.
 //!
-//! Pointers stay in one address space until the kernel is [`rewrite`](super::rewrite)n. Till then,
+//! Pointers stay in one address space until [`lower_to_spir`](super::lower_to_spir). Till then,
 //! a global that is not constant stands for local memory.
 
 use super::builtins::{pure, switch};

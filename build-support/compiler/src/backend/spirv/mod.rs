@@ -1,24 +1,31 @@
 //! The SPIR-V back end: OpenCL modules from `llc`, and binaries for Intel GPUs from `ocloc`.
 //!
-//! A kernel gets a [`proof`], an [`entry`] and exact [`division`], is [`legalise`]d, has its [`panics`]
-//! lowered, and is then [`rewrite`]n in the small part of LLVM's language that `llc` and the drivers
-//! get right.
+//! `llc` aborts on much that rustc emits, and drivers miscompile some of what it accepts. So the pipeline in
+//! [`Spirv::compile_piece`] first [legalises](legalise) the kernel, and then [copies](lower_to_spir) it into the small
+//! part of LLVM's language that they all get right.
+//!
+//! Drivers differ in which sub-groups and barriers they can run, so one kernel can give up to three pieces, each with
+//! its own [`GroupLowering`]. The runtime loads the one that suits the driver.
 
+mod annotate_entry;
 mod builtins;
 mod checkpoints;
-mod division;
+mod choose_cpu_lanes;
+mod correct_division;
 mod entry;
-mod lanes;
+mod escape_allocas;
 mod legalise;
+mod lower_to_spir;
 mod panics;
 mod proof;
 mod recompute;
-mod refusal;
-mod rewrite;
+mod remove_freezes;
 mod slots;
+mod spell_floats;
 mod stops;
 mod sub_groups;
-mod tools;
+mod toolchain;
+mod unsupported;
 
 use super::{Backend, Job, Piece};
 use crate::analysis::cfg::{Cfg, canonicalise};
@@ -29,22 +36,41 @@ use crate::options::Options;
 use crate::pipeline::Pipeline;
 use crate::transform::block_moves::expand_block_moves;
 use crate::transform::expand::{Family, Hardware, expand};
+use crate::transform::split_composites::split_composites;
+use annotate_entry::annotate_entry;
 use aptus_core::opencl::{IntelGpu, SUB_GROUP_SIZE};
 use aptus_core::record::{Barriers, CpuLanes, Launch, OpenClCode, SubGroups};
 use aptus_core::symbols::Intrinsic;
 use aptus_llvm::{Module, Value};
-use refusal::unsupported;
-use tools::Tools;
+use choose_cpu_lanes::choose_cpu_lanes;
+use correct_division::correct_division;
+use escape_allocas::escape_allocas;
+use legalise::avoid_fp64::avoid_fp64;
+use legalise::expand_atomics::expand_atomics;
+use legalise::expand_integers::expand_integers;
+use legalise::expand_intrinsics::expand_intrinsics;
+use legalise::form_fma::form_fma;
+use legalise::hide_negations::hide_negations;
+use lower_to_spir::{lower_to_spir, used_params};
+use remove_freezes::remove_freezes;
+use spell_floats::spell_floats;
+use toolchain::Toolchain;
+use unsupported::unsupported;
 
 const BARRIERS: [Intrinsic; 2] = [Intrinsic::Barrier, Intrinsic::VouchedBarrier];
 
-/// Enough to fold the entry and the math into the kernel. The driver optimises again.
+/// This is enough to fold the entry and the math into the kernel. The driver optimises again.
 const TIDY: &str = "function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,simplifycfg,adce),globaldce";
 
-/// For the loops over the lanes of a sub-group, whose size is now known.
+/// Unrolls the loops over the lanes of a sub-group, once their number is known.
 const UNROLL: &str = "function(loop-mssa(loop-rotate),loop(loop-unroll-full),instcombine<no-verify-fixpoint>,simplifycfg)";
 
-/// How one piece does what work-items do together.
+const LOWER_SWITCHES: &str = "function(lower-expect,lower-switch)";
+
+/// Unlike `instcombine`, these make no new instruction, so a legal kernel stays legal.
+const CLEAN_UP: &str = "function(adce,instsimplify,early-cse,adce)";
+
+/// How one piece implements barriers and the operations of groups and sub-groups.
 #[derive(Clone, Copy)]
 struct GroupLowering {
     sub_groups: SubGroups,
@@ -55,21 +81,21 @@ struct GroupLowering {
 }
 
 pub(crate) struct Spirv {
-    tools: Tools,
-    /// Without one, the code is SPIR-V.
+    toolchain: Toolchain,
+    /// The GPU to compile a native binary for. Without one, the code is SPIR-V.
     model: Option<IntelGpu>,
 }
 
 impl Spirv {
-    /// Without a `model` the code is SPIR-V.
     pub(crate) fn new(model: Option<IntelGpu>, options: &Options) -> Result<Self, Error> {
         Ok(Self {
-            tools: Tools::new(model, options)?,
+            toolchain: Toolchain::new(model, options)?,
             model,
         })
     }
 
-    fn piece(
+    /// The pipeline, from a kernel that is [`prepare`]d to the bytes of one piece.
+    fn compile_piece(
         &self,
         mut module: Module,
         job: &Job,
@@ -79,79 +105,77 @@ impl Spirv {
     ) -> Result<Piece, Error> {
         let (ir, kernel, symbol) = (&mut module, job.kernel, format!("{}{suffix}", job.symbol));
         let pipeline = pipeline.branch(&format!("entry{suffix}"));
-        let GroupLowering {
-            sub_groups,
-            sub_group_size,
-            barriers,
-            ..
-        } = lowering;
-        let native_sub_groups = sub_groups == SubGroups::Native;
+        let native_sub_group =
+            (lowering.sub_groups == SubGroups::Native).then_some(lowering.sub_group_size);
+        let division = self.model.map(IntelGpu::division);
+        let (mut cpu_lanes, mut proof) = (CpuLanes::Any, Default::default());
+
         pipeline.try_run("canonicalise", ir, canonicalise)?;
-        let (cpu_lanes, proof) = pipeline.run("mark-checks", ir, |ir| {
-            let cfg = Cfg::of_kernel(ir);
-            let analysis = analyse_work_group(ir, &cfg, &kernel.params);
-            let cpu_lanes = match sub_groups {
-                SubGroups::Unused => lanes::choose(&cfg, &analysis, kernel.work_group_size),
-                _ => CpuLanes::Any,
-            };
-            // The runtime cannot change a native binary.
-            let proof = self.model.is_none().then(|| proof::prove(ir, &cfg, kernel));
-            if barriers == Barriers::InPlace {
-                checkpoints::add(ir, &cfg, &analysis);
-            }
-            (cpu_lanes, proof)
-        })?;
-        let slots = pipeline.run("create-entry", ir, |ir| entry::create(ir, kernel, lowering))?;
+        if lowering.sub_groups == SubGroups::Unused {
+            cpu_lanes = pipeline.time("choose-cpu-lanes", || choose_cpu_lanes(ir, kernel));
+        }
+        // The runtime cannot specialise a native binary, so that keeps all its checks.
+        if self.model.is_none() {
+            proof = pipeline.run("mark-provable-checks", ir, |ir| {
+                proof::prove(ir, &Cfg::of_kernel(ir), kernel)
+            })?;
+        }
+        if lowering.barriers == Barriers::InPlace {
+            pipeline.run("insert-checkpoints", ir, |ir| {
+                let cfg = Cfg::of_kernel(ir);
+                checkpoints::add(ir, &cfg, &analyse_work_group(ir, &cfg, &kernel.params))
+            })?;
+        }
+        let declared =
+            pipeline.run("create-entry", ir, |ir| entry::create(ir, kernel, lowering))?;
         pipeline.llvm("tidy", ir, TIDY, None)?;
-        if native_sub_groups {
+        if native_sub_group.is_some() {
             pipeline.llvm("unroll-lane-loops", ir, UNROLL, None)?;
         }
-        let division = self.model.map(IntelGpu::division);
         pipeline.try_run("correct-division", ir, |ir| {
-            division::correct(ir, job.routines, division)
+            correct_division(ir, job.routines, division)
         })?;
-        pipeline.try_run("legalise", ir, legalise::legalise)?;
-        pipeline.try_run("lower-panics", ir, |ir| panics::lower(ir, barriers))?;
 
-        let mut arguments = Default::default();
-        let rewritten = pipeline.make("rewrite", || {
-            let rewritten;
-            (rewritten, arguments) = rewrite::rewrite(ir, kernel, &slots, &symbol)?;
-            Ok(rewritten)
+        pipeline.try_run("split-composites", ir, |ir| {
+            split_composites(ir, kernel_function(ir))
         })?;
-        let function = rewritten.function(&symbol).expect("it has just been made");
-        let require = |kind, numbers: &[u64]| {
-            let context = module.context();
-            let numbers = numbers
-                .iter()
-                .map(|&number| context.int(32).constant(number));
-            let numbers: Vec<_> = numbers.map(Value::as_metadata).collect();
-            (function.value()).set_function_metadata(kind, context.metadata_node(&numbers));
-        };
-        if let Some(size) = kernel.work_group_size.filter(|_| kernel.uses_work_group) {
-            let row = [size.axes().iter().product(), 1, 1];
-            let size = if native_sub_groups { row } else { size.axes() };
-            require("reqd_work_group_size", &size);
+        pipeline.llvm("lower-switches", ir, LOWER_SWITCHES, None)?;
+        pipeline.try_run("expand-intrinsics", ir, expand_intrinsics)?;
+        pipeline.run("form-fma", ir, form_fma)?;
+        pipeline.run("avoid-fp64", ir, avoid_fp64)?;
+        pipeline.run("hide-negations", ir, hide_negations)?;
+        pipeline.try_run("expand-integers", ir, expand_integers)?;
+        pipeline.run("expand-atomics", ir, expand_atomics)?;
+        pipeline.llvm("clean-up", ir, CLEAN_UP, None)?;
+        pipeline.try_run("lower-panics", ir, |ir| {
+            panics::lower(ir, lowering.barriers)
+        })?;
+
+        let params = used_params(ir, &declared)?;
+        let ir = &mut pipeline.make("lower-to-spir", || {
+            lower_to_spir(ir, kernel, &params, &symbol)
+        })?;
+        let entry = ir.function(&symbol).expect("it has just been made");
+        pipeline.run("escape-allocas", ir, |ir| escape_allocas(ir, entry))?;
+        if ir.context().llvm().version() >= 23 {
+            pipeline.run("spell-floats", ir, |ir| spell_floats(ir, entry))?;
         }
-        if native_sub_groups {
-            require("intel_reqd_sub_group_size", &[sub_group_size.into()]);
-        }
-        // Every driver that takes SPIR-V takes 1.2. Shuffles and ballots came with 1.3.
-        let version = if native_sub_groups { "1.3" } else { "1.2" };
-        rewritten.set_triple(&format!("spirv64v{version}-unknown-unknown"));
-        rewritten.verify()?;
+        pipeline.run("remove-freezes", ir, remove_freezes)?;
+        pipeline.run("annotate-entry", ir, |ir| {
+            annotate_entry(ir, entry, kernel, native_sub_group)
+        })?;
+        ir.verify()?;
+        let generate = || self.toolchain.compile(&ir.to_string(), &symbol);
         Ok(Piece {
-            bytes: pipeline.time("generate-code", || {
-                self.tools.compile(&rewritten.to_string(), &symbol)
-            })?,
+            bytes: pipeline.time("generate-code", generate)?,
             entry: symbol,
             launch: Launch::OpenCl(OpenClCode {
-                arguments,
-                sub_group_size,
-                sub_groups,
-                barriers,
+                arguments: params.iter().map(|&(_, argument)| argument).collect(),
+                sub_group_size: lowering.sub_group_size,
+                sub_groups: lowering.sub_groups,
+                barriers: lowering.barriers,
                 cpu_lanes,
-                proof: proof.unwrap_or_default(),
+                proof,
             }),
         })
     }
@@ -161,20 +185,29 @@ impl Backend for Spirv {
     fn compile(&self, portable: Module, job: &Job) -> Result<Vec<Piece>, Error> {
         let mut pipeline = job.pipeline.branch("native");
         let (mut module, mut lowering) = prepare(portable.clone(), job, &pipeline, false)?;
-        let mut pieces = vec![self.piece(module.clone(), job, &pipeline, "", lowering)?];
+        let mut pieces = vec![self.compile_piece(module.clone(), job, &pipeline, "", lowering)?];
         if self.model.is_some() {
             return Ok(pieces);
         }
+        // Not every driver has sub-groups of its own. If only the group operations used them, the
+        // kernel needs none once one work-item combines the values.
         if lowering.sub_groups == SubGroups::Native {
             pipeline = job.pipeline.branch("emulated");
             (module, lowering) = prepare(portable, job, &pipeline, true)?;
             if lowering.sub_groups == SubGroups::Unused {
-                pieces.push(self.piece(module.clone(), job, &pipeline, "_in_turn", lowering)?);
+                pieces.push(self.compile_piece(
+                    module.clone(),
+                    job,
+                    &pipeline,
+                    "_in_turn",
+                    lowering,
+                )?);
             }
         }
+        // PoCL miscompiles some nests of branches and loops around barriers.
         if lowering.barriers != Barriers::Unused {
             lowering.barriers = Barriers::InOneLoop;
-            pieces.push(self.piece(module, job, &pipeline, "_one_loop", lowering)?);
+            pieces.push(self.compile_piece(module, job, &pipeline, "_one_loop", lowering)?);
         }
         Ok(pieces)
     }
@@ -189,11 +222,12 @@ impl Backend for Spirv {
     }
 
     fn check_tools(&self) -> Result<(), Error> {
-        self.tools.check()
+        self.toolchain.check()
     }
 }
 
-/// The kernel with its math, and the form that it then has. `combines_in_turn` also emulates sub-groups.
+/// Links the math and the group operations, and finds the lowering that the kernel then needs.
+/// With `combines_in_turn`, any shuffles and ballots that remain are emulated.
 fn prepare<'c>(
     mut module: Module<'c>,
     job: &Job,

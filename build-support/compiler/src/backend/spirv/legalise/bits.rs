@@ -1,157 +1,40 @@
-//! Writes LLVM's integer intrinsics, at any width, as plain arithmetic.
+//! Helpers that treat a number as its bits.
 
-use crate::backend::spirv::builtins::pure;
-use aptus_llvm::IntPredicate::{self, Eq, Ne, Sgt, Slt, Ugt, Ult};
-use aptus_llvm::Opcode::{AShr, LShr, Shl, URem, Xor};
-use aptus_llvm::{Builder, Type, Value};
+use aptus_llvm::{Builder, Opcode, Type, Value};
 
-/// Zero for what is no number.
+/// The bits of an integer or a float, and zero for any other type.
 pub(crate) fn width(ty: Type) -> u32 {
     ty.bits().unwrap_or(0)
 }
 
-/// The least signed integer.
+/// The integer in which only the top bit is set, which is also the least signed one.
 pub(super) fn sign_bit<'c>(b: &Builder<'_, 'c>, ty: Type<'c>) -> Value<'c> {
-    b.binary(Shl, ty.constant(1), ty.constant(width(ty) - 1))
+    b.binary(Opcode::Shl, ty.constant(1), ty.constant(width(ty) - 1))
 }
 
-/// `None` if `name` is no integer intrinsic.
-pub(super) fn expand<'c>(
-    b: &Builder<'_, 'c>,
-    name: &str,
-    ty: Type<'c>,
-    arguments: &[Value<'c>],
-) -> Option<Value<'c>> {
-    let x = *arguments.first()?;
-    let y = *arguments.get(1).unwrap_or(&x);
-    let pick = |predicate| b.select(b.icmp(predicate, x, y), x, y);
-    let order = |above: IntPredicate| {
-        b.sub(
-            b.resize(b.icmp(above, x, y), ty),
-            b.resize(b.icmp(above, y, x), ty),
-        )
-    };
-    let is_negative = |value| b.icmp(Slt, value, ty.zero());
-    // A signed result that overflowed has the wrong sign.
-    let saturate = |result, overflowed| {
-        let sign = b.binary(AShr, result, ty.constant(width(ty) - 1));
-        b.select(overflowed, b.binary(Xor, sign, sign_bit(b, ty)), result)
-    };
-    Some(match name {
-        "smin" => pick(Slt),
-        "smax" => pick(Sgt),
-        "umin" => pick(Ult),
-        "umax" => pick(Ugt),
-        "scmp" => order(Sgt),
-        "ucmp" => order(Ugt),
-        "abs" => b.select(is_negative(x), b.sub(ty.zero(), x), x),
-        "uadd.sat" => b.select(b.icmp(Ugt, y, b.not(x)), ty.all_ones(), b.add(x, y)),
-        "usub.sat" => b.select(b.icmp(Ugt, x, y), b.sub(x, y), ty.zero()),
-        "sadd.sat" => saturate(
-            b.add(x, y),
-            b.icmp(Ne, b.icmp(Slt, b.add(x, y), x), is_negative(y)),
-        ),
-        "ssub.sat" => saturate(
-            b.sub(x, y),
-            b.icmp(Ne, b.icmp(Slt, x, y), is_negative(b.sub(x, y))),
-        ),
-        "fshl" | "fshr" => funnel_shift(b, name == "fshl", x, y, arguments[2]),
-        "bswap" => reverse(b, x, 8),
-        "bitreverse" => reverse(b, x, 1),
-        "ctpop" | "ctlz" | "cttz" => count(b, name, x),
-        "ptrmask" => {
-            let address = b.reinterpret(x, y.ty());
-            b.advance(x, b.sub(b.and(address, y), address))
+/// The fields of a float, each in its place in an integer of the same width.
+pub(super) struct FloatBits<'c> {
+    pub(super) all: Value<'c>,
+    pub(super) sign: Value<'c>,
+    pub(super) magnitude: Value<'c>,
+    /// The magnitude of infinity. Any greater one is that of a NaN.
+    pub(super) infinity: Value<'c>,
+}
+
+impl<'c> FloatBits<'c> {
+    pub(super) fn of(b: &Builder<'_, 'c>, x: Value<'c>) -> Self {
+        let int = b.context().int(width(x.ty()));
+        let (all, sign) = (b.reinterpret(x, int), sign_bit(b, int));
+        Self {
+            all,
+            sign: b.and(all, sign),
+            magnitude: b.and(all, b.not(sign)),
+            infinity: b.reinterpret(x.ty().real(f64::INFINITY), int),
         }
-        _ => return None,
-    })
-}
-
-fn funnel_shift<'c>(
-    b: &Builder<'_, 'c>,
-    to_left: bool,
-    high: Value<'c>,
-    low: Value<'c>,
-    amount: Value<'c>,
-) -> Value<'c> {
-    let (ty, bits) = (high.ty(), width(high.ty()));
-    let amount = modulo(b, amount, bits);
-    let (rest, one) = (b.sub(ty.constant(bits - 1), amount), ty.constant(1));
-    let ((kept, along), (entering, against)) = match to_left {
-        true => ((high, Shl), (low, LShr)),
-        false => ((low, LShr), (high, Shl)),
-    };
-    if let Some(constant @ 1..) = amount.as_u64() {
-        let rest = ty.constant(u64::from(bits) - constant);
-        return b.or(
-            b.binary(along, kept, amount),
-            b.binary(against, entering, rest),
-        );
     }
-    // In two steps, because a shift by the whole width is undefined.
-    let entering = b.binary(against, b.binary(against, entering, one), rest);
-    b.or(b.binary(along, kept, amount), entering)
-}
 
-fn modulo<'c>(b: &Builder<'_, 'c>, amount: Value<'c>, bits: u32) -> Value<'c> {
-    match bits.is_power_of_two() {
-        true => b.and(amount, amount.ty().constant(bits - 1)),
-        false => b.binary(URem, amount, amount.ty().constant(bits)),
+    /// The bits of the float with the other sign.
+    pub(super) fn negated(&self, b: &Builder<'_, 'c>) -> Value<'c> {
+        b.xor(self.all, sign_bit(b, self.all.ty()))
     }
-}
-
-/// Reverses the order of groups of `unit` bits.
-fn reverse<'c>(b: &Builder<'_, 'c>, x: Value<'c>, unit: u32) -> Value<'c> {
-    let bits = width(x.ty()).next_power_of_two();
-    let ty = b.context().int(bits);
-    let (mut value, mut mask, mut distance) = (b.resize(x, ty), ty.all_ones(), bits / 2);
-    while distance >= unit {
-        let shift = |opcode, value| b.binary(opcode, value, ty.constant(distance));
-        mask = b.binary(Xor, mask, shift(Shl, mask));
-        value = b.or(
-            b.and(shift(LShr, value), mask),
-            shift(Shl, b.and(value, mask)),
-        );
-        distance /= 2;
-    }
-    b.resize(
-        b.binary(LShr, value, ty.constant(bits - width(x.ty()))),
-        x.ty(),
-    )
-}
-
-/// Counts in words of 32 or 64 bits, for which OpenCL has functions.
-fn count<'c>(b: &Builder<'_, 'c>, name: &str, x: Value<'c>) -> Value<'c> {
-    let bits = width(x.ty());
-    let word_bits = if bits <= 32 { 32 } else { 64 };
-    let (word, padded_bits) = (b.context().int(word_bits), bits.next_multiple_of(word_bits));
-    let padded = b.context().int(padded_bits);
-    let mut value = b.resize(x, padded);
-    if name == "cttz" && padded_bits > bits {
-        value = b.or(
-            value,
-            b.binary(Shl, padded.constant(1), padded.constant(bits)),
-        );
-    }
-    let starts = (0..padded_bits).step_by(word_bits as usize);
-    let words = starts.map(|start| b.resize(b.binary(LShr, value, padded.constant(start)), word));
-    let of = |function, part| pure(b, function, word, &[part]);
-    // The count goes on into the next word only if this one is zero.
-    let zeros = |function| {
-        move |beyond, part| {
-            b.add(
-                of(function, part),
-                b.select(b.icmp(Eq, part, word.zero()), beyond, word.zero()),
-            )
-        }
-    };
-    let count = match name {
-        "ctpop" => words.fold(word.zero(), |sum, part| b.add(sum, of("popcount", part))),
-        "cttz" => words.rev().fold(word.zero(), zeros("ctz")),
-        _ => b.sub(
-            words.fold(word.zero(), zeros("clz")),
-            word.constant(padded_bits - bits),
-        ),
-    };
-    b.resize(count, x.ty())
 }

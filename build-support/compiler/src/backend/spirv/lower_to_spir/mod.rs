@@ -1,54 +1,74 @@
-//! Copies a legal kernel into a new module, with address spaces, and with nothing that was not put
-//! there on purpose: no flag, attribute, intrinsic, constant expression or undefined value.
+//! The pass `lower-to-spir`: copies a legal kernel into a new module in SPIR, the dialect of LLVM that `llc` translates.
 //!
-//! So `llc` never meets what it would abort on, and reads the text whichever LLVM wrote it.
+//! SPIR has address spaces, calling conventions of its own, and built-ins for barriers and atomics. Copying, rather than
+//! changing the module in place, means that the result holds nothing that was not put there on purpose. So `llc` never
+//! meets what it would abort on, and reads the text whichever LLVM wrote it.
+//!
+//! It needs a [legal](super::legalise) kernel that has its entry and whose panics are lowered. Anything else in it is an
+//! error for the user. It guarantees:
+//!
+//! - Each pointer has the narrowest address space that holds all its values.
+//! - No intrinsic, constant expression or undefined value is left, and no flag but `arcp` on a division.
+//! - The entry takes only the arguments that it uses, and its first block, the *prologue*, holds every alloca.
+//! - A kernel that only moves `f64` values has none, and so needs no capability for them.
+//!
+//! A `freeze` in the result only keeps the builder from folding a constant, until `remove-freezes`.
+//!
+//! ```text
+//! define void @aptus.kernel(ptr %p, i64 %unused) {    =>    define spir_kernel void @k(ptr addrspace(1) %p) {
+//!   store i32 undef, ptr %p                                   store i32 0, ptr addrspace(1) %p
+//!   call void @aptus.barrier()                                call spir_func void @_Z7barrierj(i32 3)
+//! ```
 
+mod address_spaces;
 mod casts;
+mod constant_data;
 mod constants;
-mod literals;
 mod memory;
 mod relocation;
-mod spaces;
-mod table;
+
+pub(super) use address_spaces::AddressSpace;
+pub(super) use memory::private_array;
 
 use super::builtins::{builtin, by_symbol, is_builtin};
-use super::entry::EntryParams;
-use super::legalise::{all_may_fuse, computes_in_f64, width};
+use super::legalise::{avoid_fp64::computes_in_f64, bits::width, form_fma::all_may_fuse};
 use super::{kernel_function, unsupported};
 use crate::error::Error;
 use crate::ir::PortableKernel;
 use crate::ir::blocks::reverse_postorder;
-use aptus_core::abi::ParamKind;
+use address_spaces::AddressSpaces;
+use aptus_core::abi::ParamKind::{Element, Slice};
 use aptus_core::fitness::Missing;
 use aptus_core::opencl::Argument;
 use aptus_core::symbols::Intrinsic;
 use aptus_llvm::{
-    Attribute, BasicBlock, Builder, FastMath, Function, Module, Opcode, Slot, Terminator, Type,
-    TypeKind, Value,
+    Attribute, BasicBlock, Builder, FastMath, Module, Opcode, Slot, Terminator, Type, TypeKind,
+    Value,
 };
 use casts::resize;
-use relocation::Pool;
-use spaces::{Space, Spaces};
+use relocation::RelocatedPool;
 use std::collections::{HashMap, HashSet};
 
+/// LLVM's number for the calling convention `spir_kernel`.
 const SPIR_KERNEL: u32 = 76;
 
 /// Every driver takes 1 KiB of arguments, and each of ours has eight bytes.
 const MOST_ARGUMENTS: usize = 128;
 
-/// SPIR-V's scope of a sub-group.
+/// SPIR-V's number for the scope of a sub-group.
 const SUB_GROUP: u32 = 3;
 
-/// The new module, in which the entry is `symbol`, and the arguments that it takes.
-pub(super) fn rewrite<'c>(
-    source: &Module<'c>,
-    kernel: &PortableKernel,
-    slots: &EntryParams,
-    symbol: &str,
-) -> Result<(Module<'c>, Vec<Argument>), Error> {
-    let (old, module) = (kernel_function(source), source.context().module(""));
-    let used: Vec<_> = (old.params().into_iter().zip(slots))
-        .filter_map(|(param, slot)| Some((param, slot.filter(|_| param.is_used())?)))
+/// OpenCL's flags for a barrier that orders both local and global memory.
+const LOCAL_AND_GLOBAL_FENCE: u32 = 3;
+
+/// The parameters that the entry uses, each with its argument. `declared` has what every parameter stands for.
+pub(super) fn used_params<'c>(
+    module: &Module<'c>,
+    declared: &[Option<Argument>],
+) -> Result<Vec<(Value<'c>, Argument)>, Error> {
+    let params = kernel_function(module).params().into_iter().zip(declared);
+    let used: Vec<_> = params
+        .filter_map(|(param, argument)| Some((param, argument.filter(|_| param.is_used())?)))
         .collect();
     if used.len() > MOST_ARGUMENTS {
         return Err(Error::Lacks(Missing::ArgumentSize {
@@ -56,92 +76,72 @@ pub(super) fn rewrite<'c>(
             max: 8 * MOST_ARGUMENTS as u64,
         }));
     }
-    let blocks = reverse_postorder(old);
-    let spaces = Spaces::infer(source, &blocks, &used);
-    let type_of = |&(param, _): &(Value<'c>, _)| {
+    Ok(used)
+}
+
+/// The new module, whose entry is named `symbol` and takes `params`.
+pub(super) fn lower_to_spir<'c>(
+    source: &Module<'c>,
+    kernel: &PortableKernel,
+    params: &[(Value<'c>, Argument)],
+    symbol: &str,
+) -> Result<Module<'c>, Error> {
+    let (context, blocks) = (source.context(), reverse_postorder(kernel_function(source)));
+    let module = context.module("");
+    if all_may_fuse(source) {
+        module.add_named_metadata("opencl.enable.FP_CONTRACT", context.metadata_node(&[]));
+    }
+    let spaces = AddressSpaces::infer(source, &blocks, params);
+    let type_of = |it: Value<'c>| {
         spaces
-            .pointer_type(source.context(), param)
-            .unwrap_or(param.ty())
+            .of(it)
+            .map_or(it.ty(), |space| space.pointer(context))
     };
-    let types: Vec<_> = used.iter().map(type_of).collect();
-    let function = module.add_function(symbol, source.context().void().function(&types));
+    let types = Vec::from_iter(params.iter().map(|&(param, _)| type_of(param)));
+    let function = module.add_function(symbol, context.void().function(&types));
     function.set_calling_convention(SPIR_KERNEL);
-    for (index, (_, argument)) in used.iter().enumerate() {
-        let is_apart = match *argument {
-            Argument::Buffer(param) => matches!(
-                kernel.params[param].kind,
-                ParamKind::Slice | ParamKind::Element
-            ),
-            Argument::Value(_) | Argument::PanicSlot => true,
-            _ => false,
+    for (index, &(_, argument)) in params.iter().enumerate() {
+        let is_noalias = match argument {
+            Argument::Buffer(param) => matches!(kernel.params[param].kind, Slice | Element),
+            other => matches!(other, Argument::Value(_) | Argument::PanicSlot),
         };
-        if is_apart {
+        if is_noalias {
             function.add_attribute(Slot::Param(index), Attribute::Flag("noalias"));
         }
     }
 
-    if all_may_fuse(old) {
-        module.add_named_metadata(
-            "opencl.enable.FP_CONTRACT",
-            source.context().metadata_node(&[]),
-        );
-    }
-
     let prologue = function.append_block();
     let b = Builder::at_end(&module, prologue);
-    let mut rewriter = Rewriter {
+    let builder = SpirBuilder {
         source,
-        pool: Pool::define(source, &b, symbol)?,
+        pool: RelocatedPool::define(source, &b, symbol)?,
         b,
         prologue,
-        has_f64: computes_in_f64(old),
+        has_f64: computes_in_f64(source),
         spaces,
-        values: used
-            .iter()
-            .map(|&(param, _)| param)
-            .zip(function.params())
-            .collect(),
-        blocks: blocks
-            .iter()
-            .map(|&block| (block, function.append_block()))
-            .collect(),
+        values: HashMap::from_iter(params.iter().map(|it| it.0).zip(function.params())),
+        blocks: HashMap::from_iter(blocks.iter().map(|&it| (it, function.append_block()))),
     };
-    rewriter.copy_all(&blocks)?;
-    drop(rewriter);
-    literals::spell_floats_as_bits(&module, function);
-    thaw(function);
-    Ok((
-        module,
-        used.into_iter().map(|(_, argument)| argument).collect(),
-    ))
+    builder.copy_blocks(&blocks)?;
+    Ok(module)
 }
 
-/// A `freeze` has kept the builder from folding what is done to a constant pointer into an expression.
-fn thaw(function: Function) {
-    for freeze in function
-        .instructions()
-        .into_iter()
-        .filter(|it| it.is(Opcode::Freeze))
-    {
-        freeze.replace(freeze.operand(0));
-    }
-}
-
-struct Rewriter<'m, 'c> {
+struct SpirBuilder<'m, 'c> {
     source: &'m Module<'c>,
     b: Builder<'m, 'c>,
     /// The first block, which holds private memory and what stands for constants.
     prologue: BasicBlock<'c>,
-    /// If not, each `f64` becomes a `u64`, and the module needs no capability for them.
+    /// Whether the kernel computes in `f64`. If not, each `f64` becomes a `u64`.
     has_f64: bool,
-    spaces: Spaces<'c>,
-    pool: Option<Pool<'c>>,
+    spaces: AddressSpaces<'c>,
+    pool: Option<RelocatedPool<'c>>,
+    /// The copy of each value of `source` that has one so far.
     values: HashMap<Value<'c>, Value<'c>>,
     blocks: HashMap<BasicBlock<'c>, BasicBlock<'c>>,
 }
 
-impl<'c> Rewriter<'_, 'c> {
-    fn copy_all(&mut self, blocks: &[BasicBlock<'c>]) -> Result<(), Error> {
+impl<'c> SpirBuilder<'_, 'c> {
+    fn copy_blocks(mut self, blocks: &[BasicBlock<'c>]) -> Result<(), Error> {
         let mut phis = Vec::new();
         for block in blocks {
             self.b.move_to_end(self.blocks[block]);
@@ -156,16 +156,17 @@ impl<'c> Rewriter<'_, 'c> {
                 Terminator::Return | Terminator::Unreachable => self.b.ret(None),
                 Terminator::Jump(to) => self.b.jump(self.blocks[&to]),
                 Terminator::Branch {
-                    then, otherwise, ..
-                } if then == otherwise => self.b.jump(self.blocks[&then]),
-                Terminator::Branch {
                     condition,
                     then,
                     otherwise,
                 } => {
-                    let condition = self.value(condition)?;
-                    self.b
-                        .branch(condition, self.blocks[&then], self.blocks[&otherwise]);
+                    let [then, otherwise] = [then, otherwise].map(|it| self.blocks[&it]);
+                    if then == otherwise {
+                        self.b.jump(then);
+                    } else {
+                        let condition = self.value(condition)?;
+                        self.b.branch(condition, then, otherwise);
+                    }
                 }
                 Terminator::Switch | Terminator::Other => {
                     return Err(unsupported(block.last_instruction()));
@@ -181,7 +182,7 @@ impl<'c> Rewriter<'_, 'c> {
                 }
             }
         }
-        self.finish_prologue(self.blocks[&blocks[0]]);
+        Builder::at_end(self.b.module(), self.prologue).jump(self.blocks[&blocks[0]]);
         Ok(())
     }
 
@@ -191,7 +192,11 @@ impl<'c> Rewriter<'_, 'c> {
         match value.ty().kind() {
             TypeKind::Float(64) if !self.has_f64 => Ok(context.int(64)),
             TypeKind::Int(1 | 8 | 16 | 32 | 64) | TypeKind::Float(32 | 64) => Ok(value.ty()),
-            _ => (self.spaces.pointer_type(context, value)).ok_or_else(|| unsupported(value)),
+            _ => Ok(self
+                .spaces
+                .of(value)
+                .ok_or_else(|| unsupported(value))?
+                .pointer(context)),
         }
     }
 
@@ -224,33 +229,30 @@ impl<'c> Rewriter<'_, 'c> {
             _ => {}
         }
         let ty = self.type_of(it)?;
-        let copy = match opcode {
+        let operands = match opcode {
             Phi => return Ok(self.b.phi(ty)),
             Freeze => return self.value_as(it.operand(0), ty),
             Gep => return self.address(it, ty),
             Select => {
-                let (then, otherwise) = (
-                    self.value_as(it.operand(1), ty)?,
-                    self.value_as(it.operand(2), ty)?,
-                );
+                let then = self.value_as(it.operand(1), ty)?;
+                let otherwise = self.value_as(it.operand(2), ty)?;
                 let condition = self.value(it.operand(0))?;
                 return Ok(self.b.select(condition, then, otherwise));
             }
-            _ => (it.operands().into_iter())
-                .map(|operand| self.number(operand))
-                .collect::<Result<Vec<_>, _>>()?,
+            _ => self.values_or_addresses(it.operands())?,
         };
         let b = &self.b;
-        let result = match (opcode, &copy[..]) {
+        let result = match (opcode, &operands[..]) {
             (ICmp, &[x, y]) => b.icmp(it.int_predicate(), x, y),
             (FCmp, &[x, y]) => b.fcmp(it.float_predicate(), x, y),
             (FNeg, &[x]) => b.fneg(x),
-            // A driver would take a longer shift for undefined, where a `freeze` has made it some value.
+            // A shift by the width or more is poison, which a `freeze` may have made into some value.
+            // No `freeze` reaches the driver, so the shift has to be defined.
             (Shl | LShr | AShr, &[x, amount]) => {
                 let last = 8 * self.source.size_of(ty) - 1;
                 b.binary(opcode, x, b.and(amount, ty.constant(last)))
             }
-            // Drivers look for sums when they ask whether neighbours have neighbouring addresses.
+            // Drivers see that work-items have consecutive addresses only through an `add`.
             (Or, &[x, y]) if it.is_disjoint_or() && width(ty) >= 32 => b.add(x, y),
             (_, &[x, y]) if opcode.is_binary() => b.binary(opcode, x, y),
             (ZExt | SExt | Trunc, &[x]) => resize(b, x, ty, opcode == SExt),
@@ -265,52 +267,42 @@ impl<'c> Rewriter<'_, 'c> {
         Ok(result)
     }
 
-    /// The copy of `value`, or if that is a pointer, its address among those of all spaces.
-    fn number(&mut self, value: Value<'c>) -> Result<Value<'c>, Error> {
+    /// The copy of `value`, or if that is a pointer, its generic address as an integer.
+    fn value_or_address(&mut self, value: Value<'c>) -> Result<Value<'c>, Error> {
         let (context, ty) = (self.b.context(), self.type_of(value)?);
-        let Some(space) = self.spaces.of(value) else {
-            return self.value_as(value, ty);
-        };
-        let space = if space == Space::Global {
-            space
-        } else {
-            Space::Generic
+        let space = match self.spaces.of(value) {
+            None => return self.value_as(value, ty),
+            Some(AddressSpace::Global) => AddressSpace::Global,
+            Some(_) => AddressSpace::Generic,
         };
         let pointer = self.value_as(value, space.pointer(context))?;
         Ok(self.b.reinterpret(pointer, context.int(64)))
     }
 
+    fn values_or_addresses(&mut self, values: Vec<Value<'c>>) -> Result<Vec<Value<'c>>, Error> {
+        values
+            .into_iter()
+            .map(|it| self.value_or_address(it))
+            .collect()
+    }
+
     fn call(&mut self, call: Value<'c>) -> Result<Value<'c>, Error> {
         let name = call.callee().ok_or_else(|| unsupported(call))?.name();
-        let arguments = call
-            .arguments()
-            .into_iter()
-            .map(|argument| self.number(argument));
-        let arguments = arguments.collect::<Result<Vec<_>, _>>()?;
+        let arguments = self.values_or_addresses(call.arguments())?;
         let (b, word) = (&self.b, self.b.context().int(32));
         let in_sub_group = [&[word.constant(SUB_GROUP)], &arguments[..]].concat();
         Ok(match Intrinsic::from_symbol(&name) {
             Some(Intrinsic::Barrier | Intrinsic::VouchedBarrier) => {
-                const LOCAL_AND_GLOBAL_FENCE: u32 = 3;
-                builtin(
-                    b,
-                    "barrier",
-                    call.ty(),
-                    &[word.constant(LOCAL_AND_GLOBAL_FENCE)],
-                )
+                let flags = word.constant(LOCAL_AND_GLOBAL_FENCE);
+                builtin(b, "barrier", call.ty(), &[flags])
             }
             Some(Intrinsic::Shuffle) => {
                 builtin(b, "__spirv_GroupNonUniformShuffle", word, &in_sub_group)
             }
             Some(Intrinsic::Ballot) => {
-                let votes = builtin(
-                    b,
-                    "__spirv_GroupNonUniformBallot",
-                    word.vector(4),
-                    &in_sub_group,
-                );
-                let [low, high] = [0, 1]
-                    .map(|half| b.resize(b.extract_element(votes, word.constant(half)), call.ty()));
+                let name = "__spirv_GroupNonUniformBallot";
+                let votes = builtin(b, name, word.vector(4), &in_sub_group);
+                let [low, high] = [0, 1].map(|it| b.resize(b.extract_lane(votes, it), call.ty()));
                 b.or(low, b.binary(Opcode::Shl, high, call.ty().constant(32)))
             }
             None if is_builtin(&name) => by_symbol(b, &name, call.ty(), &arguments),

@@ -1,6 +1,6 @@
 //! Lays constants out as bytes, and defines them as arrays of words in global memory.
 
-use super::Space;
+use super::AddressSpace;
 use crate::backend::spirv::unsupported;
 use crate::error::Error;
 use aptus_llvm::{Builder, Global, Linkage, Module, Opcode, TypeKind, Value};
@@ -13,15 +13,15 @@ pub(super) fn holds_addresses(constant: Value) -> bool {
 }
 
 #[derive(Default)]
-pub(super) struct Table<'c> {
-    /// Zeros stand in for each address.
+pub(super) struct ConstantData<'c> {
+    /// The bytes of each address are zero.
     bytes: Vec<u8>,
     align: u32,
     /// The offset of each address in the table, and the constant that it is.
     pub(super) addresses: Vec<(u64, Value<'c>)>,
 }
 
-impl<'c> Table<'c> {
+impl<'c> ConstantData<'c> {
     pub(super) fn of_words(words: &[u64]) -> Self {
         Self {
             bytes: words.iter().flat_map(|word| word.to_le_bytes()).collect(),
@@ -29,7 +29,7 @@ impl<'c> Table<'c> {
         }
     }
 
-    /// Adds a constant of `source`, and returns its offset. The builder only folds constants.
+    /// Adds a constant of `source`, and returns its offset. The builder is only used to fold casts.
     pub(super) fn append(
         &mut self,
         source: &Module<'c>,
@@ -46,7 +46,7 @@ impl<'c> Table<'c> {
         Ok(start)
     }
 
-    /// In bytes, of which there are whole words.
+    /// The length in bytes, which is a multiple of eight.
     pub(super) fn len(&self) -> u64 {
         self.bytes.len() as u64
     }
@@ -73,7 +73,7 @@ impl<'c> Table<'c> {
             words = words.chunks(WORDS_IN_ROW).map(Value::array).collect();
         }
         let content = Value::array(&words);
-        let global = module.add_global("table", content.ty(), Space::Global as u32);
+        let global = module.add_global("table", content.ty(), AddressSpace::Global as u32);
         global.set_initializer(content);
         global.set_linkage(Linkage::Internal);
         global.value().set_alignment(self.align());
@@ -117,14 +117,12 @@ impl<'c> Table<'c> {
                 return Ok(());
             }
         };
-        offsets
-            .into_iter()
-            .zip(0..)
-            .try_for_each(|(offset, index)| {
-                let part = constant
-                    .element(index)
-                    .ok_or_else(|| unsupported(constant))?;
-                self.lay_out(source, b, part, at + offset)
-            })
+        for (offset, index) in offsets.into_iter().zip(0..) {
+            let element = constant
+                .element(index)
+                .ok_or_else(|| unsupported(constant))?;
+            self.lay_out(source, b, element, at + offset)?;
+        }
+        Ok(())
     }
 }

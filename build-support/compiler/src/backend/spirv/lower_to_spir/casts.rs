@@ -1,6 +1,6 @@
 //! Casts between integers. `llc` merges a cast of a cast itself, and can then lose one of the two.
 
-use crate::backend::spirv::legalise::width;
+use crate::backend::spirv::legalise::bits::width;
 use aptus_llvm::Opcode::{AShr, SExt, Shl, Trunc, ZExt};
 use aptus_llvm::{Builder, IntPredicate, Type, Value};
 
@@ -14,20 +14,11 @@ pub(super) fn resize<'c>(
     let (from, to) = (width(value.ty()), width(ty));
     match value.opcode() {
         _ if from == to => value,
-        _ if from == 1 => b.select(
-            value,
-            if signed {
-                ty.all_ones()
-            } else {
-                ty.constant(1)
-            },
-            ty.zero(),
-        ),
-        _ if to == 1 => b.icmp(
-            IntPredicate::Ne,
-            b.and(value, value.ty().constant(1)),
-            value.ty().zero(),
-        ),
+        _ if from == 1 => b.select(value, ty.constant(if signed { -1 } else { 1 }), ty.zero()),
+        _ if to == 1 => {
+            let low_bit = b.and(value, value.ty().constant(1));
+            b.icmp(IntPredicate::Ne, low_bit, value.ty().zero())
+        }
         Some(first @ (Trunc | ZExt | SExt)) => {
             let direct = resize(b, value.operand(0), ty, first == SExt);
             let spare = ty.constant(to.saturating_sub(from));

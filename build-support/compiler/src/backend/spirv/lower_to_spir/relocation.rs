@@ -7,16 +7,17 @@
 //!
 //! The pool starts as zeros, because PoCL would compile any other initialiser to a store for each word.
 
-use super::table::{Table, holds_addresses};
-use super::{SPIR_KERNEL, thaw};
+use super::SPIR_KERNEL;
+use super::constant_data::{ConstantData, holds_addresses};
 use crate::backend::spirv::entry::padding;
 use crate::backend::spirv::unsupported;
 use crate::error::Error;
+use crate::ir::gep::strip_constant_offsets;
 use aptus_core::opencl::relocation_entry;
-use aptus_llvm::{Builder, Global, IntPredicate, Module, Opcode, TypeKind, Value};
+use aptus_llvm::{Builder, Global, IntPredicate, Module, Opcode, Value};
 use std::collections::HashMap;
 
-pub(super) struct Pool<'c> {
+pub(super) struct RelocatedPool<'c> {
     memory: Value<'c>,
     /// The constants start at the first multiple of this. PoCL aligns no writable global beyond 128.
     align: u64,
@@ -24,14 +25,14 @@ pub(super) struct Pool<'c> {
     offsets: HashMap<Value<'c>, u64>,
 }
 
-impl<'c> Pool<'c> {
+impl<'c> RelocatedPool<'c> {
     /// Defines the pool and its entry in the builder's module, if a constant of `source` holds an address.
     pub(super) fn define(
         source: &Module<'c>,
         b: &Builder<'_, 'c>,
         symbol: &str,
     ) -> Result<Option<Self>, Error> {
-        let (mut table, mut offsets) = (Table::default(), HashMap::new());
+        let (mut table, mut offsets) = (ConstantData::default(), HashMap::new());
         for global in source.globals() {
             if global.value().is_used() && global.initializer().is_some_and(holds_addresses) {
                 offsets.insert(global.value(), table.append(source, b, global)?);
@@ -51,7 +52,7 @@ impl<'c> Pool<'c> {
             return Ok(None);
         }
         let (module, align) = (b.module(), u64::from(table.align()));
-        let memory = Table::of_words(&vec![0; ((table.len() + align) / 8 - 1) as usize])
+        let memory = ConstantData::of_words(&vec![0; ((table.len() + align) / 8 - 1) as usize])
             .define_writable(module);
         let pool = Self {
             memory: memory.value(),
@@ -81,24 +82,16 @@ impl<'c> Pool<'c> {
         &self,
         module: &Module<'c>,
         symbol: &str,
-        content: &Table<'c>,
+        content: &ConstantData<'c>,
         relocations: &[[u64; 2]],
     ) {
-        let (context, list) = (
-            module.context(),
-            Table::of_words(relocations.as_flattened()),
-        );
+        let (context, int) = (module.context(), module.context().int(64));
+        let list = ConstantData::of_words(relocations.as_flattened());
         let function = module.add_function(symbol, context.void().function(&[]));
         function.set_calling_convention(SPIR_KERNEL);
-        let (b, int) = (
-            Builder::at_end(module, function.append_block()),
-            context.int(64),
-        );
-        let (pool, words, pairs) = (
-            self.start(&b),
-            b.freeze(content.define(module)),
-            b.freeze(list.define(module)),
-        );
+        let b = Builder::at_end(module, function.append_block());
+        let pool = self.start(&b);
+        let [words, pairs] = [content, &list].map(|data| b.freeze(data.define(module)));
         let read = |table, at| {
             let word = b.load(int, b.advance(table, at));
             word.set_alignment(8);
@@ -115,7 +108,6 @@ impl<'c> Pool<'c> {
             b.store(address, b.advance(pool, place)).set_alignment(1);
         });
         b.ret(None);
-        thaw(function);
     }
 }
 
@@ -129,41 +121,17 @@ fn for_each_offset<'c>(b: &Builder<'_, 'c>, end: u64, step: u64, work: impl FnOn
     let next = b.add(at, int.constant(step));
     at.add_incoming(int.zero(), before);
     at.add_incoming(next, body);
-    b.branch(
-        b.icmp(IntPredicate::Eq, next, int.constant(end)),
-        after,
-        body,
-    );
+    let is_done = b.icmp(IntPredicate::Eq, next, int.constant(end));
+    b.branch(is_done, after, body);
     b.move_to_end(after);
 }
 
 /// The global that a constant address is in, and its offset there.
 fn resolve<'c>(source: &Module<'c>, address: Value<'c>) -> Option<(Global<'c>, u64)> {
-    match address.operation() {
-        None => Some((address.as_global()?, 0)),
-        Some(Opcode::PtrToInt) if address.ty().bits() == Some(64) => {
-            resolve(source, address.operand(0))
-        }
-        Some(Opcode::Gep) => {
-            let (global, mut offset) = resolve(source, address.operand(0))?;
-            let mut ty = address.gep_type().array(0);
-            for index in address.operands().into_iter().skip(1) {
-                let (index, step) = (index.as_i64()? as u64, ty.kind());
-                let bytes;
-                (ty, bytes) = match step {
-                    TypeKind::Array(element, _) => {
-                        (element, index.wrapping_mul(source.size_of(element)))
-                    }
-                    TypeKind::Struct => (
-                        ty.fields()[index as usize],
-                        source.field_offset(ty, index as u32),
-                    ),
-                    _ => return None,
-                };
-                offset = offset.wrapping_add(bytes);
-            }
-            Some((global, offset))
-        }
-        Some(_) => None,
-    }
+    let pointer = match address.operation() {
+        Some(Opcode::PtrToInt) if address.ty().bits() == Some(64) => address.operand(0),
+        _ => address,
+    };
+    let (base, offset) = strip_constant_offsets(source, pointer);
+    Some((base.as_global()?, offset))
 }

@@ -1,8 +1,15 @@
-//! Makes the division and square root of `f32` exact on devices whose drivers cannot.
+//! The pass `correct-division`: makes the division and square root of `f32` exact on devices whose drivers cannot.
 //!
-//! A native binary is for one model, and so has the routines of `aptus-math` or the driver's
-//! instructions. SPIR-V serves every device, and has both behind a switch. The driver folds that
-//! before it optimises, so a device that rounds correctly runs the code that it would without this.
+//! A native binary is for one model, and so has either the routines of `aptus-math` or the driver's instructions.
+//! SPIR-V serves every device, and has both behind a specialisation constant. The driver folds that before it
+//! optimises, so a device that rounds correctly runs the code that it would without this pass.
+//!
+//! It must run once, after the math is linked, because the routines use the inexact instructions for an estimate.
+//! It leaves `f64` alone, which OpenCL always rounds correctly.
+//!
+//! ```text
+//! %q = fdiv float %x, %y    =>    %q = if SoftwareDivision { the routine div.f32, inlined } else { fdiv float %x, %y }
+//! ```
 
 use super::builtins::switch;
 use super::kernel_function;
@@ -12,20 +19,19 @@ use crate::transform::routines::{Routines, inline_routines};
 use crate::transform::split_composites::split_composites;
 use aptus_core::opencl::{Division, Switch};
 use aptus_core::symbols;
-use aptus_llvm::{Builder, Function, Module, Opcode, TypeKind, Value};
+use aptus_llvm::{Builder, Module, Opcode, TypeKind, Value};
 
 /// `division` is `None` if the device is not known yet.
-pub(super) fn correct<'c>(
+pub(super) fn correct_division<'c>(
     module: &mut Module<'c>,
     routines: &dyn Routines,
     division: Option<Division>,
 ) -> Result<(), Error> {
     let function = kernel_function(module);
-    let is_needed = function
-        .instructions()
-        .into_iter()
-        .any(|it| routine_for(it).is_some());
-    if division == Some(Division::ByDriver) || !is_needed {
+    let needs_routine = |it| routine_for(it).is_some();
+    if division == Some(Division::ByDriver)
+        || !function.instructions().into_iter().any(needs_routine)
+    {
         return Ok(());
     }
     split_composites(module, function)?;
@@ -55,7 +61,6 @@ pub(super) fn correct<'c>(
         result.add_incoming(operation, by_driver);
         b.jump(after);
     }
-    // The routines use the instructions too, for an estimate, and those must stay.
     inline_routines(module, routines).map(drop)
 }
 
@@ -67,6 +72,6 @@ fn routine_for(instruction: Value) -> Option<(&'static str, Vec<Value>)> {
     if instruction.is(Opcode::FDiv) {
         return Some(("div.f32", instruction.operands()));
     }
-    let name = instruction.callee().and_then(Function::intrinsic_name)?;
+    let name = instruction.called_intrinsic()?;
     (name == "llvm.sqrt").then(|| ("sqrt.f32", instruction.arguments()))
 }

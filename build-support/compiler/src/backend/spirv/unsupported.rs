@@ -2,9 +2,9 @@
 
 use crate::error::Error;
 use crate::ir::describe;
-use aptus_llvm::{Function, Opcode, TypeKind, Value};
+use aptus_llvm::{Opcode, TypeKind, Value};
 
-/// `value` is an instruction or a constant that no step has a translation for.
+/// `value` is an instruction or a constant that no pass has a translation for.
 pub(super) fn unsupported(value: Value) -> Error {
     use Opcode::*;
     let subject = match value.operation() {
@@ -13,7 +13,7 @@ pub(super) fn unsupported(value: Value) -> Error {
     };
     let of = describe(subject.ty());
     let what = match value.operation() {
-        Some(Call) => match value.callee().and_then(Function::intrinsic_name) {
+        Some(Call) => match value.called_intrinsic() {
             Some(name) => format!("the intrinsic `{}`", name.trim_start_matches("llvm.")),
             None => "a call that could not be inlined".to_owned(),
         },
@@ -23,10 +23,8 @@ pub(super) fn unsupported(value: Value) -> Error {
         Some(ICmp | FCmp) => format!("a comparison of {of}"),
         Some(Alloca) => "a variable whose size is not constant".to_owned(),
         Some(opcode) if opcode.is_cast() => {
-            format!(
-                "a conversion of {} to {of}",
-                describe(value.operand(0).ty())
-            )
+            let from = describe(value.operand(0).ty());
+            format!("a conversion of {from} to {of}")
         }
         _ if subject.ty().kind() == TypeKind::Void => "a jump of an unusual kind".to_owned(),
         _ if value.is_constant() => format!("a constant that is {of}"),

@@ -1,27 +1,40 @@
-//! Writes the atomic updates that not every driver has as loops around a compare-and-swap.
+//! The pass `expand-atomics`: writes the atomic updates that not every driver has as loops around a compare-and-swap.
+//!
+//! Those are the addition of floats, which needs an extension, and `nand`, which SPIR-V lacks.
+//!
+//! It guarantees that every atomic update that is left has an instruction in SPIR-V, and keeps the ordering of each.
+//! It compares bits rather than floats, so the loop ends even if the memory holds a NaN.
+//!
+//! ```text
+//! %old = atomicrmw nand ptr %p, i32 %v    =>    again:
+//!                                                 %old = load atomic i32, ptr %p
+//!                                                 %stored = cmpxchg ptr %p, i32 %old, i32 ~(%old & %v)
+//!                                                 br i1 %stored, label %next, label %again
+//! ```
 
-use crate::backend::spirv::{calls, kernel_function};
+use crate::backend::spirv::calls;
 use crate::ir::blocks::{separate_entry, split_before};
 use aptus_core::symbols::Intrinsic;
 use aptus_llvm::{AtomicOp, Builder, Module, Opcode, Ordering, Value};
 
-pub(super) fn expand(module: &Module) {
+pub(crate) fn expand_atomics(module: &mut Module) {
     separate_entry(module);
     for addition in calls(module, &[Intrinsic::AtomicAddF32, Intrinsic::AtomicAddF64]) {
-        retry(module, addition, Ordering::Relaxed, |builder, old| {
+        expand_to_loop(module, addition, Ordering::Relaxed, |builder, old| {
             builder.binary(Opcode::FAdd, old, addition.operand(1))
         });
     }
-    for update in kernel_function(module).instructions() {
+    for update in module.instructions() {
         if update.is(Opcode::AtomicRmw) && update.atomic_op() == AtomicOp::Nand {
-            retry(module, update, update.ordering(), |builder, old| {
+            expand_to_loop(module, update, update.ordering(), |builder, old| {
                 builder.not(builder.and(old, update.operand(1)))
             });
         }
     }
 }
 
-fn retry<'c>(
+/// Replaces `update` with a loop that tries to store `change(old)` until no other work-item has come between.
+fn expand_to_loop<'c>(
     module: &Module<'c>,
     update: Value<'c>,
     ordering: Ordering,

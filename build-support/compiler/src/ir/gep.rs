@@ -1,0 +1,40 @@
+//! What a `getelementptr` adds to its pointer, in bytes.
+
+use aptus_llvm::{Module, Opcode, TypeKind, Value};
+
+/// A count and a size in bytes for each index, whose products add up to the offset. A field counts single bytes.
+pub(crate) fn gep_steps<'c>(module: &Module<'c>, gep: Value<'c>) -> Vec<(Value<'c>, u64)> {
+    // The first index steps over whole values, as if they were the elements of an array.
+    let mut ty = gep.gep_type().array(0);
+    let step = |index: Value<'c>| match ty.kind() {
+        TypeKind::Array(element, _) | TypeKind::Vector(element, _) => {
+            ty = element;
+            (index, module.size_of(element))
+        }
+        _ => {
+            let field = index.as_u64().expect("a constant picks a field");
+            let offset = module.field_offset(ty, field as u32);
+            ty = ty.fields()[field as usize];
+            (module.context().int(64).constant(offset), 1)
+        }
+    };
+    gep.operands().into_iter().skip(1).map(step).collect()
+}
+
+/// The pointer that `pointer` is a constant number of bytes from, and that number, which wraps as addresses do.
+pub(crate) fn strip_constant_offsets<'c>(
+    module: &Module<'c>,
+    pointer: Value<'c>,
+) -> (Value<'c>, u64) {
+    if pointer.operation() != Some(Opcode::Gep) {
+        return (pointer, 0);
+    }
+    let (base, mut offset) = strip_constant_offsets(module, pointer.operand(0));
+    for (count, size) in gep_steps(module, pointer) {
+        let Some(count) = count.as_i64() else {
+            return (pointer, 0);
+        };
+        offset = offset.wrapping_add(size.wrapping_mul(count as u64));
+    }
+    (base, offset)
+}
