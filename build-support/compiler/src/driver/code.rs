@@ -11,6 +11,7 @@ use aptus_core::record::{KernelRecord, Launch};
 use aptus_core::requirements::{Location, Needed};
 use aptus_llvm::Context;
 use serde::{Deserialize, Serialize};
+use std::collections::HashMap;
 
 pub(super) struct Built {
     /// For each panic site of the code, its number before optimisation.
@@ -52,6 +53,23 @@ fn to_work(cached: Cached, blobs: Vec<Vec<u8>>, at: &Location) -> Work {
             at: at.clone(),
         }]),
     }
+}
+
+/// Deals `jobs` into rounds, so that no two of a round have the same symbol.
+///
+/// Variants that come to the same code share a symbol. It names the files of outside tools and the entry in the
+/// cache, so two threads must not work on it at once. A later round finds the code in the cache.
+pub(super) fn rounds<T>(jobs: Vec<T>, symbol: impl Fn(&T) -> &str) -> Vec<Vec<T>> {
+    let (mut rounds, mut counts) = (Vec::new(), HashMap::new());
+    for job in jobs {
+        let count = counts.entry(symbol(&job).to_owned()).or_insert(0);
+        if *count == rounds.len() {
+            rounds.push(Vec::new());
+        }
+        rounds[*count].push(job);
+        *count += 1;
+    }
+    rounds
 }
 
 pub(super) fn compile(
@@ -98,4 +116,13 @@ pub(super) fn compile(
     let slices: Vec<_> = blobs.iter().map(Vec::as_slice).collect();
     session.cache.put(&plan.symbol, &cached, &slices)?;
     Ok(to_work(cached, blobs, &record.location))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn jobs_with_one_symbol_never_run_side_by_side() {
+        let rounds = super::rounds(vec!["a1", "b1", "a2", "a3", "c1", "b2"], |job| &job[..1]);
+        assert_eq!(rounds, [&["a1", "b1", "c1"][..], &["a2", "b2"], &["a3"]]);
+    }
 }

@@ -242,14 +242,15 @@ impl<'a> Session<'a> {
             }
         }
         let name = |job: &(&KernelRecord, _, _)| format!("kernel `{}`", job.0.path);
-        let built = self
-            .options
-            .workers
-            .map(&jobs, name, |(record, pending, plan)| {
-                code::compile(self, record, pending, plan)
+        for round in code::rounds(jobs, |(.., plan)| &plan.symbol) {
+            let workers = &self.options.workers;
+            let built = workers.map(&round, name, |(record, pending, plan)| {
+                let earlier = code::load(&self.cache, &plan.symbol, &record.location);
+                earlier.map_or_else(|| code::compile(self, record, pending, plan), Ok)
             });
-        for ((_, _, plan), work) in jobs.into_iter().zip(gather(built)?) {
-            plan.work = work;
+            for ((_, _, plan), work) in round.into_iter().zip(gather(built)?) {
+                plan.work = work;
+            }
         }
         // Some limits show only in a back end.
         let report = |kernel: &mut Kernel| {
