@@ -155,10 +155,13 @@ impl Script {
 
 /// The threads that Cargo lets this process use.
 pub(crate) fn workers() -> Workers {
-    let jobs = (from_cargo("NUM_JOBS").ok()).and_then(|jobs| jobs.parse().ok());
     // SAFETY: Cargo keeps open the descriptors that it names, the client makes sure that they are still pipes, and it
     // duplicates them.
     let jobserver = unsafe { jobserver::Client::from_env_ext(true) }.client;
+    let jobs = match jobserver {
+        Ok(_) => std::thread::available_parallelism().ok().map(usize::from),
+        Err(_) => (from_cargo("NUM_JOBS").ok()).and_then(|jobs| jobs.parse().ok()),
+    };
     Workers::new(jobs.unwrap_or(1), jobserver.ok())
 }
 

@@ -112,6 +112,8 @@ pub(crate) struct Stamp {
     /// When the file last changed in any way. Unlike `modified`, no tool can set this back.
     pub(crate) changed: SystemTime,
     pub(crate) size: u64,
+    /// Tells apart two files that were written in one tick of the clock.
+    inode: u64,
 }
 
 impl Stamp {
@@ -120,20 +122,24 @@ impl Stamp {
         let metadata = path.metadata().ok().filter(|metadata| metadata.is_file())?;
         let modified = metadata.modified().ok()?.max(SystemTime::UNIX_EPOCH);
         #[cfg(unix)]
-        let changed = {
+        let (changed, inode) = {
             use std::os::unix::fs::MetadataExt;
             let (seconds, nanoseconds) = (
                 metadata.ctime().try_into().ok()?,
                 metadata.ctime_nsec().try_into().ok()?,
             );
-            SystemTime::UNIX_EPOCH + std::time::Duration::new(seconds, nanoseconds)
+            (
+                SystemTime::UNIX_EPOCH + std::time::Duration::new(seconds, nanoseconds),
+                metadata.ino(),
+            )
         };
         #[cfg(not(unix))]
-        let changed = modified;
+        let (changed, inode) = (modified, 0);
         Some(Self {
             modified,
             changed,
             size: metadata.len(),
+            inode,
         })
     }
 }

@@ -10,7 +10,7 @@ use crate::toolchain::Toolchain;
 use crate::{Build, inputs, messages};
 use aptus_compiler::{CompileError, Input, Message, Options};
 use aptus_core::replay::{DeviceCode, Reply};
-use aptus_system::{ErrorKind, Result, Workers, files};
+use aptus_system::{ErrorKind, Lock, Result, Workers, files};
 use std::path::{Path, PathBuf};
 
 /// Where device code comes from.
@@ -134,7 +134,11 @@ impl Pipeline {
     }
 
     fn link(&self, bitcode: &Bitcode, source: &Source) -> Result<Outcome<DeviceCode>> {
-        let _lock = self.workers.lock(&self.folder().join("lock"))?;
+        // A library and its unit tests are compiled side by side. The second to come here finds its code in the cache.
+        let lock = Lock::open(&self.folder().join("lock"))?;
+        if !lock.try_take() {
+            self.workers.while_idle(|| lock.take())?;
+        }
         let library = Library::new(&self.script.link_folder(), bitcode.key());
         let link = |bundle: Bundle| linking::link_bundle(&bundle, &library);
         match source {

@@ -2,7 +2,8 @@
 //!
 //! They are read directly because `cargo metadata` refuses a package that is vendored inside another workspace.
 
-use aptus_system::{ErrorKind, Result, files};
+use crate::environment;
+use aptus_system::{ErrorKind, Result, Tool, files};
 use cargo_platform::{Cfg, Platform};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -163,7 +164,29 @@ impl Manifest {
         Ok(root.unwrap_or(self))
     }
 
-    /// The crate names of the dependencies that are declared only for platforms other than this one.
+    /// The folders of the members, given the root of a workspace. Its lists, and their path dependencies, decide.
+    pub(super) fn members(&self) -> Result<Vec<PathBuf>> {
+        if !self.table.contains_key("workspace") {
+            return Ok(vec![self.folder.clone()]);
+        }
+        let printed = Tool::new(environment::from_cargo("CARGO")?)
+            .args(["metadata", "--no-deps", "--offline", "--format-version=1"])
+            .current_dir(&self.folder)
+            .output()?;
+        let metadata: serde_json::Value =
+            serde_json::from_slice(&printed).map_err(|error| ErrorKind::Tool.with(error))?;
+        let packages = metadata["packages"].as_array().into_iter().flatten();
+        let folder = |package: &serde_json::Value| {
+            Some(
+                Path::new(package["manifest_path"].as_str()?)
+                    .parent()?
+                    .to_owned(),
+            )
+        };
+        Ok(packages.filter_map(folder).collect())
+    }
+
+    /// The keys of the dependencies that are declared only for platforms other than this one.
     pub(crate) fn dependencies_not_for(&self, triple: &str, cfgs: &[Cfg]) -> Vec<String> {
         let platforms = entries(self.get(&["target"])).filter_map(|(platform, table)| {
             let applies = (platform.parse::<Platform>().ok())
@@ -174,7 +197,7 @@ impl Manifest {
         for (table, applies) in platforms.chain([(&self.table, true)]) {
             for kind in ["dependencies", "dev-dependencies", "dev_dependencies"] {
                 for (name, _) in entries(table.get(kind)) {
-                    *is_wanted.entry(name.replace('-', "_")).or_default() |= applies;
+                    *is_wanted.entry(name.clone()).or_default() |= applies;
                 }
             }
         }
@@ -188,10 +211,12 @@ impl Manifest {
 
 /// Whether the package in a folder comes from a registry, from git or from `cargo vendor`, and so is not the user's to edit.
 pub(crate) fn is_downloaded(folder: &Path) -> bool {
-    is_vendored(folder)
-        || folder
-            .ancestors()
-            .any(|folder| folder.join(".cargo-ok").exists())
+    let is_unpacked = |folder: &Path| {
+        let store = folder.ancestors().nth(2).unwrap_or(folder);
+        (store.ends_with("registry/src") || store.ends_with("git/checkouts"))
+            && folder.join(".cargo-ok").exists()
+    };
+    is_vendored(folder) || folder.ancestors().any(is_unpacked)
 }
 
 fn is_vendored(folder: &Path) -> bool {

@@ -17,4 +17,4 @@ pub(crate) use dep_info::DepInfo;
 pub(crate) use invocation::{Invocation, working_folder};
 pub(crate) use manifest::{Manifest, is_downloaded};
 pub(crate) use profile::Profile;
-pub(crate) use records::{Compilation, Record, Records, ScriptRun, shared_folder};
+pub(crate) use records::{Compilation, Record, Records, ScriptRun, is_generated, shared_folder};

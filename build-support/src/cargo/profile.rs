@@ -7,23 +7,24 @@ use super::Invocation;
 use super::manifest::{self, Manifest};
 use crate::rustc_options::{self, Checks};
 use aptus_system::{ErrorKind, Result};
+use std::cell::OnceCell;
+use std::path::PathBuf;
 use toml::Value;
 
 /// Cargo refuses a cycle of profiles, so this only bounds a misreading.
 const LONGEST_INHERITANCE: usize = 16;
 
-pub(crate) struct Profile<'a> {
+pub(crate) struct Profile<'a>(Vec<Definition<'a>>);
+
+/// The profile as one of the [`Invocation::workspaces`] defines it.
+struct Definition<'a> {
     invocation: &'a Invocation,
     /// The package that is being compiled, and the options that the profile has given it.
     known: (&'a Manifest, &'a [String]),
-}
-
-/// The profile as one workspace defines it.
-struct Definition<'a> {
-    profile: &'a Profile<'a>,
     workspace: &'a Manifest,
     /// Its name, and then those that it inherits from.
     names: Vec<String>,
+    members: OnceCell<Result<Vec<PathBuf>>>,
 }
 
 impl<'a> Profile<'a> {
@@ -32,18 +33,18 @@ impl<'a> Profile<'a> {
         package: &'a Manifest,
         options: &'a [String],
     ) -> Self {
-        let known = (package, options);
-        Self { invocation, known }
+        let define = |workspace| Definition::new(invocation, (package, options), workspace);
+        Self(invocation.workspaces.iter().map(define).collect())
     }
 
     /// The checks of a package that is compiled with these `rustflags`.
     pub(crate) fn checks(&self, package: &Manifest, rustflags: &[String]) -> Result<Checks> {
         let mut found = Vec::new();
-        for workspace in &self.invocation.workspaces {
-            let options = Definition::new(self, workspace).options(package)?;
+        for definition in &self.0 {
+            let options = definition.options(package)?;
             found.push((
                 Checks::of(&[&options, rustflags].concat()),
-                workspace.folder.display(),
+                definition.workspace.folder.display(),
             ));
         }
         match found.iter().find(|other| other.0 != found[0].0) {
@@ -60,25 +61,31 @@ impl<'a> Profile<'a> {
 }
 
 impl<'a> Definition<'a> {
-    fn new(profile: &'a Profile<'a>, workspace: &'a Manifest) -> Self {
+    fn new(
+        invocation: &'a Invocation,
+        known: (&'a Manifest, &'a [String]),
+        workspace: &'a Manifest,
+    ) -> Self {
         let mut definition = Self {
-            profile,
+            invocation,
+            known,
             workspace,
             names: Vec::new(),
+            members: OnceCell::new(),
         };
         let parent = |name: &String| match name.as_str() {
             "test" => Some("dev".to_owned()),
             "bench" => Some("release".to_owned()),
             _ => definition.own_setting(name, &["inherits"]),
         };
-        let names = std::iter::successors(Some(profile.invocation.profile.clone()), parent);
+        let names = std::iter::successors(Some(invocation.profile.clone()), parent);
         definition.names = names.take(LONGEST_INHERITANCE).collect();
         definition
     }
 
     /// Like Cargo, this leaves out what the level implies, which matters if rustflags change the level.
     fn options(&self, package: &Manifest) -> Result<Vec<String>> {
-        let known = self.profile.known.1;
+        let known = self.known.1;
         let (level, checks) = (
             rustc_options::last(known, "-Copt-level="),
             Checks::of(known),
@@ -108,7 +115,7 @@ impl<'a> Definition<'a> {
         if let Some(value) = self.package_setting(package, key)? {
             return Ok(value);
         }
-        if self.package_setting(self.profile.known.0, key)?.is_none() {
+        if self.package_setting(self.known.0, key)?.is_none() {
             return Ok(known.to_owned());
         }
         let setting = |keys: &[&str]| {
@@ -131,15 +138,22 @@ impl<'a> Definition<'a> {
     /// What the profile `name` itself says. The configuration beats the manifest.
     fn own_setting(&self, name: &str, keys: &[&str]) -> Option<String> {
         let keys = [&["profile", name], keys].concat();
-        let configured = self.profile.invocation.configuration.get(&keys);
+        let configured = self.invocation.configuration.get(&keys);
         configured.as_ref().or(self.workspace.get(&keys)).map(text)
+    }
+
+    fn is_member(&self, package: &Manifest) -> Result<bool> {
+        let members = self.members.get_or_init(|| self.workspace.members());
+        Ok(members
+            .as_ref()
+            .map_err(Clone::clone)?
+            .contains(&package.folder))
     }
 
     fn package_setting(&self, package: &Manifest, key: &str) -> Result<Option<String>> {
         let mut settings = Vec::new();
         for name in &self.names {
             for table in self
-                .profile
                 .invocation
                 .configuration
                 .tables()
@@ -156,7 +170,7 @@ impl<'a> Definition<'a> {
         settings.sort_by_key(|(spec, _)| *spec == "*");
         for (spec, value) in settings {
             let applies = match spec.as_str() {
-                "*" => package.clone().workspace()?.folder != self.workspace.folder,
+                "*" => !self.is_member(package)?,
                 _ => names_package(spec, package.name(), &package.version()?),
             };
             if applies {

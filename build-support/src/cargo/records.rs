@@ -67,6 +67,8 @@ pub(crate) struct Compilation<'a> {
     pub(crate) dep_info: PathBuf,
     /// What it made, if it is of a procedural macro.
     pub(crate) shared_library: PathBuf,
+    /// The file with its metadata, if it is of a library.
+    pub(crate) metadata: PathBuf,
     pub(crate) started: SystemTime,
 }
 
@@ -125,15 +127,14 @@ impl<'a> Records<'a> {
         })
     }
 
-    /// The libraries that a library depends on, by the names that it has for them, if it `wants` them.
+    /// The libraries that a library depends on, by the names that it has for them.
     pub(crate) fn dependencies<'r>(
         &'r self,
         record: &'r Record,
-        wants: impl Fn(&str) -> bool,
     ) -> Result<Vec<(&'r str, &'r Record)>> {
         let mut libraries = Vec::new();
         for (name, digest) in record.dependencies()? {
-            if !wants(name) || !self.runs(record, &digest)?.is_empty() {
+            if !self.runs(record, &digest)?.is_empty() {
                 continue;
             }
             // Most libraries are named after their package, and that spares reading the other records.
@@ -161,6 +162,12 @@ impl<'a> Records<'a> {
             runs.retain(is_earlier);
         }
         runs.into_iter().map(Record::script_run).collect()
+    }
+
+    /// The run of a build script that has this `OUT_DIR`.
+    pub(crate) fn script_run_with(&self, out_dir: &Path) -> Result<ScriptRun> {
+        let record = self.all.iter().find(|record| record.run[0] == out_dir);
+        record.ok_or_else(|| missing("build.rs"))?.script_run()
     }
 
     fn runs(&self, library: &Record, digest: &str) -> Result<Vec<&Record>> {
@@ -217,7 +224,10 @@ impl Record {
         let read = || {
             let (unit, dep_info) = (finished?, self.dep_info(finished?)?);
             let stem = dep_info.file_stem()?.to_str()?;
+            let [rmeta, rlib] =
+                ["rmeta", "rlib"].map(|kind| self.outputs.join(format!("lib{stem}.{kind}")));
             Some(Compilation {
+                metadata: if rmeta.exists() { rmeta } else { rlib },
                 crate_name: unit.unit.strip_prefix(LIBRARY)?,
                 features: serde_json::from_str(&unit.details.features).ok()?,
                 rustflags: &unit.details.rustflags,
@@ -332,19 +342,25 @@ enum Layout {
 
 /// The folder of the profile, such as `target/debug`, given an `OUT_DIR` or a folder that rustc has written to.
 fn profile_folder(outputs: &Path) -> Option<(&Path, Layout)> {
-    let places = [
-        (0, "deps", Layout::Shared),
-        (2, "build", Layout::Shared),
-        (3, "build", Layout::PerUnit),
-    ];
-    places.into_iter().rev().find_map(|(height, name, layout)| {
-        let folder = outputs
+    let build_at = |height| {
+        outputs
             .ancestors()
             .nth(height)
-            .filter(|folder| folder.ends_with(name))?;
-        let is_unit = layout == Layout::Shared || outputs.with_file_name("fingerprint").is_dir();
-        Some((folder.parent()?, layout)).filter(|_| is_unit)
-    })
+            .filter(|folder| folder.ends_with("build"))
+    };
+    let (folder, layout) = match name_of(outputs) {
+        "deps" => (outputs, Layout::Shared),
+        "out" if outputs.with_file_name("fingerprint").is_dir() => (build_at(3)?, Layout::PerUnit),
+        "out" => (build_at(2)?, Layout::Shared),
+        _ => return None,
+    };
+    Some((folder.parent()?, layout))
+}
+
+/// Whether a file is in the `OUT_DIR` of any package.
+pub(crate) fn is_generated(file: &Path) -> bool {
+    file.ancestors()
+        .any(|folder| folder.ends_with("out") && profile_folder(folder).is_some())
 }
 
 fn records_in((profile, layout): (&Path, Layout)) -> Vec<Record> {

@@ -12,7 +12,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
 /// What Cargo gives some runs of rustc and not others, and a dependency must therefore not inherit.
-const NOT_INHERITED: &[&str] = &["CARGO_BIN_NAME", "CARGO_TARGET_TMPDIR", "OUT_DIR"];
+const NOT_INHERITED: [&str; 2] = ["CARGO_BIN_NAME", "CARGO_TARGET_TMPDIR"];
 
 /// The units, each after all of a lower level, and the crate's own [`Externs`].
 pub(super) fn read(pass: &DevicePass) -> Result<(Vec<Unit>, Externs)> {
@@ -26,16 +26,17 @@ pub(super) fn read(pass: &DevicePass) -> Result<(Vec<Unit>, Externs)> {
         profile: Profile::new(&invocation, &manifest, &profile_options),
         invocation: &invocation,
         cfgs: device_cfgs(),
+        not_inherited: NOT_INHERITED.map(str::to_owned).into(),
         places: HashMap::new(),
         units: Vec::new(),
     };
-    let unwanted = reader.host_only_dependencies(&manifest);
-    let mut externs = Externs::new();
-    for (name, file) in pass.host.externs() {
-        if !unwanted.iter().any(|unwanted| unwanted == name) {
-            externs.insert(name.to_owned(), reader.add(records.of_file(file)?)?);
-        }
-    }
+    // The variables that the package's own build script sets are for its own crates alone.
+    let own_script = reader.parse(records.script_run_with(&pass.script.out_dir)?, &manifest)?;
+    reader
+        .not_inherited
+        .extend(own_script.variables.into_keys());
+    let direct = (pass.host.externs()).map(|(name, file)| Ok((name, records.of_file(file)?)));
+    let externs = reader.add_all(direct.collect::<Result<_>>()?, &manifest)?;
     Ok(by_level(reader.units, externs))
 }
 
@@ -87,6 +88,7 @@ struct Reader<'a> {
     invocation: &'a Invocation,
     profile: Profile<'a>,
     cfgs: Vec<Cfg>,
+    not_inherited: Vec<String>,
     /// The place in `units` of each record that has been read.
     places: HashMap<&'a Path, usize>,
     units: Vec<Unit>,
@@ -101,12 +103,29 @@ struct ScriptOutput {
 }
 
 impl<'a> Reader<'a> {
-    fn host_only_dependencies(&self, manifest: &Manifest) -> Vec<String> {
+    /// Adds the dependencies of the package with this `manifest`, but for those that it declares for the host alone.
+    fn add_all(
+        &mut self,
+        dependencies: Vec<(&str, &'a Record)>,
+        manifest: &Manifest,
+    ) -> Result<Externs> {
         let triple = &self.pass.script.triple;
         let not_for_host = manifest.dependencies_not_for(triple, &self.cfgs[1..]);
-        let mut not_for_device = manifest.dependencies_not_for(triple, &self.cfgs);
-        not_for_device.retain(|name| !not_for_host.contains(name));
-        not_for_device
+        let mut host_only = manifest.dependencies_not_for(triple, &self.cfgs);
+        host_only.retain(|key| !not_for_host.contains(key));
+        let mut externs = Externs::new();
+        for (name, record) in dependencies {
+            // A key is the name that the crate uses, or else that of a package whose library has another.
+            let is_key = |key: &String| {
+                key.replace('-', "_") == name
+                    || *key == record.package
+                        && record.compilation().is_ok_and(|it| it.crate_name == name)
+            };
+            if !host_only.iter().any(is_key) {
+                externs.insert(name.to_owned(), self.add(record)?);
+            }
+        }
+        Ok(externs)
     }
 
     /// Adds the unit of a record after those of its dependencies, and returns its place.
@@ -116,11 +135,7 @@ impl<'a> Reader<'a> {
         }
         let (mut unit, manifest) = self.unit(record)?;
         if !unit.is_macro() {
-            let unwanted = self.host_only_dependencies(&manifest);
-            let wants = |name: &str| !unwanted.iter().any(|unwanted| unwanted == name);
-            for (name, dependency) in self.records.dependencies(record, wants)? {
-                unit.externs.insert(name.to_owned(), self.add(dependency)?);
-            }
+            unit.externs = self.add_all(self.records.dependencies(record)?, &manifest)?;
         }
         self.places.insert(record.id(), self.units.len());
         self.units.push(unit);
@@ -164,11 +179,11 @@ impl<'a> Reader<'a> {
             crate_name: compilation.crate_name.replace('-', "_"),
             edition: manifest.edition()?,
             meaning: self.meaning(&compilation, &manifest, &script)?,
-            variables: variables(&compilation, &manifest, script, &read)?,
+            variables: variables(&self.not_inherited, &compilation, &manifest, script, &read)?,
             externs: Externs::new(),
             host: HostRun {
                 started: compilation.started,
-                files: Some(read.within(&folder).files),
+                made: Some((read.within(&folder).files, compilation.metadata.clone())),
             },
             package,
             root,
@@ -264,13 +279,13 @@ impl<'a> Reader<'a> {
 
 /// The variables that the host's rustc has `read`, and all that Cargo sets, which a procedural macro can read unseen.
 fn variables(
+    not_inherited: &[String],
     compilation: &Compilation,
     manifest: &Manifest,
     script: ScriptOutput,
     read: &DepInfo,
 ) -> Result<BTreeMap<String, Option<String>>> {
-    let mut variables =
-        BTreeMap::from_iter(NOT_INHERITED.iter().map(|&name| (name.to_owned(), None)));
+    let mut variables = BTreeMap::from_iter(not_inherited.iter().map(|name| (name.clone(), None)));
     let present = [
         ("CARGO_CRATE_NAME", compilation.crate_name.replace('-', "_")),
         ("CARGO_MANIFEST_DIR", manifest.folder.display().to_string()),

@@ -112,7 +112,7 @@ impl DevicePass<'_> {
             externs,
             host: HostRun {
                 started: records.start_of(&package.name, last("-Cextra-filename="))?,
-                files: None,
+                made: None,
             },
             package,
         })

@@ -139,7 +139,7 @@ impl Bitcode {
     pub(crate) fn unwatched(&self) -> (BTreeSet<&Path>, BTreeSet<&String>) {
         let (mut files, mut variables) = (BTreeSet::new(), BTreeSet::new());
         for Library { unit, read, .. } in self.libraries() {
-            let hosts = BTreeSet::from_iter(unit.host.files.iter().flatten());
+            let hosts = BTreeSet::from_iter(unit.host.files());
             let own = read.files.iter().filter(|file| !hosts.contains(file));
             files.extend(own.filter(|file| file.is_file()).map(|file| file.as_path()));
             variables.extend(unit.inherited_variables(read));

@@ -16,9 +16,10 @@ pub(super) fn takes_portable_path(unit: &Unit, borrows_question: bool) -> Result
     if unit.package.is_part_of_aptus() {
         return Ok(true);
     }
-    let Some(sources) = sources(unit) else {
+    let sources = sources(unit);
+    if sources.is_empty() {
         return Ok(false);
-    };
+    }
     let asks = borrows_question || any_source(sources, |text| text.contains(QUESTION))?;
     // Paths may round differently, whoever wrote them. The user's own `cfg`s need not be paths to one result at all.
     let chooses = |text: &str| match unit.package.is_downloaded {
@@ -40,12 +41,15 @@ pub(super) fn lends_question(unit: &Unit) -> Result<bool> {
         (text.split("#[macro_export").skip(1))
             .any(|rest| rest.split("\n}").next().is_some_and(asks))
     };
-    any_source(sources(unit).unwrap_or_default(), exports)
+    any_source(sources(unit), exports)
 }
 
 /// Those of a dependency that the host's features could matter to.
-fn sources(unit: &Unit) -> Option<&[PathBuf]> {
-    (unit.host.files.as_deref()).filter(|_| !unit.meaning.processor.is_empty() && !unit.is_macro())
+fn sources(unit: &Unit) -> &[PathBuf] {
+    match unit.meaning.processor.is_empty() || unit.is_macro() {
+        true => &[],
+        false => unit.host.files(),
+    }
 }
 
 pub(super) fn any_source(sources: &[PathBuf], has: impl Fn(&str) -> bool) -> Result<bool> {

@@ -4,6 +4,7 @@
 //! has had its content since before that rustc started.
 
 use super::unit::Unit;
+use crate::cargo;
 use crate::inputs::Stamp;
 use aptus_system::{Digest, files};
 use serde::{Deserialize, Serialize};
@@ -21,30 +22,37 @@ struct Source {
     /// There is none for a missing file.
     content: Option<Digest>,
     since: SystemTime,
+    /// When it was last seen to have this content.
+    seen: SystemTime,
 }
 
 impl Sources {
     /// Looks at the `files` of `unit` as they are now.
     pub(super) fn update(&mut self, unit: &Unit, files: &[PathBuf]) {
+        let seen = SystemTime::now();
         let look = |file: &PathBuf| {
             let (known, stamp) = (self.0.get(file), Stamp::of(file));
             if let Some(known) = known.filter(|known| known.stamp == stamp) {
-                return known.clone();
+                return Source { seen, ..*known };
             }
             let content = files::read(file).ok().map(|bytes| Digest::of_bytes(&bytes));
+            // The second stamp also covers a change while the file was being read.
+            let changed = Stamp::of(file).map_or(SystemTime::UNIX_EPOCH, |stamp| stamp.changed);
             let since = match known {
                 Some(known) if known.content == content => known.since,
+                // Procedural macros write such files while rustc runs.
+                _ if cargo::is_generated(file) => SystemTime::UNIX_EPOCH,
+                // A renamed folder or a new link can bring in a file that has not changed for long.
+                Some(known) => changed.max(known.seen),
                 // Cargo takes a download never to change, and unpacks it anew without compiling it again.
                 None if unit.package.is_downloaded => SystemTime::UNIX_EPOCH,
-                // Procedural macros write there while rustc runs.
-                _ if unit.package.has_generated(file) => SystemTime::UNIX_EPOCH,
-                // The second stamp also covers a change while the file was being read.
-                _ => Stamp::of(file).map_or(SystemTime::UNIX_EPOCH, |stamp| stamp.changed),
+                None => changed,
             };
             Source {
                 stamp,
                 content,
                 since,
+                seen,
             }
         };
         self.0 = files

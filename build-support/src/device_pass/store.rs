@@ -14,7 +14,7 @@ use crate::cargo::{self, DepInfo};
 use crate::inputs::Stamp;
 use crate::{environment, rustc_options};
 use aptus_core::replay;
-use aptus_system::{Digest, ErrorKind, Result, Tool, files};
+use aptus_system::{Digest, ErrorKind, Lock, Result, Tool, files};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::hash::{Hash, Hasher};
@@ -129,7 +129,8 @@ impl<'a> Store<'a> {
             return Ok(library);
         }
         let state_file = DepInfo::beside(&library.file).with_extension("state");
-        let _lock = self.pass.workers.lock(&state_file.with_extension("lock"))?;
+        let lock = Lock::open(&state_file.with_extension("lock"))?;
+        lock.take()?;
         let mut state: State = files::load(&state_file).unwrap_or_default();
         state.sources.update(&library.unit, &state.read.files);
         let is_current = state.compiled.is_some_and(|(started, digest)| {
@@ -175,7 +176,7 @@ impl<'a> Store<'a> {
             Kind::Macro(file) => {
                 foreign_macros
                     .extend((!unit.package.is_neutral()).then(|| unit.package.name.clone()));
-                read.files.extend(unit.host.files.iter().flatten().cloned());
+                read.files.extend(unit.host.files().iter().cloned());
                 file.clone()
             }
         };
@@ -331,22 +332,23 @@ impl<'a> Store<'a> {
 }
 
 fn check_agreement(unit: &Unit, sources: &Sources) -> Result<()> {
-    let is_hosts = |file: &&Path| {
-        (unit.host.files.as_ref()).is_none_or(|files| files.iter().any(|other| other == file))
-    };
-    let Some(file) = sources.changed_since(unit.host.started).find(is_hosts) else {
+    let Some(file) = sources
+        .changed_since(unit.host.started)
+        .find(|file| unit.host.may_have_read_other(file))
+    else {
         return Ok(());
     };
-    let (file, package) = (file.display(), &unit.package.name);
-    let problem = format!(
-        "`{file}` has changed since the host's rustc started on `{}`",
+    let mend = match unit.host.made {
+        None => "build again".to_owned(),
+        Some(_) => format!(
+            "run `cargo clean -p {}` if building again does not help",
+            unit.package.name
+        ),
+    };
+    // Only a build that generates code fails. An editor that checks a crate while its user types need not hear of this.
+    Err(ErrorKind::Kernel.with(format_args!(
+        "`{}` has changed since the host's rustc started on `{}`; {mend}",
+        file.display(),
         unit.crate_name
-    );
-    Err(match unit.host.files {
-        // An editor that checks a crate while its user types has no need to hear of this.
-        None => ErrorKind::Kernel.with(format_args!("{problem}; build again")),
-        Some(_) => ErrorKind::Configuration.with(format_args!(
-            "{problem}\nhelp: build again; if the file has kept an old time, run `cargo clean -p {package}` first"
-        )),
-    })
+    )))
 }

@@ -2,6 +2,7 @@
 
 use crate::cargo::DepInfo;
 use crate::rustc_options::{self, Checks};
+use aptus_system::files;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -67,8 +68,30 @@ pub(super) struct Meaning {
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct HostRun {
     pub(super) started: SystemTime,
-    /// The files that it read, unless it is still running.
-    pub(super) files: Option<Vec<PathBuf>>,
+    /// The files that it read and the one with the metadata that it wrote, unless it is still running.
+    pub(super) made: Option<(Vec<PathBuf>, PathBuf)>,
+}
+
+impl HostRun {
+    /// Those that it is known to have read.
+    pub(super) fn files(&self) -> &[PathBuf] {
+        self.made.as_ref().map_or(&[], |(files, _)| files)
+    }
+
+    /// Whether it may have read a file that has been touched since it started, and with other content.
+    ///
+    /// rustc's metadata has the MD5 digest of most source files. If the present one is there, the file was only copied,
+    /// or had its permissions changed.
+    pub(super) fn may_have_read_other(&self, file: &Path) -> bool {
+        let Some((files, metadata)) = &self.made else {
+            return true;
+        };
+        let is_in_metadata = || {
+            let digest = md5::compute(files::read(file).ok()?);
+            memchr::memmem::find(&files::read(metadata).ok()?, &*digest)
+        };
+        files.iter().any(|read| read == file) && is_in_metadata().is_none()
+    }
 }
 
 impl Meaning {

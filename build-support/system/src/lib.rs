@@ -5,10 +5,12 @@
 mod digest;
 mod error;
 pub mod files;
+mod lock;
 mod process;
 mod workers;
 
 pub use digest::Digest;
 pub use error::{Error, ErrorKind, Result};
+pub use lock::Lock;
 pub use process::Tool;
 pub use workers::Workers;

@@ -1,9 +1,5 @@
 //! Runs independent jobs on the threads that a jobserver grants.
 
-use crate::error::Result;
-use crate::files;
-use std::fs::File;
-use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread::{self, Scope};
@@ -24,33 +20,16 @@ impl Workers {
         Self { jobs, jobserver }
     }
 
-    /// Lends this thread's place to another job of the build while `wait` runs.
+    /// Lends this process's place to another job of the build while `wait` runs.
+    ///
+    /// Only a process's sole thread may call it. A worker could wait for its place for ever, while the threads that are
+    /// waiting for that worker hold all the others.
     pub fn while_idle<T>(&self, wait: impl FnOnce() -> T) -> T {
         let lender = (self.jobserver.as_ref()).filter(|jobserver| jobserver.release_raw().is_ok());
         let result = wait();
         // A failure only leaves the build with one job too many.
         let _ = lender.map(jobserver::Client::acquire_raw);
         result
-    }
-
-    /// Waits for other processes that hold the lock at `path`. This one holds it as long as the file is open.
-    pub fn lock(&self, path: &Path) -> Result<File> {
-        path.parent().map(files::create_folder).transpose()?;
-        let file = File::create(path).map_err(files::failed("create", path))?;
-        #[cfg(unix)]
-        {
-            // SAFETY: the descriptor is open.
-            let flock =
-                |flags| match unsafe { libc::flock(std::os::fd::AsRawFd::as_raw_fd(&file), flags) }
-                {
-                    0 => Ok(()),
-                    _ => Err(std::io::Error::last_os_error()),
-                };
-            (flock(libc::LOCK_EX | libc::LOCK_NB)
-                .or_else(|_| self.while_idle(|| flock(libc::LOCK_EX))))
-            .map_err(files::failed("lock", path))?;
-        }
-        Ok(file)
     }
 
     /// The result of `work` for each item, in order. If LLVM gives up, its message has the item's `name`.

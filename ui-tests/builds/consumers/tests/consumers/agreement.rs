@@ -115,12 +115,63 @@ fn a_source_that_comes_back_with_an_older_time() {
     project.cargo("clean -p restored-lib").succeeds();
     project.cargo("run").prints("30");
 
-    // A new time of change alone is no difference.
-    restore("{ 3 }", "{ 3 }");
+    // A file that has not changed for long can take the place of another.
+    project.write("restored-lib/other/lib.rs", "pub fn value() -> u32 { 4 }");
     project
+        .run("touch", "-t 200001010000 restored-lib/other/lib.rs")
+        .succeeds();
+    project.cargo("clean -p restored-lib").succeeds();
+    project.cargo("run").prints("30");
+    for (from, to) in [("src", "old"), ("other", "src")] {
+        project
+            .run("mv", &format!("restored-lib/{from} restored-lib/{to}"))
+            .succeeds();
+    }
+    (project
         .main("", "restored_lib::value()")
         .cargo("run")
-        .prints("3");
+        .fails())
+    .says("has changed since");
+}
+
+#[test]
+fn a_source_that_is_only_touched_or_is_mended_by_cargo_fix_is_no_difference() {
+    let project = Project::new("touched", "touched-lib.path = 'touched-lib'");
+    project
+        .library(
+            "touched-lib",
+            "",
+            "pub fn value() -> u32 { let mut one = 1; one }",
+        )
+        .main("", "touched_lib::value()");
+    project
+        .cargo("fix --workspace --allow-no-vcs --allow-dirty")
+        .succeeds();
+    project.edit("touched-lib/src/lib.rs", "let one = 1", "let one = 2");
+    project.cargo("build -p touched-lib").succeeds();
+    project.run("chmod", "-R u+w .").succeeds();
+    project.cargo("run").prints("2");
+}
+
+#[test]
+fn a_macro_in_a_dependency_sees_no_variable_of_the_packages_build_script() {
+    let project = Project::new("leaky", "leaky-lib.path = 'leaky-lib'");
+    let script = r#"fn main() { aptus_build::compile(); println!("cargo::rustc-env=SCALE=abc"); }"#;
+    project
+        .library(
+            "leaky-macro",
+            MACRO_MANIFEST,
+            &value_macro("", r#"std::env::var("SCALE").map_or(1, |word| word.len())"#),
+        )
+        .library(
+            "leaky-lib",
+            "[dependencies]\nleaky-macro.path = '../leaky-macro'",
+            "pub const N: u32 = leaky_macro::value!();",
+        )
+        .write("build.rs", script)
+        .main("", "leaky_lib::N")
+        .cargo("run")
+        .prints("1");
 }
 
 #[test]
@@ -292,6 +343,8 @@ fn a_procedural_macro_with_random_output_is_an_error_if_a_kernel_uses_that() {
         "chance-macro.path = 'chance-macro'\nchance-lib.path = 'chance-lib'",
     );
     project
+        // Some templates leave this file, which also marks Cargo's downloads.
+        .write(".cargo-ok", "")
         .library("chance-macro", MACRO_MANIFEST, &value_macro("", RANDOM))
         .library(
             "chance-lib",

@@ -145,19 +145,23 @@ fn from_packages_vendored_and_offline_with_a_build_directory() {
     vendor_packages(&library.root, &["helper", "published"], &vendor);
     fs::remove_dir_all(&library.root).unwrap();
 
-    let configuration = "build.build-dir = 'intermediate'\nsource.crates-io.replace-with = 'here'\nsource.here.directory = 'vendor'";
+    let configuration = "build.build-dir = 'build'\nsource.crates-io.replace-with = 'here'\nsource.here.directory = 'vendor'";
     let profile =
-        "[profile.release.package.'*']\ndebug-assertions = true\nopt-level = 0\n[workspace]";
+        "[profile.release.package.'*']\ndebug-assertions = true\nopt-level = 0\n[patch.crates-io]\npatched.path = 'patched'\n[workspace]";
+    let asserts = "pub fn asserts() -> u32 { cfg!(debug_assertions) as u32 }";
     fs::remove_file(project.path("Cargo.lock")).unwrap();
     project
         .write(".cargo/config.toml", configuration)
+        .library("member", "", asserts)
+        // The wildcard takes in a patch, even one in the folder of the workspace.
+        .library("patched", "", asserts)
         .write(
             "Cargo.toml",
-            manifest("vendored", "'*'", &format!("published = '1'\n{profile}")),
+            manifest("vendored", "'*'", &format!("published = '1'\npatched = '1'\nmember.path = 'member'\n{profile}")),
         )
         .write(
             "src/main.rs",
-            program("", "2").replace("launch());", "launch() + published::launch());"),
+            program("", "2 + 100 * patched::asserts() + 1000 * member::asserts()").replace("launch());", "launch() + published::launch());"),
         )
         .build("");
     let before = files_in(&vendor);
@@ -165,6 +169,6 @@ fn from_packages_vendored_and_offline_with_a_build_directory() {
     project
         .cold_cargo("run --release --offline")
         .env("CARGO_HOME", outside.path().join("home"))
-        .prints("43");
+        .prints("143");
     assert!(files_in(&vendor) == before);
 }

@@ -181,9 +181,9 @@ fn a_program_without_kernels_need_not_pass_the_device_pass() {
         "[target.'cfg(not(aptus_device))'.dependencies]\nhost-only.path = 'host-only'",
     );
     project
-        .library("host-only", "", "#[cfg(aptus_device)] compile_error!(\"not for devices\"); pub const TEXT: &str = \"is\";")
+        .library("host-only", "[lib]\nname = 'otherwise'", "#[cfg(aptus_device)] compile_error!(\"not for devices\"); pub const TEXT: &str = \"is\";")
         .write("src/lib.rs", kernel("", "7"))
-        .write("src/main.rs", "fn main() { println!(\"{} {}\", host_only::TEXT, host_only_bin::launch()); }");
+        .write("src/main.rs", "fn main() { println!(\"{} {}\", otherwise::TEXT, host_only_bin::launch()); }");
     project.cargo("run").prints("is 7");
     project.cargo("run").prints("is 7").never_says("Compiling");
 }
