@@ -3,7 +3,7 @@
 use crate::bundle::frame::Format;
 use crate::bundle::{self, Bundle, Destination};
 use aptus_system::{ErrorKind, Result, files};
-use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::path::Path;
 
@@ -22,7 +22,7 @@ pub struct Archive {
 }
 
 /// Everything that decides a crate's device code.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Origin {
     /// Each setting, under the name that messages give it.
     pub(crate) settings: BTreeMap<String, String>,
@@ -31,6 +31,24 @@ pub(crate) struct Origin {
 }
 
 impl Origin {
+    fn to_json(&self) -> Value {
+        json!({ "settings": self.settings, "sources": self.sources })
+    }
+
+    fn from_json(json: &Value) -> Option<Self> {
+        let texts = |key| {
+            let mut texts = BTreeMap::new();
+            for (name, value) in json[key].as_object()? {
+                texts.insert(name.clone(), value.as_str()?.to_owned());
+            }
+            Some(texts)
+        };
+        Some(Self {
+            settings: texts("settings")?,
+            sources: texts("sources")?,
+        })
+    }
+
     fn differences(&self, wanted: &Self) -> Vec<String> {
         fn differing<'a>(
             a: &'a BTreeMap<String, String>,
@@ -100,11 +118,11 @@ impl Archive {
     }
 
     pub(crate) fn to_bytes(&self) -> Vec<u8> {
-        let origins: Vec<_> = self.entries.iter().map(|(origin, _)| origin).collect();
+        let origins = Value::from_iter(self.entries.iter().map(|(origin, _)| origin.to_json()));
         let bundles = self
             .bundles()
             .map(|bundle| bundle.write(Destination::Archive).0);
-        let parts: Vec<_> = [bundle::json(&origins)]
+        let parts: Vec<_> = [origins.to_string().into_bytes()]
             .into_iter()
             .chain(bundles)
             .collect();
@@ -126,11 +144,14 @@ impl Archive {
                 .part(index)
                 .ok_or_else(|| damaged("a part is missing".to_owned()))
         };
-        let origins: Vec<Origin> =
+        let origins: Value =
             serde_json::from_slice(part(0)?).map_err(|error| damaged(error.to_string()))?;
-        let entries = (origins.into_iter().zip(1..)).map(|(origin, index)| {
-            Ok((origin, Bundle::read(&bundle::FORMAT.read(part(index)?)?)?))
-        });
+        let unreadable = || damaged("its list of entries cannot be read".to_owned());
+        let entries =
+            (origins.as_array().ok_or_else(unreadable)?.iter().zip(1..)).map(|(origin, index)| {
+                let origin = Origin::from_json(origin).ok_or_else(unreadable)?;
+                Ok((origin, Bundle::read(&bundle::FORMAT.read(part(index)?)?)?))
+            });
         Ok(Self {
             entries: entries.collect::<Result<_>>()?,
         })

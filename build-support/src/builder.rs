@@ -1,7 +1,7 @@
 //! The settings that a build.rs chooses.
 
 use crate::{Error, Split};
-use serde::{Deserialize, Serialize};
+use aptus_core::stored;
 use std::path::{Path, PathBuf};
 
 const DEFAULT_TARGETS: &str = "cpu,compute_75";
@@ -23,7 +23,7 @@ pub fn compile() {
 /// ```
 ///
 /// Relative paths start at the package's folder. Mistakes in the settings are reported by [`compile`](Self::compile).
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Build {
     pub(crate) targets: Option<Vec<String>>,
     pub(crate) target_files: Vec<PathBuf>,
@@ -37,6 +37,8 @@ pub struct Build {
     pub(crate) prebuilt: Option<PathBuf>,
     pub(crate) objects: Vec<PathBuf>,
 }
+
+stored!(struct Build { targets, target_files, accuracy, split, strict, emulate_fp64_conversions, tests, examples, benches, prebuilt, objects });
 
 impl Build {
     /// A build for the default targets, `cpu` and `compute_75`, which need no vendor tool.

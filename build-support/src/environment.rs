@@ -2,6 +2,7 @@
 
 use crate::inputs::{self, Input};
 use aptus_core::replay;
+use aptus_core::stored;
 use aptus_system::{ErrorKind, Result, Workers};
 use std::collections::BTreeMap;
 use std::env;
@@ -15,8 +16,9 @@ const CFG_PREFIX: &str = "CARGO_CFG_";
 /// The build script's values of the variables that a replay reads.
 ///
 /// A replay has the environment of rustc, which lacks what Cargo gives only a script, and what the script has set itself.
-#[derive(serde::Serialize, serde::Deserialize)]
-pub(crate) struct Variables(BTreeMap<String, Option<OsString>>);
+pub(crate) struct Variables(BTreeMap<String, Option<String>>);
+
+stored!(struct Variables { 0 });
 
 static INHERITED: OnceLock<Variables> = OnceLock::new();
 
@@ -30,7 +32,7 @@ impl Variables {
             .chain(cfgs.filter(|name| name.starts_with(CFG_PREFIX)));
         Self(
             names
-                .map(|name| (name.clone(), env::var_os(name)))
+                .map(|name| (name.clone(), env::var(name).ok()))
                 .collect(),
         )
     }
@@ -59,7 +61,10 @@ pub(crate) fn is_on(name: &str) -> bool {
 
 pub(crate) fn unwatched(name: &str) -> Option<OsString> {
     let inherited = INHERITED.get().and_then(|variables| variables.0.get(name));
-    inherited.cloned().unwrap_or_else(|| env::var_os(name))
+    inherited.map_or_else(
+        || env::var_os(name),
+        |value| value.as_ref().map(OsString::from),
+    )
 }
 
 /// In a replay, what the host's rustc has.
@@ -84,7 +89,7 @@ pub(crate) fn target_cfgs() -> impl Iterator<Item = (String, String)> {
         .flat_map(|variables| &variables.0);
     variables.filter_map(|(name, value)| {
         let name = name.strip_prefix(CFG_PREFIX)?.to_lowercase();
-        Some((name, value.as_ref()?.to_str()?.to_owned()))
+        Some((name, value.clone()?))
     })
 }
 

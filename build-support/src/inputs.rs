@@ -1,16 +1,16 @@
 //! The files and variables that a build reads: Cargo watches them, and a step is repeated only if its own changed.
 
 use crate::environment;
+use aptus_core::stored;
+use aptus_core::stored::Stored;
 use aptus_system::{Digest, Result, files};
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use std::collections::HashSet;
 use std::hash::Hash;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Input {
     /// A file that users edit, or a folder of such files.
     Source(PathBuf),
@@ -18,6 +18,14 @@ pub(crate) enum Input {
     Product(PathBuf),
     Variable(String),
 }
+
+stored!(
+    enum Input {
+        Source(a),
+        Product(a),
+        Variable(a),
+    }
+);
 
 static NOTED: Mutex<Vec<Input>> = Mutex::new(Vec::new());
 
@@ -55,15 +63,16 @@ pub(crate) fn variables() -> impl Iterator<Item = String> {
     })
 }
 
-#[derive(Serialize, Deserialize)]
 struct Saved<T> {
     state: Digest,
     inputs: Vec<Input>,
     value: T,
 }
 
+stored!(struct Saved<T> { state, inputs, value });
+
 /// Runs `step`, or returns what it saved in `file` if `key` and all the inputs that it noted are unchanged.
-pub(crate) fn remember<T: Serialize + DeserializeOwned>(
+pub(crate) fn remember<T: Stored>(
     file: &Path,
     key: &impl Hash,
     step: impl FnOnce() -> Result<T>,
@@ -106,7 +115,7 @@ fn state(key: &impl Hash, inputs: &[Input]) -> Option<Digest> {
 }
 
 /// Changes whenever a file does.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Stamp {
     pub(crate) modified: SystemTime,
     /// When the file last changed in any way. Unlike `modified`, no tool can set this back.
@@ -115,6 +124,8 @@ pub(crate) struct Stamp {
     /// Tells apart two files that were written in one tick of the clock.
     inode: u64,
 }
+
+stored!(struct Stamp { modified, changed, size, inode });
 
 impl Stamp {
     /// A folder has none.

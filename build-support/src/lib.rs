@@ -26,6 +26,7 @@ mod replay;
 mod rustc_options;
 mod script;
 mod settings;
+mod targets;
 mod toolchain;
 mod tools;
 
@@ -38,5 +39,6 @@ pub mod inspect {
     pub use crate::archive::Archive;
     pub use crate::bundle::{Bundle, Image};
     pub use crate::objects::{Contents, HostKernel, Unaccompanied};
-    pub use aptus_compiler::{Target, TargetFileError, TargetTable};
+    pub use crate::targets::{TargetFileError, TargetTable};
+    pub use aptus_compiler::Target;
 }

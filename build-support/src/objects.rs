@@ -31,7 +31,7 @@ struct Found {
 }
 
 /// A kernel instance that host code can launch.
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct HostKernel {
     /// Its Rust path.
@@ -40,16 +40,14 @@ pub struct HostKernel {
     pub location: String,
     /// The file that holds it.
     pub file: PathBuf,
-    #[serde(skip)]
     symbol: String,
 }
 
 /// A kernel that cannot run on every required target.
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Unaccompanied {
     /// The kernel.
-    #[serde(flatten)]
     pub kernel: HostKernel,
     /// The targets for which it has neither code nor a reason. Empty if it has no device code at all.
     pub missing_targets: Vec<String>,

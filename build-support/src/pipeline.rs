@@ -10,6 +10,7 @@ use crate::toolchain::Toolchain;
 use crate::{Build, inputs, messages};
 use aptus_compiler::{CompileError, Input, Message, Options};
 use aptus_core::replay::{DeviceCode, Reply};
+use aptus_core::stored;
 use aptus_system::{ErrorKind, Lock, Result, Workers, files};
 use std::path::{Path, PathBuf};
 
@@ -54,13 +55,20 @@ pub(crate) struct Pipeline {
 }
 
 /// What becomes of a crate's bitcode.
-#[derive(serde::Serialize, serde::Deserialize)]
 enum Outcome<T> {
     /// The result, and its warnings.
     Done(T, Vec<Message>),
     Errors(Vec<Message>),
     NeedsTypeInformation,
 }
+
+stored!(
+    enum Outcome<T> {
+        Done(a, b),
+        Errors(a),
+        NeedsTypeInformation,
+    }
+);
 
 impl<T> Outcome<T> {
     fn and_then<U>(self, next: impl FnOnce(T) -> Result<U>) -> Result<Outcome<U>> {

@@ -44,20 +44,20 @@ fn reply() -> Result<Reply> {
     let arguments = Vec::<String>::from_bytes(&request)
         .ok_or_else(|| ErrorKind::Format.with("the macros are from another release of aptus"))?;
     let file = Handover::file(&environment::helper_folder()?);
-    let handover = serde_json::from_slice(&files::read(&file)?).map_err(|error| {
-        ErrorKind::Format.with(format_args!("`{}` is damaged: {error}", file.display()))
-    })?;
+    let damaged = || {
+        ErrorKind::Format.with(format_args!(
+            "`{}` is damaged; run `cargo clean`",
+            file.display()
+        ))
+    };
+    let handover = files::load(&file).ok_or_else(damaged)?;
     let (build, toolchain) = match handover {
         Handover::Skip(name) => {
             let reason =
                 format!("`{name}` is set, so this crate can only be checked or documented");
             return Ok(DeviceCode::Deferred(reason).into());
         }
-        Handover::Compile {
-            build,
-            toolchain,
-            variables,
-        } => {
+        Handover::Compile(build, toolchain, variables) => {
             variables.inherit();
             (build, toolchain)
         }

@@ -1,5 +1,7 @@
 //! Command lines of rustc.
 
+use aptus_core::stored;
+
 /// The options that matter here and take a value.
 const LONG: &[&str] = &[
     "--cap-lints",
@@ -52,11 +54,13 @@ pub(crate) fn select(options: &[String], prefixes: &[&str]) -> Vec<String> {
 }
 
 /// Unlike a `cfg`, these change code that never names them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Checks {
     pub(crate) debug_assertions: bool,
     pub(crate) overflow_checks: bool,
 }
+
+stored!(struct Checks { debug_assertions, overflow_checks });
 
 impl Checks {
     pub(crate) fn of(options: &[String]) -> Self {

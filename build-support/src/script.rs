@@ -17,8 +17,8 @@ use crate::settings::Settings;
 use crate::toolchain::Toolchain;
 use crate::{Build, inputs, linking};
 use aptus_core::replay;
+use aptus_core::stored;
 use aptus_system::{ErrorKind, Result, files};
-use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 
 /// For the macros: the aspects that a device of some target may have.
@@ -27,20 +27,22 @@ const ANY_VARIABLE: &str = "APTUS_ANY_DEVICE_HAS";
 const ALL_VARIABLE: &str = "APTUS_ALL_DEVICES_HAVE";
 
 /// What the build script leaves for the replays.
-#[derive(Serialize, Deserialize)]
 pub(crate) enum Handover {
     /// This variable asks for a build that only checks or documents.
     Skip(String),
-    Compile {
-        build: Build,
-        toolchain: Toolchain,
-        variables: Variables,
-    },
+    Compile(Build, Toolchain, Variables),
 }
+
+stored!(
+    enum Handover {
+        Skip(a),
+        Compile(a, b, c),
+    }
+);
 
 impl Handover {
     pub(crate) fn file(helper_folder: &Path) -> PathBuf {
-        helper_folder.join("handover.json")
+        helper_folder.join("handover")
     }
 }
 
@@ -109,18 +111,16 @@ fn prepare(
         let options = settings.compiler_options(script, &toolchain, &environment::workers())?;
         aptus_compiler::check_tools(&options).map_err(|message| ErrorKind::Tool.with(message))?;
     }
-    Ok(Handover::Compile {
-        build: build.clone(),
+    Ok(Handover::Compile(
+        build.clone(),
         toolchain,
-        variables: Variables::of_script(),
-    })
+        Variables::of_script(),
+    ))
 }
 
 fn leave_helper(script: &Script, handover: &Handover) -> Result<()> {
     files::remove(&script.helper_folder())?;
-    let json =
-        serde_json::to_vec(handover).map_err(|error| ErrorKind::Configuration.with(error))?;
-    files::write(&Handover::file(&script.helper_folder()), json)?;
+    files::save(&Handover::file(&script.helper_folder()), handover)?;
     let program = std::env::current_exe().map_err(|error| ErrorKind::Io.with(error))?;
     let helper = replay::helper(&script.helper_folder(), &script.package);
     (std::fs::hard_link(&program, &helper).or_else(|_| std::fs::copy(&program, &helper).map(drop)))

@@ -2,9 +2,10 @@
 
 use crate::builder::TARGETS_VARIABLE;
 use crate::environment::Script;
+use crate::targets::TargetTable;
 use crate::toolchain::Toolchain;
-use crate::{Build, Split, bundle, cargo, environment, inputs, tools};
-use aptus_compiler::{AccuracyChoice, Options, Target, TargetTable, Watch};
+use crate::{Build, Split, cargo, environment, inputs, tools};
+use aptus_compiler::{AccuracyChoice, Options, Target, Watch};
 use aptus_system::{Digest, ErrorKind, Result, Workers, files};
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -81,7 +82,7 @@ impl Settings {
             ("the targets", names.join(",")),
             (
                 "the table of targets",
-                Digest::of_bytes(&bundle::json(&targets)).to_string(),
+                Digest::of_bytes(format!("{targets:?}").as_bytes()).to_string(),
             ),
             ("the accuracy", format!("{:?}", self.accuracy)),
             ("the split mode", format!("{:?}", self.split)),

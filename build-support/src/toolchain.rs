@@ -1,11 +1,11 @@
 //! The parts of the user's Rust toolchain that the compiler needs.
 
 use crate::environment::{self, Script};
+use aptus_core::stored;
 use aptus_llvm::Llvm;
 use aptus_system::{ErrorKind, Result, Tool};
 use std::path::PathBuf;
 
-#[derive(serde::Serialize, serde::Deserialize)]
 pub(crate) struct Toolchain {
     /// What `rustc -vV` prints.
     pub(crate) version: String,
@@ -13,6 +13,8 @@ pub(crate) struct Toolchain {
     /// The standard library for the Cargo target.
     pub(crate) libraries: PathBuf,
 }
+
+stored!(struct Toolchain { version, sysroot, libraries });
 
 impl Toolchain {
     pub(crate) fn find(script: &Script) -> Result<Self> {

@@ -46,21 +46,19 @@ pub(crate) fn for_targets(targets: &[Target]) -> Result<Tools> {
     })
 }
 
-/// The `ar` for the Cargo target, as any user of the `cc` crate chooses it.
+/// The `ar` for the Cargo target, under the variables that the `cc` crate has made usual.
 pub(crate) fn archiver() -> Result<Tool> {
-    let mut build = cc::Build::new();
-    let archiver = build
-        .target(&environment::from_cargo("TARGET")?)
-        .host(&environment::from_cargo("HOST")?)
-        .opt_level(0)
-        .debug(false)
-        .cargo_metadata(false)
-        .cargo_warnings(false)
-        .emit_rerun_if_env_changed(false)
-        .try_get_archiver();
-    archiver
-        .map(Tool::from)
-        .map_err(|error| ErrorKind::Tool.with(error))
+    let triple = environment::from_cargo("TARGET")?;
+    let names = [
+        &format!("AR_{triple}"),
+        &format!("AR_{}", triple.replace('-', "_")),
+        "TARGET_AR",
+        "AR",
+    ];
+    let named = names.into_iter().find_map(environment::unwatched);
+    Ok(Tool::new(
+        named.filter(|name| !name.is_empty()).unwrap_or("ar".into()),
+    ))
 }
 
 /// How to find a vendor's program.

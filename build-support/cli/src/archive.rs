@@ -2,11 +2,12 @@
 
 use crate::process;
 use crate::report::{Report, count, list};
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use aptus_build::inspect::Archive;
-use serde_json::{Value, json};
+use cargo_metadata::{Message, MetadataCommand, Package};
+use serde_json::json;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 /// Compile a package's kernels into a device archive, for `Build::prebuilt`
@@ -64,17 +65,11 @@ pub(crate) struct MakeArchive {
     locked: bool,
 }
 
-struct Package {
-    name: String,
-    id: String,
-    manifest: PathBuf,
-}
-
 impl MakeArchive {
     pub(crate) fn run(self) -> Result<Report> {
         let package = self.package()?;
         let output = (self.output.clone())
-            .unwrap_or_else(|| package.manifest.with_file_name("kernels.aptus"));
+            .unwrap_or_else(|| package.manifest_path.with_file_name("kernels.aptus").into());
         let mut archive = Archive::default();
         if output.exists() {
             // A damaged archive is replaced, but a file of another kind is more likely a slip of the hand.
@@ -131,31 +126,21 @@ impl MakeArchive {
     fn package(&self) -> Result<Package> {
         let metadata =
             process::output(&mut self.cargo(&["metadata", "--no-deps", "--format-version=1"]))?;
-        let metadata: Value = serde_json::from_str(&metadata)?;
-        let members = metadata["packages"]
-            .as_array()
-            .context("Cargo listed no packages")?;
-        let is_default = |id| {
-            metadata["workspace_default_members"]
-                .as_array()
-                .is_some_and(|ids| ids.contains(id))
-        };
-        let chosen = members.iter().filter(|member| match &self.package {
-            Some(name) => member["name"] == **name,
-            None => is_default(&member["id"]),
-        });
-        let text = |member: &Value, key| member[key].as_str().unwrap_or_default().to_owned();
+        let metadata = MetadataCommand::parse(metadata)?;
+        let chosen = metadata
+            .packages
+            .iter()
+            .filter(|member| match &self.package {
+                Some(name) => member.name == name,
+                None => metadata.workspace_default_members.contains(&member.id),
+            });
         let [member] = chosen.collect::<Vec<_>>()[..] else {
             bail!(
                 "name one package with `--package`; the workspace has {}",
-                list(members.iter().map(|member| text(member, "name")))
+                list(metadata.packages.iter().map(|member| &member.name))
             );
         };
-        Ok(Package {
-            name: text(member, "name"),
-            id: text(member, "id"),
-            manifest: text(member, "manifest_path").into(),
-        })
+        Ok(member.clone())
     }
 
     /// Adds the `crates` that these options of Cargo select, and returns the options for those that build.rs also asks for.
@@ -175,7 +160,7 @@ impl MakeArchive {
             profile,
         ]);
         cargo
-            .args(["--package", &package.id])
+            .args(["--package", &package.id.repr])
             .args(crates.split_whitespace())
             .args(
                 self.target
@@ -190,13 +175,15 @@ impl MakeArchive {
             .args(self.all_features.then_some("--all-features"))
             .args(self.no_default_features.then_some("--no-default-features"))
             .envs(self.targets.iter().map(|names| ("APTUS_TARGETS", names)))
-            .env(Archive::WRITE_VARIABLE, &package.name);
+            .env(Archive::WRITE_VARIABLE, package.name.as_str());
         let messages = process::output(&mut cargo)?;
-        let folders = (messages
-            .lines()
-            .filter_map(|line| serde_json::from_str::<Value>(line).ok()))
-        .filter(|message| message["package_id"] == *package.id)
-        .filter_map(|message| Some(Path::new(message["out_dir"].as_str()?).join(Archive::FOLDER)));
+        let folders =
+            Message::parse_stream(messages.as_bytes()).filter_map(|message| match message {
+                Ok(Message::BuildScriptExecuted(run)) if run.package_id == package.id => {
+                    Some(run.out_dir.join(Archive::FOLDER))
+                }
+                _ => None,
+            });
         let mut further = String::new();
         for folder in folders.filter(|folder| folder.exists()) {
             further = fs::read_to_string(folder.join(Archive::CARGO_OPTIONS))?;

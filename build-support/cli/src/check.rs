@@ -4,7 +4,8 @@ use crate::report::{Report, count};
 use crate::targets;
 use anyhow::Result;
 use aptus_build::inspect::Contents;
-use serde_json::json;
+use aptus_build::inspect::{HostKernel, Unaccompanied};
+use serde_json::{Value, json};
 use std::path::PathBuf;
 
 /// Check that device code accompanies every kernel in some files
@@ -52,10 +53,22 @@ impl Check {
             .iter()
             .map(|(file, error)| json!({ "file": file.to_string_lossy(), "error": error }));
         let json = json!({
-            "kernels": serde_json::to_value(contents.kernels())?,
-            "unaccompanied": serde_json::to_value(unaccompanied)?,
+            "kernels": Vec::from_iter(contents.kernels().iter().map(kernel_to_json)),
+            "unaccompanied": to_json(&unaccompanied),
             "unreadable": Vec::from_iter(unreadable),
         });
         Ok(Report { text, json, status })
     }
+}
+
+fn kernel_to_json(kernel: &HostKernel) -> Value {
+    json!({ "path": kernel.path, "location": kernel.location, "file": kernel.file.to_string_lossy() })
+}
+
+pub(crate) fn to_json(unaccompanied: &[Unaccompanied]) -> Value {
+    Value::from_iter(unaccompanied.iter().map(|it| {
+        let mut json = kernel_to_json(&it.kernel);
+        json["missing_targets"] = json!(it.missing_targets);
+        json
+    }))
 }

@@ -1,5 +1,6 @@
 //! `cargo aptus inspect`
 
+use crate::check;
 use crate::report::{Report, count, list, table};
 use crate::{code, targets};
 use anyhow::{Result, ensure};
@@ -66,9 +67,9 @@ impl Inspect {
             sections.push(format!("`{}` holds no kernels\n", self.file.display()));
         }
         let bundles = bundles.iter().map(|bundle| {
-            json!({ "name": bundle.name, "targets": bundle.targets, "kernels": bundle.kernels, "images": bundle.images })
+            json!({ "name": bundle.name, "targets": bundle.targets, "kernels": bundle.kernels, "images": Vec::from_iter(bundle.images.iter().map(|image| image.to_json())) })
         });
-        let json = json!({ "bundles": Vec::from_iter(bundles), "unaccompanied": serde_json::to_value(unaccompanied)? });
+        let json = json!({ "bundles": Vec::from_iter(bundles), "unaccompanied": check::to_json(&unaccompanied) });
         Ok(Report::new(sections.join("\n"), json))
     }
 

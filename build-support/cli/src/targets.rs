@@ -57,7 +57,10 @@ impl Targets {
             ]
         });
         let text = table("", [heading.map(String::from)].into_iter().chain(rows));
-        Ok(Report::new(text, json!({ "targets": targets })))
+        Ok(Report::new(
+            text,
+            json!({ "targets": Vec::from_iter(targets.into_iter().map(to_json)) }),
+        ))
     }
 }
 
@@ -75,4 +78,14 @@ pub(crate) fn known_names(names: &[String], contents: &Contents) -> Result<Vec<S
             }
         });
     known.collect()
+}
+
+fn to_json(target: &aptus_build::inspect::Target) -> serde_json::Value {
+    json!({
+        "name": target.name,
+        "machine": target.machine,
+        "capabilities": target.capabilities,
+        "may_support_other_aspects": target.may_support_other_aspects,
+        "accuracy": target.accuracy,
+    })
 }

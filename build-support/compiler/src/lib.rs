@@ -35,4 +35,4 @@ pub use diagnostic::{Message, Span};
 pub use driver::{CompileError, Compiled, Image, check_tools, compile};
 pub use options::{AccuracyChoice, Input, Options, Program, Split, Tools};
 pub use pipeline::{PassTime, Watch};
-pub use target::{Target, TargetFileError, TargetTable, all_devices_have, any_device_has};
+pub use target::{Target, all_devices_have, any_device_has};

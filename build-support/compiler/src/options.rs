@@ -4,9 +4,9 @@ use crate::pipeline::Watch;
 use crate::target::Target;
 use aptus_core::accuracy::{Accuracy, MathFunction};
 use aptus_core::spelling::UnknownName;
+use aptus_core::stored;
 use aptus_llvm::Llvm;
 use aptus_system::Workers;
-use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
@@ -63,7 +63,7 @@ pub struct Program {
 }
 
 /// How kernels are grouped into images, which are loaded one at a time.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Split {
     /// Kernels share an image if their requirements and accuracy levels are equal.
@@ -72,6 +72,13 @@ pub enum Split {
     /// Each kernel has its own image.
     PerKernel,
 }
+
+stored!(
+    enum Split {
+        ByRequirements,
+        PerKernel,
+    }
+);
 
 /// Accuracy levels chosen in one place: for a crate, or by a function's attribute.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

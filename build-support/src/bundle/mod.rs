@@ -10,7 +10,7 @@ use aptus_core::record::{KernelRecord, Machine};
 use aptus_core::stored::Stored;
 use aptus_system::{ErrorKind, Result};
 use frame::{Format, Frame};
-use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use std::ops::Range;
 
 /// The section of a program that holds its bundles, one after another.
@@ -36,7 +36,7 @@ pub struct Bundle {
 }
 
 /// The code of some kernels for one target.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Image {
     /// A digest of its content.
@@ -48,18 +48,7 @@ pub struct Image {
     /// Its size in bytes.
     pub size: usize,
     /// Its content. A program has none here for the CPU, whose objects are linked into it.
-    #[serde(skip)]
     pub files: Vec<Vec<u8>>,
-}
-
-/// Part 0 of the frame. Each kernel's record follows, and then the files of each image.
-#[derive(Serialize, Deserialize)]
-struct Contents {
-    name: String,
-    targets: Vec<String>,
-    kernels: usize,
-    /// Each with the number of its files.
-    images: Vec<(Image, usize)>,
 }
 
 /// Where a bundle is going.
@@ -74,11 +63,43 @@ pub(crate) fn symbol(stamp: &str, kernel: &KernelRecord) -> String {
     format!("{}{stamp}.{}", aptus_core::host::SYMBOL_PREFIX, kernel.id)
 }
 
-pub(crate) fn json(value: &impl Serialize) -> Vec<u8> {
-    serde_json::to_vec(value).expect("records are plain data")
-}
-
 impl Image {
+    /// All but its files, as a bundle and `cargo aptus inspect` give it.
+    pub fn to_json(&self) -> Value {
+        let machine = match self.machine {
+            Machine::Cpu => json!("cpu"),
+            Machine::Ptx(capability) => json!({ "ptx": capability }),
+            Machine::Cubin(capability) => json!({ "cubin": capability }),
+            Machine::Spirv => json!("spirv"),
+            Machine::IntelGpu(model) => json!({ "intel_gpu": model.name() }),
+        };
+        json!({ "name": self.name, "target": self.target, "machine": machine, "size": self.size })
+    }
+
+    fn from_json(json: &Value) -> Option<Self> {
+        let machine = &json["machine"];
+        let capability = |key| machine[key].as_u64()?.try_into().ok();
+        Some(Self {
+            name: json["name"].as_str()?.to_owned(),
+            target: json["target"].as_str()?.to_owned(),
+            machine: match machine.as_str() {
+                Some("cpu") => Machine::Cpu,
+                Some("spirv") => Machine::Spirv,
+                _ => (capability("ptx").map(Machine::Ptx))
+                    .or_else(|| capability("cubin").map(Machine::Cubin))
+                    .or_else(|| {
+                        machine["intel_gpu"]
+                            .as_str()?
+                            .parse()
+                            .ok()
+                            .map(Machine::IntelGpu)
+                    })?,
+            },
+            size: json["size"].as_u64()?.try_into().ok()?,
+            files: Vec::new(),
+        })
+    }
+
     /// Whether its files are objects for the host's linker, and not data for a driver.
     fn is_linked(&self) -> bool {
         self.machine == Machine::Cpu
@@ -112,21 +133,15 @@ impl Bundle {
 
     /// The frame, and where each part lies in it.
     pub(crate) fn write(&self, destination: Destination) -> (Vec<u8>, Vec<Range<usize>>) {
-        let images = self.images.iter().map(|image| {
-            let entry = Image {
-                name: image.name.clone(),
-                target: image.target.clone(),
-                files: Vec::new(),
-                ..*image
-            };
-            (entry, image.stored_files(destination).len())
+        let images = (self.images.iter())
+            .map(|image| json!([image.to_json(), image.stored_files(destination).len()]));
+        let contents = json!({
+            "name": self.name,
+            "targets": self.targets,
+            "kernels": self.kernels.len(),
+            "images": Value::from_iter(images),
         });
-        let contents = json(&Contents {
-            name: self.name.clone(),
-            targets: self.targets.clone(),
-            kernels: self.kernels.len(),
-            images: images.collect(),
-        });
+        let contents = contents.to_string().into_bytes();
         let records: Vec<_> = self.kernels.iter().map(Stored::to_bytes).collect();
         let files = self
             .images
@@ -147,25 +162,40 @@ impl Bundle {
                 .and_then(|index| frame.part(index))
                 .ok_or_else(|| malformed(&"a part is missing"))
         };
-        let contents: Contents =
-            serde_json::from_slice(next()?).map_err(|error| malformed(&error))?;
-        let kernels = (0..contents.kernels)
-            .map(|_| {
-                Stored::from_bytes(next()?).ok_or_else(|| malformed(&"a record cannot be read"))
-            })
-            .collect::<Result<_>>()?;
-        let mut images = Vec::new();
-        for (image, count) in contents.images {
-            let files = (0..count)
-                .map(|_| Ok(next()?.to_vec()))
-                .collect::<Result<_>>()?;
-            images.push(Image { files, ..image });
+        let contents: Value = serde_json::from_slice(next()?).map_err(|error| malformed(&error))?;
+        let unreadable = |what| malformed(&format_args!("{what} cannot be read"));
+        let header = || {
+            let targets = contents["targets"]
+                .as_array()?
+                .iter()
+                .map(|name| Some(name.as_str()?.to_owned()));
+            let bundle = Self {
+                name: contents["name"].as_str()?.to_owned(),
+                targets: targets.collect::<Option<_>>()?,
+                kernels: Vec::new(),
+                images: Vec::new(),
+            };
+            Some((
+                bundle,
+                contents["kernels"].as_u64()?,
+                contents["images"].as_array()?,
+            ))
+        };
+        let (mut bundle, kernels, images) =
+            header().ok_or_else(|| unreadable("its list of contents"))?;
+        for _ in 0..kernels {
+            bundle
+                .kernels
+                .push(Stored::from_bytes(next()?).ok_or_else(|| unreadable("a record"))?);
         }
-        Ok(Self {
-            name: contents.name,
-            targets: contents.targets,
-            kernels,
-            images,
-        })
+        for entry in images {
+            let (mut image, files) = (Image::from_json(&entry[0]).zip(entry[1].as_u64()))
+                .ok_or_else(|| unreadable("an image"))?;
+            for _ in 0..files {
+                image.files.push(next()?.to_vec());
+            }
+            bundle.images.push(image);
+        }
+        Ok(bundle)
     }
 }

@@ -1,16 +1,19 @@
 //! The `.d` files in which rustc lists what it read.
 
+use aptus_core::stored;
 use aptus_system::{Result, files};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Default)]
 pub(crate) struct DepInfo {
     /// The crate's root comes first.
     pub(crate) files: Vec<PathBuf>,
     /// Each variable that `env!` or `option_env!` read, with its value.
     pub(crate) variables: BTreeMap<String, Option<String>>,
 }
+
+stored!(struct DepInfo { files, variables });
 
 impl DepInfo {
     pub(crate) fn read(path: &Path) -> Result<Self> {

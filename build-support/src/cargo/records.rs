@@ -15,6 +15,7 @@
 use super::{DepInfo, processes};
 use crate::inputs::Stamp;
 use aptus_system::{Error, ErrorKind, Result, Workers, files};
+use serde_json::Value;
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
@@ -50,19 +51,48 @@ struct Finished {
     details: Details,
 }
 
-#[derive(serde::Deserialize)]
 struct Details {
-    /// A list, as Rust's `Debug` writes it.
-    features: String,
+    features: Vec<String>,
     rustflags: Vec<String>,
-    /// The package, name, publicity and digest of each.
-    deps: Vec<(u64, String, bool, u64)>,
+    /// The name and the digest of each.
+    dependencies: Vec<(String, String)>,
+}
+
+impl Details {
+    fn from_json(json: &Value) -> Option<Self> {
+        let strings = |list: &Value| -> Option<Vec<String>> {
+            list.as_array()?
+                .iter()
+                .map(|item| Some(item.as_str()?.to_owned()))
+                .collect()
+        };
+        // Each is a list of its package, its name, whether it is public, and its digest.
+        let dependency = |list: &Value| {
+            Some((
+                list[1].as_str()?.to_owned(),
+                format!("{:016x}", list[3].as_u64()?.swap_bytes()),
+            ))
+        };
+        Some(Self {
+            // They are a text, which holds a list as Rust's `Debug` writes it. That of a script's run is empty.
+            features: match json["features"].as_str()? {
+                "" => Vec::new(),
+                text => strings(&serde_json::from_slice(text.as_bytes()).ok()?)?,
+            },
+            rustflags: strings(&json["rustflags"])?,
+            dependencies: json["deps"]
+                .as_array()?
+                .iter()
+                .map(dependency)
+                .collect::<Option<_>>()?,
+        })
+    }
 }
 
 /// A run of the host's rustc that made a library or a procedural macro.
 pub(crate) struct Compilation<'a> {
     pub(crate) crate_name: &'a str,
-    pub(crate) features: Vec<String>,
+    pub(crate) features: &'a [String],
     pub(crate) rustflags: &'a [String],
     pub(crate) dep_info: PathBuf,
     /// What it made, if it is of a procedural macro.
@@ -134,18 +164,18 @@ impl<'a> Records<'a> {
     ) -> Result<Vec<(&'r str, &'r Record)>> {
         let mut libraries = Vec::new();
         for (name, digest) in record.dependencies()? {
-            if !self.runs(record, &digest)?.is_empty() {
+            if !self.runs(record, digest)?.is_empty() {
                 continue;
             }
             // Most libraries are named after their package, and that spares reading the other records.
             let namesakes =
-                (self.all.iter()).filter(|other| other.package.replace('-', "_") == name);
+                (self.all.iter()).filter(|other| other.package.replace('-', "_") == *name);
             let find = || {
-                with_digest(namesakes.clone().chain(&self.all), &digest)
+                with_digest(namesakes.clone().chain(&self.all), digest)
                     .next()
                     .transpose()
             };
-            libraries.push((name, self.wait_for(name, find)?));
+            libraries.push((name.as_str(), self.wait_for(name, find)?));
         }
         Ok(libraries)
     }
@@ -154,7 +184,7 @@ impl<'a> Records<'a> {
     pub(crate) fn script_runs(&self, record: &Record) -> Result<Vec<ScriptRun>> {
         let mut runs = Vec::new();
         for (_, digest) in record.dependencies()? {
-            runs.extend(self.runs(record, &digest)?);
+            runs.extend(self.runs(record, digest)?);
         }
         let is_earlier =
             |run: &&Record| Stamp::of(&run.run[1]).map(|stamp| stamp.modified) <= record.started();
@@ -229,25 +259,21 @@ impl Record {
             Some(Compilation {
                 metadata: if rmeta.exists() { rmeta } else { rlib },
                 crate_name: unit.unit.strip_prefix(LIBRARY)?,
-                features: serde_json::from_str(&unit.details.features).ok()?,
+                features: &unit.details.features,
                 rustflags: &unit.details.rustflags,
                 shared_library: self.outputs.join(format!("{DLL_PREFIX}{stem}{DLL_SUFFIX}")),
                 started: self.started()?,
                 dep_info,
             })
         };
-        read().ok_or_else(|| {
-            unreadable(format_args!(
-                "`{}` has an unknown form",
-                self.fingerprint.display()
-            ))
-        })
+        read().ok_or_else(|| unknown_form(&self.fingerprint))
     }
 
     fn script_run(&self) -> Result<ScriptRun> {
         let [out_dir, output] = &self.run;
         let is_overridden = self
             .dependencies()?
+            .iter()
             .all(|(name, _)| !name.starts_with("build_script_"));
         let read = || {
             // The target directory may have been moved since.
@@ -264,13 +290,10 @@ impl Record {
         })
     }
 
-    fn dependencies(&self) -> Result<impl Iterator<Item = (&str, String)>> {
-        let deps = self
+    fn dependencies(&self) -> Result<&[(String, String)]> {
+        Ok(self
             .finished()?
-            .into_iter()
-            .flat_map(|unit| &unit.details.deps);
-        Ok(deps
-            .map(|(_, name, _, digest)| (name.as_str(), format!("{:016x}", digest.swap_bytes()))))
+            .map_or(&[], |unit| &unit.details.dependencies))
     }
 
     /// The files of a package that is also a shared library have no hash in their names.
@@ -310,16 +333,18 @@ impl Record {
         let Some((digest, details)) = digest.zip(files::read(&json).ok()) else {
             return Ok(None);
         };
-        match serde_json::from_slice(&details) {
-            Ok(details) => Ok(Some(self.finished.get_or_init(|| Finished {
-                unit: name_of(&file).to_owned(),
-                digest,
-                details,
-            }))),
+        let details = match serde_json::from_slice(&details) {
             // A file that ends early is still being written.
-            Err(error) if error.is_eof() => Ok(None),
-            Err(error) => Err(unreadable(format_args!("in `{}`, {error}", json.display()))),
-        }
+            Err(error) if error.is_eof() => return Ok(None),
+            parsed => parsed.ok().as_ref().and_then(Details::from_json),
+        };
+        let details = details.ok_or_else(|| unknown_form(&json))?;
+        let unit = name_of(&file).to_owned();
+        Ok(Some(self.finished.get_or_init(|| Finished {
+            unit,
+            digest,
+            details,
+        })))
     }
 
     /// Whether this is an unfinished library that others can already use.
@@ -422,6 +447,10 @@ pub(crate) fn shared_folder(out_dir: &Path, name: &str) -> Result<PathBuf> {
 
 fn name_of(path: &Path) -> &str {
     (path.file_name().and_then(|name| name.to_str())).unwrap_or_default()
+}
+
+fn unknown_form(path: &Path) -> Error {
+    unreadable(format_args!("`{}` has an unknown form", path.display()))
 }
 
 fn missing(name: &str) -> Error {

@@ -6,16 +6,18 @@
 use super::unit::Unit;
 use crate::cargo;
 use crate::inputs::Stamp;
+use aptus_core::stored;
 use aptus_system::{Digest, files};
-use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default)]
 pub(super) struct Sources(BTreeMap<PathBuf, Source>);
 
-#[derive(Clone, Serialize, Deserialize)]
+stored!(struct Sources { 0 });
+
+#[derive(Clone)]
 struct Source {
     /// While it stays, the content need not be read again.
     stamp: Option<Stamp>,
@@ -25,6 +27,8 @@ struct Source {
     /// When it was last seen to have this content.
     seen: SystemTime,
 }
+
+stored!(struct Source { stamp, content, since, seen });
 
 impl Sources {
     /// Looks at the `files` of `unit` as they are now.

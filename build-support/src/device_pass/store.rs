@@ -14,8 +14,8 @@ use crate::cargo::{self, DepInfo};
 use crate::inputs::Stamp;
 use crate::{environment, rustc_options};
 use aptus_core::replay;
+use aptus_core::stored;
 use aptus_system::{Digest, ErrorKind, Lock, Result, Tool, files};
-use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::hash::{Hash, Hasher};
 use std::path::{Path, PathBuf};
@@ -50,7 +50,6 @@ impl Hash for Store<'_> {
 }
 
 /// A unit that has been compiled.
-#[derive(Serialize, Deserialize)]
 pub(super) struct Library {
     pub(super) unit: Unit,
     pub(super) key: String,
@@ -66,13 +65,17 @@ pub(super) struct Library {
     pub(super) foreign_macros: BTreeSet<String>,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+stored!(struct Library { unit, key, file, second, read, lends_question, has_macros, foreign_macros });
+
+#[derive(Default)]
 struct State {
     sources: Sources,
     read: DepInfo,
     /// When rustc started, and the digest of all that it read and wrote, if it succeeded.
     compiled: Option<(SystemTime, Digest)>,
 }
+
+stored!(struct State { sources, read, compiled });
 
 /// A procedural macro may give other output each time, and then the host's rustc has seen other code than the device
 /// pass. Compiling twice shows that.

@@ -2,8 +2,8 @@
 
 use crate::cargo::DepInfo;
 use crate::rustc_options::{self, Checks};
+use aptus_core::stored;
 use aptus_system::files;
-use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -14,7 +14,7 @@ pub(super) const GENERATED: &str = "OUT_DIR";
 /// The name that a crate has for each of its dependencies, and that one's place in the list of all.
 pub(super) type Externs = BTreeMap<String, usize>;
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub(super) struct Unit {
     pub(super) package: Package,
     pub(super) kind: Kind,
@@ -33,7 +33,9 @@ pub(super) struct Unit {
     pub(super) host: HostRun,
 }
 
-#[derive(Clone, Hash, Serialize, Deserialize)]
+stored!(struct Unit { package, kind, crate_name, root, folder, edition, meaning, labels, variables, externs, host });
+
+#[derive(Clone, Hash)]
 pub(super) struct Package {
     pub(super) name: String,
     pub(super) version: String,
@@ -43,7 +45,9 @@ pub(super) struct Package {
     pub(super) is_downloaded: bool,
 }
 
-#[derive(Clone, Hash, Serialize, Deserialize)]
+stored!(struct Package { name, version, folder, out_dir, is_downloaded });
+
+#[derive(Clone, Hash)]
 pub(super) enum Kind {
     /// A library, or a program that is compiled as one.
     Library,
@@ -53,8 +57,16 @@ pub(super) enum Kind {
     Macro(PathBuf),
 }
 
+stored!(
+    enum Kind {
+        Library,
+        Test,
+        Macro(a),
+    }
+);
+
 /// The options that change what code means. All others are for the host's code generator or its tools.
-#[derive(Clone, Hash, Serialize, Deserialize)]
+#[derive(Clone, Hash)]
 pub(super) struct Meaning {
     pub(super) cfgs: BTreeSet<String>,
     pub(super) checks: Checks,
@@ -64,13 +76,17 @@ pub(super) struct Meaning {
     pub(super) processor: Vec<String>,
 }
 
+stored!(struct Meaning { cfgs, checks, panic, processor });
+
 /// What is known of the host's own run.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub(super) struct HostRun {
     pub(super) started: SystemTime,
     /// The files that it read and the one with the metadata that it wrote, unless it is still running.
     pub(super) made: Option<(Vec<PathBuf>, PathBuf)>,
 }
+
+stored!(struct HostRun { started, made });
 
 impl HostRun {
     /// Those that it is known to have read.

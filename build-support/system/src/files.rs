@@ -2,8 +2,7 @@
 
 use crate::digest::Digest;
 use crate::error::{Error, ErrorKind, Result};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use aptus_core::stored::Stored;
 use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
@@ -56,14 +55,13 @@ pub fn read_checked(path: &Path) -> Option<Vec<u8>> {
     (*checksum == Digest::of_bytes(content).0).then(|| content.to_vec())
 }
 
-pub fn save(path: &Path, value: &impl Serialize) -> Result<()> {
-    let json = serde_json::to_vec(value).map_err(|error| failed("write", path)(error.into()))?;
-    write_checked(path, &json)
+pub fn save(path: &Path, value: &impl Stored) -> Result<()> {
+    write_checked(path, &value.to_bytes())
 }
 
 /// What [`save`] wrote, unless it is missing or damaged.
-pub fn load<T: DeserializeOwned>(path: &Path) -> Option<T> {
-    serde_json::from_slice(&read_checked(path)?).ok()
+pub fn load<T: Stored>(path: &Path) -> Option<T> {
+    T::from_bytes(&read_checked(path)?)
 }
 
 /// Where this process prepares `path`.

@@ -55,8 +55,8 @@ named_enum! {
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[cfg_attr(
     feature = "serde",
-    derive(serde::Serialize, serde::Deserialize),
-    serde(from = "Vec<Aspect>", into = "Vec<Aspect>")
+    derive(serde::Serialize),
+    serde(into = "Vec<Aspect>")
 )]
 pub struct Aspects(u64);
 

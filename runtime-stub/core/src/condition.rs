@@ -8,11 +8,7 @@ use std::{fmt, str::FromStr};
 
 /// The instruction set of a device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[cfg_attr(
-    feature = "serde",
-    derive(serde::Serialize, serde::Deserialize),
-    serde(try_from = "String", into = "String")
-)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize), serde(into = "String"))]
 #[non_exhaustive]
 pub enum Architecture {
     /// `x86_64`

@@ -9,7 +9,7 @@ use std::fmt;
 
 /// What a device or a target offers.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
 pub struct Capabilities {
     /// Its aspects.
     pub aspects: Aspects,

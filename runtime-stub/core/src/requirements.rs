@@ -25,11 +25,7 @@ impl fmt::Display for Location {
 
 /// One to three extents in the order in which the user wrote them: the last varies fastest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[cfg_attr(
-    feature = "serde",
-    derive(serde::Serialize, serde::Deserialize),
-    serde(try_from = "Vec<u64>", into = "Vec<u64>")
-)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize), serde(into = "Vec<u64>"))]
 pub struct Extents {
     padded: [u64; 3],
     rank: u8,

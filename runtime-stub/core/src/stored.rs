@@ -1,10 +1,15 @@
 //! The binary form of records. `docs/archives.md` gives the rules.
 //!
-//! A program reads these and nothing else, and compiling serde for that would slow its first release build by a seventh.
+//! A program reads these and nothing else, and the build helper keeps its own state in the same form. Compiling serde's
+//! macros and their output would slow a first build by a sixth.
 
 use crate::aspect::{Aspect, Aspects};
 use crate::condition::Architecture;
 use crate::requirements::Extents;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 /// A part of a record. Each `write` is inline, so that a program, which never writes, does not compile it.
 pub trait Stored: Sized {
@@ -33,7 +38,7 @@ macro_rules! recorded {
         #[derive(Clone, Debug, PartialEq, Eq)]
         #[cfg_attr(
             feature = "serde",
-            derive(serde::Serialize, serde::Deserialize),
+            derive(serde::Serialize),
             serde(rename_all = "snake_case")
         )]
         $(#[$meta])*
@@ -92,6 +97,49 @@ macro_rules! recorded {
 }
 pub(crate) use recorded;
 
+/// Implements [`Stored`] for a type of another crate, given its fields, or its variants with names for theirs.
+#[macro_export]
+macro_rules! stored {
+    (struct $name:ident $(<$generic:ident>)? { $($field:tt),* $(,)? }) => {
+        impl $(<$generic: $crate::stored::Stored>)? $crate::stored::Stored for $name $(<$generic>)? {
+            fn write(&self, out: &mut Vec<u8>) {
+                $($crate::stored::Stored::write(&self.$field, out);)*
+            }
+
+            fn read(input: &mut &[u8]) -> Option<Self> {
+                Some(Self { $($field: $crate::stored::Stored::read(input)?,)* })
+            }
+        }
+    };
+
+    (enum $name:ident $(<$generic:ident>)? { $($variant:ident $(($($field:ident),*))?),* $(,)? }) => {
+        const _: () = {
+            enum Tag { $($variant,)* }
+
+            impl $(<$generic: $crate::stored::Stored>)? $crate::stored::Stored for $name $(<$generic>)? {
+                fn write(&self, out: &mut Vec<u8>) {
+                    match self {$(
+                        Self::$variant $(($($field),*))? => {
+                            out.push(Tag::$variant as u8);
+                            $($($crate::stored::Stored::write($field, out);)*)?
+                        }
+                    )*}
+                }
+
+                fn read(input: &mut &[u8]) -> Option<Self> {
+                    match *input.split_off_first()? {
+                        $(tag if tag == Tag::$variant as u8 => {
+                            $($(let $field = $crate::stored::Stored::read(input)?;)*)?
+                            Some(Self::$variant $(($($field),*))?)
+                        })*
+                        _ => None,
+                    }
+                }
+            }
+        };
+    };
+}
+
 /// Stores a type as another, given the ways there and back.
 macro_rules! stored_as {
     ($ty:ty, $form:ty, $there:expr, $back:expr) => {
@@ -102,6 +150,7 @@ macro_rules! stored_as {
                 $crate::stored::Stored::write(&there(self), out);
             }
 
+            #[inline]
             fn read(input: &mut &[u8]) -> Option<Self> {
                 $crate::stored::Stored::read(input).and_then::<_, fn($form) -> _>($back)
             }
@@ -112,9 +161,26 @@ pub(crate) use stored_as;
 
 stored_as!(bool, u8, |&it| it.into(), |it| (it < 2).then_some(it == 1));
 stored_as!(usize, u64, |&it| it as u64, |it| it.try_into().ok());
-stored_as!(String, Vec<u8>, |it| it.clone().into(), |it| {
-    String::from_utf8(it).ok()
-});
+stored_as!(PathBuf, String, |it| it.display().to_string(), |it| Some(
+    it.into()
+));
+stored_as!(
+    Range<usize>,
+    (usize, usize),
+    |it| (it.start, it.end),
+    |it| Some(it.0..it.1)
+);
+stored_as!(
+    SystemTime,
+    (u64, u32),
+    |it| {
+        let since = it.duration_since(UNIX_EPOCH).unwrap_or_default();
+        (since.as_secs(), since.subsec_nanos())
+    },
+    |it| UNIX_EPOCH
+        .checked_add(Duration::from_secs(it.0))?
+        .checked_add(Duration::from_nanos(it.1.into()))
+);
 stored_as!(Architecture, String, Self::to_string, |it| it.parse().ok());
 stored_as!(Aspects, Vec<Aspect>, |&it| it.into(), |it| Some(it.into()));
 stored_as!(Extents, Vec<u64>, |&it| it.into(), |it| Self::new(&it));
@@ -136,6 +202,70 @@ macro_rules! integers {
     )*};
 }
 integers!(u8, u16, u32, u64, i64);
+
+impl Stored for String {
+    fn write(&self, out: &mut Vec<u8>) {
+        self.len().write(out);
+        out.extend_from_slice(self.as_bytes());
+    }
+
+    fn read(input: &mut &[u8]) -> Option<Self> {
+        let len = usize::read(input)?;
+        Some(str::from_utf8(input.split_off(..len)?).ok()?.to_owned())
+    }
+}
+
+impl Stored for () {
+    fn write(&self, _: &mut Vec<u8>) {}
+
+    fn read(_: &mut &[u8]) -> Option<Self> {
+        Some(())
+    }
+}
+
+impl<A: Stored, B: Stored> Stored for (A, B) {
+    fn write(&self, out: &mut Vec<u8>) {
+        self.0.write(out);
+        self.1.write(out);
+    }
+
+    fn read(input: &mut &[u8]) -> Option<Self> {
+        Some((A::read(input)?, B::read(input)?))
+    }
+}
+
+impl<T: Stored + Ord> Stored for BTreeSet<T> {
+    fn write(&self, out: &mut Vec<u8>) {
+        self.len().write(out);
+        self.iter().for_each(|item| item.write(out));
+    }
+
+    fn read(input: &mut &[u8]) -> Option<Self> {
+        let mut set = Self::new();
+        for _ in 0..usize::read(input)? {
+            set.insert(T::read(input)?);
+        }
+        Some(set)
+    }
+}
+
+impl<K: Stored + Ord, V: Stored> Stored for BTreeMap<K, V> {
+    fn write(&self, out: &mut Vec<u8>) {
+        self.len().write(out);
+        for (key, value) in self {
+            key.write(out);
+            value.write(out);
+        }
+    }
+
+    fn read(input: &mut &[u8]) -> Option<Self> {
+        let mut map = Self::new();
+        for _ in 0..usize::read(input)? {
+            map.insert(K::read(input)?, V::read(input)?);
+        }
+        Some(map)
+    }
+}
 
 impl<T: Stored> Stored for Option<T> {
     fn write(&self, out: &mut Vec<u8>) {

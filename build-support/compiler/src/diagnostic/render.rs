@@ -3,14 +3,13 @@
 use super::Diagnostic;
 use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
 use aptus_core::requirements::Location;
-use serde::{Deserialize, Serialize};
+use aptus_core::stored;
 use std::collections::HashMap;
 use std::fs;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 /// A diagnostic as users and their editors get it.
-#[derive(Serialize, Deserialize)]
 pub struct Message {
     pub is_error: bool,
     pub title: String,
@@ -19,14 +18,17 @@ pub struct Message {
     pub drawn: String,
 }
 
+stored!(struct Message { is_error, title, span, drawn });
+
 /// A part of one line. Lines and columns count from 1.
-#[derive(Serialize, Deserialize)]
 pub struct Span {
     pub file: PathBuf,
     pub bytes: Range<usize>,
     pub line: usize,
     pub columns: Range<usize>,
 }
+
+stored!(struct Span { file, bytes, line, columns });
 
 /// Draws each distinct diagnostic, in the order of the source. `roots` are those of
 /// [`Input::source_roots`](crate::Input::source_roots).

@@ -1,13 +1,12 @@
 //! Compiled code, kept between builds under a digest of all that it was made from.
 //!
-//! An entry is one file: a checksum, a line of JSON, then the blobs whose lengths that line gives.
+//! An entry is one file: a checksum, a value, the lengths of the blobs, and the blobs.
 //! An entry that is missing or damaged is made again.
 
 use crate::error::Error;
+use aptus_core::stored::Stored;
 use aptus_system::{Digest, files};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 use std::fs;
 use std::hash::Hash;
 use std::path::{Path, PathBuf};
@@ -21,7 +20,7 @@ pub(super) struct Cache {
     folder: PathBuf,
     /// Stands for the compiler, its tools and the math library.
     toolkit: Digest,
-    used: Mutex<HashSet<String>>,
+    used: Mutex<BTreeSet<String>>,
     /// Whether every entry counts as missing, so that all passes run.
     pub(super) is_write_only: bool,
 }
@@ -59,10 +58,10 @@ impl Cache {
         path
     }
 
-    pub(super) fn get<T: DeserializeOwned>(&self, key: &impl Hash) -> Option<(T, Vec<Vec<u8>>)> {
+    pub(super) fn get<T: Stored>(&self, key: &impl Hash) -> Option<(T, Vec<Vec<u8>>)> {
         let file = files::read_checked(&self.path(key)).filter(|_| !self.is_write_only)?;
-        let (line, mut rest) = file.split_at(file.iter().position(|&byte| byte == b'\n')? + 1);
-        let (value, lengths): (T, Vec<usize>) = serde_json::from_slice(line).ok()?;
+        let mut rest = &file[..];
+        let (value, lengths) = <(T, Vec<usize>)>::read(&mut rest)?;
         let blobs = lengths
             .into_iter()
             .map(|len| rest.split_off(..len).map(<[u8]>::to_vec));
@@ -72,12 +71,12 @@ impl Cache {
     pub(super) fn put(
         &self,
         key: &impl Hash,
-        value: &impl Serialize,
+        value: &impl Stored,
         blobs: &[&[u8]],
     ) -> Result<(), Error> {
         let lengths: Vec<_> = blobs.iter().map(|blob| blob.len()).collect();
-        let mut file = serde_json::to_vec(&(value, lengths)).expect("records are plain data");
-        file.push(b'\n');
+        let mut file = value.to_bytes();
+        lengths.write(&mut file);
         blobs.iter().for_each(|blob| file.extend_from_slice(blob));
         Ok(files::write_checked(&self.path(key), &file)?)
     }
@@ -95,7 +94,7 @@ impl Cache {
                 .filter(move |file| file.extension() == Some(extension.as_ref()))
         };
         let lists = with(LIST_EXTENSION).filter_map(|list| files::load::<Vec<String>>(list));
-        let kept: HashSet<_> = lists.flatten().map(|name| self.folder.join(name)).collect();
+        let kept: BTreeSet<_> = lists.flatten().map(|name| self.folder.join(name)).collect();
         (with(EXTENSION).filter(|&entry| !kept.contains(entry)))
             .try_for_each(|entry| Ok(files::remove(entry)?))
     }
@@ -114,10 +113,10 @@ mod tests {
                 .unwrap()
         };
         let cache = open(1);
-        assert!(cache.put(&"key", &7, &[b"ab\n", b"", b"c"]).is_ok());
+        assert!(cache.put(&"key", &7u8, &[b"ab\n", b"", b"c"]).is_ok());
         assert_eq!(
             cache.get(&"key"),
-            Some((7, vec![b"ab\n".to_vec(), Vec::new(), b"c".to_vec()]))
+            Some((7u8, vec![b"ab\n".to_vec(), Vec::new(), b"c".to_vec()]))
         );
         assert_eq!(open(2).get::<u8>(&"key"), None);
 

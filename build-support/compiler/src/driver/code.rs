@@ -9,8 +9,8 @@ use crate::error::Error;
 use aptus_core::fitness::Missing;
 use aptus_core::record::{KernelRecord, Launch};
 use aptus_core::requirements::{Location, Needed};
+use aptus_core::stored;
 use aptus_llvm::Context;
-use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 
 pub(super) struct Built {
@@ -20,14 +20,18 @@ pub(super) struct Built {
 }
 
 /// What the cache holds under a symbol. The bytes of the pieces are its blobs.
-#[derive(Serialize, Deserialize)]
 enum Cached {
-    Built {
-        sites: Vec<u32>,
-        entries: Vec<(String, Launch)>,
-    },
+    /// The sites, and the entry and the launch of each piece.
+    Built(Vec<u32>, Vec<(String, Launch)>),
     Invalid(Missing),
 }
+
+stored!(
+    enum Cached {
+        Built(a, b),
+        Invalid(a),
+    }
+);
 
 /// What an earlier build made of the code `symbol`, whose kernel is now defined `at` that place.
 pub(super) fn load(cache: &Cache, symbol: &str, at: &Location) -> Option<Work> {
@@ -37,7 +41,7 @@ pub(super) fn load(cache: &Cache, symbol: &str, at: &Location) -> Option<Work> {
 
 fn to_work(cached: Cached, blobs: Vec<Vec<u8>>, at: &Location) -> Work {
     match cached {
-        Cached::Built { sites, entries } => {
+        Cached::Built(sites, entries) => {
             let pieces = (entries.into_iter().zip(blobs)).map(|((entry, launch), bytes)| Piece {
                 entry,
                 launch,
@@ -99,7 +103,7 @@ pub(super) fn compile(
             let parts = |piece: Piece| ((piece.entry, piece.launch), piece.bytes);
             let (entries, blobs) = pieces.into_iter().map(parts).unzip();
             let sites = sites.clone();
-            (Cached::Built { sites, entries }, blobs)
+            (Cached::Built(sites, entries), blobs)
         }
         Err(Error::Lacks(missing)) => (Cached::Invalid(missing), Vec::new()),
         Err(Error::Unsupported(what)) => {

@@ -68,7 +68,7 @@ fn a_record_that_cannot_be_read_is_an_error() {
         .library("unrecorded-lib", "", "pub fn value() -> u32 { 1 }")
         .main("", "unrecorded_lib::value()");
     for (damage, error) in [
-        ("echo '{}' > $file", "missing field"),
+        ("echo '{}' > $file", "has an unknown form"),
         (
             "rm $file",
             "Cargo has no record of compiling `unrecorded_lib`",

@@ -146,8 +146,7 @@ fn from_packages_vendored_and_offline_with_a_build_directory() {
     fs::remove_dir_all(&library.root).unwrap();
 
     let configuration = "build.build-dir = 'build'\nsource.crates-io.replace-with = 'here'\nsource.here.directory = 'vendor'";
-    let profile =
-        "[profile.release.package.'*']\ndebug-assertions = true\nopt-level = 0\n[patch.crates-io]\npatched.path = 'patched'\n[workspace]";
+    let profile = "[profile.release.package.'*']\ndebug-assertions = true\nopt-level = 0\n[patch.crates-io]\npatched.path = 'patched'\n[workspace]";
     let asserts = "pub fn asserts() -> u32 { cfg!(debug_assertions) as u32 }";
     fs::remove_file(project.path("Cargo.lock")).unwrap();
     project
@@ -157,11 +156,19 @@ fn from_packages_vendored_and_offline_with_a_build_directory() {
         .library("patched", "", asserts)
         .write(
             "Cargo.toml",
-            manifest("vendored", "'*'", &format!("published = '1'\npatched = '1'\nmember.path = 'member'\n{profile}")),
+            manifest(
+                "vendored",
+                "'*'",
+                &format!("published = '1'\npatched = '1'\nmember.path = 'member'\n{profile}"),
+            ),
         )
         .write(
             "src/main.rs",
-            program("", "2 + 100 * patched::asserts() + 1000 * member::asserts()").replace("launch());", "launch() + published::launch());"),
+            program(
+                "",
+                "2 + 100 * patched::asserts() + 1000 * member::asserts()",
+            )
+            .replace("launch());", "launch() + published::launch());"),
         )
         .build("");
     let before = files_in(&vendor);
