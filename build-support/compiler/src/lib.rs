@@ -18,9 +18,6 @@ mod pipeline;
 
 mod options;
 
-#[cfg(test)]
-mod testing;
-
 mod analysis;
 
 mod transform;
@@ -30,6 +27,9 @@ mod front;
 mod backend;
 
 mod driver;
+
+#[cfg(test)]
+mod testing;
 
 pub use diagnostic::{Message, Span};
 pub use driver::{CompileError, Compiled, Image, check_tools, compile};

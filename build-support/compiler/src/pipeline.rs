@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use aptus_llvm::{Module, TargetMachine};
 use aptus_system::{Digest, files};
 use std::cell::Cell;
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
@@ -46,7 +46,7 @@ pub struct PassTime {
 #[derive(Default)]
 pub(crate) struct Observer {
     watch: Watch,
-    times: Mutex<BTreeMap<(String, &'static str), (u32, Duration)>>,
+    times: Mutex<Vec<PassTime>>,
 }
 
 impl Observer {
@@ -69,22 +69,11 @@ impl Observer {
 
     /// The slowest first.
     pub(crate) fn into_times(self) -> Vec<PassTime> {
-        let times = self
+        let mut times = self
             .times
             .into_inner()
             .expect("no holder of the lock panics");
-        let mut times =
-            Vec::from_iter(
-                times
-                    .into_iter()
-                    .map(|((stage, pass), (runs, total))| PassTime {
-                        stage,
-                        pass,
-                        runs,
-                        total,
-                    }),
-            );
-        times.sort_by(|a, b| b.total.cmp(&a.total));
+        times.sort_by_key(|time| Reverse(time.total));
         times
     }
 }
@@ -166,15 +155,25 @@ impl<'a> Pipeline<'a> {
         result
     }
 
-    fn add_time(&self, name: &'static str, time: Duration) {
+    fn add_time(&self, pass: &'static str, total: Duration) {
         if self.observer.watch.time {
             let mut times = self
                 .observer
                 .times
                 .lock()
                 .expect("no holder of the lock panics");
-            let (runs, total) = times.entry((self.stage.clone(), name)).or_default();
-            (*runs, *total) = (*runs + 1, *total + time);
+            match times
+                .iter_mut()
+                .find(|known| known.pass == pass && known.stage == self.stage)
+            {
+                Some(known) => (known.runs, known.total) = (known.runs + 1, known.total + total),
+                None => times.push(PassTime {
+                    stage: self.stage.clone(),
+                    pass,
+                    runs: 1,
+                    total,
+                }),
+            }
         }
     }
 

@@ -14,6 +14,8 @@ pub struct Cost {
 }
 
 pub fn cost_of(command: &mut Command) -> Result<Cost> {
+    // This workspace turns the check on, and a user's does not.
+    command.env_remove("APTUS_VERIFY_IR");
     let start = Instant::now();
     let child = command
         .spawn()

@@ -24,3 +24,4 @@ mod settings;
 mod spirv;
 mod toolchains;
 mod tools;
+mod watching;
