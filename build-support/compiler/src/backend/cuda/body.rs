@@ -1,256 +1,249 @@
 //! Emits a kernel's control flow for the one or more work-items of a thread.
 //!
-//! Where the work-items are sure to be at the same block, their instructions are interleaved, and an instruction
-//! that gives all the same value is emitted once. Where they may part, each in turn runs its own
-//! copy of the blocks up to the one at which they meet again.
+//! A block is *convergent* if the work-items are sure to run it together. There their instructions are interleaved, and an
+//! instruction that gives them all the same value is emitted once. At a divergent branch they are *serialised*: each in
+//! turn runs its own copy of the blocks up to the one at which they reconverge.
 //!
-//! Phis, and values that leave such a copy, go through stack slots, which LLVM then removes.
+//! Phis, and values that leave such a copy, go through stack slots, which LLVM then promotes to registers.
+//!
+//! ```text
+//! k = load scale              k = load scale
+//! x = load a[i]               x0 = load a[i0]; x1 = load a[i1]
+//! if x > k { f(x) }     =>    if x0 > k { f(x0) }
+//! g(x)                        if x1 > k { f(x1) }
+//!                             g(x0); g(x1)
+//! ```
 
-use super::coarse::Coarsening;
+use super::coarsening::Coarsening;
 use super::entry::Entry;
+use super::inst;
 use super::place::Place;
-use super::straighten::is_check;
-use super::{Kernel, inst};
-use crate::analysis::cfg::{BlockId, Exit, Inst, InstId, Operand};
+use super::predicate::{equals, is_check, is_guard, split_guards};
+use super::spin_loops::spin_loop_exits;
+use crate::analysis::cfg::{BlockId, Cfg, Exit, InstId, Operand};
 use aptus_llvm::{BasicBlock, Builder, IntPredicate, Opcode, TypeKind, Value};
-
 use std::collections::HashMap;
 use std::ops::Range;
 
-/// The work-items of a thread in the coarse form.
-pub(super) struct Team<'a, 'c> {
+/// What a thread that runs several work-items needs besides their places.
+#[derive(Clone, Copy)]
+pub(super) struct CoarseThread<'a, 'c> {
     pub(super) coarsening: &'a Coarsening,
-    pub(super) places: Vec<Place<'c>>,
-    /// Where to go, with nothing done, if a guess is wrong.
-    pub(super) retreat: BasicBlock<'c>,
+    /// Where the thread goes, before it has had any effect, if a speculation is wrong.
+    pub(super) fallback: BasicBlock<'c>,
 }
 
-/// Runs the work-item at `place`, and leaves the builder where it has finished.
-pub(super) fn run_one<'c>(entry: &Entry<'_, 'c>, place: Place<'c>) {
-    Body::new(entry, &[place], None).emit();
-}
-
-/// Likewise for a team.
-pub(super) fn run_team<'c>(entry: &Entry<'_, 'c>, team: &Team<'_, 'c>) {
-    Body::new(entry, &team.places, Some(team)).emit();
+/// Runs the work-items at `places`, and leaves the entry's builder where they have finished.
+pub(super) fn emit_body<'c>(
+    entry: &Entry<'_, 'c>,
+    places: &[Place<'c>],
+    coarse: Option<CoarseThread<'_, 'c>>,
+) {
+    let (builder, cfg) = (&entry.builder, &entry.kernel.cfg);
+    let is_convergent = |block| coarse.is_none_or(|it| it.coarsening.is_convergent(block));
+    let convergent = (0..cfg.blocks.len()).map(|id| is_convergent(id).then(|| builder.new_block()));
+    let mut body = Body {
+        entry,
+        builder,
+        cfg,
+        places,
+        coarse,
+        convergent: convergent.collect(),
+        spin_loop_exits: spin_loop_exits(builder.module(), entry.kernel),
+        values: HashMap::new(),
+        slots: HashMap::new(),
+    };
+    builder.jump(body.convergent[0].expect("work-items start together"));
+    for (id, block) in cfg.blocks.iter().enumerate() {
+        let Some(basic_block) = body.convergent[id] else {
+            continue;
+        };
+        builder.move_to_end(basic_block);
+        body.emit_insts(id, None);
+        if coarse.is_some_and(|it| it.coarsening.uniformity.is_divergent(block.exit)) {
+            body.serialise(|body, copy| body.emit_exit(id, Some(copy)));
+        } else {
+            body.emit_exit(id, None);
+        }
+    }
 }
 
 struct Body<'a, 'c> {
     entry: &'a Entry<'a, 'c>,
     builder: &'a Builder<'a, 'c>,
-    kernel: &'a Kernel<'a, 'c>,
+    cfg: &'a Cfg<'c>,
     places: &'a [Place<'c>],
-    team: Option<&'a Team<'a, 'c>>,
-    /// The block of each block that the work-items run together.
-    basic_blocks: Vec<Option<BasicBlock<'c>>>,
+    coarse: Option<CoarseThread<'a, 'c>>,
+    /// For each block of the kernel that is convergent, its one copy in the entry.
+    convergent: Vec<Option<BasicBlock<'c>>>,
+    spin_loop_exits: Vec<BlockId>,
     /// The latest value of an instruction for a work-item.
     values: HashMap<(InstId, usize), Value<'c>>,
     slots: HashMap<(InstId, usize), Value<'c>>,
 }
 
-/// One work-item's copy of the blocks that it runs alone.
-struct Solo<'c> {
+/// One work-item's copy of the blocks after a divergent branch. Where a method gets none, it emits for all work-items.
+struct SerialCopy<'c> {
     item: usize,
     basic_blocks: HashMap<BlockId, BasicBlock<'c>>,
+    /// The blocks that are still empty.
     pending: Vec<BlockId>,
-    /// The start of the next work-item's turn, unless this is the last.
-    next_turn: Option<BasicBlock<'c>>,
+    /// The start of the next work-item's copy, unless this is the last.
+    next_copy: Option<BasicBlock<'c>>,
 }
 
-impl<'a, 'c> Body<'a, 'c> {
-    fn new(
-        entry: &'a Entry<'a, 'c>,
-        places: &'a [Place<'c>],
-        team: Option<&'a Team<'a, 'c>>,
-    ) -> Self {
-        let (builder, kernel) = (&entry.builder, entry.kernel);
-        let is_together = |block| team.is_none_or(|team| team.coarsening.is_together(block));
-        let basic_blocks = (0..kernel.cfg.blocks.len())
-            .map(|block| is_together(block).then(|| builder.new_block()))
-            .collect();
-        Self {
-            entry,
-            builder,
-            kernel,
-            places,
-            team,
-            basic_blocks,
-            values: HashMap::new(),
-            slots: HashMap::new(),
-        }
+impl<'c> Body<'_, 'c> {
+    fn items(&self, copy: Option<&SerialCopy>) -> Range<usize> {
+        copy.map_or(0..self.places.len(), |copy| copy.item..copy.item + 1)
     }
 
-    fn emit(mut self) {
-        self.builder
-            .jump(self.basic_blocks[0].expect("work-items start together"));
-        for (id, block) in self.kernel.cfg.blocks.iter().enumerate() {
-            let Some(basic_block) = self.basic_blocks[id] else {
-                continue;
-            };
-            self.builder.move_to_end(basic_block);
-            block
-                .insts
-                .clone()
-                .for_each(|inst| self.inst_together(inst));
-            if self
-                .team
-                .is_some_and(|team| team.coarsening.is_divergent(block.exit))
-            {
-                self.in_turns(|body, solo| body.leave(id, Some(solo)));
-            } else {
-                self.leave(id, None);
+    /// Whether one value of the instruction serves all the work-items.
+    fn is_shared(&self, id: InstId) -> bool {
+        self.convergent[self.cfg.insts[id].block].is_some()
+            && self.coarse.is_none_or(|it| it.coarsening.is_uniform(id))
+    }
+
+    fn emit_insts(&mut self, block: BlockId, copy: Option<&SerialCopy>) {
+        for id in self.cfg.blocks[block].insts.clone() {
+            let inst = &self.cfg.insts[id];
+            match copy {
+                // A guard is emitted as a part of the access that uses it.
+                _ if is_guard(inst) => {}
+                _ if is_check(inst) => {
+                    let site = inst.operands[1].value.as_u64();
+                    let site = site.expect("panic sites are constants") as u32;
+                    self.emit_check(inst.operands[0], true, site, block, self.items(copy));
+                }
+                Some(copy) => self.emit_serial(id, copy.item),
+                None => self.emit_interleaved(id),
             }
         }
     }
 
-    /// Whether the work-items have one value for the instruction, where they are together.
-    fn is_shared(&self, id: InstId) -> bool {
-        let is_together = self.basic_blocks[self.kernel.cfg.insts[id].block].is_some();
-        is_together && self.team.is_none_or(|team| team.coarsening.is_uniform(id))
+    fn emit_serial(&mut self, id: InstId, item: usize) {
+        let value = self.emit_inst(id, item);
+        self.values.insert((id, item), value);
+        if value.ty().kind() != TypeKind::Void && self.cfg.insts[id].opcode != Opcode::Phi {
+            self.builder.store(value, self.slot(id, item));
+        }
     }
 
-    fn inst_together(&mut self, id: InstId) {
-        if self.check_inst(id, 0..self.places.len()) {
-            return;
-        }
-        let inst = &self.kernel.cfg.insts[id];
-        let guessing = self.team.filter(|team| team.coarsening.is_speculated(id));
-        let once = self.is_shared(id) && guessing.is_none() && !acts_for_each_item(inst);
+    fn emit_interleaved(&mut self, id: InstId) {
+        let inst = &self.cfg.insts[id];
+        let speculating = (self.coarse).filter(|it| it.coarsening.uniformity.is_speculated(id));
+        // Each work-item must have its effect, even with equal operands, but a thread passes a barrier once.
+        let has_effect = inst.value.ty().kind() == TypeKind::Void && !inst.callee.is_barrier();
+        let once = self.is_shared(id) && speculating.is_none() && !has_effect;
         let count = if once { 1 } else { self.places.len() };
-        let mut values: Vec<_> = (0..count).map(|item| self.inst(id, item)).collect();
-        if let Some(team) = guessing {
-            values = vec![self.confirm_equal(&values, team.retreat)];
+        let mut values: Vec<_> = (0..count).map(|item| self.emit_inst(id, item)).collect();
+        if let Some(coarse) = speculating {
+            values = vec![self.confirm_equal(&values, coarse.fallback)];
         }
-        for item in 0..self.places.len() {
-            self.values
-                .insert((id, item), values[item.min(values.len() - 1)]);
+        for (item, &value) in self.items(None).zip(values.iter().cycle()) {
+            self.values.insert((id, item), value);
         }
     }
 
     /// Goes on if all `conditions` are equal, and returns that value.
     fn confirm_equal(&self, conditions: &[Value<'c>], otherwise: BasicBlock<'c>) -> Value<'c> {
         let builder = self.builder;
-        let conditions: Vec<_> = conditions
-            .iter()
-            .map(|&condition| builder.freeze(condition))
-            .collect();
-        let all = self.fold(Opcode::And, conditions.iter().copied());
-        let any = self.fold(Opcode::Or, conditions.iter().copied());
-        let confirmed = builder.new_block();
-        builder.branch(
+        let frozen = Vec::from_iter(conditions.iter().map(|&it| builder.freeze(it)));
+        let [all, any] = [Opcode::And, Opcode::Or].map(|opcode| self.reduce(opcode, &frozen));
+        let (are_equal, confirmed) = (
             builder.icmp(IntPredicate::Eq, all, any),
-            confirmed,
-            otherwise,
+            builder.new_block(),
         );
+        builder.branch(are_equal, confirmed, otherwise);
         builder.move_to_end(confirmed);
         all
     }
 
-    fn fold(&self, opcode: Opcode, values: impl Iterator<Item = Value<'c>>) -> Value<'c> {
-        let result = values.reduce(|left, right| self.builder.binary(opcode, left, right));
-        result.expect("a thread has a work-item")
+    fn reduce(&self, opcode: Opcode, values: &[Value<'c>]) -> Value<'c> {
+        let join = |left, &right| self.builder.binary(opcode, left, right);
+        values[1..].iter().fold(values[0], join)
     }
 
-    fn inst(&mut self, id: InstId, item: usize) -> Value<'c> {
-        let inst = &self.kernel.cfg.insts[id];
-        if inst.opcode == Opcode::Phi {
-            return self.load(id, item);
+    fn emit_inst(&mut self, id: InstId, item: usize) -> Value<'c> {
+        let inst = &self.cfg.insts[id];
+        match inst.opcode {
+            Opcode::Phi => self.load(id, item),
+            Opcode::Alloca => self.entry.on_stack().copy(inst.value, |size| size),
+            _ => {
+                let (guards, operands) = split_guards(self.cfg, inst);
+                let [guards, operands] = [guards, operands].map(|all| {
+                    Vec::from_iter(all.into_iter().map(|it| self.value(it, item, inst.block)))
+                });
+                inst::emit(self.entry, inst, &guards, &operands, &self.places[item])
+            }
         }
-        let operands: Vec<_> = inst
-            .operands
-            .iter()
-            .map(|&operand| self.value(operand, item, inst.block))
-            .collect();
-        if inst.opcode == Opcode::Alloca {
-            return self.entry.on_stack().copy(inst.value, |size| size);
-        }
-        inst::emit(self.entry, inst, operands, &self.places[item])
     }
 
     /// What `operand` is for a work-item that is in `block`.
     fn value(&mut self, operand: Operand<'c>, item: usize, block: BlockId) -> Value<'c> {
-        let Some(id) = operand.inst else {
-            return self.entry.param(operand.value).unwrap_or(operand.value);
-        };
-        let home = self.kernel.cfg.insts[id].block;
-        if home == block || self.basic_blocks[home].is_some() {
-            self.values[&(id, item)]
-        } else {
-            self.load(id, item)
+        match operand.inst.map(|id| (id, self.cfg.insts[id].block)) {
+            None if operand.value.is_argument() => {
+                self.entry.params[operand.value.argument_index()]
+            }
+            None => operand.value,
+            Some((id, defined_in))
+                if defined_in == block || self.convergent[defined_in].is_some() =>
+            {
+                self.values[&(id, item)]
+            }
+            Some((id, _)) => self.load(id, item),
         }
     }
 
     fn slot(&mut self, id: InstId, item: usize) -> Value<'c> {
-        let ty = self.kernel.cfg.insts[id].value.ty();
-        *self
-            .slots
-            .entry((id, item))
-            .or_insert_with(|| self.entry.on_stack().alloca(ty))
+        let allocate = || self.entry.on_stack().alloca(self.cfg.insts[id].value.ty());
+        *self.slots.entry((id, item)).or_insert_with(allocate)
     }
 
     fn load(&mut self, id: InstId, item: usize) -> Value<'c> {
-        self.builder
-            .load(self.kernel.cfg.insts[id].value.ty(), self.slot(id, item))
+        let ty = self.cfg.insts[id].value.ty();
+        self.builder.load(ty, self.slot(id, item))
     }
 
-    /// Has each work-item in turn do `start`, and then run alone until it meets the others.
-    fn in_turns(&mut self, start: impl Fn(&mut Self, &mut Solo<'c>)) {
-        for item in 0..self.places.len() {
-            let next_turn = (item + 1 < self.places.len()).then(|| self.builder.new_block());
-            let mut solo = Solo {
+    /// Has each work-item in turn do `start`, and then run alone until it comes to a convergent block.
+    fn serialise(&mut self, start: impl Fn(&mut Self, &mut SerialCopy<'c>)) {
+        for item in self.items(None) {
+            let mut copy = SerialCopy {
                 item,
                 basic_blocks: HashMap::new(),
                 pending: Vec::new(),
-                next_turn,
+                next_copy: (item + 1 < self.places.len()).then(|| self.builder.new_block()),
             };
-            start(self, &mut solo);
-            while let Some(block) = solo.pending.pop() {
-                self.builder.move_to_end(solo.basic_blocks[&block]);
-                self.kernel.cfg.blocks[block]
-                    .insts
-                    .clone()
-                    .for_each(|id| self.inst_alone(id, item));
-                self.leave(block, Some(&mut solo));
+            start(self, &mut copy);
+            while let Some(block) = copy.pending.pop() {
+                self.builder.move_to_end(copy.basic_blocks[&block]);
+                self.emit_insts(block, Some(&copy));
+                self.emit_exit(block, Some(&mut copy));
             }
-            if let Some(next_turn) = next_turn {
-                self.builder.move_to_end(next_turn);
+            if let Some(next_copy) = copy.next_copy {
+                self.builder.move_to_end(next_copy);
             }
-        }
-    }
-
-    fn inst_alone(&mut self, id: InstId, item: usize) {
-        if self.check_inst(id, item..item + 1) {
-            return;
-        }
-        let value = self.inst(id, item);
-        self.values.insert((id, item), value);
-        if value.ty().kind() != TypeKind::Void && self.kernel.cfg.insts[id].opcode != Opcode::Phi {
-            self.builder.store(value, self.slot(id, item));
         }
     }
 
     /// Ends `block` for one work-item, or for all if they go the same way.
-    fn leave(&mut self, block: BlockId, mut solo: Option<&mut Solo<'c>>) {
-        let (builder, items) = (self.builder, self.items(solo.as_deref()));
-        if self.kernel.may_wait[block] {
-            self.entry.panics.poll(self.entry);
+    fn emit_exit(&mut self, block: BlockId, mut copy: Option<&mut SerialCopy<'c>>) {
+        let (builder, items) = (self.builder, self.items(copy.as_deref()));
+        if self.spin_loop_exits.contains(&block) {
+            self.entry.poll_for_panic();
         }
-        match self.kernel.cfg.blocks[block].exit {
-            Exit::Jump(next) | Exit::Barrier(next) => self.go(block, next, solo),
+        match self.cfg.blocks[block].exit {
+            Exit::Jump(next) | Exit::Barrier(next) => self.emit_edge(block, next, copy),
             Exit::Branch {
                 condition,
                 then,
                 otherwise,
             } => {
                 let arms = [then, otherwise].map(|next| (next, builder.new_block()));
-                builder.branch(
-                    self.value(condition, items.start, block),
-                    arms[0].1,
-                    arms[1].1,
-                );
+                let condition = self.value(condition, items.start, block);
+                builder.branch(condition, arms[0].1, arms[1].1);
                 for (next, arm) in arms {
                     builder.move_to_end(arm);
-                    self.go(block, next, solo.as_deref_mut());
+                    self.emit_edge(block, next, copy.as_deref_mut());
                 }
             }
             Exit::Check {
@@ -259,17 +252,17 @@ impl<'a, 'c> Body<'a, 'c> {
                 site,
                 next,
             } => {
-                self.check(condition, expected, site, block, items);
-                self.go(block, next, solo);
+                self.emit_check(condition, expected, site, block, items);
+                self.emit_edge(block, next, copy);
             }
-            Exit::Panic(site) => self.entry.panics.raise(self.entry, site),
+            Exit::Panic(site) => self.entry.panic(site),
             Exit::Unreachable => builder.unreachable(),
             Exit::Finish => {}
         }
     }
 
     /// Panics at `site` unless `condition` is as `expected` for each of `items`.
-    fn check(
+    fn emit_check(
         &mut self,
         condition: Operand<'c>,
         expected: bool,
@@ -277,76 +270,39 @@ impl<'a, 'c> Body<'a, 'c> {
         block: BlockId,
         items: Range<usize>,
     ) {
-        let mut each: Vec<_> = items
-            .map(|item| self.value(condition, item, block))
-            .collect();
+        let mut each = Vec::from_iter(items.map(|item| self.value(condition, item, block)));
         each.dedup();
-        let passed = match expected {
-            true => self.fold(Opcode::And, each.into_iter()),
-            false => self.builder.not(self.fold(Opcode::Or, each.into_iter())),
-        };
-        self.entry.panics.unless(self.entry, passed, site);
+        let joined = self.reduce(if expected { Opcode::And } else { Opcode::Or }, &each);
+        let passed = equals(self.builder, joined, expected);
+        self.entry.panic_unless(passed, site);
     }
 
-    /// Makes the instruction's check, if it is one.
-    fn check_inst(&mut self, id: InstId, items: Range<usize>) -> bool {
-        let inst = &self.kernel.cfg.insts[id];
-        if is_check(inst) {
-            let site = inst.operands[1]
-                .value
-                .as_u64()
-                .expect("panic sites are constants");
-            self.check(inst.operands[0], true, site as u32, inst.block, items);
-        }
-        is_check(inst)
-    }
-
-    fn items(&self, solo: Option<&Solo>) -> Range<usize> {
-        solo.map_or(0..self.places.len(), |solo| solo.item..solo.item + 1)
-    }
-
-    /// Takes the edge from one block to another.
-    fn go(&mut self, from: BlockId, to: BlockId, solo: Option<&mut Solo<'c>>) {
-        if solo.is_none() && self.basic_blocks[to].is_none() {
-            return self.in_turns(|body, solo| body.go(from, to, Some(solo)));
-        }
-        self.set_phis(from, to, self.items(solo.as_deref()));
-        let basic_block = match (self.basic_blocks[to], solo) {
-            (Some(together), solo) => solo.and_then(|solo| solo.next_turn).unwrap_or(together),
-            (None, Some(solo)) => *solo.basic_blocks.entry(to).or_insert_with(|| {
-                solo.pending.push(to);
+    fn emit_edge(&mut self, from: BlockId, to: BlockId, copy: Option<&mut SerialCopy<'c>>) {
+        let items = self.items(copy.as_deref());
+        let target = match (self.convergent[to], copy) {
+            (None, None) => {
+                return self.serialise(|body, copy| body.emit_edge(from, to, Some(copy)));
+            }
+            (None, Some(copy)) => *copy.basic_blocks.entry(to).or_insert_with(|| {
+                copy.pending.push(to);
                 self.builder.new_block()
             }),
-            (None, None) => unreachable!("they take turns"),
+            (Some(convergent), copy) => copy.and_then(|copy| copy.next_copy).unwrap_or(convergent),
         };
-        self.builder.jump(basic_block);
-    }
-
-    fn set_phis(&mut self, from: BlockId, to: BlockId, items: Range<usize>) {
         // One phi may read another, so all are read before any is written.
         let mut writes = Vec::new();
-        for id in self.kernel.cfg.phis(to) {
-            let phi = &self.kernel.cfg.insts[id];
-            let edge = phi
-                .incoming
-                .iter()
-                .position(|&block| block == from)
-                .expect("a phi has each edge");
+        for id in self.cfg.phis(to) {
+            let phi = &self.cfg.insts[id];
+            let edge = phi.incoming.iter().position(|&block| block == from);
+            let operand = phi.operands[edge.expect("a phi has each edge")];
             let end = if self.is_shared(id) { 1 } else { items.end };
             for item in items.start..end {
-                writes.push((
-                    self.value(phi.operands[edge], item, from),
-                    self.slot(id, item),
-                ));
+                writes.push((self.value(operand, item, from), self.slot(id, item)));
             }
         }
         for (value, slot) in writes {
             self.builder.store(value, slot);
         }
+        self.builder.jump(target);
     }
-}
-
-/// Whether an instruction has an effect that each work-item must have, even with equal operands.
-fn acts_for_each_item(inst: &Inst) -> bool {
-    inst.value.ty().kind() == TypeKind::Void && !inst.callee.is_barrier()
 }

@@ -1,14 +1,16 @@
-//! Builds entries: the functions that CUDA launches. See [`aptus_core::cuda`] for how it calls them.
+//! An entry, which is a function that CUDA launches, while it is built. See [`aptus_core::cuda`] for how CUDA calls it.
 
-use super::inst::shuffle;
-use super::panic::Panics;
+use super::facts::KernelFacts;
 use super::signature::{self, PARAM_ALIGN};
-use super::{Kernel, SHARED};
+use super::sub_groups::shuffle;
 use aptus_core::abi::{LOCAL_ALIGN, ParamKind};
 use aptus_core::cuda::{FREE_BLOCK, GROUP_SCRATCH, Header, MAX_BLOCK, MAX_GROUPS_PER_BLOCK, WARP};
 use aptus_llvm::{BasicBlock, Builder, Function, Global, Linkage, Module, Opcode, Value};
 use std::cell::{LazyCell, OnceCell};
 use std::mem::offset_of;
+
+/// NVPTX's address space for shared memory.
+const SHARED: u32 = 3;
 
 /// How work-items are mapped to threads.
 #[derive(Clone, Copy)]
@@ -24,39 +26,43 @@ pub(super) enum Mapping {
 /// An entry whose prologue is built.
 pub(super) struct Entry<'m, 'c> {
     pub(super) builder: Builder<'m, 'c>,
-    pub(super) kernel: &'m Kernel<'m, 'c>,
-    pub(super) panics: Panics<'c>,
+    pub(super) kernel: &'m KernelFacts<'m, 'c>,
     function: Function<'c>,
     /// The pointer and the length for each of the kernel's parameters.
-    params: Vec<Value<'c>>,
+    pub(super) params: Vec<Value<'c>>,
     /// The threads of a work-group along each axis, if every launch has the same.
     pub(super) threads: Option<[u64; 3]>,
-    /// An entry that has both forms counts as plain.
-    form: Mapping,
+    /// An entry that holds the code for both mappings has [`Mapping::OneItem`].
+    mapping: Mapping,
     /// Which of its block's work-groups the thread is in.
     pub(super) group_in_block: Value<'c>,
     scratch: OnceCell<Global<'c>>,
+    /// The phi that starts the one block that reports a panic.
+    pub(super) panic_site: OnceCell<Value<'c>>,
+    /// The stack slot that counts the iterations of spin loops.
+    pub(super) poll_counter: OnceCell<Value<'c>>,
 }
 
 impl<'m, 'c> Entry<'m, 'c> {
     pub(super) fn new(
         module: &'m Module<'c>,
-        kernel: &'m Kernel<'m, 'c>,
+        kernel: &'m KernelFacts<'m, 'c>,
         name: &str,
         threads: Option<[u64; 3]>,
-        form: Mapping,
+        mapping: Mapping,
     ) -> Self {
         let function = signature::declare(module, name, kernel);
         let mut entry = Self {
             builder: Builder::at_end(module, function.append_block()),
             function,
             kernel,
-            panics: Panics::default(),
             params: Vec::new(),
             threads,
-            form,
+            mapping,
             group_in_block: module.context().int(64).zero(),
             scratch: OnceCell::new(),
+            panic_site: OnceCell::new(),
+            poll_counter: OnceCell::new(),
         };
         let most_threads = match threads {
             _ if entry.has_several_groups() => u64::from(MAX_GROUPS_PER_BLOCK * WARP),
@@ -66,9 +72,7 @@ impl<'m, 'c> Entry<'m, 'c> {
         };
         signature::bound_block(module, function, kernel, most_threads);
         if kernel.starts_early() {
-            entry
-                .builder
-                .intrinsic("llvm.nvvm.griddepcontrol.wait", &[], &[]);
+            (entry.builder).intrinsic("llvm.nvvm.griddepcontrol.wait", &[], &[]);
         }
         if entry.has_several_groups() {
             entry.group_in_block = entry.warp_index();
@@ -79,45 +83,35 @@ impl<'m, 'c> Entry<'m, 'c> {
 
     /// Whether a block holds several work-groups, each of which is one warp.
     pub(super) fn has_several_groups(&self) -> bool {
-        matches!(self.form, Mapping::Coarsened { .. })
-            && self
-                .threads
-                .is_some_and(|threads| threads.iter().product::<u64>() == u64::from(WARP))
+        let threads = self.threads.map(|threads| threads.iter().product());
+        matches!(self.mapping, Mapping::Coarsened { .. }) && threads == Some(u64::from(WARP))
     }
 
-    /// The shuffle shows `ptxas` that the whole warp agrees.
+    /// The thread's warp in its block. The shuffle changes nothing, but shows `ptxas` that the whole warp agrees.
     fn warp_index(&self) -> Value<'c> {
         let (builder, context) = (&self.builder, self.builder.context());
-        let own = builder.resize(
-            self.register("tid", 1, MAX_GROUPS_PER_BLOCK.into()),
-            context.int(32),
-        );
+        let own = self.register("tid", 1, MAX_GROUPS_PER_BLOCK.into());
+        let own = builder.resize(own, context.int(32));
         let agreed = builder.resize(shuffle(builder, own, own.ty().zero()), context.int(64));
         builder.and(agreed, agreed.ty().constant(MAX_GROUPS_PER_BLOCK - 1))
     }
 
     /// The work-group's part of shared memory, where each has `bytes`.
-    fn share(&self, memory: Global<'c>, bytes: Value<'c>) -> Value<'c> {
+    fn group_part(&self, memory: Global<'c>, bytes: Value<'c>) -> Value<'c> {
         let (builder, context) = (&self.builder, self.builder.context());
         let memory = builder.cast(Opcode::AddrSpaceCast, memory.value(), context.pointer());
-        builder.gep(
-            context.int(8),
-            memory,
-            &[builder.mul(self.group_in_block, bytes).with_nuw()],
-        )
+        builder.advance(memory, builder.mul(self.group_in_block, bytes).with_nuw())
     }
 
     fn local_memory(&self) -> Value<'c> {
         let ty = self.builder.context().int(8).array(0);
         let memory = self.builder.module().add_global("aptus.local", ty, SHARED);
         memory.value().set_alignment(LOCAL_ALIGN as u32);
-        self.share(
-            memory,
-            self.local_offset(self.header_at(&self.builder, offset_of!(Header, local_memory))),
-        )
+        let bytes = self.header_at(&self.builder, offset_of!(Header, local_memory));
+        self.group_part(memory, self.local_offset(bytes))
     }
 
-    /// The mask changes no offset in local memory. It shows LLVM the alignment, and that 32 bits do.
+    /// The mask changes no offset in local memory. It shows LLVM the alignment, and that 32 bits are enough.
     fn local_offset(&self, offset: Value<'c>) -> Value<'c> {
         self.builder
             .and(offset, offset.ty().constant((1 << 24) - LOCAL_ALIGN))
@@ -125,26 +119,20 @@ impl<'m, 'c> Entry<'m, 'c> {
 
     /// The memory for [`Intrinsic::GroupScratch`](aptus_core::symbols::Intrinsic).
     pub(super) fn group_scratch(&self) -> Value<'c> {
-        let context = self.builder.context();
+        let (module, context) = (self.builder.module(), self.builder.context());
         let memory = *self.scratch.get_or_init(|| {
             let ty = context.int(8).array(GROUP_SCRATCH);
-            let memory = self
-                .builder
-                .module()
-                .add_global("aptus.scratch", ty, SHARED);
+            let memory = module.add_global("aptus.scratch", ty, SHARED);
             memory.set_initializer(ty.poison());
             memory.set_linkage(Linkage::Internal);
             memory.value().set_alignment(16);
             memory
         });
-        self.share(
-            memory,
-            context
-                .int(64)
-                .constant(GROUP_SCRATCH / u64::from(MAX_GROUPS_PER_BLOCK)),
-        )
+        let bytes = GROUP_SCRATCH / u64::from(MAX_GROUPS_PER_BLOCK);
+        self.group_part(memory, context.int(64).constant(bytes))
     }
 
+    /// Turns the entry's arguments into the pointer and the length that the kernel expects for each parameter.
     fn receive_params(&self) -> Vec<Value<'c>> {
         let (builder, context) = (&self.builder, self.builder.context());
         let (byte, i64) = (context.int(8), context.int(64));
@@ -152,22 +140,19 @@ impl<'m, 'c> Entry<'m, 'c> {
         let mut arguments = self.function.params().into_iter().skip(1);
         let mut next = || arguments.next().expect("the entry declares it");
         let local_memory = LazyCell::new(|| self.local_memory());
-        let pairs = self
-            .kernel
-            .portable
-            .params
-            .iter()
-            .zip(offsets)
-            .map(|(param, offset)| match param.kind {
+        let mut params = Vec::new();
+        for (param, offset) in self.kernel.portable.params.iter().zip(offsets) {
+            params.extend(match param.kind {
                 ParamKind::Local => [builder.offset(*local_memory, offset), i64.constant(1)],
                 ParamKind::LocalSlice => {
-                    let offset = self.local_offset(next());
+                    let (offset, len) = (self.local_offset(next()), next());
+                    // Only a slice of zero-sized elements can be longer than local memory.
                     let len = if param.size == 0 {
-                        next()
+                        len
                     } else {
-                        self.narrow(next())
+                        self.narrow(len)
                     };
-                    [builder.gep(byte, *local_memory, &[offset]), len]
+                    [builder.advance(*local_memory, offset), len]
                 }
                 ParamKind::Value if param.size == 0 || param.align > PARAM_ALIGN => {
                     let copy = builder.alloca(byte.array(param.size));
@@ -180,7 +165,8 @@ impl<'m, 'c> Entry<'m, 'c> {
                 ParamKind::Value => [next(), i64.zero()],
                 _ => [next(), next()],
             });
-        pairs.flatten().collect()
+        }
+        params
     }
 
     /// `value`, which is known to fit in 32 bits.
@@ -207,20 +193,11 @@ impl<'m, 'c> Entry<'m, 'c> {
         self.builder.resize(value, context.int(64))
     }
 
-    /// What stands for `value`, if it is a parameter of the portable kernel.
-    pub(super) fn param(&self, value: Value<'c>) -> Option<Value<'c>> {
-        value
-            .is_argument()
-            .then(|| self.params[value.argument_index()])
-    }
-
     /// A builder for stack memory.
     pub(super) fn on_stack(&self) -> Builder<'m, 'c> {
         let first = self.function.entry_block().first_instruction();
-        Builder::before(
-            self.builder.module(),
-            first.expect("the prologue is not empty"),
-        )
+        let first = first.expect("the prologue is not empty");
+        Builder::before(self.builder.module(), first)
     }
 
     /// Ends the thread unless `condition` holds.

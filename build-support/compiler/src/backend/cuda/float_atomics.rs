@@ -3,6 +3,12 @@
 //! There the GPU's atomic addition takes a subnormal operand for zero, and flushes a subnormal sum.
 //! It does neither in shared memory, nor for `f64`. The addend alone tells whether that can matter,
 //! so usual values keep the one instruction, and a constant addend needs no test at all.
+//!
+//! ```text
+//!                           if |x| >= 2^-101 { atomicrmw fadd p, x }
+//! atomic_add(p, x)    =>    else if x == 0   { cmpxchg p, -0.0, x }
+//!                           else             { a compare-and-swap loop }
+//! ```
 
 use aptus_llvm::{AtomicOp, Builder, FloatPredicate, IntPredicate, Opcode, Ordering, Value};
 

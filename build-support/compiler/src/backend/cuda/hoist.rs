@@ -1,18 +1,34 @@
-//! Within each block, moves checks and loads from slices as early as they can go.
+//! Schedules each block so that its checks come first, then its loads from slices, and then their uses.
+//!
+//! The loads then follow each other with no branch between them, and are in flight together.
+//!
+//! The pass needs a kernel in canonical form, and is of use once that is [predicated](super::predicate). Checks keep their
+//! order, and so do stores and other effects. A check may move above a store, since a work-item that is bound to panic may
+//! stop anywhere. Only loads from `&[T]` pass a store, as nothing writes that memory. Nothing leaves its block.
+//!
+//! ```text
+//! check i < n            check i < n
+//! x = load a[i]          check j < n
+//! store x          =>    x = load a[i]
+//! check j < n            y = load a[j]
+//! y = load a[j]          store x
+//! ```
 
-use super::Kernel;
-use super::straighten::{BATCH, can_be_guarded, guarded, is_check};
-use crate::analysis::cfg::{Callee, Inst, InstId};
+use super::facts::KernelFacts;
+use super::predicate::{can_predicate, is_check, is_convergent, predicate, split_guards};
+use crate::analysis::cfg::{Inst, InstId};
 use crate::analysis::provenance::Provenance;
-use crate::ir::intrinsics::is_collective;
 use aptus_core::abi::ParamKind;
-use aptus_llvm::{Builder, IntPredicate, Module, Opcode, TypeKind, Value};
+use aptus_llvm::{Builder, IntPredicate, Module, Opcode, TypeKind};
 use std::ops::Range;
 
-/// The order of a batch. Each phase also takes all that its instructions need.
+/// The most loads that are moved together. Each holds a register until it is used.
+pub(super) const LOADS_IN_BATCH: usize = 24;
+
+/// The order of a batch. Each phase also takes the instructions that its own depend on.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Phase {
-    /// The loads of indices, which would otherwise wait for each other's checks. These alone pass
+    /// The loads of indices, which would otherwise wait for each other's checks. Only these move above
     /// a check, so each gets a guard of its own.
     Speculative,
     Checks,
@@ -20,13 +36,13 @@ enum Phase {
     Rest,
 }
 
-pub(super) fn hoist<'c>(module: &Module<'c>, kernel: &Kernel<'_, 'c>) {
+pub(super) fn hoist<'c>(module: &Module<'c>, kernel: &KernelFacts<'_, 'c>) {
     let cfg = &kernel.cfg;
     for (id, block) in cfg.blocks.iter().enumerate() {
         let (mut start, mut loads) = (block.insts.start + cfg.phis(id).count(), 0);
         for end in start + 1..=block.insts.end {
             loads += usize::from(is_slice_load(kernel, &cfg.insts[end - 1]));
-            if loads == BATCH || end == block.insts.end {
+            if loads == LOADS_IN_BATCH || end == block.insts.end {
                 reorder(module, kernel, start..end);
                 (start, loads) = (end, 0);
             }
@@ -34,18 +50,15 @@ pub(super) fn hoist<'c>(module: &Module<'c>, kernel: &Kernel<'_, 'c>) {
     }
 }
 
-fn is_slice_load(kernel: &Kernel, inst: &Inst) -> bool {
-    inst.opcode == Opcode::Load
-        && kernel.param_kind(kernel.provenance(inst)) == Some(ParamKind::Slice)
+fn is_slice_load(kernel: &KernelFacts, inst: &Inst) -> bool {
+    inst.opcode == Opcode::Load && kernel.param_kind(inst) == Some(ParamKind::Slice)
 }
 
-fn reorder<'c>(module: &Module<'c>, kernel: &Kernel<'_, 'c>, batch: Range<InstId>) {
+fn reorder<'c>(module: &Module<'c>, kernel: &KernelFacts<'_, 'c>, batch: Range<InstId>) {
     let insts = &kernel.cfg.insts;
     let speculative = speculative_loads(module, kernel, batch.clone());
-    let mut early: Vec<_> = phases(kernel, batch.clone(), &speculative)
-        .into_iter()
-        .zip(batch.clone())
-        .collect();
+    let phases = phases(kernel, batch.clone(), &speculative);
+    let mut early = Vec::from_iter(phases.into_iter().zip(batch.clone()));
     early.retain(|&(phase, _)| phase < Phase::Rest);
     early.sort_unstable();
     let mut front = insts[batch.start].value;
@@ -55,9 +68,9 @@ fn reorder<'c>(module: &Module<'c>, kernel: &Kernel<'_, 'c>, batch: Range<InstId
         }
         front = value;
     }
-    speculative
-        .into_iter()
-        .for_each(|id| keep_in_bounds(module, kernel, &insts[id]));
+    for id in speculative {
+        keep_in_bounds(module, kernel, &insts[id]);
+    }
 }
 
 /// The operands of `inst` that are in `batch`, counted from its start.
@@ -68,7 +81,8 @@ fn operands_in(inst: &Inst, batch: &Range<InstId>) -> impl Iterator<Item = usize
         .map(|id| id - batch.start)
 }
 
-fn phases(kernel: &Kernel, batch: Range<InstId>, speculative: &[InstId]) -> Vec<Phase> {
+/// The phase of each instruction of `batch`. It goes backwards, so that users can draw their operands forward.
+fn phases(kernel: &KernelFacts, batch: Range<InstId>, speculative: &[InstId]) -> Vec<Phase> {
     let (mut phases, mut effects) = (vec![Phase::Rest; batch.len()], Phase::Rest);
     for id in batch.clone().rev() {
         let (inst, needed) = (&kernel.cfg.insts[id], phases[id - batch.start]);
@@ -90,35 +104,36 @@ fn phases(kernel: &Kernel, batch: Range<InstId>, speculative: &[InstId]) -> Vec<
     phases
 }
 
-fn keeps_its_order(kernel: &Kernel, inst: &Inst) -> bool {
-    matches!(inst.callee, Callee::Aptus(intrinsic) if is_collective(intrinsic))
+/// Whether the instruction must stay in order with others of its kind.
+fn keeps_its_order(kernel: &KernelFacts, inst: &Inst) -> bool {
+    is_convergent(inst)
         || inst.value.ty().kind() == TypeKind::Void
-        || inst.address_index().is_some() && !kernel.is_read_only(kernel.provenance(inst))
+        || inst.address_index().is_some() && !kernel.is_read_only(inst)
 }
 
 /// The loads that a check needs, that follow a check of loaded data, and whose addresses are mere arithmetic.
 fn speculative_loads<'c>(
     module: &Module<'c>,
-    kernel: &Kernel<'_, 'c>,
+    kernel: &KernelFacts<'_, 'c>,
     batch: Range<InstId>,
 ) -> Vec<InstId> {
     let phases = phases(kernel, batch.clone(), &[]);
-    let (mut is_arithmetic, mut has_waited, mut loads) =
+    let (mut is_arithmetic, mut follows_data_check, mut loads) =
         (vec![false; batch.len()], false, Vec::new());
     for (index, id) in batch.clone().enumerate() {
         let inst = &kernel.cfg.insts[id];
         let is_ready = operands_in(inst, &batch).all(|operand| is_arithmetic[operand]);
-        let reads_argument = kernel.param_kind(kernel.provenance(inst)) == Some(ParamKind::Value);
+        let reads_argument = kernel.param_kind(inst) == Some(ParamKind::Value);
         let reads_field = reads_argument && inst.operands[0].inst.is_none();
         is_arithmetic[index] =
-            is_ready && can_be_guarded(inst) && (reads_field || inst.address_index().is_none());
-        has_waited |= is_check(inst) && !is_ready;
+            is_ready && can_predicate(inst) && (reads_field || inst.address_index().is_none());
+        follows_data_check |= is_check(inst) && !is_ready;
         if let Provenance::Param(param) = kernel.provenance(inst)
             && is_slice_load(kernel, inst)
             && is_ready
-            && has_waited
+            && follows_data_check
             && phases[index] == Phase::Checks
-            // Then a load that starts in bounds also ends there.
+            // With this size, a load that starts in bounds also ends there.
             && module.store_size_of(inst.value.ty()) <= kernel.portable.params[param].align.min(inst.value.alignment().into())
         {
             loads.push(id);
@@ -128,7 +143,7 @@ fn speculative_loads<'c>(
 }
 
 /// Guards a load by the bounds of its slice, since the checks before it may not have passed.
-fn keep_in_bounds<'c>(module: &Module<'c>, kernel: &Kernel<'_, 'c>, load: &Inst<'c>) {
+fn keep_in_bounds<'c>(module: &Module<'c>, kernel: &KernelFacts<'_, 'c>, load: &Inst<'c>) {
     let Provenance::Param(param) = kernel.provenance(load) else {
         unreachable!("it is a load from a slice");
     };
@@ -136,23 +151,17 @@ fn keep_in_bounds<'c>(module: &Module<'c>, kernel: &Kernel<'_, 'c>, load: &Inst<
         Builder::before(module, load.value),
         module.context().int(64),
     );
-    let (mut pointer, mut guards) = (load.value.operand(0), Vec::new());
-    while let Some((guard, inner)) = guarded(pointer) {
-        guards.push(builder.freeze(guard));
-        pointer = inner;
-    }
+    let (guards, operands) = split_guards(&kernel.cfg, load);
+    let guards = Vec::from_iter(guards.iter().map(|guard| builder.freeze(guard.value)));
     let params = load.value.block().function().params();
-    let address = |pointer: Value<'c>| builder.cast(Opcode::PtrToInt, pointer, i64);
-    let offset = builder.freeze(builder.sub(address(pointer), address(params[2 * param])));
-    let pointer = builder.gep(module.context().int(8), params[2 * param], &[offset]);
-    let bytes = builder.mul(
-        params[2 * param + 1],
-        i64.constant(kernel.portable.params[param].size),
-    );
+    let (start, len) = (params[2 * param], params[2 * param + 1]);
+    let address = |pointer| builder.cast(Opcode::PtrToInt, pointer, i64);
+    let offset = builder.freeze(builder.sub(address(operands[0].value), address(start)));
+    load.value.set_operand(0, builder.advance(start, offset));
+    let bytes = builder.mul(len, i64.constant(kernel.portable.params[param].size));
     let is_inside = builder.icmp(IntPredicate::Ult, offset, bytes);
     let guard = guards
         .into_iter()
         .fold(is_inside, |all, guard| builder.and(all, guard));
-    load.value
-        .set_operand(0, builder.select(guard, pointer, pointer.ty().zero()));
+    predicate(&builder, load, load.value, guard);
 }

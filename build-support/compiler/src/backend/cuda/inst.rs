@@ -1,43 +1,37 @@
-//! Emits one instruction of a kernel, for one work-item.
+//! Emits one instruction of a kernel for one work-item, in the terms of NVPTX.
+//!
+//! Guards become branches, aptus's intrinsics become NVVM's, and ordered atomics become relaxed ones between fences.
 
 use super::entry::Entry;
+use super::float_atomics::add_without_flushing;
+use super::opaque::opaque;
 use super::place::Place;
-use super::straighten::guarded;
-use super::{Kernel, float_atomics, shield};
+use super::sub_groups::shuffle;
 use crate::analysis::cfg::{Callee, Inst};
 use crate::analysis::provenance::Provenance;
 use crate::transform::ids::linear;
-use aptus_core::abi::ParamKind;
 use aptus_core::cuda::WARP;
 use aptus_core::symbols::Intrinsic;
 use aptus_llvm::{AtomicOp, Builder, FloatPredicate, Opcode, Ordering, TypeKind, Value};
 
-/// `operands` stand for those of `inst`.
+/// `guards` and `operands` stand for what [`split_guards`](super::predicate::split_guards) gives for `inst`.
 pub(super) fn emit<'c>(
     entry: &Entry<'_, 'c>,
     inst: &Inst<'c>,
-    mut operands: Vec<Value<'c>>,
+    guards: &[Value<'c>],
+    operands: &[Value<'c>],
     place: &Place<'c>,
 ) -> Value<'c> {
     let builder = &entry.builder;
-    let mut guards = Vec::new();
-    if let Some(index) = inst.address_index() {
-        while let Some((guard, pointer)) = guarded(operands[index]) {
-            guards.push(guard);
-            operands[index] = pointer;
-        }
-    }
     // An inner guard may be poison where an outer one is false.
-    let Some(guard) = guards
-        .into_iter()
-        .reduce(|outer, inner| builder.select(outer, inner, inner.ty().zero()))
-    else {
-        return unguarded(entry, inst, &operands, place);
+    let both = |outer, inner: Value<'c>| builder.select(outer, inner, inner.ty().zero());
+    let Some(guard) = guards.iter().copied().reduce(both) else {
+        return unguarded(entry, inst, operands, place);
     };
-    // `ptxas` makes a predicated instruction of this.
+    // `ptxas` turns a branch around one instruction into a predicate.
     let before = builder.block();
     let next = entry.continue_if(guard);
-    let value = unguarded(entry, inst, &operands, place);
+    let value = unguarded(entry, inst, operands, place);
     builder.jump(next);
     builder.move_to_end(next);
     if value.ty().kind() == TypeKind::Void {
@@ -47,16 +41,8 @@ pub(super) fn emit<'c>(
     phi.add_incoming(value, value.block());
     phi.add_incoming(value.ty().poison(), before);
     // A choice between the result and a default is best moved under the guard, where it is free.
-    let is_chosen = inst
-        .value
-        .users()
-        .iter()
-        .all(|user| user.is(Opcode::Select));
-    if is_chosen {
-        phi
-    } else {
-        shield::opaque(builder, phi)
-    }
+    let is_chosen = inst.value.users().iter().all(|it| it.is(Opcode::Select));
+    if is_chosen { phi } else { opaque(builder, phi) }
 }
 
 fn unguarded<'c>(
@@ -67,8 +53,8 @@ fn unguarded<'c>(
 ) -> Value<'c> {
     let (builder, kernel) = (&entry.builder, entry.kernel);
     if let Callee::Aptus(intrinsic) = inst.callee {
-        if intrinsic == Intrinsic::AtomicAddF32 && !is_local(kernel, kernel.provenance(inst)) {
-            return float_atomics::add_without_flushing(builder, operands[0], operands[1]);
+        if intrinsic == Intrinsic::AtomicAddF32 && !kernel.is_local(inst) {
+            return add_without_flushing(builder, operands[0], operands[1]);
         }
         return aptus_intrinsic(entry, intrinsic, operands, place);
     }
@@ -77,23 +63,12 @@ fn unguarded<'c>(
     }
     let copy = builder.copy_with(inst.value, operands);
     fence_if_ordered(builder, copy);
-    if inst.opcode == Opcode::Load && may_be_local(kernel, kernel.provenance(inst)) {
+    let may_be_local = kernel.is_local(inst) || kernel.provenance(inst) == Provenance::Unknown;
+    if inst.opcode == Opcode::Load && may_be_local {
         // A race for local memory gives some value, never undefined behaviour.
         return builder.freeze(copy);
     }
     copy
-}
-
-fn may_be_local(kernel: &Kernel, provenance: Provenance) -> bool {
-    provenance == Provenance::Unknown || is_local(kernel, provenance)
-}
-
-fn is_local(kernel: &Kernel, provenance: Provenance) -> bool {
-    provenance == Provenance::GroupScratch
-        || matches!(
-            kernel.param_kind(provenance),
-            Some(ParamKind::Local | ParamKind::LocalSlice)
-        )
 }
 
 fn fence<'c>(builder: &Builder<'_, 'c>) -> Value<'c> {
@@ -156,11 +131,8 @@ fn aptus_intrinsic<'c>(
         Intrinsic::GroupScratch => entry.group_scratch(),
         Intrinsic::Shuffle => shuffle(builder, operands[0], operands[1]),
         Intrinsic::Ballot => {
-            let votes = builder.intrinsic(
-                "llvm.nvvm.vote.ballot.sync",
-                &[],
-                &[whole_warp, operands[0]],
-            );
+            let operands = [whole_warp, operands[0]];
+            let votes = builder.intrinsic("llvm.nvvm.vote.ballot.sync", &[], &operands);
             builder.resize(votes, i64)
         }
         Intrinsic::AtomicAddF32 | Intrinsic::AtomicAddF64 => {
@@ -183,44 +155,23 @@ fn aptus_intrinsic<'c>(
         | Intrinsic::HasFma
         | Intrinsic::F16ToF32
         | Intrinsic::F32ToF16 => {
-            unreachable!("{intrinsic:?} is no inst of an expanded kernel")
+            unreachable!("{intrinsic:?} is lowered before instructions are emitted")
         }
     }
 }
 
-pub(super) fn shuffle<'c>(
-    builder: &Builder<'_, 'c>,
-    value: Value<'c>,
-    lane: Value<'c>,
-) -> Value<'c> {
-    let operands = [
-        lane.ty().all_ones(),
-        value,
-        lane,
-        lane.ty().constant(WARP - 1),
-    ];
-    builder.intrinsic("llvm.nvvm.shfl.sync.idx.i32", &[], &operands)
-}
-
-/// Assembly, because LLVM renames the intrinsics for these between versions.
+/// This is assembly, because LLVM renames the intrinsics for these instructions between versions.
 fn approximate<'c>(builder: &Builder<'_, 'c>, operation: &str, x: Value<'c>) -> Value<'c> {
-    builder.pure_assembly(
-        &format!("{operation}.approx.ftz.f32 $0, $1;"),
-        "=f,f",
-        x.ty(),
-        &[x],
-    )
+    let text = format!("{operation}.approx.ftz.f32 $0, $1;");
+    builder.pure_assembly(&text, "=f,f", x.ty(), &[x])
 }
 
 /// For GPUs before Turing: `1 - 2 / (1 + e^2x)`, or `x` where that would cancel.
 fn tanh_from_exp2<'c>(builder: &Builder<'_, 'c>, x: Value<'c>) -> Value<'c> {
     let (ty, real) = (x.ty(), |value| x.ty().real(value));
     let exponent = builder.binary(Opcode::FMul, x, real(2.0 * std::f64::consts::LOG2_E));
-    let sum = builder.binary(
-        Opcode::FAdd,
-        approximate(builder, "ex2", exponent),
-        real(1.0),
-    );
+    let power = approximate(builder, "ex2", exponent);
+    let sum = builder.binary(Opcode::FAdd, power, real(1.0));
     let operands = [approximate(builder, "rcp", sum), real(-2.0), real(1.0)];
     let far = builder.intrinsic("llvm.fma", &[ty], &operands);
     let magnitude = builder.intrinsic("llvm.fabs", &[ty], &[x]);

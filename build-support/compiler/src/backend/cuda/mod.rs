@@ -1,56 +1,60 @@
 //! The CUDA back end: PTX from LLVM, and cubins from `ptxas`.
+//!
+//! [`Cuda::compile`] lists the passes. Those up to `hoist` keep many loads in flight, by making long blocks of
+//! [predicated](predicate) instructions. `define-entries` then maps work-items to threads, and lowers everything to NVPTX.
 
 mod body;
-mod coarse;
+mod coarsening;
+mod define_entries;
 mod entry;
+mod facts;
 mod float_atomics;
-mod forms;
 mod hoist;
+mod if_convert;
 mod image;
 mod inst;
+mod keep_comparisons;
 mod limits;
+mod linearise_checks;
 mod narrow_stores;
+mod opaque;
 mod panic;
 mod place;
-mod shield;
+mod predicate;
 mod signature;
-mod straighten;
+mod spin_loops;
+mod sub_groups;
 mod unroll;
 
 use super::{Backend, Job, Piece};
-use crate::analysis::cfg::{Cfg, Inst, canonicalise};
-use crate::analysis::provenance::{Provenance, provenances};
-use crate::diagnostic::symbols_in;
+use crate::analysis::cfg::canonicalise;
 use crate::error::Error;
-use crate::ir::{PortableKernel, kernel_function};
 use crate::options::Options;
-use crate::transform::expand::{Hardware, expand};
-use aptus_core::abi::ParamKind;
-use aptus_core::cuda::WARP;
-use aptus_core::record::{CudaCode, Launch, Machine};
-use aptus_core::symbols::Intrinsic;
-use aptus_llvm::{FileKind, Llvm, Module, TargetMachine, Value};
-use coarse::Coarsening;
-use image::Ptxas;
+use crate::transform::expand::{Family, Hardware, expand};
+use aptus_core::record::{Launch, Machine};
+use aptus_llvm::{FileKind, Llvm, Module, TargetMachine};
+use facts::KernelFacts;
+use image::{PTX_FEATURE, Ptxas};
 
-/// NVPTX's address spaces.
-const GLOBAL: u32 = 1;
-const SHARED: u32 = 3;
+const TRIPLE: &str = "nvptx64-nvidia-cuda";
 
 /// Later GPUs add no instruction that kernels use, and not every LLVM knows them.
 const NEWEST_CAPABILITY: u16 = 90;
 
 const HARDWARE: Hardware = Hardware {
-    family: crate::transform::expand::Family::Cuda,
+    family: Family::Cuda,
     fma: true,
     rounding: true,
     half: true,
 };
 
-/// Unrolls short loops, so that the conditions in them become plain and private arrays become registers.
-const PREPARE: &str = "sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop(loop-rotate),\
+/// Unrolls short loops in full, so that the conditions in them fold and private arrays become registers.
+const UNROLL_FULLY: &str = "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop(loop-rotate),\
     loop-unroll<O3;no-partial;no-peeling;no-runtime>,sroa,early-cse,correlated-propagation,\
-    instcombine<no-verify-fixpoint>,simplifycfg";
+    instcombine<no-verify-fixpoint>,simplifycfg)";
+
+/// Unrolls the loops to which [`unroll`] has given a count.
+const UNROLL_PARTLY: &str = "function(simplifycfg,loop-unroll<O3;no-peeling>,simplifycfg)";
 
 /// The kernel is optimised already, so this only tidies what the entries add and merges what work-items share.
 const OPTIMISE: &str = "function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,loop-mssa(licm),\
@@ -76,16 +80,6 @@ impl Cuda {
             ptxas,
         })
     }
-
-    fn target_machine(&self) -> Result<TargetMachine, Error> {
-        let processor = format!("sm_{}", self.capability);
-        Ok(TargetMachine::new(
-            self.llvm,
-            "nvptx64-nvidia-cuda",
-            &processor,
-            image::PTX_FEATURE,
-        )?)
-    }
 }
 
 impl Backend for Cuda {
@@ -96,58 +90,55 @@ impl Backend for Cuda {
             routines,
             pipeline,
         } = *job;
+        let (ir, processor) = (&mut module, format!("sm_{}", self.capability));
+        let machine = TargetMachine::new(self.llvm, TRIPLE, &processor, PTX_FEATURE)?;
+        let reshape = |name, ir: &mut Module, passes| {
+            pipeline.llvm(name, ir, passes, Some(&machine))?;
+            pipeline.try_run("canonicalise", ir, canonicalise)
+        };
+
         limits::check_arguments(&kernel.params, self.capability)?;
-        let (ir, machine) = (&mut module, self.target_machine()?);
         expand(pipeline, ir, routines, HARDWARE)?;
         machine.adopt(ir);
-        pipeline.run("settle-sizes", ir, |ir| {
-            for call in ir.calls_to(&Intrinsic::SubGroupSize.symbol()) {
-                call.replace(call.ty().constant(WARP));
-            }
-        })?;
-        pipeline.llvm(
-            "unroll-short-loops",
+        pipeline.run("fold-sub-group-size", ir, sub_groups::fold_sub_group_size)?;
+        reshape("unroll-fully", ir, UNROLL_FULLY)?;
+        pipeline.run(
+            "erase-unused-shuffles",
             ir,
-            &format!("function({PREPARE})"),
-            Some(&machine),
+            sub_groups::erase_unused_shuffles,
         )?;
-        pipeline.try_run("canonicalise", ir, canonicalise)?;
-        // LLVM keeps a shuffle that has no use, since it cannot know that no lane has one.
-        pipeline.run("erase-unused-shuffles", ir, |ir| {
-            let shuffles = ir.calls_to(&Intrinsic::Shuffle.symbol()).into_iter();
-            shuffles
-                .filter(|call| !call.is_used())
-                .for_each(Value::erase);
-        })?;
-        pipeline.try_run("if-convert", ir, |ir| {
-            straighten::remove_branches(ir, &machine)
-        })?;
-        pipeline.run("hoist", ir, |ir| {
-            hoist::hoist(ir, &Kernel::new(ir, kernel, self.capability))
-        })?;
-        let code = pipeline.run("coarsen", ir, |ir| {
-            let kernel = Kernel::new(ir, kernel, self.capability);
-            let coarsening = Coarsening::choose(ir, &kernel);
-            forms::define(ir, &kernel, symbol, coarsening.as_ref());
-            kernel_function(ir).erase();
-            CudaCode {
-                items_per_thread: coarsening
-                    .as_ref()
-                    .map_or(1, |coarsening| coarsening.items as u32),
-                axis: coarsening.map_or(0, |coarsening| coarsening.axis as u8),
-                starts_early: kernel.starts_early(),
+        if pipeline.run("linearise-checks", ir, linearise_checks::linearise_checks)? {
+            reshape("merge-blocks", ir, "function(simplifycfg)")?;
+        }
+        for _ in 0..if_convert::MOST_NESTED_BRANCHES {
+            if !pipeline.run("if-convert", ir, if_convert::if_convert)? {
+                break;
             }
+            reshape("merge-blocks", ir, "function(simplifycfg)")?;
+        }
+        if pipeline.run("unroll", ir, unroll::unroll)? {
+            reshape("unroll-partly", ir, UNROLL_PARTLY)?;
+        }
+        pipeline.run("hoist", ir, |ir| {
+            hoist::hoist(ir, &KernelFacts::new(ir, kernel, self.capability))
+        })?;
+        let code = pipeline.run("define-entries", ir, |ir| {
+            let facts = KernelFacts::new(ir, kernel, self.capability);
+            define_entries::define_entries(ir, &facts, symbol)
         })?;
         pipeline.llvm("optimise", ir, OPTIMISE, Some(&machine))?;
-        pipeline.run("shield", ir, |ir| shield::finish(ir))?;
-        check_statics(ir)?;
-        name_globals(ir, symbol);
+        pipeline.run("erase-opaque-calls", ir, opaque::erase_opaque_calls)?;
+        pipeline.run("keep-comparisons", ir, keep_comparisons::keep_comparisons)?;
+        pipeline.run("name-globals", ir, |ir| image::name_globals(ir, symbol))?;
+        limits::check_statics(ir)?;
         let ptx = pipeline.time("generate-code", || machine.emit(module, FileKind::Assembly))?;
+        let ptx = String::from_utf8_lossy(&ptx);
+        let ptx = pipeline.time("narrow-stores", || narrow_stores::narrow_stores(&ptx));
         limits::check_private_memory(&ptx)?;
         Ok(vec![Piece {
             entry: symbol.to_owned(),
             launch: Launch::Cuda(code),
-            bytes: image::body(&ptx),
+            bytes: image::without_directives(&ptx).into(),
         }])
     }
 
@@ -157,77 +148,5 @@ impl Backend for Cuda {
             (Some(ptxas), [first, ..]) => ptxas.assemble(&ptx, &first.entry)?,
             _ => ptx,
         }])
-    }
-}
-
-/// A kernel that is ready to be emitted, and what is known about it.
-struct Kernel<'a, 'c> {
-    portable: &'a PortableKernel,
-    capability: u16,
-    cfg: Cfg<'c>,
-    provenances: Vec<Provenance>,
-    /// See [`panic::waiting_blocks`].
-    may_wait: Vec<bool>,
-}
-
-impl<'a, 'c> Kernel<'a, 'c> {
-    fn new(module: &'c Module<'c>, portable: &'a PortableKernel, capability: u16) -> Self {
-        let cfg = Cfg::new(module, kernel_function(module));
-        let mut kernel = Self {
-            portable,
-            capability,
-            provenances: provenances(&cfg),
-            cfg,
-            may_wait: Vec::new(),
-        };
-        kernel.may_wait = panic::waiting_blocks(module, &kernel);
-        kernel
-    }
-
-    /// See [`CudaCode::starts_early`].
-    fn starts_early(&self) -> bool {
-        self.capability >= 90
-    }
-
-    /// The memory that `access` reads or writes.
-    fn provenance(&self, access: &Inst) -> Provenance {
-        let address = access.address_index().map(|index| access.operands[index]);
-        address.map_or(Provenance::Nowhere, |address| {
-            Provenance::of(address, &self.provenances)
-        })
-    }
-
-    fn param_kind(&self, provenance: Provenance) -> Option<ParamKind> {
-        match provenance {
-            Provenance::Param(index) => Some(self.portable.params[index].kind),
-            _ => None,
-        }
-    }
-
-    fn is_read_only(&self, provenance: Provenance) -> bool {
-        provenance == Provenance::Constant
-            || matches!(
-                self.param_kind(provenance),
-                Some(ParamKind::Value | ParamKind::Slice)
-            )
-    }
-}
-
-/// PTX defines a global only after those that it points to, and LLVM aborts if there is no such order.
-fn check_statics(module: &Module) -> Result<(), Error> {
-    let mut statics = module.globals().into_iter().map(|global| global.value());
-    if statics.any(|global| symbols_in(global).contains(&global)) {
-        return Err(Error::Unsupported(
-            "uses statics that refer to each other in a cycle, which PTX cannot hold; link them by index"
-                .to_owned(),
-        ));
-    }
-    Ok(())
-}
-
-/// Keeps the globals of one kernel apart from those of the others in its image.
-fn name_globals(module: &Module, symbol: &str) {
-    for (index, global) in module.globals().into_iter().enumerate() {
-        global.value().set_name(&format!("{symbol}_data{index}"));
     }
 }

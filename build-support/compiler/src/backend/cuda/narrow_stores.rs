@@ -1,11 +1,22 @@
 //! Makes the truncation of a store explicit. If ptxas 13.0 takes the register for a float of any
 //! width, it stores the number converted to an integer, in place of the low bits.
 //!
-//! LLVM folds a truncation into its store, so this works on its output, which has one instruction a
+//! LLVM folds a truncation into its store, so this pass works on its output, which has one instruction a
 //! line. The casts cost no machine instruction.
+//!
+//! ```text
+//! st.b8 [%rd1], %r4;   =>   { .reg .b8 %narrow0; cvt.u8.u32 %narrow0, %r4; st.b8 [%rd1], %narrow0; }
+//! ```
+
+use std::borrow::Cow;
+
+pub(super) fn narrow_stores(ptx: &str) -> String {
+    let narrow = |line| narrow_before_storing(line).map_or(Cow::Borrowed(line), Cow::Owned);
+    ptx.split_inclusive('\n').map(narrow).collect()
+}
 
 /// The line with its casts, if it stores part of a register.
-pub(super) fn narrow_before_storing(line: &str) -> Option<String> {
+fn narrow_before_storing(line: &str) -> Option<String> {
     let (statement, _) = line.trim_start().split_once(';')?;
     let (operation, _) = statement
         .strip_prefix("st.")?

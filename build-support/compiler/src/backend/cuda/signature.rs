@@ -1,16 +1,17 @@
-//! The parameters and launch bounds of an entry.
+//! Declares the parameters and the launch bounds of an entry.
 
-use super::Kernel;
+use super::facts::KernelFacts;
 use aptus_core::abi::{Param, ParamKind};
 use aptus_core::cuda::{Header, Passing, passing};
 use aptus_llvm::{Attribute, Function, Module, Slot, Value};
 
+/// LLVM's number for the calling convention of entries.
 const PTX_KERNEL: u32 = 71;
 
 /// The alignment that a parameter can count on.
 pub(super) const PARAM_ALIGN: u64 = 16;
 
-pub(super) fn declare<'c>(module: &Module<'c>, name: &str, kernel: &Kernel) -> Function<'c> {
+pub(super) fn declare<'c>(module: &Module<'c>, name: &str, kernel: &KernelFacts) -> Function<'c> {
     let context = module.context();
     let (pointer, i64) = (context.pointer(), context.int(64));
     let header = Param {
@@ -33,35 +34,32 @@ pub(super) fn declare<'c>(module: &Module<'c>, name: &str, kernel: &Kernel) -> F
     }
     let function = module.add_function(name, context.void().function(&types));
     function.set_calling_convention(PTX_KERNEL);
-    for flag in ["convergent", "nounwind"] {
-        function.add_attribute(Slot::Function, Attribute::Flag(flag));
-    }
+    function.add_flag("convergent");
+    function.add_flag("nounwind");
     for (index, param) in pointers {
         let add = |attribute| function.add_attribute(Slot::Param(index), attribute);
-        match param.kind {
-            ParamKind::Value => {
-                function.pass_by_value(index, context.int(8).array(param.size));
-                add(Attribute::Int("align", param.align.min(PARAM_ALIGN)));
-                continue;
-            }
-            // Together these two give non-coherent loads, which no wait would hold back.
-            ParamKind::Slice if !kernel.starts_early() => ["noalias", "readonly"]
-                .map(Attribute::Flag)
-                .into_iter()
-                .for_each(add),
-            ParamKind::Slice | ParamKind::Element => add(Attribute::Flag("noalias")),
-            _ => {}
+        let mut align = param.align;
+        if param.kind == ParamKind::Value {
+            function.pass_by_value(index, context.int(8).array(param.size));
+            align = align.min(PARAM_ALIGN);
         }
-        add(Attribute::Int("align", param.align));
+        if matches!(param.kind, ParamKind::Slice | ParamKind::Element) {
+            add(Attribute::Flag("noalias"));
+        }
+        // With `noalias` this gives non-coherent loads, which the wait for the previous kernel would not hold back.
+        if param.kind == ParamKind::Slice && !kernel.starts_early() {
+            add(Attribute::Flag("readonly"));
+        }
+        add(Attribute::Int("align", align));
     }
     function
 }
 
-/// Tells `ptxas` how many registers a thread may take.
+/// States the launch bounds, from which `ptxas` knows how many registers a thread may take.
 pub(super) fn bound_block<'c>(
     module: &Module<'c>,
     entry: Function<'c>,
-    kernel: &Kernel,
+    kernel: &KernelFacts,
     most_threads: u64,
 ) {
     let context = module.context();
@@ -72,14 +70,12 @@ pub(super) fn bound_block<'c>(
             let block = context.metadata_node(&[entry, context.metadata_text(in_llvm_20), value]);
             module.add_named_metadata("nvvm.annotations", block);
         } else {
-            entry.add_attribute(
-                Slot::Function,
-                Attribute::Text(attribute, &value.to_string()),
-            );
+            let value = value.to_string();
+            entry.add_attribute(Slot::Function, Attribute::Text(attribute, &value));
         }
     };
     annotate("maxntidx", "nvvm.maxntid", most_threads);
-    // Otherwise it saves registers by issuing the loads of an unrolled loop one at a time.
+    // Without this, `ptxas` saves registers by issuing the loads of an unrolled loop one at a time.
     if kernel.cfg.has_loops() && !kernel.portable.uses_work_group {
         annotate("minctasm", "nvvm.minctasm", 1);
     }

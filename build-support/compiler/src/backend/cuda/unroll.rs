@@ -1,76 +1,67 @@
-//! Unrolls loops that load, so that the loads of several turns are in flight at once.
+//! Unrolls innermost loops that load, so that the loads of several iterations are in flight at once.
+//!
+//! The pass needs a kernel in canonical form. It runs after if-conversion, since only then do loops have a single exit.
+//!
+//! A loop of one block that has checks is unrolled here, under [predicates](super::predicate): each copy of the body acts
+//! only if the loop has not ended before it. Unlike LLVM's unrolling, that leaves no remainder to run one iteration at a
+//! time. It matters for indirect loads, whose loops are often short and differ in length between neighbouring work-items.
+//! Any other loop only gets a count for LLVM's `loop-unroll`. Loops with a barrier or a shuffle are left alone.
+//!
+//! ```text
+//! loop:                             loop:
+//!   x = load p[i]                     x = load p[i]
+//!   more = i + 1 < n           =>     more = i + 1 < n
+//!   br more, loop, exit               y = load guard(more, p[i + 1])
+//!                                     br more && i + 2 < n, loop, exit
+//! ```
 
-use super::straighten::{BATCH, can_be_guarded, guard, is_check};
-use crate::analysis::cfg::{BlockId, Callee, Cfg, Exit, Inst};
-use crate::ir::intrinsics::is_collective;
+use super::hoist::LOADS_IN_BATCH;
+use super::if_convert::edge_index;
+use super::predicate::{can_predicate, equals, is_check, is_convergent, predicate};
+use crate::analysis::cfg::{BlockId, Cfg, Exit, Inst};
 use aptus_llvm::{Builder, Module, Opcode, Value};
 use std::collections::HashMap;
 
-/// The most instructions of a loop's body, once unrolled.
-const MOST_STEPS: usize = 384;
+/// The most instructions and loads of a loop's body, once it is unrolled.
+const MOST_INSTRUCTIONS: usize = 384;
+const MOST_LOADS: usize = LOADS_IN_BATCH + LOADS_IN_BATCH / 2;
 
-/// Unrolls the loops of one block that have checks, and marks the others for LLVM to unroll.
-pub(super) fn unroll<'c>(module: &Module<'c>, cfg: &Cfg<'c>) {
-    for (latch, block) in cfg.blocks.iter().enumerate() {
-        let Some(header) = block
-            .exit
-            .successors()
-            .into_iter()
-            .find(|&next| next <= latch)
-        else {
+/// Returns whether the kernel has loops, on which LLVM's `loop-unroll` should then run.
+pub(super) fn unroll(module: &mut Module) -> bool {
+    let cfg = Cfg::of_kernel(module);
+    for (header, latch) in cfg.loops().map(|blocks| blocks.into_inner()) {
+        let insts = &cfg.insts[cfg.blocks[header].insts.start..cfg.blocks[latch].insts.end];
+        let is_innermost = (header..=latch).all(|id| cfg.blocks[id].loop_header == Some(header));
+        let Some(mut factor) = unroll_factor(insts).filter(|_| is_innermost) else {
             continue;
         };
-        let insts = &cfg.insts[cfg.blocks[header].insts.start..block.insts.end];
-        let is_innermost =
-            (header..=latch).all(|block| cfg.blocks[block].loop_header == Some(header));
-        let Some(count) = count(insts).filter(|_| is_innermost) else {
-            continue;
-        };
-        let is_guardable = insts
-            .iter()
-            .all(|inst| inst.opcode == Opcode::Phi || can_be_guarded(inst));
-        if header == latch && is_guardable && insts.iter().any(is_check) {
-            unroll_under_guards(module, cfg, latch, count);
-        } else {
-            request(module, cfg, latch, Some(count));
+        let is_predicable = |inst: &Inst| inst.opcode == Opcode::Phi || can_predicate(inst);
+        if header == latch && insts.iter().all(is_predicable) && insts.iter().any(is_check) {
+            unroll_predicated(module, &cfg, latch, factor);
+            factor = 1;
         }
+        // LLVM's own limit leaves most loops with one load in flight. A count of 1 forbids it to unroll.
+        let context = module.context();
+        let count = context.int(32).constant(factor as u32).as_metadata();
+        let property =
+            context.metadata_node(&[context.metadata_text("llvm.loop.unroll.count"), count]);
+        let branch = cfg.blocks[latch].basic_block.last_instruction();
+        branch.set_metadata("llvm.loop", context.loop_id(property));
     }
+    cfg.has_loops()
 }
 
-fn count(insts: &[Inst]) -> Option<usize> {
-    let loads = insts
-        .iter()
-        .filter(|inst| inst.opcode == Opcode::Load)
-        .count();
-    let meets = insts
-        .iter()
-        .any(|inst| matches!(inst.callee, Callee::Aptus(intrinsic) if is_collective(intrinsic)));
-    let fits =
-        |count: &usize| count * insts.len() <= MOST_STEPS && count * loads <= BATCH + BATCH / 2;
-    [8, 4, 2]
-        .into_iter()
-        .find(fits)
-        .filter(|_| loads > 0 && !meets)
+fn unroll_factor(body: &[Inst]) -> Option<usize> {
+    let loads = body.iter().filter(|it| it.opcode == Opcode::Load).count();
+    if loads == 0 || body.iter().any(is_convergent) {
+        return None;
+    }
+    let fits = |n: &usize| n * body.len() <= MOST_INSTRUCTIONS && n * loads <= MOST_LOADS;
+    [8, 4, 2].into_iter().find(fits)
 }
 
-/// LLVM's own limit leaves most loops with one load in flight. `None` forbids unrolling.
-fn request<'c>(module: &Module<'c>, cfg: &Cfg<'c>, latch: BlockId, count: Option<usize>) {
-    let context = module.context();
-    let count = context
-        .int(32)
-        .constant(count.unwrap_or(1) as u32)
-        .as_metadata();
-    let property = context.metadata_node(&[context.metadata_text("llvm.loop.unroll.count"), count]);
-    cfg.blocks[latch]
-        .basic_block
-        .last_instruction()
-        .set_metadata("llvm.loop", context.loop_id(property));
-}
-
-/// Appends copies of the body, each of which acts only if the loop has not ended before it. Unlike
-/// LLVM's unrolling, this leaves no turns to be made one by one, which matters in a gather: those
-/// loops are often short, and neighbouring work-items make different numbers of turns.
-fn unroll_under_guards<'c>(module: &Module<'c>, cfg: &Cfg<'c>, id: BlockId, count: usize) {
+/// Appends predicated copies of its body to the loop that is the one block `id`.
+fn unroll_predicated<'c>(module: &Module<'c>, cfg: &Cfg<'c>, id: BlockId, factor: usize) {
     let block = &cfg.blocks[id];
     let Exit::Branch {
         condition,
@@ -82,74 +73,64 @@ fn unroll_under_guards<'c>(module: &Module<'c>, cfg: &Cfg<'c>, id: BlockId, coun
     };
     let branch = block.basic_block.last_instruction();
     let builder = Builder::before(module, branch);
-    let (stays_if, exit) = if then == id {
-        (true, otherwise)
-    } else {
-        (false, then)
-    };
-    let stays = |condition| {
-        if stays_if {
-            condition
-        } else {
-            builder.not(condition)
-        }
-    };
-    let (mut carried, mut results) = (edges(cfg, id, id), edges(cfg, id, exit));
-    let (first_carried, first_results) = (carried.clone(), results.clone());
+    let stays = |condition| equals(&builder, condition, then == id);
+    let exit = if then == id { otherwise } else { then };
+    let (carried, results) = (Edge::all(cfg, id, id), Edge::all(cfg, id, exit));
+    let body = &cfg.insts[block.insts.clone()][carried.len()..];
 
-    let mut alive = stays(condition.value);
-    for _ in 1..count {
-        let mut copies: HashMap<_, _> = carried.iter().map(|edge| (edge.phi, edge.value)).collect();
-        for inst in cfg.insts[block.insts.clone()]
+    let mut is_running = stays(condition.value);
+    for _ in 1..factor {
+        let mut copies: HashMap<_, _> = carried
             .iter()
-            .filter(|inst| inst.opcode != Opcode::Phi)
-        {
-            let copy = builder.copy(inst.value, |operand| {
-                *copies.get(&operand).unwrap_or(&operand)
-            });
-            guard(&Builder::before(module, copy), inst, copy, alive);
+            .map(|edge| (edge.phi, edge.value()))
+            .collect();
+        for inst in body {
+            let copy = builder.copy(inst.value, |value| *copies.get(&value).unwrap_or(&value));
+            predicate(&Builder::before(module, copy), inst, copy, is_running);
             copies.insert(inst.value, copy);
         }
         let latest = |value| *copies.get(&value).unwrap_or(&value);
-        for (edge, first) in carried.iter_mut().zip(&first_carried) {
-            edge.value = latest(first.value);
+        for edge in &carried {
+            edge.set(latest(edge.original));
         }
-        for (edge, first) in results.iter_mut().zip(&first_results) {
-            edge.value = builder.select(alive, latest(first.value), edge.value);
+        for edge in &results {
+            edge.set(builder.select(is_running, latest(edge.original), edge.value()));
         }
-        alive = builder.select(alive, stays(latest(condition.value)), alive.ty().zero());
+        is_running = builder.select(
+            is_running,
+            stays(latest(condition.value)),
+            is_running.ty().zero(),
+        );
     }
-    for edge in carried.into_iter().chain(results) {
-        edge.phi.set_operand(edge.index, edge.value);
-    }
-    branch.set_condition(stays(alive));
-    request(module, cfg, id, None);
+    branch.set_condition(stays(is_running));
 }
 
-/// What a phi gets along one edge.
-#[derive(Clone, Copy)]
+/// The operand that a phi gets along one edge.
 struct Edge<'c> {
     phi: Value<'c>,
     index: usize,
-    value: Value<'c>,
+    /// Its value before the loop was unrolled.
+    original: Value<'c>,
 }
 
-fn edges<'c>(cfg: &Cfg<'c>, from: BlockId, to: BlockId) -> Vec<Edge<'c>> {
-    let edge = |phi: Value<'c>| {
-        let index = edge_index(phi, cfg, from);
-        Edge {
-            phi,
-            index,
-            value: phi.operand(index),
-        }
-    };
-    cfg.phis(to).map(|id| edge(cfg.insts[id].value)).collect()
-}
+impl<'c> Edge<'c> {
+    fn all(cfg: &Cfg<'c>, from: BlockId, to: BlockId) -> Vec<Self> {
+        let edge = |phi: Value<'c>| {
+            let index = edge_index(phi, cfg, from);
+            Self {
+                phi,
+                index,
+                original: phi.operand(index),
+            }
+        };
+        cfg.phis(to).map(|id| edge(cfg.insts[id].value)).collect()
+    }
 
-/// Which operand of `phi` comes from the block `from`.
-pub(super) fn edge_index<'c>(phi: Value<'c>, cfg: &Cfg<'c>, from: BlockId) -> usize {
-    (phi.incoming()
-        .iter()
-        .position(|edge| edge.1 == cfg.blocks[from].basic_block))
-    .expect("a phi has each edge")
+    fn value(&self) -> Value<'c> {
+        self.phi.operand(self.index)
+    }
+
+    fn set(&self, value: Value<'c>) {
+        self.phi.set_operand(self.index, value);
+    }
 }

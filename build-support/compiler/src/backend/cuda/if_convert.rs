@@ -1,0 +1,95 @@
+//! If-conversion: replaces a branch around short arms by [predicated instructions](super::predicate).
+//!
+//! The loads of an arm can then be in flight together with those around it.
+//!
+//! The pass needs a kernel in canonical form whose checks are linearised. It converts the innermost branches, whose arms
+//! are single blocks that meet at once, and leaves them with constant conditions for `simplifycfg` to remove. An arm stays
+//! if it is long, or holds something that is slow or has no predicated form, such as a division or a shuffle.
+//!
+//! ```text
+//!   br i1 %c, label %then, label %join               %guarded = call ptr @aptus.guard(i1 %c, ptr %p)
+//! then:                                              %x = load i32, ptr %guarded
+//!   %x = load i32, ptr %p                       =>   %y = select i1 %c, i32 %x, i32 0
+//! join:
+//!   %y = phi i32 [ %x, %then ], [ 0, %entry ]
+//! ```
+
+use super::predicate::{can_predicate, predicate};
+use crate::analysis::cfg::{BlockId, Cfg, Exit};
+use aptus_llvm::{Builder, Module, Opcode, Value};
+
+/// The most instructions of an arm that all work-items run, and the same if there is a load to gain by it.
+const LONGEST_ARM: usize = 8;
+const LONGEST_LOADING_ARM: usize = 40;
+
+/// The depth to which nested branches are converted. Each level takes one run of the pass.
+pub(super) const MOST_NESTED_BRANCHES: usize = 3;
+
+/// Returns whether it changed anything.
+pub(super) fn if_convert(module: &mut Module) -> bool {
+    let cfg = Cfg::of_kernel(module);
+    (0..cfg.blocks.len()).fold(false, |changed, block| {
+        convert(module, &cfg, block) | changed
+    })
+}
+
+/// If the branch that ends `block` has short arms that meet at once, moves both before it.
+fn convert<'c>(module: &Module<'c>, cfg: &Cfg<'c>, block: BlockId) -> bool {
+    let Exit::Branch {
+        condition,
+        then,
+        otherwise,
+    } = cfg.blocks[block].exit
+    else {
+        return false;
+    };
+    let after = |arm: BlockId| match cfg.blocks[arm].exit {
+        Exit::Jump(next)
+            if next > arm && cfg.blocks[arm].predecessors == [block] && is_short(cfg, arm) =>
+        {
+            Some(next)
+        }
+        _ => None,
+    };
+    let (join, arms) = match (after(then), after(otherwise)) {
+        (Some(one), Some(other)) if one == other => (one, [Some(then), Some(otherwise)]),
+        (Some(next), _) if next == otherwise => (next, [Some(then), None]),
+        (_, Some(next)) if next == then => (next, [None, Some(otherwise)]),
+        _ => return false,
+    };
+    let branch = cfg.blocks[block].basic_block.last_instruction();
+    let (builder, condition) = (Builder::before(module, branch), condition.value);
+    for (arm, taken) in arms.into_iter().zip([condition, builder.not(condition)]) {
+        let Some(arm) = arm else { continue };
+        for inst in &cfg.insts[cfg.blocks[arm].insts.clone()] {
+            predicate(&builder, inst, inst.value, taken);
+            builder.adopt(inst.value);
+        }
+        // What is left before the jump are hints, which hold only in their arm.
+        let hints = cfg.blocks[arm].basic_block.instructions();
+        hints.into_iter().rev().skip(1).for_each(Value::erase);
+    }
+    for phi in cfg.phis(join).map(|id| cfg.insts[id].value) {
+        let [one, other] = arms.map(|arm| edge_index(phi, cfg, arm.unwrap_or(block)));
+        let chosen = builder.select(condition, phi.operand(one), phi.operand(other));
+        phi.set_operand(one, chosen);
+    }
+    branch.set_condition(condition.ty().all_ones());
+    true
+}
+
+fn is_short(cfg: &Cfg, arm: BlockId) -> bool {
+    let insts = &cfg.insts[cfg.blocks[arm].insts.clone()];
+    let longest = match insts.iter().any(|inst| inst.opcode == Opcode::Load) {
+        true => LONGEST_LOADING_ARM,
+        false => LONGEST_ARM,
+    };
+    insts.len() <= longest && insts.iter().all(can_predicate)
+}
+
+/// Which operand of `phi` comes from the block `from`.
+pub(super) fn edge_index<'c>(phi: Value<'c>, cfg: &Cfg<'c>, from: BlockId) -> usize {
+    let from = cfg.blocks[from].basic_block;
+    let index = phi.incoming().iter().position(|edge| edge.1 == from);
+    index.expect("a phi has each edge")
+}
