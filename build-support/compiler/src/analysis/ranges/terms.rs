@@ -1,22 +1,23 @@
-//! Gathers the terms of a proof, each once.
+//! Builds the terms of a proof, each only once, and evaluates them for a sample launch as it goes.
 
 use aptus_core::proof::{Bounds, Given, Operation, Proof, Term, TermId};
 use std::collections::HashMap;
 
-/// Every launch works through the terms. Past this many, a new one is [`Term::Any`].
+/// The runtime evaluates every term at every launch, so past this many, a new one is [`Term::Any`].
 const MOST_TERMS: usize = 2000;
 
+/// The term for a value of which nothing is known.
 pub(super) const ANY: TermId = 0;
 
 pub(super) struct Terms {
     list: Vec<Term>,
     ids: HashMap<Term, TermId>,
-    /// The bounds of each in the [`sample`].
+    /// The bounds of each term in the [`sample`] launch, or `None` if it is empty there.
     sampled: Vec<Option<Bounds>>,
 }
 
-/// A small launch with roomy buffers. A check that this does not pass depends on what the kernel
-/// reads, or is out of the reach of bounds, and would only spoil the proof for the others.
+/// A small launch with large buffers. A check that cannot be ruled out even here depends on what the
+/// kernel reads, or needs more than intervals, and would only make the proof fail for the others.
 fn sample(given: Given) -> u64 {
     match given {
         Given::GlobalSize(_) => 256,
@@ -73,13 +74,13 @@ impl Terms {
         self.binary(Operation::Add, term, number)
     }
 
-    /// From zero to one less than `end`.
+    /// The integers from zero to one less than `end`.
     pub(super) fn below(&mut self, end: TermId) -> TermId {
         let (zero, last) = (self.constant(0), self.plus(end, -1));
         self.binary(Operation::Union, zero, last)
     }
 
-    pub(super) fn is_empty_in_a_sample(&self, term: TermId) -> bool {
+    pub(super) fn is_empty_in_sample(&self, term: TermId) -> bool {
         self.sampled[term as usize].is_none() && !self.is_full()
     }
 

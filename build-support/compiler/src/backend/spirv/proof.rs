@@ -15,7 +15,10 @@ use aptus_llvm::{BasicBlock, Builder, Module, Opcode, Value};
 const PROVABLE: u64 = 1 << 30;
 
 pub(super) fn prove<'c>(module: &Module<'c>, cfg: &Cfg<'c>, kernel: &PortableKernel) -> Proof {
-    let (proof, checks) = ranges::prove(module, cfg, kernel);
+    let ranges::ProvableChecks {
+        proof,
+        blocks: checks,
+    } = ranges::provable_checks(module, cfg, kernel);
     for block in checks.into_iter().map(|check| &cfg.blocks[check]) {
         if let Exit::Check { expected, site, .. } = block.exit {
             mark(module, block.basic_block, usize::from(expected), site);
