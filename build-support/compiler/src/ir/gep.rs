@@ -38,3 +38,28 @@ pub(crate) fn strip_constant_offsets<'c>(
     }
     (base, offset)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ir::kernel_function;
+    use crate::testing::with_module;
+
+    #[test]
+    fn constant_offsets_are_stripped_as_far_as_a_variable_index() {
+        let ir = "define void @aptus.kernel(ptr %p, i64 %i) {
+              %row = getelementptr i64, ptr %p, i64 %i
+              %field = getelementptr { i8, [4 x i32] }, ptr %row, i64 1, i32 1, i64 2
+              %before = getelementptr i16, ptr %field, i64 -1
+              ret void
+            }";
+        with_module(ir, |module| {
+            let geps = kernel_function(module).instructions();
+            assert_eq!(
+                strip_constant_offsets(module, geps[2]),
+                (geps[0], 20 + 4 + 8 - 2)
+            );
+            assert_eq!(gep_steps(module, geps[0]), [(geps[0].operand(1), 8)]);
+        });
+    }
+}

@@ -38,3 +38,44 @@ pub(super) fn annotate_entry<'c>(
         module.set_triple("spirv64v1.3-unknown-unknown");
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ir::kernel_function;
+    use crate::testing::{kernel, with_module};
+    use aptus_core::requirements::Extents;
+
+    /// The triple and the metadata of a kernel that requires work-groups of 4 rows of 8.
+    fn annotations(uses_work_group: bool, native_sub_group: Option<u32>) -> String {
+        let mut kernel = kernel(&[]);
+        kernel.work_group_size = Extents::new(&[4, 8]);
+        kernel.uses_work_group = uses_work_group;
+        with_module("define void @aptus.kernel() { ret void }", |module| {
+            annotate_entry(module, kernel_function(module), &kernel, native_sub_group);
+            let text = module.to_string();
+            let is_annotation = |line: &&str| line.contains('!') || line.contains("triple");
+            Vec::from_iter(text.lines().filter(is_annotation)).join("\n")
+        })
+    }
+
+    #[test]
+    fn a_size_is_required_only_if_the_kernel_can_tell() {
+        insta::assert_snapshot!(annotations(true, None), @r#"
+        target triple = "spirv64v1.2-unknown-unknown"
+        define void @aptus.kernel() !reqd_work_group_size !0 {
+        !0 = !{i32 8, i32 4, i32 1}
+        "#);
+        insta::assert_snapshot!(annotations(false, None), @r#"target triple = "spirv64v1.2-unknown-unknown""#);
+    }
+
+    #[test]
+    fn native_sub_groups_make_the_work_group_one_row() {
+        insta::assert_snapshot!(annotations(true, Some(16)), @r#"
+        target triple = "spirv64v1.3-unknown-unknown"
+        define void @aptus.kernel() !reqd_work_group_size !0 !intel_reqd_sub_group_size !1 {
+        !0 = !{i32 32, i32 1, i32 1}
+        !1 = !{i32 16}
+        "#);
+    }
+}

@@ -49,3 +49,47 @@ pub(super) fn choose_cpu_lanes(module: &Module, kernel: &PortableKernel) -> CpuL
         CpuLanes::Any
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{kernel, with_module};
+    use aptus_core::abi::ParamKind;
+    use aptus_core::requirements::Extents;
+
+    /// The choice for a kernel that does `access` to its own element `%p`, and requires a `group` of some size.
+    fn choice(access: &str, group: u64) -> CpuLanes {
+        let ir = format!(
+            "define void @aptus.kernel(ptr %data, i64 %len) {{
+              %i = call i64 @aptus.global_id.0()
+              %p = getelementptr i32, ptr %data, i64 %i
+              {access}
+              ret void
+            }}"
+        );
+        let mut kernel = kernel(&[ParamKind::Atomics]);
+        kernel.work_group_size = Extents::new(&[group]);
+        with_module(&ir, |module| choose_cpu_lanes(module, &kernel))
+    }
+
+    #[test]
+    fn plain_accesses_are_vectorised_if_the_work_group_fills_the_vectors() {
+        assert_eq!(choice("store i32 1, ptr %p", 64), CpuLanes::Wide);
+        assert_eq!(choice("store i32 1, ptr %p", 10), CpuLanes::Any);
+    }
+
+    #[test]
+    fn atomics_and_scatters_in_divergent_loops_are_not() {
+        let atomic = "%old = atomicrmw add ptr %p, i32 1 monotonic";
+        let scatter = "br label %loop
+            loop:
+              %old = load i32, ptr %p
+              %new = lshr i32 %old, 1
+              store i32 %new, ptr %p
+              %is_zero = icmp eq i32 %new, 0
+              br i1 %is_zero, label %done, label %loop
+            done:";
+        assert_eq!(choice(atomic, 64), CpuLanes::One);
+        assert_eq!(choice(scatter, 64), CpuLanes::One);
+    }
+}

@@ -75,3 +75,63 @@ fn routine_for(instruction: Value) -> Option<(&'static str, Vec<Value>)> {
     let name = instruction.called_intrinsic()?;
     (name == "llvm.sqrt").then(|| ("sqrt.f32", instruction.arguments()))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{TextRoutines, after};
+
+    const KERNEL: &str = "define float @aptus.kernel(float %x, float %y) {
+          %quotient = fdiv float %x, %y
+          ret float %quotient
+        }";
+
+    const ROUTINES: TextRoutines =
+        TextRoutines(&["define float @aptus.soft.div.f32(float %x, float %y) {
+          %estimate = fdiv float %x, %y
+          %corrected = fadd float %estimate, %y
+          ret float %corrected
+        }"]);
+
+    fn corrected(division: Option<Division>) -> String {
+        after(KERNEL, |module| {
+            correct_division(module, &ROUTINES, division).unwrap()
+        })
+    }
+
+    #[test]
+    fn an_unknown_device_gets_both_forms_behind_a_switch() {
+        insta::assert_snapshot!(corrected(None), @r"
+        define float @aptus.kernel(float %x, float %y) {
+          br label %3
+        1:
+          %2 = phi float [ %corrected.i, %5 ], [ %7, %6 ]
+          ret float %2
+        3:
+          %4 = call spir_func i1 @_Z20__spirv_SpecConstantjb(i32 3, i1 false)
+          br i1 %4, label %5, label %6
+        5:
+          %estimate.i = fdiv float %x, %y
+          %corrected.i = fadd float %estimate.i, %y
+          br label %1
+        6:
+          %7 = fdiv float %x, %y
+          br label %1
+        }
+        ");
+    }
+
+    #[test]
+    fn a_known_device_gets_only_the_form_that_it_needs() {
+        assert_eq!(corrected(Some(Division::ByDriver)), after(KERNEL, |_| ()));
+        insta::assert_snapshot!(corrected(Some(Division::InSoftware)), @r"
+        define float @aptus.kernel(float %x, float %y) {
+          br label %1
+        1:
+          %estimate.i = fdiv float %x, %y
+          %corrected.i = fadd float %estimate.i, %y
+          ret float %corrected.i
+        }
+        ");
+    }
+}

@@ -39,3 +39,49 @@ pub(super) fn escape_allocas<'c>(module: &Module<'c>, function: Function<'c>) {
     }
     b.jump(body);
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ir::kernel_function;
+    use crate::testing::after;
+
+    fn escape(module: &mut Module) {
+        escape_allocas(module, kernel_function(module));
+    }
+
+    #[test]
+    fn a_driver_for_a_cpu_stores_the_address_of_each_array() {
+        let ir = "define void @aptus.kernel() {
+              %array = alloca [4 x i32]
+              br label %body
+            body:
+              ret void
+            }";
+        insta::assert_snapshot!(after(ir, escape), @r"
+        define void @aptus.kernel() {
+          %1 = alloca [2 x i32], align 8
+          %array = alloca [4 x i32], align 4
+          %2 = call spir_func i1 @_Z20__spirv_SpecConstantjb(i32 2, i1 false)
+          br i1 %2, label %3, label %body
+        body:
+          ret void
+        3:
+          %4 = addrspacecast ptr %array to ptr addrspace(4)
+          %5 = ptrtoint ptr addrspace(4) %4 to i64
+          store volatile i64 %5, ptr %1, align 8
+          br label %body
+        }
+        ");
+    }
+
+    #[test]
+    fn a_kernel_without_arrays_is_left_alone() {
+        let ir = "define void @aptus.kernel() {
+              br label %body
+            body:
+              ret void
+            }";
+        assert_eq!(after(ir, escape), after(ir, |_| ()));
+    }
+}

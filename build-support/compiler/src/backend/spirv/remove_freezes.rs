@@ -20,3 +20,26 @@ pub(super) fn remove_freezes(module: &mut Module) {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::after;
+
+    #[test]
+    fn an_instruction_on_a_constant_does_not_become_an_expression() {
+        let ir = "@table = global [4 x i64] zeroinitializer
+            define ptr @aptus.kernel() {
+              %frozen = freeze ptr @table
+              %second = getelementptr i8, ptr %frozen, i64 8
+              ret ptr %second
+            }";
+        insta::assert_snapshot!(after(ir, remove_freezes), @r"
+        @table = global [4 x i64] zeroinitializer
+        define ptr @aptus.kernel() {
+          %second = getelementptr i8, ptr @table, i64 8
+          ret ptr %second
+        }
+        ");
+    }
+}

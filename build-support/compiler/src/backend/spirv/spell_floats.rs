@@ -33,3 +33,44 @@ pub(super) fn spell_floats<'c>(module: &Module<'c>, function: Function<'c>) {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ir::kernel_function;
+    use crate::testing::after;
+
+    #[test]
+    fn each_constant_is_cast_from_its_bits_once() {
+        let ir = "define float @aptus.kernel(float %x) {
+              br label %body
+            body:
+              %product = fmul float %x, 1.5
+              %sum = fadd float %product, 1.5
+              ret float %sum
+            }";
+        insta::assert_snapshot!(after(ir, spell), @r"
+        define float @aptus.kernel(float %x) {
+          %1 = freeze i32 1069547520
+          %2 = bitcast i32 %1 to float
+          br label %body
+        body:
+          %product = fmul float %x, %2
+          %sum = fadd float %product, %2
+          ret float %sum
+        }
+        ");
+    }
+
+    #[test]
+    fn zero_is_left_alone() {
+        let ir = "define float @aptus.kernel() {
+              ret float 0.0
+            }";
+        assert_eq!(after(ir, spell), after(ir, |_| ()));
+    }
+
+    fn spell(module: &mut Module) {
+        spell_floats(module, kernel_function(module));
+    }
+}

@@ -63,3 +63,61 @@ fn compare<'c>(b: &Builder<'_, 'c>, outcomes: u32, sides: [FloatBits<'c>; 2]) ->
     let if_unordered = bool.constant(outcomes >> 3);
     b.select(b.or(x_is_nan, y_is_nan), if_unordered, if_ordered)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::backend::spirv::legalise::testing::{FLOATS, evaluate, literal, pairs};
+    use crate::testing::after;
+
+    #[test]
+    fn a_negation_flips_the_sign_bit() {
+        let ir = "define void @aptus.kernel(ptr %p) {
+              %x = load double, ptr %p
+              %negated = fneg double %x
+              store double %negated, ptr %p
+              ret void
+            }";
+        insta::assert_snapshot!(after(ir, avoid_fp64), @r"
+        define void @aptus.kernel(ptr %p) {
+          %x = load double, ptr %p, align 8
+          %1 = bitcast double %x to i64
+          %2 = and i64 %1, -9223372036854775808
+          %3 = and i64 %1, 9223372036854775807
+          %4 = xor i64 %1, -9223372036854775808
+          %5 = bitcast i64 %4 to double
+          store double %5, ptr %p, align 8
+          ret void
+        }
+        ");
+    }
+
+    #[test]
+    fn a_kernel_that_computes_in_f64_is_left_alone() {
+        let ir = "define i1 @aptus.kernel(double %x) {
+              %square = fmul double %x, %x
+              %is_less = fcmp olt double %square, %x
+              ret i1 %is_less
+            }";
+        assert_eq!(after(ir, avoid_fp64), after(ir, |_| ()));
+    }
+
+    #[test]
+    fn comparisons_agree_with_rust() {
+        type Test = fn(&f64, &f64) -> bool;
+        let tests: [(_, Test); 5] = [
+            ("oeq", f64::eq),
+            ("une", f64::ne),
+            ("olt", f64::lt),
+            ("oge", f64::ge),
+            ("uno", |x, y| x.is_nan() || y.is_nan()),
+        ];
+        let pairs = pairs(&FLOATS);
+        for (name, test) in tests {
+            let text = |&(x, y): &_| format!("fcmp {name} double {}, {}", literal(x), literal(y));
+            let found = evaluate(avoid_fp64, "i1", &Vec::from_iter(pairs.iter().map(text)));
+            let expected = Vec::from_iter(pairs.iter().map(|(x, y)| u64::from(test(x, y))));
+            assert_eq!(found, expected, "{name}");
+        }
+    }
+}

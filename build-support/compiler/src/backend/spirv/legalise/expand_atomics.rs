@@ -54,3 +54,62 @@ fn expand_to_loop<'c>(
     builder.branch(stored, update.block(), again);
     update.replace(old);
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::after;
+
+    #[test]
+    fn a_float_addition_becomes_a_loop() {
+        let ir = "define float @aptus.kernel(ptr %p, float %x) {
+              %old = call float @aptus.atomic_add.f32(ptr %p, float %x)
+              ret float %old
+            }";
+        insta::assert_snapshot!(after(ir, expand_atomics), @r"
+        define float @aptus.kernel(ptr %p, float %x) {
+          br label %2
+        1:
+          ret float %5
+        2:
+          br label %3
+        3:
+          %4 = load atomic i32, ptr %p monotonic, align 4
+          %5 = bitcast i32 %4 to float
+          %6 = fadd float %5, %x
+          %7 = bitcast float %6 to i32
+          %8 = cmpxchg ptr %p, i32 %4, i32 %7 monotonic monotonic, align 4
+          %9 = extractvalue { i32, i1 } %8, 0
+          %10 = extractvalue { i32, i1 } %8, 1
+          br i1 %10, label %1, label %3
+        }
+        ");
+    }
+
+    #[test]
+    fn a_nand_keeps_its_ordering_and_other_updates_stay() {
+        let ir = "define i32 @aptus.kernel(ptr %p, i32 %x) {
+              %first = atomicrmw nand ptr %p, i32 %x acq_rel
+              %second = atomicrmw add ptr %p, i32 %first monotonic
+              ret i32 %second
+            }";
+        insta::assert_snapshot!(after(ir, expand_atomics), @r"
+        define i32 @aptus.kernel(ptr %p, i32 %x) {
+          br label %2
+        1:
+          %second = atomicrmw add ptr %p, i32 %4 monotonic, align 4
+          ret i32 %second
+        2:
+          br label %3
+        3:
+          %4 = load atomic i32, ptr %p monotonic, align 4
+          %5 = and i32 %4, %x
+          %6 = xor i32 %5, -1
+          %7 = cmpxchg ptr %p, i32 %4, i32 %6 acq_rel monotonic, align 4
+          %8 = extractvalue { i32, i1 } %7, 0
+          %9 = extractvalue { i32, i1 } %7, 1
+          br i1 %9, label %1, label %3
+        }
+        ");
+    }
+}

@@ -295,3 +295,118 @@ fn resized<'c>(mut limbs: Limbs<'c>, count: usize, fill: Value<'c>) -> Limbs<'c>
     limbs.resize(count, fill);
     limbs
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::backend::spirv::legalise::testing::{evaluate, pairs};
+    use crate::testing::{after, with_module};
+
+    fn expand(module: &mut Module) {
+        expand_integers(module).unwrap();
+    }
+
+    fn expand_and_simplify(module: &mut Module) {
+        expand(module);
+        module.run_passes("function(instsimplify)", None).unwrap();
+    }
+
+    #[test]
+    fn a_wide_sum_carries_from_limb_to_limb() {
+        let ir = "define void @aptus.kernel(ptr %p, i64 %y) {
+              %x = load i128, ptr %p, align 16
+              %wide = zext i64 %y to i128
+              %sum = add i128 %x, %wide
+              store i128 %sum, ptr %p, align 16
+              ret void
+            }";
+        insta::assert_snapshot!(after(ir, expand_and_simplify), @r"
+        define void @aptus.kernel(ptr %p, i64 %y) {
+          %1 = load i64, ptr %p, align 8
+          %2 = getelementptr i8, ptr %p, i64 8
+          %3 = load i64, ptr %2, align 8
+          %4 = add i64 %1, %y
+          %5 = icmp ult i64 %4, %1
+          %6 = zext i1 %5 to i64
+          %7 = add i64 %3, %6
+          store i64 %4, ptr %p, align 8
+          %8 = getelementptr i8, ptr %p, i64 8
+          store i64 %7, ptr %8, align 8
+          ret void
+        }
+        ");
+    }
+
+    #[test]
+    fn three_bytes_are_read_as_two_and_one() {
+        let ir = "define i64 @aptus.kernel(ptr %p) {
+              %x = load volatile i24, ptr %p, align 4
+              %wide = zext i24 %x to i64
+              ret i64 %wide
+            }";
+        insta::assert_snapshot!(after(ir, expand_and_simplify), @r"
+        define i64 @aptus.kernel(ptr %p) {
+          %1 = load volatile i16, ptr %p, align 2
+          %2 = zext i16 %1 to i64
+          %3 = getelementptr i8, ptr %p, i64 2
+          %4 = load volatile i8, ptr %3, align 1
+          %5 = zext i8 %4 to i64
+          %6 = shl i64 %5, 16
+          %7 = or i64 %2, %6
+          %8 = and i64 %7, 16777215
+          ret i64 %8
+        }
+        ");
+    }
+
+    #[test]
+    fn legal_widths_and_logic_on_bools_are_left_alone() {
+        let ir = "define i16 @aptus.kernel(i16 %x, i1 %a, i1 %b) {
+              %both = and i1 %a, %b
+              %one = zext i1 %both to i16
+              %sum = add i16 %x, %one
+              ret i16 %sum
+            }";
+        assert_eq!(after(ir, expand), after(ir, |_| ()));
+    }
+
+    #[test]
+    fn a_wide_division_is_refused() {
+        let ir = "define void @aptus.kernel(ptr %p) {
+              %x = load i128, ptr %p
+              %quotient = udiv i128 %x, 3
+              ret void
+            }";
+        insta::assert_snapshot!(with_module(ir, expand_integers).unwrap_err(), @r"the kernel has an operation on an integer of 128 bits, which cannot be translated to SPIR-V");
+    }
+
+    #[test]
+    fn wide_arithmetic_agrees_with_rust() {
+        type Operation = fn(i128, i128) -> i128;
+        let values = [0, 1, -1, i128::MIN, u64::MAX.into(), 0x1234_5678_9abc << 40];
+        let amounts = [0, 1, 63, 64, 65, 127];
+        let operations: [(_, Operation, _); 5] = [
+            ("add", i128::wrapping_add, values),
+            ("sub", i128::wrapping_sub, values),
+            ("shl", |x, y| x << y, amounts),
+            ("lshr", |x, y| (x as u128 >> y) as i128, amounts),
+            ("ashr", |x, y| x >> y, amounts),
+        ];
+        for (name, operation, seconds) in operations {
+            for x in values {
+                let found = evaluate(
+                    expand,
+                    "i128",
+                    &seconds.map(|y| format!("{name} i128 {x}, {y}")),
+                );
+                let limbs = |y| [0, 64].map(|shift| (operation(x, y) >> shift) as u64);
+                assert_eq!(found, seconds.map(limbs).concat(), "{name} {x}");
+            }
+        }
+        for (x, y) in pairs(&values) {
+            let tests = ["slt", "ult", "eq"].map(|name| format!("icmp {name} i128 {x}, {y}"));
+            let expected = [x < y, (x as u128) < y as u128, x == y].map(u64::from);
+            assert_eq!(evaluate(expand, "i1", &tests), expected, "{x} {y}");
+        }
+    }
+}

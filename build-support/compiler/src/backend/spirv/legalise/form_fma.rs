@@ -50,3 +50,41 @@ pub(crate) fn all_may_fuse(module: &Module) -> bool {
 fn may_fuse(value: Value) -> bool {
     value.fast_math().contains(FastMath::CONTRACT)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::after;
+
+    #[test]
+    fn only_operations_with_the_flag_are_fused() {
+        let ir = "define float @aptus.kernel(float %a, float %b, float %c) {
+              %product = fmul contract float %a, %b
+              %first = fsub contract float %product, %c
+              %second = fsub contract float %first, %product
+              %exact = fadd float %second, %product
+              ret float %exact
+            }";
+        insta::assert_snapshot!(after(ir, form_fma), @r"
+        define float @aptus.kernel(float %a, float %b, float %c) {
+          %product = fmul contract float %a, %b
+          %1 = fneg float %c
+          %2 = call spir_func float @_Z3fmafff(float %a, float %b, float %1)
+          %3 = fneg float %a
+          %4 = call spir_func float @_Z3fmafff(float %3, float %b, float %2)
+          %exact = fadd float %4, %product
+          ret float %exact
+        }
+        ");
+    }
+
+    #[test]
+    fn the_driver_chooses_if_everything_may_be_fused() {
+        let ir = "define float @aptus.kernel(float %a, float %b, float %c) {
+              %product = fmul contract float %a, %b
+              %sum = fadd contract float %product, %c
+              ret float %sum
+            }";
+        assert_eq!(after(ir, form_fma), after(ir, |_| ()));
+    }
+}

@@ -36,3 +36,41 @@ pub(crate) fn hide_negations(module: &mut Module) {
         negation.replace(b.reinterpret(flipped, ty));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::after;
+
+    #[test]
+    fn a_kernel_with_a_barrier_flips_the_sign_with_an_opaque_mask() {
+        let ir = "define float @aptus.kernel(float %x, ptr %panic_slot, i64 %panic_tag) {
+              %negated = fneg float %x
+              call void @aptus.barrier()
+              ret float %negated
+            }";
+        insta::assert_snapshot!(after(ir, hide_negations), @r"
+        define float @aptus.kernel(float %x, ptr %panic_slot, i64 %panic_tag) {
+          %1 = lshr i64 %panic_tag, 32
+          %2 = trunc i64 %1 to i32
+          %3 = call spir_func i1 @_Z20__spirv_SpecConstantjb(i32 2, i1 false)
+          %4 = select i1 %3, i32 %2, i32 0
+          %5 = bitcast float %x to i32
+          %6 = or i32 %4, -2147483648
+          %7 = xor i32 %5, %6
+          %8 = bitcast i32 %7 to float
+          call void @aptus.barrier()
+          ret float %8
+        }
+        ");
+    }
+
+    #[test]
+    fn a_kernel_without_barriers_is_left_alone() {
+        let ir = "define float @aptus.kernel(float %x, ptr %panic_slot, i64 %panic_tag) {
+              %negated = fneg float %x
+              ret float %negated
+            }";
+        assert_eq!(after(ir, hide_negations), after(ir, |_| ()));
+    }
+}

@@ -10,3 +10,5 @@ pub(super) mod expand_integers;
 pub(super) mod expand_intrinsics;
 pub(super) mod form_fma;
 pub(super) mod hide_negations;
+#[cfg(test)]
+mod testing;

@@ -26,6 +26,8 @@ mod constant_data;
 mod constants;
 mod memory;
 mod relocation;
+#[cfg(test)]
+mod tests;
 
 pub(super) use address_spaces::AddressSpace;
 pub(super) use memory::private_array;

@@ -13,6 +13,8 @@
 
 mod floats;
 mod integers;
+#[cfg(test)]
+mod tests;
 
 use crate::backend::spirv::unsupported;
 use crate::error::Result;
