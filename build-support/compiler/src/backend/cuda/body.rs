@@ -306,3 +306,60 @@ impl<'c> Body<'_, 'c> {
         self.builder.jump(target);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::testing::{entries, group_kernel};
+    use aptus_core::abi::ParamKind;
+
+    #[test]
+    fn work_items_are_interleaved_share_uniform_values_and_are_serialised_where_they_diverge() {
+        let ir = "define void @aptus.kernel(ptr %scale, i64 %0, ptr %a, i64 %1) {
+            entry:
+              %k = load i32, ptr %scale
+              %id = call i64 @aptus.local_id.0()
+              %p = getelementptr i32, ptr %a, i64 %id
+              %x = load i32, ptr %p
+              %c = icmp ugt i32 %x, %k
+              br i1 %c, label %then, label %join
+            then:
+              %quotient = udiv i32 %k, %x
+              br label %join
+            join:
+              %y = phi i32 [ %quotient, %then ], [ 0, %entry ]
+              store i32 %y, ptr %p
+              ret void
+            }";
+        let kinds = [ParamKind::Value, ParamKind::Scatter];
+        let entries = entries(ir, &group_kernel(&kinds, Some(192)));
+        insta::assert_snapshot!(&entries[entries.rfind("define").unwrap()..], @r"
+        define ptx_kernel void @k_coarse(ptr byval([64 x i8]) align 8 %0, ptr byval([4 x i8]) align 4 %1, ptr align 4 %2, i64 %3) {
+          %5 = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+          %6 = zext i32 %5 to i64
+          %7 = add nuw i64 %6, 96
+          %8 = load i32, ptr %1, align 4
+          %9 = getelementptr i32, ptr %2, i64 %6
+          %10 = getelementptr i32, ptr %2, i64 %7
+          %11 = load i32, ptr %9, align 4
+          %12 = load i32, ptr %10, align 4
+          %13 = icmp ugt i32 %11, %8
+          %14 = icmp ugt i32 %12, %8
+          br i1 %13, label %17, label %16
+        15:
+          %.01 = phi i32 [ %20, %19 ], [ 0, %16 ]
+          store i32 %.0, ptr %9, align 4
+          store i32 %.01, ptr %10, align 4
+          ret void
+        16:
+          %.0 = phi i32 [ %18, %17 ], [ 0, %4 ]
+          br i1 %14, label %19, label %15
+        17:
+          %18 = udiv i32 %8, %11
+          br label %16
+        19:
+          %20 = udiv i32 %8, %12
+          br label %15
+        }
+        ");
+    }
+}

@@ -255,3 +255,106 @@ impl Scope for WithinThread<'_, '_> {
         self.speculated.contains(&id).then_some(Shape::UNIFORM)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::testing::{group_kernel, with_facts};
+    use super::*;
+    use crate::ir::PortableKernel;
+    use crate::testing::kernel;
+
+    /// The work-items of a thread, their axis and their stride.
+    fn chosen(portable: &PortableKernel, body: &str) -> Option<(u64, usize, u64)> {
+        let ir = format!(
+            "define void @aptus.kernel(ptr %p, i64 %len) {{
+              %id = call i64 @aptus.global_id.0()
+              {body}
+              ret void
+            }}"
+        );
+        let coarsening = with_facts(&ir, portable, Coarsening::choose)?;
+        Some((coarsening.items, coarsening.axis, coarsening.stride))
+    }
+
+    const SCATTER: &[ParamKind] = &[ParamKind::Scatter];
+
+    #[test]
+    fn work_items_lie_a_block_apart_or_in_consecutive_rows() {
+        let mut portable = kernel(SCATTER);
+        assert_eq!(chosen(&portable, ""), Some((4, 0, FREE_BLOCK.into())));
+        portable.rank = 2;
+        assert_eq!(chosen(&portable, ""), Some((4, 1, 1)));
+    }
+
+    #[test]
+    fn a_work_group_of_a_known_size_keeps_whole_warps() {
+        let of_size = |size| chosen(&group_kernel(SCATTER, size), "");
+        assert_eq!(of_size(Some(512)), Some((8, 0, 64)));
+        assert_eq!(of_size(Some(64)), Some((2, 0, 32)));
+        assert_eq!(of_size(Some(32)), None);
+        assert_eq!(of_size(None), None);
+    }
+
+    #[test]
+    fn many_live_values_leave_room_for_fewer_work_items() {
+        let words = MOST_REGISTERS / 2;
+        let body = format!("%x = load <{words} x i32>, ptr %p store <{words} x i32> %x, ptr %p");
+        assert_eq!(chosen(&kernel(SCATTER), &body).unwrap().0, 2);
+    }
+
+    #[test]
+    fn private_arrays_locks_and_guarded_atomics_rule_it_out() {
+        let portable = kernel(SCATTER);
+        assert!(chosen(&portable, "atomicrmw add ptr %p, i32 1 monotonic").is_some());
+        for body in [
+            "alloca [4 x i32]",
+            "cmpxchg ptr %p, i32 0, i32 1 monotonic monotonic",
+            "load atomic i32, ptr %p acquire, align 4",
+            "%q = call ptr @aptus.guard(i1 true, ptr %p) atomicrmw add ptr %q, i32 1 monotonic",
+        ] {
+            assert_eq!(chosen(&portable, body), None, "{body}");
+        }
+    }
+
+    #[test]
+    fn a_loop_that_work_items_leave_apart_rules_it_out() {
+        let until = |end: &str| {
+            let body = format!(
+                "br label %loop
+                loop:
+                  %i = phi i64 [ 0, %0 ], [ %next, %loop ]
+                  %next = add i64 %i, 1
+                  %more = icmp ult i64 %next, {end}
+                  br i1 %more, label %loop, label %exit
+                exit:"
+            );
+            chosen(&group_kernel(SCATTER, Some(64)), &body)
+        };
+        assert!(until("%len").is_some());
+        assert_eq!(until("%id"), None);
+    }
+
+    #[test]
+    fn only_a_condition_on_the_place_before_any_effect_is_speculated() {
+        let speculated = |before: &str, operand: &str| {
+            let ir = format!(
+                "define void @aptus.kernel(ptr %p, i64 %len) {{
+                  %id = call i64 @aptus.global_id.0()
+                  {before}
+                  %c = icmp ult i64 {operand}, %len
+                  br i1 %c, label %then, label %end
+                then:
+                  br label %end
+                end:
+                  ret void
+                }}"
+            );
+            with_facts(&ir, &kernel(SCATTER), |_, kernel| {
+                speculable_conditions(kernel).len()
+            })
+        };
+        assert_eq!(speculated("", "%id"), 1);
+        assert_eq!(speculated("store i32 0, ptr %p", "%id"), 0);
+        assert_eq!(speculated("%x = load i64, ptr %p", "%x"), 0);
+    }
+}

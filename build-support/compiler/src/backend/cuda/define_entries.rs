@@ -152,3 +152,164 @@ fn emit_both_mappings<'c>(entry: &Entry<'_, 'c>, coarsening: &Coarsening) {
     builder.jump(header);
     builder.move_to_end(done);
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::testing::{entries, group_kernel, instructions, ptx, with_facts};
+    use super::*;
+    use crate::testing::kernel;
+    use aptus_core::abi::ParamKind;
+
+    const SCATTER: &[ParamKind] = &[ParamKind::Scatter];
+
+    #[test]
+    fn a_thread_beyond_the_range_does_nothing() {
+        let ir = "define void @aptus.kernel(ptr %p, i64 %len) {
+              %id = call i64 @aptus.global_id.0()
+              cmpxchg ptr %p, i64 0, i64 %id monotonic monotonic
+              ret void
+            }";
+        insta::assert_snapshot!(entries(ir, &kernel(SCATTER)), @r"
+        define ptx_kernel void @k(ptr byval([64 x i8]) align 8 %0, ptr align 4 %1, i64 %2) {
+          %4 = call i32 @llvm.nvvm.read.ptx.sreg.ntid.x()
+          %5 = zext i32 %4 to i64
+          %6 = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+          %7 = zext i32 %6 to i64
+          %8 = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()
+          %9 = zext i32 %8 to i64
+          %10 = getelementptr i8, ptr %0, i64 56
+          %11 = load i64, ptr %10, align 8
+          %12 = add nuw i64 %11, %9
+          %13 = mul nuw i64 %12, %5
+          %14 = add nuw i64 %13, %7
+          %15 = getelementptr i8, ptr %0, i64 40
+          %16 = load i64, ptr %15, align 8
+          %17 = icmp ult i64 %14, %16
+          br i1 %17, label %18, label %common.ret
+        common.ret:
+          ret void
+        18:
+          %19 = cmpxchg ptr %1, i64 0, i64 %14 monotonic monotonic, align 8
+          br label %common.ret
+        }
+        ");
+    }
+
+    #[test]
+    fn a_thread_whose_speculation_fails_runs_its_work_items_in_a_loop() {
+        let ir = "define void @aptus.kernel(ptr %p, i64 %len) {
+              %id = call i64 @aptus.global_id.0()
+              %c = icmp ult i64 %id, %len
+              br i1 %c, label %then, label %end
+            then:
+              store i64 %id, ptr %p
+              br label %end
+            end:
+              ret void
+            }";
+        insta::assert_snapshot!(entries(ir, &kernel(SCATTER)), @r"
+        define ptx_kernel void @k(ptr byval([64 x i8]) align 8 %0, ptr align 4 %1, i64 %2) {
+          %4 = load i64, ptr %0, align 8
+          %5 = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()
+          %6 = zext i32 %5 to i64
+          %7 = icmp ult i64 %6, %4
+          br i1 %7, label %8, label %31
+        8:
+          %9 = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+          %10 = zext i32 %9 to i64
+          %11 = mul nuw i64 %6, 1024
+          %12 = add nuw i64 %11, %10
+          %13 = add nuw i64 %12, 256
+          %14 = add nuw i64 %12, 512
+          %15 = add nuw i64 %12, 768
+          %16 = icmp ult i64 %12, %2
+          %17 = icmp ult i64 %13, %2
+          %18 = icmp ult i64 %14, %2
+          %19 = icmp ult i64 %15, %2
+          %20 = freeze i1 %16
+          %21 = freeze i1 %17
+          %22 = freeze i1 %18
+          %23 = freeze i1 %19
+          %24 = and i1 %20, %21
+          %25 = and i1 %24, %22
+          %26 = and i1 %25, %23
+          %27 = or i1 %20, %21
+          %28 = or i1 %27, %22
+          %29 = or i1 %28, %23
+          %30 = icmp eq i1 %26, %29
+          br i1 %30, label %48, label %50
+        31:
+          %32 = call i32 @llvm.nvvm.read.ptx.sreg.ntid.x()
+          %33 = zext i32 %32 to i64
+          %34 = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+          %35 = zext i32 %34 to i64
+          %36 = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()
+          %37 = zext i32 %36 to i64
+          %38 = getelementptr i8, ptr %0, i64 56
+          %39 = load i64, ptr %38, align 8
+          %40 = add nuw i64 %39, %37
+          %41 = getelementptr i8, ptr %0, i64 40
+          %42 = load i64, ptr %41, align 8
+          %43 = mul i64 %4, 3
+          %44 = add i64 %40, %43
+          %45 = mul nuw i64 %44, %33
+          %46 = add nuw i64 %45, %35
+          %47 = icmp ult i64 %46, %42
+          br i1 %47, label %50, label %common.ret
+        common.ret:
+          ret void
+        48:
+          br i1 %26, label %49, label %common.ret
+        49:
+          store i64 %12, ptr %1, align 8
+          store i64 %13, ptr %1, align 8
+          store i64 %14, ptr %1, align 8
+          store i64 %15, ptr %1, align 8
+          br label %common.ret
+        50:
+          %51 = phi i64 [ %12, %8 ], [ %46, %31 ], [ %58, %57 ]
+          %52 = phi i64 [ %15, %8 ], [ %46, %31 ], [ %52, %57 ]
+          %53 = icmp ult i64 %51, %2
+          br i1 %53, label %56, label %54
+        54:
+          %55 = icmp ne i64 %51, %52
+          br i1 %55, label %57, label %common.ret
+        56:
+          store i64 %51, ptr %1, align 8
+          br label %54
+        57:
+          %58 = add i64 %51, 256
+          br label %50
+        }
+        ");
+    }
+
+    const BARRIER: &str = "define void @aptus.kernel(ptr %p, i64 %len) {
+          call void @aptus.barrier()
+          ret void
+        }";
+
+    #[test]
+    fn a_coarsened_work_group_has_a_second_entry() {
+        let portable = group_kernel(SCATTER, Some(512));
+        let (code, names) = with_facts(BARRIER, &portable, |module, kernel| {
+            let code = define_entries(module, kernel, "k");
+            (
+                code,
+                Vec::from_iter(module.definitions().iter().map(|it| it.name())),
+            )
+        });
+        assert_eq!((code.items_per_thread, code.axis), (8, 0));
+        assert_eq!(names, ["k", "k_coarse"]);
+    }
+
+    #[test]
+    fn a_thread_passes_a_barrier_once_and_a_single_warp_needs_none_of_the_block() {
+        let barriers = |size| {
+            let ptx = ptx(BARRIER, &group_kernel(SCATTER, Some(size)), 80).unwrap();
+            instructions(&ptx, &["bar.sync", "bar.warp.sync"])
+        };
+        assert_eq!(barriers(512), ["bar.sync", "bar.sync"]);
+        assert_eq!(barriers(256), ["bar.sync", "bar.warp.sync"]);
+    }
+}

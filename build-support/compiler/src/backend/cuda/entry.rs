@@ -213,3 +213,62 @@ impl<'m, 'c> Entry<'m, 'c> {
         otherwise
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::testing::{entries, group_kernel, instructions, ptx};
+    use aptus_core::abi::ParamKind::*;
+
+    #[test]
+    fn each_kind_of_parameter_becomes_a_pointer_and_a_length() {
+        let ir = "define void @aptus.kernel(ptr %value, i64 %0, ptr %slice, i64 %len, ptr %element, i64 %1,
+                ptr %local, i64 %2, ptr %local_slice, i64 %local_len) {
+              call void @use(ptr %value, ptr %slice, i64 %len, ptr %element, ptr %local, ptr %local_slice, i64 %local_len)
+              ret void
+            }";
+        let portable = group_kernel(&[Value, Slice, Element, Local, LocalSlice], None);
+        insta::assert_snapshot!(entries(ir, &portable), @r"
+        @aptus.local = external addrspace(3) global [0 x i8], align 128
+        define ptx_kernel void @k(ptr byval([64 x i8]) align 8 %0, ptr byval([4 x i8]) align 4 %1, ptr noalias readonly align 4 %2, i64 %3, ptr noalias align 4 %4, i64 %5, i64 %6, i64 %7) {
+          %9 = and i64 %6, 16777088
+          %10 = and i64 %7, 4294967295
+          %11 = getelementptr i8, ptr addrspacecast (ptr addrspace(3) @aptus.local to ptr), i64 %9
+          call void @use(ptr %1, ptr %2, i64 %3, ptr %4, ptr addrspacecast (ptr addrspace(3) @aptus.local to ptr), ptr %11, i64 %10)
+          ret void
+        }
+        ");
+    }
+
+    #[test]
+    fn a_value_that_needs_more_alignment_than_a_parameter_has_is_copied() {
+        let ir = "define void @aptus.kernel(ptr %value, i64 %0) {
+              call void @use(ptr %value)
+              ret void
+            }";
+        let mut portable = group_kernel(&[Value], None);
+        (portable.params[0].size, portable.params[0].align) = (64, 64);
+        insta::assert_snapshot!(entries(ir, &portable), @r"
+        define ptx_kernel void @k(ptr byval([64 x i8]) align 8 %0, ptr byval([64 x i8]) align 16 %1) {
+          %3 = alloca [64 x i8], align 64
+          call void @llvm.memcpy.p0.p0.i64(ptr align 16 %3, ptr align 16 %1, i64 64, i1 false)
+          call void @use(ptr %3)
+          ret void
+        }
+        ");
+    }
+
+    #[test]
+    fn from_hopper_on_an_entry_waits_for_the_previous_kernel_and_its_loads_are_coherent() {
+        let ir = "define void @aptus.kernel(ptr %from, i64 %0, ptr %to, i64 %1) {
+              %x = load i32, ptr %from
+              store i32 %x, ptr %to
+              ret void
+            }";
+        let on = |capability| {
+            let ptx = ptx(ir, &group_kernel(&[Slice, Scatter], None), capability).unwrap();
+            instructions(&ptx, &["griddepcontrol.wait", "ld.global.nc", "ld.global"])
+        };
+        assert_eq!(on(80), ["ld.global.nc"]);
+        assert_eq!(on(90), ["griddepcontrol.wait", "ld.global"]);
+    }
+}

@@ -165,3 +165,96 @@ fn keep_in_bounds<'c>(module: &Module<'c>, kernel: &KernelFacts<'_, 'c>, load: &
         .fold(is_inside, |all, guard| builder.and(all, guard));
     predicate(&builder, load, load.value, guard);
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::testing::with_facts;
+    use super::*;
+    use crate::testing::{kernel, printed};
+
+    /// `%a` is a slice, and `%out` can be written.
+    fn hoisted(body: &str) -> String {
+        let ir = format!(
+            "define void @aptus.kernel(ptr %a, i64 %n, ptr %out, i64 %m) {{ {body} ret void }}"
+        );
+        with_facts(
+            &ir,
+            &kernel(&[ParamKind::Slice, ParamKind::Scatter]),
+            |module, kernel| {
+                hoist(module, kernel);
+                printed(module)
+            },
+        )
+    }
+
+    #[test]
+    fn checks_come_first_and_then_loads_from_slices() {
+        let body = "%x = load i32, ptr %a
+            store i32 %x, ptr %out
+            %inside = icmp ugt i64 %n, 1
+            call void @aptus.cuda.check(i1 %inside, i32 0)
+            %second = getelementptr i32, ptr %a, i64 1
+            %y = load i32, ptr %second
+            store i32 %y, ptr %out";
+        insta::assert_snapshot!(hoisted(body), @r"
+        define void @aptus.kernel(ptr %a, i64 %n, ptr %out, i64 %m) {
+          %1 = icmp ugt i64 %n, 1
+          call void @aptus.cuda.check(i1 %1, i32 0)
+          %2 = load i32, ptr %a, align 4
+          %3 = getelementptr i32, ptr %a, i64 1
+          %4 = load i32, ptr %3, align 4
+          store i32 %2, ptr %out, align 4
+          store i32 %4, ptr %out, align 4
+          ret void
+        }
+        ");
+    }
+
+    #[test]
+    fn a_load_of_memory_that_changes_stays_behind_a_store() {
+        let body = "store i32 1, ptr %out
+            %x = load i32, ptr %out
+            %is_small = icmp ult i32 %x, 9
+            call void @aptus.cuda.check(i1 %is_small, i32 0)";
+        insta::assert_snapshot!(hoisted(body), @r"
+        define void @aptus.kernel(ptr %a, i64 %n, ptr %out, i64 %m) {
+          store i32 1, ptr %out, align 4
+          %1 = load i32, ptr %out, align 4
+          %2 = icmp ult i32 %1, 9
+          call void @aptus.cuda.check(i1 %2, i32 0)
+          ret void
+        }
+        ");
+    }
+
+    #[test]
+    fn a_load_that_passes_a_check_is_guarded_by_the_bounds_of_its_slice() {
+        let body = "%x = load i32, ptr %a
+            %x_fits = icmp ult i32 %x, 9
+            call void @aptus.cuda.check(i1 %x_fits, i32 0)
+            %second = getelementptr i32, ptr %a, i64 1
+            %y = load i32, ptr %second
+            %y_fits = icmp ult i32 %y, 9
+            call void @aptus.cuda.check(i1 %y_fits, i32 1)";
+        insta::assert_snapshot!(hoisted(body), @r"
+        define void @aptus.kernel(ptr %a, i64 %n, ptr %out, i64 %m) {
+          %1 = getelementptr i32, ptr %a, i64 1
+          %2 = ptrtoint ptr %1 to i64
+          %3 = ptrtoint ptr %a to i64
+          %4 = sub i64 %2, %3
+          %5 = freeze i64 %4
+          %6 = getelementptr i8, ptr %a, i64 %5
+          %7 = mul i64 %n, 4
+          %8 = icmp ult i64 %5, %7
+          %9 = call ptr @aptus.guard(i1 %8, ptr %6)
+          %10 = load i32, ptr %9, align 4
+          %11 = load i32, ptr %a, align 4
+          %12 = icmp ult i32 %11, 9
+          call void @aptus.cuda.check(i1 %12, i32 0)
+          %13 = icmp ult i32 %10, 9
+          call void @aptus.cuda.check(i1 %13, i32 1)
+          ret void
+        }
+        ");
+    }
+}

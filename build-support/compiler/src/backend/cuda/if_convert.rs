@@ -93,3 +93,77 @@ pub(super) fn edge_index<'c>(phi: Value<'c>, cfg: &Cfg<'c>, from: BlockId) -> us
     let index = phi.incoming().iter().position(|edge| edge.1 == from);
     index.expect("a phi has each edge")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{after, with_module};
+
+    #[test]
+    fn each_arm_is_predicated_by_its_side_of_the_condition() {
+        let ir = "define i32 @aptus.kernel(i1 %c, i1 %inside, ptr %p) {
+              br i1 %c, label %then, label %else
+            then:
+              call void @aptus.cuda.check(i1 %inside, i32 7)
+              call void @llvm.assume(i1 %inside)
+              %x = load i32, ptr %p
+              br label %join
+            else:
+              store i32 1, ptr %p
+              br label %join
+            join:
+              %y = phi i32 [ %x, %then ], [ 0, %else ]
+              ret i32 %y
+            }";
+        insta::assert_snapshot!(after(ir, |module| assert!(if_convert(module))), @r"
+        define i32 @aptus.kernel(i1 %c, i1 %inside, ptr %p) {
+          %1 = xor i1 %c, true
+          %2 = select i1 %c, i1 %inside, i1 true
+          call void @aptus.cuda.check(i1 %2, i32 7)
+          %3 = call ptr @aptus.guard(i1 %c, ptr %p)
+          %4 = load i32, ptr %3, align 4
+          %5 = call ptr @aptus.guard(i1 %1, ptr %p)
+          store i32 1, ptr %5, align 4
+          %6 = select i1 %c, i32 %4, i32 0
+          br i1 true, label %then, label %else
+        then:
+          br label %join
+        else:
+          br label %join
+        join:
+          %y = phi i32 [ %6, %then ], [ 0, %else ]
+          ret i32 %y
+        }
+        ");
+    }
+
+    #[test]
+    fn an_arm_that_may_trap_or_is_slow_or_long_stays() {
+        let converts = |arm: &str| {
+            let ir = format!(
+                "define void @aptus.kernel(i1 %c, i32 %n, ptr %p) {{
+                  br i1 %c, label %then, label %join
+                then:
+                  {arm}
+                  br label %join
+                join:
+                  ret void
+                }}"
+            );
+            with_module(&ir, if_convert)
+        };
+        let long = "add i32 %n, 1\n".repeat(LONGEST_ARM + 1);
+        assert!(converts("udiv i32 %n, 3"));
+        assert!(converts(&format!("{long} load i32, ptr %p")));
+        for arm in [
+            "udiv i32 3, %n",
+            "fdiv float 1.0, 3.0",
+            "cmpxchg ptr %p, i32 0, i32 1 monotonic monotonic",
+            "call i32 @aptus.sub_group.shuffle(i32 %n, i32 0)",
+            "call void @aptus.barrier()",
+            &long,
+        ] {
+            assert!(!converts(arm), "{arm}");
+        }
+    }
+}

@@ -63,3 +63,24 @@ impl Ptxas {
         Ok(cubin)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::testing::{group_kernel, ptx};
+    use aptus_core::abi::ParamKind;
+
+    #[test]
+    fn an_image_has_its_directives_once_and_names_globals_after_their_kernel() {
+        let ir = "@table = internal constant [2 x i32] [i32 3, i32 5]
+            define void @aptus.kernel(ptr %p, i64 %len) {
+              %element = getelementptr i32, ptr @table, i64 %len
+              %x = load i32, ptr %element
+              store i32 %x, ptr %p
+              ret void
+            }";
+        let ptx = ptx(ir, &group_kernel(&[ParamKind::Scatter], None), 80).unwrap();
+        assert!(ptx.starts_with(".version 8.1\n.target sm_80\n.address_size 64\n"));
+        assert_eq!(ptx.matches(".version").count(), 1);
+        assert!(ptx.contains("k_data0") && !ptx.contains("table"), "{ptx}");
+    }
+}

@@ -178,3 +178,119 @@ fn tanh_from_exp2<'c>(builder: &Builder<'_, 'c>, x: Value<'c>) -> Value<'c> {
     let is_near = builder.fcmp(FloatPredicate::Olt, magnitude, real(1.0 / 128.0));
     builder.select(is_near, x, far)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::testing::{entries, group_kernel, instructions, ptx};
+    use aptus_core::abi::ParamKind;
+
+    fn kernel_of(body: &str) -> String {
+        format!("define void @aptus.kernel(ptr %p, i64 %len) {{ {body} ret void }}")
+    }
+
+    fn lowered(kind: ParamKind, body: &str) -> String {
+        entries(&kernel_of(body), &group_kernel(&[kind], None))
+    }
+
+    #[test]
+    fn nested_guards_become_one_branch_and_hide_the_loaded_value() {
+        let body = "%a = icmp ugt i64 %len, 1
+            %b = icmp ne ptr %p, inttoptr (i64 64 to ptr)
+            %inner = call ptr @aptus.guard(i1 %a, ptr %p)
+            %outer = call ptr @aptus.guard(i1 %b, ptr %inner)
+            %x = load i32, ptr %outer
+            store i32 %x, ptr %p";
+        insta::assert_snapshot!(lowered(ParamKind::Scatter, body), @r"
+        define ptx_kernel void @k(ptr byval([64 x i8]) align 8 %0, ptr align 4 %1, i64 %2) {
+          %4 = icmp ugt i64 %2, 1
+          %5 = icmp ne ptr %1, inttoptr (i64 64 to ptr)
+          %6 = select i1 %5, i1 %4, i1 false
+          br i1 %6, label %7, label %9
+        7:
+          %8 = load i32, ptr %1, align 4
+          br label %9
+        9:
+          %10 = phi i32 [ %8, %7 ], [ poison, %3 ]
+          %11 = call i32 @aptus.cuda.opaque.i32(i32 %10)
+          store i32 %11, ptr %1, align 4
+          ret void
+        }
+        ");
+    }
+
+    #[test]
+    fn a_select_of_null_is_no_guard() {
+        let body = "%c = icmp ugt i64 %len, 1
+            %maybe = select i1 %c, ptr %p, ptr null
+            store volatile i32 1, ptr %maybe";
+        insta::assert_snapshot!(lowered(ParamKind::Scatter, body), @r"
+        define ptx_kernel void @k(ptr byval([64 x i8]) align 8 %0, ptr align 4 %1, i64 %2) {
+          %4 = icmp ugt i64 %2, 1
+          %5 = select i1 %4, ptr %1, ptr null
+          store volatile i32 1, ptr %5, align 4
+          ret void
+        }
+        ");
+    }
+
+    #[test]
+    fn ordered_atomics_become_relaxed_between_fences() {
+        let body = "load atomic i32, ptr %p acquire, align 4
+            atomicrmw add ptr %p, i32 1 monotonic
+            store atomic i32 2, ptr %p release, align 4
+            atomicrmw add ptr %p, i32 3 monotonic
+            cmpxchg ptr %p, i32 4, i32 5 seq_cst acquire";
+        insta::assert_snapshot!(lowered(ParamKind::Atomics, body), @r"
+        define ptx_kernel void @k(ptr byval([64 x i8]) align 8 %0, ptr align 4 %1, i64 %2) {
+          %4 = load atomic i32, ptr %1 monotonic, align 4
+          call void @llvm.nvvm.membar.gl()
+          %5 = atomicrmw add ptr %1, i32 1 monotonic, align 4
+          call void @llvm.nvvm.membar.gl()
+          store atomic i32 2, ptr %1 monotonic, align 4
+          %6 = atomicrmw add ptr %1, i32 3 monotonic, align 4
+          call void @llvm.nvvm.membar.gl()
+          %7 = cmpxchg ptr %1, i32 4, i32 5 monotonic monotonic, align 4
+          call void @llvm.nvvm.membar.gl()
+          ret void
+        }
+        ");
+    }
+
+    #[test]
+    fn only_loads_from_local_memory_are_frozen() {
+        let body = "%x = load i32, ptr %p
+            store volatile i32 %x, ptr %p";
+        assert!(lowered(ParamKind::Local, body).contains("freeze i32"));
+        assert!(!lowered(ParamKind::Scatter, body).contains("freeze"));
+    }
+
+    #[test]
+    fn collectives_become_the_instructions_of_warps_and_blocks() {
+        let ir = kernel_of(
+            "%x = load i32, ptr %p
+            call void @aptus.barrier()
+            %y = call i32 @aptus.sub_group.shuffle(i32 %x, i32 3)
+            %c = icmp eq i32 %y, 0
+            %votes = call i64 @aptus.sub_group.ballot(i1 %c)
+            store i64 %votes, ptr %p",
+        );
+        let ptx = ptx(&ir, &group_kernel(&[ParamKind::Scatter], None), 80).unwrap();
+        let expected = ["bar.sync", "shfl.sync.idx", "vote.sync.ballot"];
+        assert_eq!(instructions(&ptx, &expected), expected);
+    }
+
+    #[test]
+    fn tanh_is_one_instruction_from_turing_on() {
+        let ir = kernel_of(
+            "%x = load float, ptr %p
+            %y = call float @aptus.approx.tanh(float %x)
+            store float %y, ptr %p",
+        );
+        let on = |capability| {
+            let ptx = ptx(&ir, &group_kernel(&[ParamKind::Scatter], None), capability).unwrap();
+            instructions(&ptx, &["tanh.approx", "ex2.approx", "rcp.approx"])
+        };
+        assert_eq!(on(75), ["tanh.approx"]);
+        assert_eq!(on(70), ["ex2.approx", "rcp.approx"]);
+    }
+}

@@ -28,3 +28,37 @@ pub(super) fn keep_comparisons(module: &mut Module) {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::after;
+
+    #[test]
+    fn only_wide_comparisons_that_share_an_operand_are_joined_in_assembly() {
+        let ir = "define void @aptus.kernel(i64 %a, i64 %b, i64 %n, i32 %c) {
+              %a_n = icmp ult i64 %a, %n
+              %b_n = icmp ult i64 %b, %n
+              %b_9 = icmp ult i64 %b, 9
+              %c_9 = icmp ult i32 %c, 9
+              %both = and i1 %a_n, %b_n
+              %either = select i1 %a_n, i1 true, i1 %b_n
+              %unrelated = and i1 %a_n, %b_9
+              %narrow = and i1 %c_9, %c_9
+              ret void
+            }";
+        insta::assert_snapshot!(after(ir, keep_comparisons), @r#"
+        define void @aptus.kernel(i64 %a, i64 %b, i64 %n, i32 %c) {
+          %a_n = icmp ult i64 %a, %n
+          %b_n = icmp ult i64 %b, %n
+          %b_9 = icmp ult i64 %b, 9
+          %c_9 = icmp ult i32 %c, 9
+          %1 = call i1 asm "and.pred $0, $1, $2;", "=b,b,b"(i1 %a_n, i1 %b_n)
+          %2 = call i1 asm "or.pred $0, $1, $2;", "=b,b,b"(i1 %a_n, i1 %b_n)
+          %unrelated = and i1 %a_n, %b_9
+          %narrow = and i1 %c_9, %c_9
+          ret void
+        }
+        "#);
+    }
+}

@@ -54,3 +54,59 @@ pub(super) fn check_private_memory(ptx: &str) -> Result<(), Error> {
         _ => Ok(()),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::testing::{group_kernel, ptx};
+    use super::*;
+    use crate::testing::with_module;
+    use aptus_core::abi::ParamKind;
+
+    #[test]
+    fn arguments_fit_up_to_the_last_byte_that_the_gpu_takes() {
+        for (capability, limit) in [(61, 4096), (70, 32764)] {
+            let check = |size| {
+                let param = Param {
+                    kind: ParamKind::Value,
+                    size,
+                    align: 1,
+                };
+                check_arguments(&[param], capability)
+            };
+            let room = limit - size_of::<Header>() as u64;
+            assert!(check(room).is_ok());
+            assert!(matches!(
+                check(room + 1),
+                Err(Error::Lacks(Missing::ArgumentSize { bytes, max })) if bytes == limit + 1 && max == limit
+            ));
+        }
+    }
+
+    #[test]
+    fn private_memory_is_read_from_the_code_generator_s_output() {
+        let compile = |bytes: u64| {
+            let ir = format!(
+                "define void @aptus.kernel(ptr %p, i64 %len) {{
+                  %array = alloca [{bytes} x i8]
+                  %element = getelementptr i8, ptr %array, i64 %len
+                  store volatile i8 1, ptr %element
+                  ret void
+                }}"
+            );
+            ptx(&ir, &group_kernel(&[ParamKind::Slice], None), 80)
+        };
+        assert!(compile(MOST_PRIVATE_MEMORY).is_ok());
+        assert!(matches!(
+            compile(1 << 20),
+            Err(Error::Lacks(Missing::PrivateMemory { bytes, .. })) if bytes == 1 << 20
+        ));
+    }
+
+    #[test]
+    fn statics_may_refer_to_each_other_but_not_in_a_cycle() {
+        let check = |ir| with_module(ir, |module| check_statics(module));
+        assert!(check("@a = constant ptr @b  @b = constant ptr null").is_ok());
+        let cycle = check("@a = constant ptr @b  @b = constant ptr @a");
+        assert!(matches!(cycle, Err(Error::Unsupported(_))));
+    }
+}

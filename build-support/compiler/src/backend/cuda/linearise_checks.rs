@@ -36,3 +36,57 @@ pub(super) fn linearise_checks(module: &mut Module) -> bool {
     }
     changed
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{after, with_module};
+
+    #[test]
+    fn a_branch_to_a_panic_becomes_a_check_whichever_arm_panics() {
+        let ir = "define void @aptus.kernel(i1 %inside, i1 %overflows) {
+              br i1 %inside, label %next, label %outside
+            next:
+              br i1 %overflows, label %overflow, label %end
+            end:
+              ret void
+            outside:
+              call void @aptus.panic(i32 7)
+              unreachable
+            overflow:
+              call void @aptus.panic(i32 8)
+              unreachable
+            }";
+        let linearised = after(ir, |module| assert!(linearise_checks(module)));
+        insta::assert_snapshot!(linearised, @r"
+        define void @aptus.kernel(i1 %inside, i1 %overflows) {
+          call void @aptus.cuda.check(i1 %inside, i32 7)
+          br i1 true, label %next, label %outside
+        next:
+          %1 = xor i1 %overflows, true
+          call void @aptus.cuda.check(i1 %1, i32 8)
+          br i1 false, label %overflow, label %end
+        end:
+          ret void
+        outside:
+          call void @aptus.panic(i32 7)
+          unreachable
+        overflow:
+          call void @aptus.panic(i32 8)
+          unreachable
+        }
+        ");
+    }
+
+    #[test]
+    fn a_branch_whose_arms_both_finish_stays() {
+        let ir = "define void @aptus.kernel(i1 %c) {
+              br i1 %c, label %then, label %end
+            then:
+              br label %end
+            end:
+              ret void
+            }";
+        assert!(!with_module(ir, linearise_checks));
+    }
+}

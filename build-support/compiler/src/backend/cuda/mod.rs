@@ -24,6 +24,8 @@ mod predicate;
 mod signature;
 mod spin_loops;
 mod sub_groups;
+#[cfg(test)]
+mod testing;
 mod unroll;
 
 use super::{Backend, Job, Piece};

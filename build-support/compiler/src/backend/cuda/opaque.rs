@@ -29,3 +29,24 @@ pub(super) fn erase_opaque_calls(module: &mut Module) {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::after;
+
+    #[test]
+    fn only_opaque_calls_give_way_to_their_operands() {
+        let ir = "define i32 @aptus.kernel(i32 %x) {
+              %y = call i32 @aptus.cuda.opaque.i32(i32 %x)
+              %z = call i32 @llvm.ctpop.i32(i32 %y)
+              ret i32 %z
+            }";
+        insta::assert_snapshot!(after(ir, erase_opaque_calls), @r"
+        define i32 @aptus.kernel(i32 %x) {
+          %z = call i32 @llvm.ctpop.i32(i32 %x)
+          ret i32 %z
+        }
+        ");
+    }
+}

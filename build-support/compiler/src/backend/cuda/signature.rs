@@ -80,3 +80,29 @@ pub(super) fn bound_block<'c>(
         annotate("minctasm", "nvvm.minctasm", 1);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::testing::{group_kernel, ptx};
+    use crate::testing::kernel;
+
+    #[test]
+    fn the_launch_bound_is_the_largest_block_that_the_kernel_can_get() {
+        let bounds = |portable| {
+            let ptx = ptx("define void @aptus.kernel() { ret void }", &portable, 80).unwrap();
+            let bound = |rest: &str| {
+                rest.split([',', '\n'])
+                    .next()
+                    .unwrap()
+                    .parse::<u32>()
+                    .unwrap()
+            };
+            Vec::from_iter(ptx.split(".maxntid ").skip(1).map(bound))
+        };
+        assert_eq!(bounds(kernel(&[])), [256]);
+        assert_eq!(bounds(group_kernel(&[], None)), [1024]);
+        assert_eq!(bounds(group_kernel(&[], Some(512))), [512, 64]);
+        // Four work-groups of one warp share a block.
+        assert_eq!(bounds(group_kernel(&[], Some(256))), [256, 128]);
+    }
+}

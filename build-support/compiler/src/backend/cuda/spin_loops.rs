@@ -60,3 +60,58 @@ impl Scope for Taint<'_, '_> {
         (reloads || self.is_source(inst)).then_some(Shape::Varying)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::testing::with_facts;
+    use super::*;
+    use crate::testing::kernel;
+
+    const CHECK: &str = "call void @aptus.cuda.check(i1 true, i32 0)";
+
+    /// Whether a loop spins that ends when `body` makes `%x` zero.
+    fn spins(before: &str, body: &str, kind: ParamKind) -> bool {
+        let ir = format!(
+            "define void @aptus.kernel(ptr %p, i64 %len) {{
+              {before}
+              br label %loop
+            loop:
+              {body}
+              %done = icmp eq i32 %x, 0
+              br i1 %done, label %exit, label %loop
+            exit:
+              ret void
+            }}"
+        );
+        let exits = with_facts(&ir, &kernel(&[kind]), spin_loop_exits);
+        assert!(exits.is_empty() || exits == [1], "{exits:?}");
+        !exits.is_empty()
+    }
+
+    #[test]
+    fn a_loop_spins_if_another_work_item_can_end_it() {
+        let load = "%x = load i32, ptr %p";
+        for kind in [ParamKind::Atomics, ParamKind::Scatter, ParamKind::Local] {
+            assert!(spins(CHECK, load, kind), "{kind:?}");
+        }
+        for kind in [ParamKind::Slice, ParamKind::Element, ParamKind::Value] {
+            assert!(!spins(CHECK, load, kind), "{kind:?}");
+        }
+        let shuffle = "%x = call i32 @aptus.sub_group.shuffle(i32 1, i32 0)";
+        assert!(spins(CHECK, shuffle, ParamKind::Slice));
+    }
+
+    #[test]
+    fn taint_passes_through_private_memory() {
+        let body = "%seen = load i32, ptr %p
+            store i32 %seen, ptr %own
+            %x = load i32, ptr %own";
+        let before = format!("%own = alloca i32 {CHECK}");
+        assert!(spins(&before, body, ParamKind::Atomics));
+    }
+
+    #[test]
+    fn a_kernel_that_cannot_panic_needs_no_polls() {
+        assert!(!spins("", "%x = load i32, ptr %p", ParamKind::Atomics));
+    }
+}

@@ -35,3 +35,41 @@ pub(super) fn shuffle<'c>(
     let operands = [whole_warp, value, lane, last_lane];
     builder.intrinsic("llvm.nvvm.shfl.sync.idx.i32", &[], &operands)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::after;
+
+    #[test]
+    fn the_size_is_that_of_a_warp() {
+        let ir = "define void @aptus.kernel(ptr %p) {
+              %size = call i64 @aptus.sub_group.size()
+              store i64 %size, ptr %p
+              ret void
+            }";
+        insta::assert_snapshot!(after(ir, fold_sub_group_size), @r"
+        define void @aptus.kernel(ptr %p) {
+          store i64 32, ptr %p, align 8
+          ret void
+        }
+        ");
+    }
+
+    #[test]
+    fn only_a_shuffle_that_is_used_stays() {
+        let ir = "define void @aptus.kernel(ptr %p) {
+              %unused = call i32 @aptus.sub_group.shuffle(i32 1, i32 0)
+              %used = call i32 @aptus.sub_group.shuffle(i32 2, i32 0)
+              store i32 %used, ptr %p
+              ret void
+            }";
+        insta::assert_snapshot!(after(ir, erase_unused_shuffles), @r"
+        define void @aptus.kernel(ptr %p) {
+          %used = call i32 @aptus.sub_group.shuffle(i32 2, i32 0)
+          store i32 %used, ptr %p, align 4
+          ret void
+        }
+        ");
+    }
+}

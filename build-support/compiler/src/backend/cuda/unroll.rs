@@ -134,3 +134,92 @@ impl<'c> Edge<'c> {
         self.phi.set_operand(self.index, value);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{printed, with_module};
+
+    fn counting_loop(body: &str) -> String {
+        format!(
+            "define i64 @aptus.kernel(ptr %p, i64 %n, i1 %inside) {{
+            entry:
+              br label %loop
+            loop:
+              %i = phi i64 [ 0, %entry ], [ %next, %loop ]
+              {body}
+              %more = icmp ult i64 %next, %n
+              br i1 %more, label %loop, label %exit
+            exit:
+              %result = phi i64 [ %next, %loop ]
+              ret i64 %result
+            }}"
+        )
+    }
+
+    const LOAD: &str = "%step = load i64, ptr %p
+        %next = add i64 %i, %step";
+    const CHECK: &str = "call void @aptus.cuda.check(i1 %inside, i32 7)";
+
+    #[test]
+    fn a_copy_of_the_body_acts_only_while_the_loop_runs() {
+        let unrolled = with_module(&counting_loop(&format!("{CHECK} {LOAD}")), |module| {
+            unroll_predicated(module, &Cfg::of_kernel(module), 1, 2);
+            printed(module)
+        });
+        insta::assert_snapshot!(unrolled, @r"
+        define i64 @aptus.kernel(ptr %p, i64 %n, i1 %inside) {
+        entry:
+          br label %loop
+        loop:
+          %i = phi i64 [ 0, %entry ], [ %3, %loop ]
+          call void @aptus.cuda.check(i1 %inside, i32 7)
+          %step = load i64, ptr %p, align 8
+          %next = add i64 %i, %step
+          %more = icmp ult i64 %next, %n
+          %0 = select i1 %more, i1 %inside, i1 true
+          call void @aptus.cuda.check(i1 %0, i32 7)
+          %1 = call ptr @aptus.guard(i1 %more, ptr %p)
+          %2 = load i64, ptr %1, align 8
+          %3 = add i64 %next, %2
+          %4 = icmp ult i64 %3, %n
+          %5 = select i1 %more, i64 %3, i64 %next
+          %6 = select i1 %more, i1 %4, i1 false
+          br i1 %6, label %loop, label %exit
+        exit:
+          %result = phi i64 [ %5, %loop ]
+          ret i64 %result
+        }
+        ");
+    }
+
+    /// The loads in the loop after the pass, and the count that it gives LLVM.
+    fn loads_and_count(body: &str) -> (usize, Option<u32>) {
+        with_module(&counting_loop(body), |module| {
+            assert!(unroll(module));
+            let text = module.to_string();
+            let count = text.split_once("unroll.count\", i32 ");
+            let loads = printed(module).matches("= load").count();
+            (loads, count.map(|(_, rest)| rest[..1].parse().unwrap()))
+        })
+    }
+
+    #[test]
+    fn a_loop_with_a_check_is_unrolled_here_and_one_without_by_llvm() {
+        assert_eq!(loads_and_count(&format!("{CHECK} {LOAD}")), (8, Some(1)));
+        assert_eq!(loads_and_count(LOAD), (1, Some(8)));
+    }
+
+    #[test]
+    fn a_loop_with_many_loads_is_unrolled_less() {
+        let loads = "load i32, ptr %p\n".repeat(MOST_LOADS / 4);
+        assert_eq!(loads_and_count(&(loads + LOAD)).1, Some(2));
+    }
+
+    #[test]
+    fn a_loop_without_loads_or_with_a_barrier_stays() {
+        assert_eq!(loads_and_count("%next = add i64 %i, 1"), (0, None));
+        let barrier = format!("call void @aptus.barrier() {LOAD}");
+        assert_eq!(loads_and_count(&barrier), (1, None));
+    }
+}
