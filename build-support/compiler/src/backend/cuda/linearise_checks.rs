@@ -3,6 +3,9 @@
 //! The pass needs a kernel in canonical form. It leaves the old branches with constant conditions for `simplifycfg` to
 //! remove. It neither moves nor merges checks, so a work-item still panics at the first one that it fails.
 //!
+//! A check after which the work-item is bound to panic stays a branch. As a call it would be in a block that ends in the
+//! other panic, and [`Cfg`] drops what such a block does, so the wrong site would be reported.
+//!
 //! ```text
 //! br i1 %inside, label %next, label %fail        call void @aptus.cuda.check(i1 %inside, i32 7)
 //! fail:                                     =>   br i1 true, label %next, label %fail
@@ -23,6 +26,7 @@ pub(super) fn linearise_checks(module: &mut Module) -> bool {
             site,
             ..
         } = block.exit
+            && block.can_finish
         {
             let branch = block.basic_block.last_instruction();
             let builder = Builder::before(module, branch);
@@ -39,8 +43,10 @@ pub(super) fn linearise_checks(module: &mut Module) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use super::super::testing::{group_kernel, ptx};
     use super::*;
     use crate::testing::{after, with_module};
+    use aptus_core::abi::ParamKind;
 
     #[test]
     fn a_branch_to_a_panic_becomes_a_check_whichever_arm_panics() {
@@ -88,5 +94,27 @@ mod tests {
               ret void
             }";
         assert!(!with_module(ir, linearise_checks));
+    }
+
+    #[test]
+    fn a_check_on_the_way_to_another_panic_keeps_its_site() {
+        let ir = "define void @aptus.kernel(ptr %a, i64 %len) {
+              %x = load i32, ptr %a
+              %is_bad = icmp ugt i32 %x, 9
+              br i1 %is_bad, label %bad, label %end
+            bad:
+              %is_empty = icmp eq i64 %len, 5
+              br i1 %is_empty, label %first, label %second
+            first:
+              call void @aptus.panic(i32 77770)
+              unreachable
+            second:
+              call void @aptus.panic(i32 88880)
+              unreachable
+            end:
+              ret void
+            }";
+        let ptx = ptx(ir, &group_kernel(&[ParamKind::Slice], None), 80).unwrap();
+        assert!(ptx.contains("7777") && ptx.contains("8888"), "{ptx}");
     }
 }
