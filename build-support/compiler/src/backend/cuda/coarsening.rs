@@ -82,17 +82,15 @@ impl Coarsening {
         let fits = |&items: &u64| {
             items as usize * insts <= MOST_INSTRUCTIONS && items * registers <= MOST_REGISTERS
         };
-        let mut candidates = [8, 4, 2].into_iter().filter(fits);
-        coarsening.items = match group {
-            Some(group) => candidates.find(|&items| divides_group(kernel, group, axis, items))?,
-            None => candidates.find(|&items| items <= 4)?,
-        };
-        coarsening.stride = match group {
-            Some(group) => group[axis] / coarsening.items,
+        if let Some(group) = group {
+            let divides = |&items: &u64| divides_group(kernel, group, axis, items);
+            coarsening.items = [8, 4, 2].into_iter().filter(fits).find(divides)?;
+            coarsening.stride = group[axis] / coarsening.items;
+        } else {
+            coarsening.items = [4, 2].into_iter().find(fits)?;
             // Neighbouring threads keep neighbouring work-items, so accesses coalesce as before.
-            None if axis == 0 => FREE_BLOCK.into(),
-            None => 1,
-        };
+            coarsening.stride = if axis == 0 { FREE_BLOCK.into() } else { 1 };
+        }
         Some(coarsening)
     }
 

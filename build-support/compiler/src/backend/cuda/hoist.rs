@@ -15,7 +15,7 @@
 //! ```
 
 use super::facts::KernelFacts;
-use super::predicate::{can_predicate, is_check, is_convergent, predicate, split_guards};
+use super::predicate::{calls_collective, can_predicate, is_check, predicate, split_guards};
 use crate::analysis::cfg::{Inst, InstId};
 use crate::analysis::provenance::Provenance;
 use aptus_core::abi::ParamKind;
@@ -25,9 +25,9 @@ use std::ops::Range;
 /// The most loads that are moved together. Each holds a register until it is used.
 pub(super) const LOADS_IN_BATCH: usize = 24;
 
-/// The order of a batch. Each phase also takes the instructions that its own depend on.
+/// How early an instruction goes in its batch. It passes its priority on to those that it depends on.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Phase {
+enum Priority {
     /// The loads of indices, which would otherwise wait for each other's checks. Only these move above
     /// a check, so each gets a guard of its own.
     Speculative,
@@ -57,9 +57,9 @@ fn is_slice_load(kernel: &KernelFacts, inst: &Inst) -> bool {
 fn reorder<'c>(module: &Module<'c>, kernel: &KernelFacts<'_, 'c>, batch: Range<InstId>) {
     let insts = &kernel.cfg.insts;
     let speculative = speculative_loads(module, kernel, batch.clone());
-    let phases = phases(kernel, batch.clone(), &speculative);
-    let mut early = Vec::from_iter(phases.into_iter().zip(batch.clone()));
-    early.retain(|&(phase, _)| phase < Phase::Rest);
+    let priorities = priorities(kernel, batch.clone(), &speculative);
+    let mut early = Vec::from_iter(priorities.into_iter().zip(batch.clone()));
+    early.retain(|&(priority, _)| priority < Priority::Rest);
     early.sort_unstable();
     let mut front = insts[batch.start].value;
     for value in early.into_iter().rev().map(|(_, id)| insts[id].value) {
@@ -81,32 +81,33 @@ fn operands_in(inst: &Inst, batch: &Range<InstId>) -> impl Iterator<Item = usize
         .map(|id| id - batch.start)
 }
 
-/// The phase of each instruction of `batch`. It goes backwards, so that users can draw their operands forward.
-fn phases(kernel: &KernelFacts, batch: Range<InstId>, speculative: &[InstId]) -> Vec<Phase> {
-    let (mut phases, mut effects) = (vec![Phase::Rest; batch.len()], Phase::Rest);
+/// The priority of each instruction of `batch`. It goes backwards, so that users can draw their operands forward.
+fn priorities(kernel: &KernelFacts, batch: Range<InstId>, speculative: &[InstId]) -> Vec<Priority> {
+    let (mut priorities, mut effects) = (vec![Priority::Rest; batch.len()], Priority::Rest);
     for id in batch.clone().rev() {
-        let (inst, needed) = (&kernel.cfg.insts[id], phases[id - batch.start]);
-        let phase = if speculative.contains(&id) {
-            Phase::Speculative
+        let (inst, needed) = (&kernel.cfg.insts[id], priorities[id - batch.start]);
+        let priority = if speculative.contains(&id) {
+            Priority::Speculative
         } else if is_check(inst) {
-            Phase::Checks
+            Priority::Checks
         } else if is_slice_load(kernel, inst) {
-            needed.min(Phase::Loads)
+            needed.min(Priority::Loads)
         } else if keeps_its_order(kernel, inst) {
             effects = effects.min(needed);
             effects
         } else {
             needed
         };
-        phases[id - batch.start] = phase;
-        operands_in(inst, &batch).for_each(|operand| phases[operand] = phases[operand].min(phase));
+        priorities[id - batch.start] = priority;
+        operands_in(inst, &batch)
+            .for_each(|operand| priorities[operand] = priorities[operand].min(priority));
     }
-    phases
+    priorities
 }
 
 /// Whether the instruction must stay in order with others of its kind.
 fn keeps_its_order(kernel: &KernelFacts, inst: &Inst) -> bool {
-    is_convergent(inst)
+    calls_collective(inst)
         || inst.value.ty().kind() == TypeKind::Void
         || inst.address_index().is_some() && !kernel.is_read_only(inst)
 }
@@ -117,7 +118,7 @@ fn speculative_loads<'c>(
     kernel: &KernelFacts<'_, 'c>,
     batch: Range<InstId>,
 ) -> Vec<InstId> {
-    let phases = phases(kernel, batch.clone(), &[]);
+    let priorities = priorities(kernel, batch.clone(), &[]);
     let (mut is_arithmetic, mut follows_data_check, mut loads) =
         (vec![false; batch.len()], false, Vec::new());
     for (index, id) in batch.clone().enumerate() {
@@ -132,9 +133,10 @@ fn speculative_loads<'c>(
             && is_slice_load(kernel, inst)
             && is_ready
             && follows_data_check
-            && phases[index] == Phase::Checks
+            && priorities[index] == Priority::Checks
+            && let align = kernel.portable.params[param].align
             // With this size, a load that starts in bounds also ends there.
-            && module.store_size_of(inst.value.ty()) <= kernel.portable.params[param].align.min(inst.value.alignment().into())
+            && module.store_size_of(inst.value.ty()) <= align.min(inst.value.alignment().into())
         {
             loads.push(id);
         }
@@ -147,10 +149,8 @@ fn keep_in_bounds<'c>(module: &Module<'c>, kernel: &KernelFacts<'_, 'c>, load: &
     let Provenance::Param(param) = kernel.provenance(load) else {
         unreachable!("it is a load from a slice");
     };
-    let (builder, i64) = (
-        Builder::before(module, load.value),
-        module.context().int(64),
-    );
+    let builder = Builder::before(module, load.value);
+    let i64 = module.context().int(64);
     let (guards, operands) = split_guards(&kernel.cfg, load);
     let guards = Vec::from_iter(guards.iter().map(|guard| builder.freeze(guard.value)));
     let params = load.value.block().function().params();

@@ -29,7 +29,7 @@ pub(super) fn is_guard(inst: &Inst) -> bool {
 }
 
 /// Whether work-items must reach the instruction together.
-pub(super) fn is_convergent(inst: &Inst) -> bool {
+pub(super) fn calls_collective(inst: &Inst) -> bool {
     matches!(inst.callee, Callee::Aptus(intrinsic) if is_collective(intrinsic))
 }
 
@@ -41,7 +41,7 @@ pub(super) fn can_predicate(inst: &Inst) -> bool {
         (_, UDiv | URem) => matches!(inst.operands[1].value.as_u64(), Some(1..)),
         (Callee::Llvm(name), _) => name != "sqrt" && inst.value.ty().kind() != TypeKind::Void,
         (Callee::Other(_), _) => is_check(inst) || is_guard(inst),
-        (Callee::Aptus(_) | Callee::None, _) => !is_convergent(inst),
+        (Callee::Aptus(_) | Callee::None, _) => !calls_collective(inst),
     }
 }
 

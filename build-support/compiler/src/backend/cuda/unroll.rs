@@ -17,7 +17,7 @@
 
 use super::hoist::LOADS_IN_BATCH;
 use super::if_convert::edge_index;
-use super::predicate::{can_predicate, equals, is_check, is_convergent, predicate};
+use super::predicate::{calls_collective, can_predicate, equals, is_check, predicate};
 use crate::analysis::cfg::{BlockId, Cfg, Exit, Inst};
 use aptus_llvm::{Builder, Module, Opcode, Value};
 use std::collections::HashMap;
@@ -53,7 +53,7 @@ pub(super) fn unroll(module: &mut Module) -> bool {
 
 fn unroll_factor(body: &[Inst]) -> Option<usize> {
     let loads = body.iter().filter(|it| it.opcode == Opcode::Load).count();
-    if loads == 0 || body.iter().any(is_convergent) {
+    if loads == 0 || body.iter().any(calls_collective) {
         return None;
     }
     let fits = |n: &usize| n * body.len() <= MOST_INSTRUCTIONS && n * loads <= MOST_LOADS;
