@@ -8,7 +8,7 @@ mod shape;
 mod solver;
 mod sub_group;
 
-pub(crate) use shape::{Linear, Shape, gep_scales};
+pub(crate) use shape::{Linear, Shape};
 pub(crate) use solver::{Scope, Uniformity};
 
 use super::cfg::{Callee, Cfg, Inst};

@@ -13,11 +13,11 @@ pub(super) struct Isa {
     /// The most packs that are worth their compile time.
     pub(super) most_packs: u32,
     /// The narrowest element, in bytes, that masked loads and stores take.
-    pub(super) masked_from: Option<u64>,
-    /// Mask registers, and gathers and scatters that are worth using.
-    pub(super) predicates: bool,
-    /// Vector conversions between floats and 64-bit integers.
-    pub(super) converts_long: bool,
+    pub(super) narrowest_masked: Option<u64>,
+    /// With mask registers come gathers and scatters that are worth using.
+    pub(super) has_mask_registers: bool,
+    /// Whether vectors convert between floats and 64-bit integers.
+    pub(super) converts_i64: bool,
     cpu: &'static str,
     features: &'static str,
 }
@@ -41,9 +41,9 @@ const X86_64: [Isa; 3] = [
         width: 4,
         registers: 16,
         most_packs: 1,
-        masked_from: None,
-        predicates: false,
-        converts_long: false,
+        narrowest_masked: None,
+        has_mask_registers: false,
+        converts_i64: false,
         cpu: "x86-64",
         features: "",
     },
@@ -53,9 +53,9 @@ const X86_64: [Isa; 3] = [
         width: 8,
         registers: 16,
         most_packs: 8,
-        masked_from: Some(4),
-        predicates: false,
-        converts_long: false,
+        narrowest_masked: Some(4),
+        has_mask_registers: false,
+        converts_i64: false,
         cpu: "x86-64-v3",
         features: "",
     },
@@ -65,9 +65,9 @@ const X86_64: [Isa; 3] = [
         width: 16,
         registers: 32,
         most_packs: 8,
-        masked_from: Some(1),
-        predicates: true,
-        converts_long: true,
+        narrowest_masked: Some(1),
+        has_mask_registers: true,
+        converts_i64: true,
         cpu: "x86-64-v4",
         features: "-prefer-256-bit",
     },
@@ -79,9 +79,9 @@ const AARCH64: [Isa; 1] = [Isa {
     width: 4,
     registers: 32,
     most_packs: 8,
-    masked_from: None,
-    predicates: false,
-    converts_long: true,
+    narrowest_masked: None,
+    has_mask_registers: false,
+    converts_i64: true,
     cpu: "generic",
     features: "+neon",
 }];
@@ -97,5 +97,27 @@ impl Isa {
 
     pub(super) fn machine(&self, llvm: Llvm, triple: &str) -> Result<TargetMachine, LlvmError> {
         TargetMachine::new(llvm, triple, self.cpu, self.features)
+    }
+}
+
+/// The types that are part of the name of an LLVM intrinsic.
+#[derive(Clone, Copy)]
+pub(super) enum Overloads {
+    Result,
+    FirstArgument,
+    Both,
+}
+
+/// How to name the vector form of an LLVM intrinsic that works on each element, if it has one.
+pub(super) fn vector_overloads(intrinsic: &str) -> Option<Overloads> {
+    match intrinsic {
+        "abs" | "smin" | "smax" | "umin" | "umax" | "ctpop" | "ctlz" | "cttz" | "bswap"
+        | "bitreverse" | "fshl" | "fshr" | "sadd.sat" | "uadd.sat" | "ssub.sat" | "usub.sat"
+        | "fabs" | "sqrt" | "fma" | "fmuladd" | "copysign" | "minnum" | "maxnum" | "minimum"
+        | "maximum" | "minimumnum" | "maximumnum" | "floor" | "ceil" | "trunc" | "rint"
+        | "nearbyint" | "round" | "roundeven" | "canonicalize" => Some(Overloads::Result),
+        "is.fpclass" => Some(Overloads::FirstArgument),
+        "scmp" | "ucmp" | "fptosi.sat" | "fptoui.sat" => Some(Overloads::Both),
+        _ => None,
     }
 }

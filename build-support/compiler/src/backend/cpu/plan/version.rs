@@ -1,0 +1,167 @@
+//! The kinds of gang, and the uniformity analysis of a phase for one of them.
+
+use super::speculate::speculate;
+use crate::analysis::cfg::{Callee, Inst, InstId, Operand};
+use crate::analysis::provenance::Provenance;
+use crate::analysis::uniformity::{Linear, Scope, Shape, Uniformity};
+use crate::backend::cpu::access_groups::{is_plain_access, may_alias};
+use crate::backend::cpu::phase::AnalysedPhase;
+use crate::backend::cpu::prepare::{LANE, Tiling};
+use crate::ir::intrinsics::{Variance, properties};
+use aptus_llvm::Opcode;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Gang {
+    /// The lanes of a pack.
+    pub(crate) width: u32,
+    pub(crate) packs: u32,
+    pub(crate) kind: GangKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum GangKind {
+    /// Every lane has a work-item.
+    Full,
+    /// It is full, and may make assumptions. If one fails, the general version runs its work-items from the start.
+    Speculative,
+    /// The last lanes may have no work-item.
+    Partial,
+}
+
+impl Gang {
+    pub(crate) const SCALAR: Self = Self::full(1, 1);
+
+    pub(crate) const fn full(width: u32, packs: u32) -> Self {
+        let kind = GangKind::Full;
+        Self { width, packs, kind }
+    }
+
+    pub(crate) fn speculative(width: u32, packs: u32) -> Self {
+        let kind = GangKind::Speculative;
+        Self { width, packs, kind }
+    }
+
+    /// Only a gang of one pack can be partial.
+    pub(crate) fn partial(width: u32) -> Self {
+        let (packs, kind) = (1, GangKind::Partial);
+        Self { width, packs, kind }
+    }
+
+    pub(crate) fn lanes(self) -> u32 {
+        self.width * self.packs
+    }
+}
+
+/// A phase as one kind of gang sees it.
+pub(crate) struct Version {
+    pub(crate) gang: Gang,
+    pub(crate) uniformity: Uniformity,
+    /// Before this instruction, the gang can give up and have its work-items start again.
+    pub(crate) commit_point: InstId,
+}
+
+impl Version {
+    pub(crate) fn new(phase: &AnalysedPhase, gang: Gang) -> Self {
+        let commit_point = match gang.kind {
+            GangKind::Speculative => commit_point(phase),
+            GangKind::Full | GangKind::Partial => 0,
+        };
+        let scope = GangScope {
+            phase,
+            gang,
+            commit_point,
+        };
+        Self {
+            gang,
+            uniformity: Uniformity::new(phase.module, &phase.cfg, &scope),
+            commit_point,
+        }
+    }
+
+    /// Whether the lanes of each pack count up by one from a multiple of its width, which means that they cannot wrap.
+    pub(crate) fn is_aligned_id(&self, operand: Operand) -> bool {
+        let linear = self.uniformity.shape(operand).linear();
+        linear.is_some_and(|id| id.lane == 1 && id.zeros >= self.gang.width.ilog2())
+    }
+}
+
+/// The first instruction that may run after a write that is not idempotent: an atomic or volatile one, or one to
+/// memory that the phase has read. Any other write can simply be made again.
+fn commit_point(phase: &AnalysedPhase) -> InstId {
+    let (cfg, loops) = (&phase.cfg, Vec::from_iter(phase.cfg.loops()));
+    let (mut first_reads, mut writes) = (Vec::<(Provenance, InstId)>::new(), Vec::new());
+    for (id, inst) in cfg.insts.iter().enumerate() {
+        match phase.memory_of(inst) {
+            // A gang that has its arrays to itself fills them anew.
+            Some(Provenance::Lane)
+                if inst.opcode != Opcode::Load && !phase.prepared.private.for_group => {}
+            Some(memory) if inst.opcode != Opcode::Load => writes.push((memory, id)),
+            Some(memory) if first_reads.iter().all(|read| read.0 != memory) => {
+                first_reads.push((memory, id))
+            }
+            _ => {}
+        }
+    }
+    for (written, id) in writes {
+        // Within a loop, any instruction may come before any other.
+        let inst = &cfg.insts[id];
+        let around = loops.iter().find(|blocks| blocks.contains(&inst.block));
+        let insts = around.map_or(id..id, |blocks| {
+            cfg.blocks[*blocks.start()].insts.start..cfg.blocks[*blocks.end()].insts.end
+        });
+        let is_earlier = |&(read, at): &_| at < insts.end && may_alias(read, written);
+        if first_reads.iter().any(is_earlier) || !is_plain_access(inst) {
+            return insts.start;
+        }
+    }
+    cfg.insts.len()
+}
+
+struct GangScope<'c> {
+    phase: &'c AnalysedPhase<'c>,
+    gang: Gang,
+    commit_point: InstId,
+}
+
+impl Scope for GangScope<'_> {
+    fn extent(&self) -> (u32, u32) {
+        (self.gang.width, self.gang.packs)
+    }
+
+    fn shape_of(&self, inst: &Inst, operands: &[Shape]) -> Option<Shape> {
+        let (width, tiling) = (self.gang.width, self.phase.prepared.tiling);
+        let counting = |per_pack: u32, zeros| {
+            let (lane, pack) = (1, Some(per_pack.into()));
+            Shape::Linear(Linear { lane, pack, zeros })
+        };
+        // A share of a launch starts anywhere, and a gang of a work-group at a multiple of its width.
+        let in_group = matches!(tiling, Tiling::Group | Tiling::GroupRows);
+        let id = counting(width, if in_group { width.ilog2() } else { 0 });
+        let is_uniform = operands.iter().all(|shape| shape.is_uniform());
+        Some(match &inst.callee {
+            _ if width == 1 => Shape::UNIFORM,
+            &Callee::Aptus(intrinsic) => match properties(intrinsic).variance {
+                Variance::Operands => return None,
+                Variance::Linear | Variance::Axis(0) => id,
+                // A gang lies within one row.
+                Variance::Axis(_) | Variance::WorkGroup => Shape::UNIFORM,
+                Variance::Lane => counting(0, 64),
+                Variance::SubGroup => Shape::PER_PACK,
+                Variance::Exchange if operands[1].is_per_pack() => Shape::PER_PACK,
+                Variance::Exchange | Variance::Unique => Shape::Varying,
+            },
+            Callee::Other(name) if name == LANE => counting(width, width.ilog2()),
+            Callee::Other(_) => Shape::UNIFORM,
+            _ if is_uniform => return None,
+            _ if inst.opcode == Opcode::Store => Shape::Varying,
+            _ if inst.opcode == Opcode::Load && !is_plain_access(inst) => Shape::Varying,
+            _ => return None,
+        })
+    }
+
+    fn speculate(&self, id: InstId, so_far: &Uniformity) -> Option<Shape> {
+        let (cfg, width) = (&self.phase.cfg, self.gang.width);
+        let speculation = (id < self.commit_point).then(|| speculate(cfg, so_far, id, width));
+        Some(speculation??.1)
+    }
+}

@@ -1,0 +1,157 @@
+//! The loops of the entry point: over its rows or work-groups, the phases of each work-group, and the gangs of each phase.
+
+use super::builder::StructuredBuilder;
+use super::gang::{Carried, GangInputs, emit_gang};
+use crate::backend::cpu::phase::AnalysedPhase;
+use crate::backend::cpu::plan::{GangPlan, Version};
+use crate::backend::cpu::prepare::Tiling;
+use aptus_core::symbols::{Coordinate, Intrinsic};
+use aptus_llvm::{IntPredicate, Opcode, Value};
+
+pub(super) struct LaunchLoops<'c> {
+    pub(super) b: &'c StructuredBuilder<'c>,
+    pub(super) phases: &'c [AnalysedPhase<'c>],
+    pub(super) plans: &'c [GangPlan],
+    /// The extents of the launch, and those of a work-group.
+    pub(super) global: [Value<'c>; 3],
+    pub(super) local: [Value<'c>; 3],
+    pub(super) inputs: GangInputs<'c>,
+}
+
+impl<'c> LaunchLoops<'c> {
+    /// Runs the units `begin..end`, of which there is at least one. They are work-groups if the kernel uses its
+    /// work-group, and otherwise work-items.
+    pub(super) fn emit(mut self, begin: Value<'c>, end: Value<'c>) {
+        self.answer_axes(Coordinate::GlobalSize, self.global);
+        match self.phases[0].prepared.tiling {
+            Tiling::Launch => self.over_gangs(0, begin, end, |loops, first| {
+                loops.inputs.answers.insert(Intrinsic::LinearId, first);
+            }),
+            Tiling::LaunchRows => self.over_rows(begin, end),
+            Tiling::Group | Tiling::GroupRows => self.over_groups(begin, end),
+        }
+    }
+
+    fn answer_axes(&mut self, coordinate: Coordinate, values: [Value<'c>; 3]) {
+        let axes = (0..3).map(|axis| (Intrinsic::Coordinate(coordinate, axis), values[axis]));
+        self.inputs.answers.extend(axes);
+    }
+
+    /// The coordinates of a row-major `index` in a space with these `extents`.
+    fn delinearise(&self, mut index: Value<'c>, extents: &[Value<'c>]) -> [Value<'c>; 3] {
+        let (mut coordinates, last) = ([self.b.size(0); 3], extents.len() - 1);
+        for axis in 0..last {
+            coordinates[axis] = self.b.binary(Opcode::URem, index, extents[axis]);
+            index = self.b.binary(Opcode::UDiv, index, extents[axis]);
+        }
+        coordinates[last] = index;
+        coordinates
+    }
+
+    /// Runs a phase for the work-items `begin..end`. `answer_ids` is given the first work-item of each gang.
+    fn over_gangs(
+        &mut self,
+        index: usize,
+        begin: Value<'c>,
+        end: Value<'c>,
+        answer_ids: impl Fn(&mut Self, Value<'c>),
+    ) {
+        let (b, phase, plan) = (self.b, &self.phases[index], &self.plans[index]);
+        let (general, lanes) = (&plan.general, plan.lanes());
+        let mut run = |version: &Version, first, retry| {
+            answer_ids(self, first);
+            emit_gang(b, phase, version, &self.inputs, b.sub(end, first), retry);
+        };
+        let Some(fast) = &plan.fast else {
+            let unrolled = end
+                .as_u64()
+                .filter(|&end| plan.is_unrolled || end <= lanes.into());
+            let run = |first| run(general, first, None);
+            return match unrolled {
+                Some(end) => (0..end)
+                    .step_by(lanes as usize)
+                    .map(|first| b.size(first))
+                    .for_each(run),
+                None => b.count(begin, end, lanes, run),
+            };
+        };
+        b.count(begin, end, lanes, |first| {
+            let (retry, done) = (b.new_block(), b.new_block());
+            let next = b.add(first, b.size(lanes));
+            if end.as_u64().is_none_or(|end| end % u64::from(lanes) != 0) {
+                b.expect(b.icmp(IntPredicate::Ule, next, end), retry);
+            }
+            run(fast, first, Some(retry));
+            b.jump(done);
+            b.move_to_end(retry);
+            let (end, step) = (b.min(next, end), general.gang.lanes());
+            b.count(first, end, step, |first| run(general, first, None));
+            b.fall_into(done);
+        });
+    }
+
+    /// The first and last rows may be only partly in the share.
+    fn over_rows(&mut self, begin: Value<'c>, end: Value<'c>) {
+        let (b, width, rank) = (self.b, self.global[0], self.phases[0].kernel.rank);
+        let first_row = b.binary(Opcode::UDiv, begin, width);
+        let last_row = b.binary(Opcode::UDiv, b.sub(end, b.size(1)), width);
+        b.count(first_row, b.add(last_row, b.size(1)), 1, |row| {
+            let start = b.mul(row, width);
+            let [y, z, _] = self.delinearise(row, &self.global[1..rank.into()]);
+            let from = b.intrinsic("llvm.usub.sat", &[begin.ty()], &[begin, start]);
+            self.over_gangs(0, from, b.min(b.sub(end, start), width), |loops, x| {
+                loops
+                    .inputs
+                    .answers
+                    .insert(Intrinsic::LinearId, b.add(start, x));
+                loops.answer_axes(Coordinate::GlobalId, [x, y, z]);
+            });
+        });
+    }
+
+    fn over_groups(&mut self, begin: Value<'c>, end: Value<'c>) {
+        let (b, prepared) = (self.b, self.phases[0].prepared);
+        let counts = [0, 1, 2].map(|at| b.binary(Opcode::UDiv, self.global[at], self.local[at]));
+        self.answer_axes(Coordinate::LocalSize, self.local);
+        self.answer_axes(Coordinate::GroupCount, counts);
+        let variables = Vec::from_iter(prepared.carried.iter().map(|&ty| b.variable(ty)));
+        b.count(begin, end, 1, |group| {
+            let ids = self.delinearise(group, &counts[..self.phases[0].kernel.rank.into()]);
+            self.answer_axes(Coordinate::GroupId, ids);
+            // No phase leads back to the first, so its number and its block stand for the end.
+            let starts = Vec::from_iter(self.phases.iter().map(|_| b.new_block()));
+            for (index, cut) in prepared.phases.iter().enumerate() {
+                if index > 0 {
+                    b.move_to_end(starts[index]);
+                }
+                self.inputs.carried = Vec::from_iter(variables.iter().map(|&after| {
+                    let before = b.get(after);
+                    Carried { before, after }
+                }));
+                self.over_one_group(index);
+                let case = |&next: &u32| (next.into(), starts[next as usize]);
+                let mut cases = Vec::from_iter(cut.next.iter().map(case));
+                let default = cases.pop().map_or(starts[0], |case| case.1);
+                b.switch(b.get(self.inputs.next_phase), default, &cases);
+            }
+            b.move_to_end(starts[0]);
+        });
+    }
+
+    fn over_one_group(&mut self, phase: usize) {
+        let (b, zero, [width, height, depth]) = (self.b, self.b.size(0), self.local);
+        if self.phases[0].prepared.tiling == Tiling::Group {
+            let items = b.mul(b.mul(width, height), depth);
+            return self.over_gangs(phase, zero, items, |loops, first| {
+                loops.inputs.answers.insert(Intrinsic::LocalLinearId, first);
+            });
+        }
+        b.count(zero, depth, 1, |z| {
+            b.count(zero, height, 1, |y| {
+                self.over_gangs(phase, zero, width, |loops, x| {
+                    loops.answer_axes(Coordinate::LocalId, [x, y, z])
+                });
+            });
+        });
+    }
+}
