@@ -132,3 +132,42 @@ fn split_offset<'c>(module: &Module<'c>, mut pointer: Value<'c>) -> (Value<'c>, 
     }
     (pointer, offset)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::AccessGroups;
+    use crate::analysis::cfg::Cfg;
+    use crate::analysis::provenance::provenances;
+    use crate::testing::with_module;
+
+    /// The elements that move with a store to `y[1]`, which `between` parts from a store to `y[0]`.
+    fn elements(between: &str, stride: i64) -> Vec<i64> {
+        let ir = format!(
+            "define void @aptus.kernel(ptr %x, i64 %x.len, ptr %y, i64 %y.len) {{
+              %second = getelementptr i32, ptr %y, i64 1
+              store i32 1, ptr %second
+              {between}
+              store i32 0, ptr %y
+              ret void
+            }}"
+        );
+        with_module(&ir, |module| {
+            let cfg = Cfg::of_kernel(module);
+            let fields = AccessGroups::new(module, &cfg, &provenances(&cfg)).fields(1, 4, stride);
+            fields.iter().map(|field| field.element).collect()
+        })
+    }
+
+    #[test]
+    fn stores_to_one_struct_are_grouped_across_accesses_to_other_memory() {
+        assert_eq!(elements("load i32, ptr %x", 2), [1, 0]);
+        assert_eq!(elements("", 1), [0]);
+    }
+
+    #[test]
+    fn a_store_is_not_put_off_past_what_could_see_it() {
+        for between in ["load i32, ptr %second", "load i64, ptr %y", "fence release"] {
+            assert_eq!(elements(between, 2), [0], "{between}");
+        }
+    }
+}

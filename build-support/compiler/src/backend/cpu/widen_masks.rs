@@ -101,3 +101,44 @@ fn widen<'c>(
     // A loop may have led back here.
     *widened.entry(mask).or_insert(wide)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::widen_masks;
+    use crate::testing::after;
+
+    #[test]
+    fn logic_on_masks_and_a_mask_that_leaves_its_block_are_wide() {
+        let ir = "define <4 x i32> @f(<4 x i32> %x, <4 x i32> %y) {
+              %less = icmp ult <4 x i32> %x, %y
+              %rest = xor <4 x i1> %less, splat (i1 true)
+              br label %next
+            next:
+              %blend = select <4 x i1> %rest, <4 x i32> %x, <4 x i32> %y
+              ret <4 x i32> %blend
+            }";
+        insta::assert_snapshot!(after(ir, |module| widen_masks(module)), @r"
+        define <4 x i32> @f(<4 x i32> %x, <4 x i32> %y) {
+          %less = icmp ult <4 x i32> %x, %y
+          %1 = sext <4 x i1> %less to <4 x i32>
+          %2 = xor <4 x i32> %1, splat (i32 -1)
+          %rest = xor <4 x i1> %less, splat (i1 true)
+          br label %next
+        next:
+          %3 = icmp slt <4 x i32> %2, zeroinitializer
+          %blend = select <4 x i1> %3, <4 x i32> %x, <4 x i32> %y
+          ret <4 x i32> %blend
+        }
+        ");
+    }
+
+    #[test]
+    fn a_comparison_that_is_used_at_once_stays_as_it_is() {
+        let ir = "define <4 x i32> @f(<4 x i32> %x, <4 x i32> %y) {
+              %less = icmp ult <4 x i32> %x, %y
+              %blend = select <4 x i1> %less, <4 x i32> %x, <4 x i32> %y
+              ret <4 x i32> %blend
+            }";
+        assert_eq!(after(ir, |module| widen_masks(module)), after(ir, |_| ()));
+    }
+}

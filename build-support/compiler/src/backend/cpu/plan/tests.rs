@@ -1,1 +1,134 @@
+use super::{Gang, GangPlan, plan_gangs};
+use crate::backend::cpu::testing::{kernel_of, with_phases};
+use crate::error::Result;
+use crate::ir::PortableKernel;
+use aptus_core::abi::ParamKind;
+use aptus_core::record::CpuIsa::{self, *};
+use aptus_core::requirements::Extents;
 
+fn plan(kernel: &PortableKernel, isa: CpuIsa, body: &str) -> Result<GangPlan> {
+    with_phases(
+        kernel,
+        isa,
+        body,
+        |phases| Ok(plan_gangs(phases)?.remove(0)),
+    )
+}
+
+fn plain() -> PortableKernel {
+    kernel_of(ParamKind::Atomics)
+}
+
+fn in_groups_of(items: Option<u64>) -> PortableKernel {
+    PortableKernel {
+        uses_work_group: true,
+        work_group_size: items.map(|items| Extents::new(&[items]).unwrap()),
+        ..plain()
+    }
+}
+
+/// The fast gang and the general one.
+fn gangs(kernel: &PortableKernel, isa: CpuIsa, body: &str) -> (Option<Gang>, Gang) {
+    let plan = plan(kernel, isa, body).unwrap();
+    assert_eq!(plan.not_vectorised, None);
+    (plan.fast.map(|fast| fast.gang), plan.general.gang)
+}
+
+fn reason(isa: CpuIsa, body: &str) -> String {
+    let plan = plan(&plain(), isa, body).unwrap();
+    assert_eq!(plan.lanes(), 1);
+    plan.not_vectorised.unwrap()
+}
+
+/// Updates `y[i]` with this many multiplications, each of which waits for the last.
+fn chain(length: usize) -> String {
+    let link = |n| format!("%v{} = mul i32 %v{n}, %v{n}\n", n + 1);
+    format!(
+        "%at = getelementptr i32, ptr %y, i64 %i
+        %v0 = load i32, ptr %at
+        {}
+        store i32 %v{length}, ptr %at",
+        String::from_iter((0..length).map(link))
+    )
+}
+
+#[test]
+fn a_pack_fills_a_register_and_the_last_work_items_are_masked_where_that_is_cheap() {
+    for (isa, fast, general) in [
+        (Sse2, Gang::speculative(4, 1), Gang::SCALAR),
+        (Neon, Gang::speculative(4, 2), Gang::SCALAR),
+        (Avx2, Gang::speculative(8, 2), Gang::partial(8)),
+        (Avx512, Gang::speculative(16, 2), Gang::partial(16)),
+    ] {
+        assert_eq!(gangs(&plain(), isa, &chain(1)), (Some(fast), general));
+    }
+}
+
+#[test]
+fn a_long_chain_gets_more_packs_until_its_code_would_be_too_long() {
+    let fast = |length| gangs(&plain(), Avx2, &chain(length)).0;
+    assert_eq!(fast(50), Some(Gang::speculative(8, 4)));
+    assert_eq!(fast(1000), None);
+}
+
+#[test]
+fn only_a_work_group_that_whole_packs_cover_needs_no_partial_gang() {
+    let general = |items| gangs(&in_groups_of(items), Avx2, &chain(1)).1;
+    assert_eq!(general(Some(64)), Gang::full(8, 4));
+    assert_eq!(general(Some(24)), Gang::full(8, 1));
+    assert_eq!(general(Some(12)), Gang::full(4, 1));
+    assert_eq!(general(Some(10)), Gang::partial(8));
+    assert_eq!(general(None), Gang::partial(8));
+}
+
+#[test]
+fn a_phase_that_compares_its_local_id_is_unrolled() {
+    let is_unrolled = |bound: &str| {
+        let body = format!(
+            "  %low = icmp ult i64 %i, {bound}
+              br i1 %low, label %work, label %done
+            work:
+              {}
+              br label %done
+            done:",
+            chain(1)
+        );
+        plan(&in_groups_of(Some(64)), Avx2, &body)
+            .unwrap()
+            .is_unrolled
+    };
+    assert!(is_unrolled("32"));
+    assert!(!is_unrolled("%y.len"));
+}
+
+#[test]
+fn a_compare_and_swap_loop_runs_one_work_item_at_a_time() {
+    let body = "
+          br label %retry
+        retry:
+          %pair = cmpxchg ptr %y, i32 0, i32 1 monotonic monotonic
+          %old = extractvalue { i32, i1 } %pair, 0
+          %won = icmp eq i32 %old, 0
+          br i1 %won, label %done, label %retry
+        done:";
+    assert!(reason(Avx512, body).contains("compare-and-swap loop"));
+    assert!(plan(&plain(), Avx512, body).unwrap().has_scalar_loops);
+}
+
+#[test]
+fn so_does_work_without_a_vector_form_and_a_long_kernel_on_the_baseline() {
+    let wide = chain(5).replace("i32", "i128");
+    assert!(reason(Avx2, &wide).contains("no fast vector form"));
+    assert!(reason(Sse2, &chain(1000)).contains("instructions, and the limit is"));
+}
+
+#[test]
+fn sub_group_operations_get_packs_of_a_sub_group_whatever_the_cost() {
+    let kernel = PortableKernel {
+        sub_group_size: Some(32),
+        ..in_groups_of(Some(32))
+    };
+    let body =
+        chain(5).replace("i32", "i128") + "\n %vote = call i64 @aptus.sub_group.ballot(i1 true)";
+    assert_eq!(gangs(&kernel, Sse2, &body), (None, Gang::full(32, 1)));
+}

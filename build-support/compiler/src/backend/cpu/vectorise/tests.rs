@@ -1,1 +1,96 @@
+use super::privatise::{COPY_BYTES, privatisable_params};
+use super::{MARGIN, vectorise};
+use crate::backend::cpu::plan::{Gang, GangPlan};
+use crate::backend::cpu::testing::{kernel_of, tidied, with_phases};
+use aptus_core::abi::ParamKind;
+use aptus_core::record::{CpuCode, CpuIsa};
 
+/// The entry point for a fast and a general gang of four lanes.
+fn vectorised(body: &str) -> (CpuCode, String) {
+    let kernel = kernel_of(ParamKind::Atomics);
+    with_phases(&kernel, CpuIsa::Avx512, body, |phases| {
+        let plan = GangPlan::new(&phases[0], Some(Gang::speculative(4, 1)), Gang::partial(4));
+        (
+            vectorise(phases, &[plan], "entry"),
+            tidied(phases[0].module),
+        )
+    })
+}
+
+const COUNT: &str = "
+    %bin = getelementptr i32, ptr %y, i64 %i
+    %old = atomicrmw add ptr %bin, i32 1 monotonic";
+
+#[test]
+fn full_gangs_run_the_fast_version_and_the_rest_the_general_one() {
+    let (code, ir) = vectorised("%at = getelementptr i32, ptr %y, i64 %i \n store i32 7, ptr %at");
+    assert_eq!((code.lanes, code.scratch, code.cost), (4, 0, Some(3)));
+    let (_signature, body) = ir.split_once('\n').unwrap();
+    insta::assert_snapshot!(body, @r"
+      %6 = getelementptr i8, ptr %1, i64 16
+      %7 = load ptr, ptr %6, align 8
+      %8 = icmp ult i64 %2, %3
+      br i1 %8, label %10, label %9
+    9:
+      ret i32 0
+    10:
+      %.01 = phi i64 [ %11, %13 ], [ %2, %5 ]
+      %11 = add i64 %.01, 4
+      %12 = icmp ule i64 %11, %3
+      br i1 %12, label %15, label %17, !prof !0
+    13:
+      %14 = icmp ult i64 %11, %3
+      br i1 %14, label %10, label %9
+    15:
+      %16 = getelementptr i32, ptr %7, i64 %.01
+      store <4 x i32> splat (i32 7), ptr %16, align 4
+      br label %13
+    17:
+      %.0 = phi i64 [ %26, %17 ], [ %.01, %10 ]
+      %18 = sub i64 %3, %.0
+      %19 = icmp ult i64 %18, 4
+      %20 = select i1 %19, i64 %18, i64 4
+      %21 = trunc i64 %20 to i32
+      %22 = insertelement <4 x i32> poison, i32 %21, i32 0
+      %23 = shufflevector <4 x i32> %22, <4 x i32> poison, <4 x i32> zeroinitializer
+      %24 = icmp slt <4 x i32> <i32 0, i32 1, i32 2, i32 3>, %23
+      %25 = getelementptr i32, ptr %7, i64 %.0
+      call void @llvm.masked.store.v4i32.p0(<4 x i32> splat (i32 7), ptr %25, <4 x i1> %24)
+      %26 = add i64 %.0, 4
+      %27 = icmp ult i64 %26, %3
+      br i1 %27, label %17, label %13
+    }
+    ");
+}
+
+#[test]
+fn counters_that_are_only_added_to_get_a_copy_in_scratch_memory() {
+    let (code, ir) = vectorised(COUNT);
+    assert_eq!(code.scratch, COPY_BYTES + 2 * MARGIN);
+    assert!(ir.contains("add i32"), "{ir}");
+}
+
+#[test]
+fn counters_are_not_privatised_if_the_kernel_could_tell() {
+    let kernel = kernel_of(ParamKind::Atomics);
+    let params = |also: &str| {
+        with_phases(
+            &kernel,
+            CpuIsa::Avx2,
+            &format!("{COUNT}\n{also}"),
+            privatisable_params,
+        )
+    };
+    assert_eq!(params("atomicrmw sub ptr %y, i32 2 monotonic"), [1]);
+    for telling in [
+        "atomicrmw add ptr %y, i32 %old monotonic",
+        "load atomic i32, ptr %y monotonic, align 4",
+        "atomicrmw max ptr %y, i32 1 monotonic",
+        "atomicrmw add ptr %y, i8 1 monotonic",
+        "atomicrmw add ptr %y, i32 1 release",
+        "fence release",
+        "%unknown = load ptr, ptr %x \n load i32, ptr %unknown",
+    ] {
+        assert_eq!(params(telling), [], "{telling}");
+    }
+}
