@@ -8,7 +8,7 @@
 //! error for the user. It guarantees:
 //!
 //! - Each pointer has the narrowest address space that holds all its values.
-//! - No intrinsic, constant expression or undefined value is left, and no flag but `arcp` on a division.
+//! - No intrinsic, constant expression or undefined operand is left, and no flag but `arcp` on a division.
 //! - The entry takes only the arguments that it uses, and its first block, the *prologue*, holds every alloca.
 //! - A kernel that only moves `f64` values has none, and so needs no capability for them.
 //!
@@ -21,6 +21,7 @@
 //! ```
 
 mod address_spaces;
+mod atomics;
 mod casts;
 mod constant_data;
 mod constants;
@@ -225,9 +226,10 @@ impl<'c> SpirBuilder<'_, 'c> {
         let opcode = it.operation().ok_or_else(|| unsupported(it))?;
         match opcode {
             Call => return self.call(it),
-            Alloca | Load | Store | AtomicRmw | CmpXchg | ExtractValue | Fence => {
-                return self.access(it);
-            }
+            Alloca | Load | Store => return self.access(it),
+            AtomicRmw | CmpXchg => return self.atomic(it),
+            ExtractValue if it.operand(0).is(CmpXchg) => return self.exchange_result(it),
+            Fence => return Ok(self.fence(it)),
             _ => {}
         }
         let ty = self.type_of(it)?;

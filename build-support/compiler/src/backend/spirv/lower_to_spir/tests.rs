@@ -91,6 +91,27 @@ fn barriers_and_atomics_become_builtins() {
 }
 
 #[test]
+fn a_compare_and_swap_succeeded_if_it_found_what_it_expected() {
+    let body = "%pair = cmpxchg ptr %buffer, i64 %n, i64 7 acquire monotonic
+        %stored = extractvalue { i64, i1 } %pair, 1
+        %byte = zext i1 %stored to i8
+        fence release
+        store i8 %byte, ptr %buffer";
+    insta::assert_snapshot!(lowered("", body), @r"
+    define spir_kernel void @k(ptr addrspace(1) %0, i64 %1) {
+      br label %3
+    3:
+      %4 = call spir_func i64 @_Z29__spirv_AtomicCompareExchangePU3AS1mjjjmm(ptr addrspace(1) %0, i32 1, i32 784, i32 784, i64 7, i64 %1)
+      %5 = icmp eq i64 %4, %1
+      %6 = select i1 %5, i8 1, i8 0
+      call spir_func void @_Z21__spirv_MemoryBarrierjj(i32 1, i32 772)
+      store i8 %6, ptr addrspace(1) %0, align 1
+      ret void
+    }
+    ");
+}
+
+#[test]
 fn an_f64_that_is_only_moved_becomes_an_integer() {
     let body = "%x = load double, ptr %buffer
         store double %x, ptr %local";
