@@ -7,12 +7,14 @@
 //! The input need not declare what it calls. The tests use the LLVM of the `rustc` on `PATH`, or the one that
 //! `APTUS_LLVM` names, and must pass with each that aptus supports. `cargo insta test --accept` updates the snapshots.
 
+use crate::diagnostic::Diagnostic;
 use crate::error::{Error, Result};
 use crate::ir::PortableKernel;
 use crate::ir::intrinsics::declare_facts;
 use crate::pipeline::{Observer, Pipeline, Watch};
 use crate::transform::routines::Routines;
 use aptus_core::abi::{Param, ParamKind};
+use aptus_core::marker::Marker;
 use aptus_llvm::{Context, Llvm, Module};
 use std::sync::LazyLock;
 
@@ -63,6 +65,13 @@ pub(crate) fn printed(module: &Module) -> String {
     module
         .verify()
         .unwrap_or_else(|error| panic!("{error}\nin:\n{text}"));
+    let without_location = |line: &str| match line.split_once(" !dbg !") {
+        Some((code, rest)) => {
+            code.trim_end_matches(',').to_owned() + rest.trim_start_matches(char::is_numeric) + "\n"
+        }
+        None => format!("{line}\n"),
+    };
+    text = text.lines().map(without_location).collect();
     for (spelling, usual) in SPELLINGS {
         text = text.replace(spelling, usual);
     }
@@ -91,6 +100,50 @@ pub(crate) fn printed(module: &Module) -> String {
         Vec::from_iter(words.filter(|word| !is_group(word))).join(" ") + "\n"
     };
     lines.map(without_groups).collect()
+}
+
+/// Adds debug information to `ir`, as if its entry point had inlined `kernel`, and that `helper` at line 11 of `demo.rs`.
+/// An instruction gets a location from a comment such as `; kernel:12` or `; helper:21`.
+pub(crate) fn with_lines(ir: &str) -> String {
+    const NODES: &str = r#"
+        !llvm.dbg.cu = !{!0}
+        !llvm.module.flags = !{!9}
+        !0 = distinct !DICompileUnit(language: DW_LANG_Rust, file: !1)
+        !1 = !DIFile(filename: "demo.rs", directory: "")
+        !2 = !DINamespace(name: "demo", scope: null)
+        !3 = !DISubroutineType(types: !{null})
+        !4 = distinct !DISubprogram(name: "entry", scope: !2, file: !1, type: !3, unit: !0, spFlags: DISPFlagDefinition)
+        !5 = distinct !DISubprogram(name: "kernel", scope: !2, file: !1, type: !3, unit: !0, spFlags: DISPFlagDefinition)
+        !6 = distinct !DISubprogram(name: "helper", scope: !2, file: !1, type: !3, unit: !0, spFlags: DISPFlagDefinition)
+        !7 = distinct !DILocation(line: 1, scope: !4)
+        !8 = distinct !DILocation(line: 11, scope: !5, inlinedAt: !7)
+        !9 = !{i32 2, !"Debug Info Version", i32 3}
+    "#;
+    let locate = |line: &str| {
+        for (comment, scope, call) in [("; kernel:", 5, 7), ("; helper:", 6, 8)] {
+            if let Some((code, number)) = line.split_once(comment) {
+                return format!(
+                    "{code}, !dbg !DILocation(line: {number}, scope: !{scope}, inlinedAt: !{call})\n"
+                );
+            }
+        }
+        match line.contains("@aptus.kernel(") {
+            true => line.replace(") {", ") !dbg !4 {") + "\n",
+            false => format!("{line}\n"),
+        }
+    };
+    String::from_iter(ir.lines().map(locate)) + NODES
+}
+
+/// The call that an attribute leaves in its function.
+pub(crate) fn mark(marker: Marker) -> String {
+    let words = marker.to_words().map(|word| format!("i64 {word}"));
+    format!("call void @aptus.mark({})", words.join(", "))
+}
+
+/// The diagnostics as a user would see them if the source were missing.
+pub(crate) fn drawn(diagnostics: Vec<Diagnostic>) -> String {
+    Error::Diagnostics(diagnostics).to_string()
 }
 
 /// A pipeline that verifies the module after each pass.

@@ -317,6 +317,21 @@ impl<'c> Value<'c> {
         unsafe { std::slice::from_raw_parts(start, count as usize) }.to_vec()
     }
 
+    /// The address of a load, a store or an atomic instruction.
+    pub fn accessed_address(self) -> Option<Self> {
+        match self.opcode()? {
+            Opcode::Load | Opcode::AtomicRmw | Opcode::CmpXchg => Some(self.operand(0)),
+            Opcode::Store => Some(self.operand(1)),
+            _ => None,
+        }
+    }
+
+    /// Whether this is an atomic load, store, update or compare-and-swap.
+    pub fn is_atomic_access(self) -> bool {
+        self.is(Opcode::CmpXchg)
+            || self.accessed_address().is_some() && self.ordering() != Ordering::NotAtomic
+    }
+
     pub fn is_volatile(self) -> bool {
         call!(LLVMGetVolatile(self.expect(&[
             Opcode::Load,

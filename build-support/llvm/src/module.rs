@@ -180,6 +180,15 @@ impl<'c> Module<'c> {
             .unwrap_or_else(|| self.add_function(name, signature))
     }
 
+    /// Replaces `function` with a declaration that has its name and type, and no attributes.
+    pub fn remove_body(&self, function: Function<'c>) -> Function<'c> {
+        let (name, empty) = (function.name(), self.add_function("", function.signature()));
+        function.value().replace_uses(empty.value());
+        function.erase();
+        empty.value().set_name(&name);
+        empty
+    }
+
     /// The LLVM intrinsic `name`, for those overloaded types.
     pub fn intrinsic(&self, name: &str, overloads: &[Type<'c>]) -> Function<'c> {
         let id = call!(LLVMLookupIntrinsicID(name.as_ptr().cast(), name.len()));

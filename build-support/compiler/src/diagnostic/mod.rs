@@ -5,9 +5,10 @@ mod trace;
 
 pub(super) use render::render;
 pub use render::{Message, Span};
-pub(super) use trace::{Frame, Tracer, is_standard, rust_path, symbols_in};
+pub(super) use trace::{Tracer, is_standard, rust_path, symbols_in};
 
 use aptus_core::requirements::Location;
+use trace::SourceFrame;
 
 /// A longer chain of calls loses its middle.
 const CHAIN_LIMIT: usize = 12;
@@ -41,16 +42,38 @@ impl Diagnostic {
         }
     }
 
+    /// An error about an instruction that `does` something, whose [`Tracer::trace`] is `frames`. It points at the
+    /// innermost line in the kernel's own crate, or at `fallback` if there is none.
+    pub(super) fn traced(
+        title: String,
+        mut frames: Vec<SourceFrame>,
+        does: &str,
+        fallback: &Location,
+    ) -> Self {
+        // The entry point is left out, since the user did not write it.
+        frames.pop();
+        frames.reverse();
+        let is_own =
+            |it: &SourceFrame| !it.is_library() && it.crate_name() == frames[0].crate_name();
+        let own = frames.iter().rposition(is_own);
+        let at = own
+            .map(|own| frames[own].location())
+            .filter(|at| at.line != 0);
+        let mut error = Self::error(title, at.unwrap_or_else(|| fallback.clone()));
+        if let Some(callee) = own.and_then(|own| frames.get(own + 1)) {
+            error.label = format!("through this call to `{}`", callee.function());
+        }
+        error.chain(&frames, does)
+    }
+
     pub(super) fn is_error(&self) -> bool {
         self.is_error
     }
 
     /// Sets the text beside the marked source.
-    pub(super) fn label(self, label: impl Into<String>) -> Self {
-        Self {
-            label: label.into(),
-            ..self
-        }
+    pub(super) fn label(mut self, label: impl Into<String>) -> Self {
+        self.label = label.into();
+        self
     }
 
     pub(super) fn note(mut self, note: impl Into<String>, at: impl Into<Option<Location>>) -> Self {
@@ -58,16 +81,14 @@ impl Diagnostic {
         self
     }
 
-    pub(super) fn help(self, help: impl Into<String>) -> Self {
-        Self {
-            help: Some(help.into()),
-            ..self
-        }
+    pub(super) fn help(mut self, help: impl Into<String>) -> Self {
+        self.help = Some(help.into());
+        self
     }
 
     /// Adds a note for each call of a chain, which runs outermost first, and one for its end, where
     /// the last function `does` something. The line of the diagnostic itself is not drawn again.
-    pub(super) fn chain(mut self, frames: &[Frame], does: &str) -> Self {
+    pub(super) fn chain(mut self, frames: &[SourceFrame], does: &str) -> Self {
         let shown =
             (frames.iter().rposition(|frame| !frame.is_library())).map_or(0, |last| last + 1);
         let hidden = CHAIN_LIMIT / 2..shown.saturating_sub(CHAIN_LIMIT / 2);
@@ -78,7 +99,7 @@ impl Diagnostic {
                 }
             } else if !frame.is_library() && frame.location() != self.at {
                 let function = frame.function();
-                let note = match frames.get(index + 1).map(Frame::function) {
+                let note = match frames.get(index + 1).map(SourceFrame::function) {
                     Some(callee) if index + 1 < shown => format!("`{function}` calls `{callee}`"),
                     Some(callee) => format!("`{function}` calls `{callee}`, which {does}"),
                     None => format!("`{function}` {does}"),

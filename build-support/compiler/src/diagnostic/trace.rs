@@ -1,4 +1,4 @@
-//! The chain of calls that leads to an instruction, from its debug location.
+//! Recovers the chain of source-level calls that leads to an instruction, from its debug location.
 
 use aptus_core::requirements::Location;
 use aptus_llvm::{Context, DebugKind, DebugLocation, DebugNode, Function, Linkage, Module, Value};
@@ -31,21 +31,20 @@ pub(crate) fn is_standard(path: &str) -> bool {
 
 /// A place in a function.
 #[derive(Clone)]
-pub(crate) struct Frame {
-    scope: Rc<Scope>,
+pub(crate) struct SourceFrame {
+    scope: Rc<SourceFunction>,
     line: u32,
     column: u32,
 }
 
-#[derive(Default)]
-struct Scope {
+struct SourceFunction {
     symbol: String,
     crate_name: String,
     file: String,
     is_library: bool,
 }
 
-impl Frame {
+impl SourceFrame {
     pub(crate) fn function(&self) -> String {
         rust_path(&self.scope.symbol)
     }
@@ -56,6 +55,11 @@ impl Frame {
 
     pub(crate) fn is_library(&self) -> bool {
         self.scope.is_library
+    }
+
+    /// Whether this is a real line that the user, or the author of a dependency, wrote.
+    pub(crate) fn is_users(&self) -> bool {
+        !self.is_library() && self.line != 0
     }
 
     pub(crate) fn location(&self) -> Location {
@@ -72,7 +76,7 @@ pub(crate) struct Tracer<'c> {
     /// For each function that was not inlined, the instructions of other functions that refer to
     /// it. The first is the nearest to the kernel.
     references: HashMap<Function<'c>, Vec<Value<'c>>>,
-    scopes: RefCell<HashMap<DebugNode<'c>, Rc<Scope>>>,
+    scopes: RefCell<HashMap<DebugNode<'c>, Rc<SourceFunction>>>,
 }
 
 impl<'c> Tracer<'c> {
@@ -89,7 +93,7 @@ impl<'c> Tracer<'c> {
     }
 
     /// The frames from `instruction` out to the entry point.
-    pub(crate) fn trace(&self, instruction: Value<'c>) -> impl Iterator<Item = Frame> {
+    pub(crate) fn trace(&self, instruction: Value<'c>) -> impl Iterator<Item = SourceFrame> {
         let caller = |step: &Value<'c>| self.references(step.block().function()).first().copied();
         successors(Some(instruction), caller)
             .flat_map(|step| self.trace_from(step.debug_location()))
@@ -98,8 +102,8 @@ impl<'c> Tracer<'c> {
     pub(crate) fn trace_from(
         &self,
         location: Option<DebugLocation<'c>>,
-    ) -> impl Iterator<Item = Frame> {
-        successors(location, |location| location.inlined_at()).map(|location| Frame {
+    ) -> impl Iterator<Item = SourceFrame> {
+        successors(location, |location| location.inlined_at()).map(|location| SourceFrame {
             scope: self.scope(location.scope(self.context)),
             line: location.line(),
             column: location.column(),
@@ -108,39 +112,34 @@ impl<'c> Tracer<'c> {
 
     /// The innermost line that the user, or the author of a dependency, wrote.
     pub(crate) fn user_location(&self, instruction: Value<'c>) -> Location {
-        let frame = (self.trace(instruction)).find(|frame| !frame.is_library() && frame.line != 0);
+        let frame = self.trace(instruction).find(SourceFrame::is_users);
         (frame.or_else(|| self.trace(instruction).last()))
             .map_or_else(Location::default, |frame| frame.location())
     }
 
-    fn scope(&self, node: DebugNode<'c>) -> Rc<Scope> {
+    fn scope(&self, node: DebugNode<'c>) -> Rc<SourceFunction> {
         let mut scopes = self.scopes.borrow_mut();
         let scope = scopes.entry(node).or_insert_with(|| {
             let parents: Vec<_> = successors(Some(node), |node| node.parent()).collect();
-            let function = parents
-                .iter()
-                .find(|node| node.kind() == DebugKind::Function);
-            let root = parents
-                .iter()
-                .rfind(|node| node.kind() == DebugKind::Namespace);
+            let of_kind = |kind| parents.iter().filter(move |node| node.kind() == kind);
+            let function = of_kind(DebugKind::Function).next();
+            let root = of_kind(DebugKind::Namespace).next_back();
             let name = |function: &DebugNode| function.symbol().or_else(|| function.name());
-            let (folder, file) = node.file().unwrap_or_default();
+            let (mut folder, file) = node.file().unwrap_or_default();
             let crate_name = root.and_then(|root| root.name()).unwrap_or_default();
             // A macro of the standard library can put its own lines into the user's crate.
             let is_library = LIBRARIES.contains(&crate_name.as_str())
                 || is_standard(&folder)
                 || is_standard(&file);
             // The folder is where rustc ran, unless that was given another name.
-            let folder = if Path::new(&folder).is_absolute() || folder == "." {
-                ""
-            } else {
-                &folder
-            };
-            Rc::new(Scope {
+            if Path::new(&folder).is_absolute() || folder == "." {
+                folder.clear();
+            }
+            Rc::new(SourceFunction {
                 symbol: function.and_then(name).unwrap_or_default(),
                 crate_name,
                 is_library,
-                file: Path::new(folder).join(file).to_string_lossy().into_owned(),
+                file: Path::new(&folder).join(file).to_string_lossy().into_owned(),
             })
         });
         Rc::clone(scope)
@@ -149,10 +148,7 @@ impl<'c> Tracer<'c> {
 
 fn references<'c>(module: &Module<'c>) -> HashMap<Function<'c>, Vec<Value<'c>>> {
     let mut references = HashMap::<_, Vec<_>>::new();
-    let defined = module
-        .functions()
-        .into_iter()
-        .filter(|function| !function.is_declaration());
+    let defined = module.definitions().into_iter();
     let (mut queue, others): (VecDeque<_>, VecDeque<_>) =
         defined.partition(|function| function.linkage() == Linkage::External);
     if others.is_empty() {
@@ -160,10 +156,8 @@ fn references<'c>(module: &Module<'c>) -> HashMap<Function<'c>, Vec<Value<'c>>> 
     }
     while let Some(function) = queue.pop_front() {
         for instruction in function.instructions() {
-            for reached in symbols_in(instruction)
-                .into_iter()
-                .filter_map(Value::as_function)
-            {
+            let symbols = symbols_in(instruction).into_iter();
+            for reached in symbols.filter_map(Value::as_function) {
                 if reached != function && reached.linkage() != Linkage::External {
                     let known = references.entry(reached).or_default();
                     queue.extend(known.is_empty().then_some(reached));

@@ -2,16 +2,50 @@
 
 use super::Session;
 use super::cache::Cache;
-use super::plan::{Pending, Plan, Work};
 use crate::backend::{Job, Piece};
 use crate::diagnostic::Diagnostic;
 use crate::error::Error;
+use crate::ir::PortableKernel;
 use aptus_core::fitness::Missing;
 use aptus_core::record::{KernelRecord, Launch};
 use aptus_core::requirements::{Location, Needed};
 use aptus_core::stored;
 use aptus_llvm::Context;
 use std::collections::HashMap;
+use std::sync::Arc;
+
+pub(super) enum CodeState {
+    /// The target lacks these things that the variant needs.
+    Invalid(Vec<Needed<Missing>>),
+    /// The back end has yet to run.
+    Pending(Arc<OptimisedVariant>),
+    Done(Built),
+}
+
+/// The input of the back ends, which all targets of a variant share.
+pub(super) struct OptimisedVariant {
+    pub(super) kernel: PortableKernel,
+    /// As in [`Built::sites`].
+    pub(super) sites: Vec<u32>,
+    pub(super) folders: DumpFolders,
+}
+
+/// Where the IR of a variant is dumped: in `kernel/STAGE/variant`.
+#[derive(Clone)]
+pub(super) struct DumpFolders {
+    kernel: String,
+    /// Empty for a kernel without conditions.
+    pub(super) variant: String,
+}
+
+impl DumpFolders {
+    pub(super) fn new(kernel: &str, variant: Option<usize>) -> Self {
+        Self {
+            kernel: kernel.to_owned(),
+            variant: variant.map_or(String::new(), |number| format!("variant-{number}")),
+        }
+    }
+}
 
 pub(super) struct Built {
     /// For each panic site of the code, its number before optimisation.
@@ -34,12 +68,12 @@ stored!(
 );
 
 /// What an earlier build made of the code `symbol`, whose kernel is now defined `at` that place.
-pub(super) fn load(cache: &Cache, symbol: &str, at: &Location) -> Option<Work> {
+pub(super) fn load(cache: &Cache, symbol: &str, at: &Location) -> Option<CodeState> {
     let (cached, blobs) = cache.get(&symbol)?;
-    Some(to_work(cached, blobs, at))
+    Some(to_state(cached, blobs, at))
 }
 
-fn to_work(cached: Cached, blobs: Vec<Vec<u8>>, at: &Location) -> Work {
+fn to_state(cached: Cached, blobs: Vec<Vec<u8>>, at: &Location) -> CodeState {
     match cached {
         Cached::Built(sites, entries) => {
             let pieces = (entries.into_iter().zip(blobs)).map(|((entry, launch), bytes)| Piece {
@@ -47,12 +81,12 @@ fn to_work(cached: Cached, blobs: Vec<Vec<u8>>, at: &Location) -> Work {
                 launch,
                 bytes,
             });
-            Work::Done(Built {
+            CodeState::Done(Built {
                 sites,
                 pieces: pieces.collect(),
             })
         }
-        Cached::Invalid(value) => Work::Invalid(vec![Needed {
+        Cached::Invalid(value) => CodeState::Invalid(vec![Needed {
             value,
             at: at.clone(),
         }]),
@@ -79,30 +113,26 @@ pub(super) fn rounds<T>(jobs: Vec<T>, symbol: impl Fn(&T) -> &str) -> Vec<Vec<T>
 pub(super) fn compile(
     session: &Session,
     record: &KernelRecord,
-    pending: &Pending,
-    plan: &Plan,
-) -> Result<Work, Error> {
-    let Pending {
-        kernel,
-        sites,
-        name,
-        variant,
-    } = pending;
+    variant: &OptimisedVariant,
+    target: usize,
+    symbol: &str,
+) -> Result<CodeState, Error> {
+    let (kernel, folders) = (&variant.kernel, &variant.folders);
+    let backend = &session.backends[target];
     let context = Context::new(session.options.llvm);
-    let (path, target) = (&record.path, &session.options.targets[plan.target].name);
-    let backend = &session.backends[plan.target];
-    let pipeline = session.observer.pipeline(name, target);
+    let (path, target) = (&record.path, &session.options.targets[target].name);
+    let pipeline = session.observer.pipeline(&folders.kernel, target);
     let job = Job {
         kernel,
-        symbol: &plan.symbol,
+        symbol,
         routines: &session.library,
-        pipeline: &pipeline.branch(variant),
+        pipeline: &pipeline.branch(&folders.variant),
     };
     let (cached, blobs) = match backend.compile(context.parse(&kernel.bitcode)?, &job) {
         Ok(pieces) => {
             let parts = |piece: Piece| ((piece.entry, piece.launch), piece.bytes);
             let (entries, blobs) = pieces.into_iter().map(parts).unzip();
-            let sites = sites.clone();
+            let sites = variant.sites.clone();
             (Cached::Built(sites, entries), blobs)
         }
         Err(Error::Lacks(missing)) => (Cached::Invalid(missing), Vec::new()),
@@ -118,8 +148,8 @@ pub(super) fn compile(
         }
     };
     let slices: Vec<_> = blobs.iter().map(Vec::as_slice).collect();
-    session.cache.put(&plan.symbol, &cached, &slices)?;
-    Ok(to_work(cached, blobs, &record.location))
+    session.cache.put(&symbol, &cached, &slices)?;
+    Ok(to_state(cached, blobs, &record.location))
 }
 
 #[cfg(test)]

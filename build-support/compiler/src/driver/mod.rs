@@ -1,7 +1,7 @@
-//! Runs the pipelines over the kernels of a crate, on several threads and through a cache.
+//! Schedules the pipelines over the kernels of a crate, on several threads and through a cache.
 //!
-//! Kernels are linked and begin to be flattened in batches. Then each [`kernel`] goes alone through the front end, and
-//! gets a [`plan`] for each target. A back end makes its [`code`], and the code is split into [`images`].
+//! Kernels are linked in batches. Then each [`kernel`] goes alone through the front end, and each of its variants gets a
+//! [`plan`] for each target. A back end makes the [`code`] that the cache lacks, and the code is split into [`images`].
 
 mod cache;
 mod code;
@@ -11,20 +11,19 @@ mod library;
 mod plan;
 
 use crate::backend::{self, Backend};
-use crate::diagnostic::{Message, render};
+use crate::diagnostic::{Diagnostic, Message, render};
 use crate::error::Error;
-use crate::front::flatten;
-use crate::front::link::{self, Archives};
-use crate::front::requirements::MarkedTypes;
+use crate::front::{self, Archives, MarkedTypes};
 use crate::options::{Input, Options, Tools};
 use crate::pipeline::{Observer, PassTime};
 use aptus_core::record::{KernelRecord, Machine};
 use aptus_core::symbols::ENTRY_PREFIX;
 use aptus_llvm::Context;
 use cache::Cache;
-use kernel::Kernel;
+use code::CodeState;
+use kernel::KernelInstance;
 use library::MathLibrary;
-use plan::{Plan, Work};
+use plan::TargetPlan;
 use std::sync::Arc;
 
 /// Linking reads the symbols of the whole crate, and taking a kernel out of a batch those of the
@@ -63,15 +62,20 @@ pub enum CompileError {
 }
 
 /// The Rust path in each of the sorted entry points, or its whole id where two kernels have one path.
-fn kernel_names(entries: &[String]) -> Vec<&str> {
+fn kernel_names<'e>(entries: &[&'e str]) -> Vec<&'e str> {
     let id = |index: usize| Some(&entries.get(index)?[ENTRY_PREFIX.len()..]);
     let path = |index| id(index)?.split('.').next();
-    let name = |index: usize| match [index.wrapping_sub(1), index + 1]
-        .map(path)
-        .contains(&path(index))
-    {
-        true => id(index),
-        false => path(index),
+    let is_shared = |index: usize| {
+        [index.wrapping_sub(1), index + 1]
+            .map(path)
+            .contains(&path(index))
+    };
+    let name = |index| {
+        if is_shared(index) {
+            id(index)
+        } else {
+            path(index)
+        }
     };
     (0..entries.len()).filter_map(name).collect()
 }
@@ -93,15 +97,19 @@ fn gather<T>(results: Vec<Result<T, Error>>) -> Result<Vec<T>, Error> {
     }
 }
 
+fn take_warnings<'k>(kernels: impl IntoIterator<Item = &'k mut KernelInstance>) -> Vec<Diagnostic> {
+    Vec::from_iter(kernels.into_iter().flat_map(|it| it.warnings.drain(..)))
+}
+
 /// What the threads of one compilation share.
 struct Session<'a> {
     options: &'a Options,
-    archives: Arc<Archives>,
-    library: MathLibrary,
+    archives: &'a Archives,
+    library: MathLibrary<'a>,
     /// One for each target.
     backends: Vec<Box<dyn Backend>>,
     cache: Cache,
-    observer: Observer,
+    observer: &'a Observer,
 }
 
 /// Compiles every kernel of a crate for every target.
@@ -120,20 +128,18 @@ pub fn compile(input: &Input, options: &Options) -> Result<Compiled, CompileErro
         return Err(CompileError::NeedsTypeInformation);
     }
     let run = || {
-        let session = Session::new(options, archives)?;
+        let observer = Observer::new(options.watch.clone());
+        let session = Session::new(options, &archives, &observer)?;
         let mut kernels = session.analyse(&entries, &type_markers)?;
         session.generate_code(&mut kernels)?;
-        let warnings = kernels
-            .iter_mut()
-            .flat_map(|kernel| kernel.warnings.drain(..));
-        let warnings = render(warnings.collect(), &input.source_roots);
+        let warnings = render(take_warnings(&mut kernels), &input.source_roots);
         let (kernels, images) = images::split(&session, kernels)?;
         session.cache.prune(&options.cache_user)?;
         Ok(Compiled {
             kernels,
             images,
             warnings,
-            times: session.observer.into_times(),
+            times: observer.into_times(),
         })
     };
     run().map_err(report)
@@ -158,7 +164,11 @@ fn backends(options: &Options) -> Result<Vec<Box<dyn Backend>>, String> {
 }
 
 impl<'a> Session<'a> {
-    fn new(options: &'a Options, archives: Archives) -> Result<Self, Error> {
+    fn new(
+        options: &'a Options,
+        archives: &'a Archives,
+        observer: &'a Observer,
+    ) -> Result<Self, Error> {
         let backends = backends(options).map_err(Error::Failed)?;
         // The build script holds the compiler, so it changes whenever the compiler does.
         let compiler = std::env::current_exe().ok();
@@ -172,71 +182,73 @@ impl<'a> Session<'a> {
         let settings = (options.llvm.version(), &options.triple);
         let mut cache = Cache::open(&options.cache, settings, tools.chain(archives.math_files()))?;
         cache.is_write_only = options.watch.needs_every_pass();
-        let archives = Arc::new(archives);
-        let library = MathLibrary::new(Arc::clone(&archives));
+        let library = MathLibrary::new(archives, observer);
         Ok(Self {
             options,
             archives,
             library,
             backends,
             cache,
-            observer: Observer::new(options.watch.clone()),
+            observer,
         })
     }
 
-    fn analyse(&self, entries: &[String], type_markers: &[String]) -> Result<Vec<Kernel>, Error> {
-        let options = self.options;
-        let marked_types = MarkedTypes::read(options.llvm, &self.archives, type_markers)?;
-        // A dump belongs to one kernel.
-        let size = options
-            .watch
-            .dump_folder
-            .as_ref()
-            .map_or(batch_size(entries.len()), |_| 1);
-        let names = kernel_names(entries);
-        let batches = Vec::from_iter(entries.chunks(size).zip(names.chunks(size)));
-        let link = |&(entries, names): &(&[String], &[&str])| {
-            let (context, pipeline) = (
-                Context::new(options.llvm),
-                self.observer.pipeline(names[0], "linked"),
-            );
-            let ir = &mut pipeline.make("link", || {
-                link::from_archives(&context, &self.archives, entries)
-            })?;
-            pipeline.run("mark-types", ir, |ir| marked_types.mark_users(ir))?;
-            pipeline.try_run("inline-shared", ir, flatten::begin)?;
-            Ok(ir.to_bitcode())
+    /// Takes every kernel through the front end, as far as the cache makes necessary.
+    fn analyse(
+        &self,
+        entries: &[String],
+        type_markers: &[String],
+    ) -> Result<Vec<KernelInstance>, Error> {
+        let Options {
+            llvm,
+            workers,
+            watch,
+            ..
+        } = self.options;
+        let [entries, markers] =
+            [entries, type_markers].map(|all| Vec::from_iter(all.iter().map(String::as_str)));
+        let pipeline = self.observer.pipeline("marked-types", "linked");
+        let types = MarkedTypes::read(&pipeline, &Context::new(*llvm), self.archives, &markers)?;
+        let size = match watch.dump_folder {
+            // A dump belongs to one kernel.
+            Some(_) => 1,
+            None => batch_size(entries.len()),
         };
-        let bitcode = gather(
-            options
-                .workers
-                .map(&batches, |_| "the kernels".to_owned(), link),
-        )?;
-        let jobs = Vec::from_iter(0..entries.len());
+        let names = kernel_names(&entries);
+        let batches = Vec::from_iter(entries.chunks(size).zip(names.chunks(size)));
+        let link = |&(entries, names): &(&[&str], &[&str])| {
+            let pipeline = self.observer.pipeline(names[0], "linked");
+            front::link_batch(
+                &pipeline,
+                &Context::new(*llvm),
+                self.archives,
+                &types,
+                entries,
+            )
+        };
+        let bitcode = gather(workers.map(&batches, |_| "the kernels".to_owned(), link))?;
+
         let name = |&index: &usize| format!("kernel `{}`", names[index]);
         let analyse = |&index: &usize| {
-            kernel::analyse(self, &bitcode[index / size], &entries[index], names[index])
+            kernel::analyse(self, &bitcode[index / size], entries[index], names[index])
         };
-        let mut results = options.workers.map(&jobs, name, analyse);
+        let mut results = workers.map(&Vec::from_iter(0..entries.len()), name, analyse);
         if results.iter().any(Result::is_err) {
-            let warnings = results
-                .iter_mut()
-                .flatten()
-                .flat_map(|kernel| kernel.warnings.drain(..))
-                .collect();
+            let warnings = take_warnings(results.iter_mut().flatten());
             results.push(Err(Error::Diagnostics(warnings)));
         }
         gather(results)
     }
 
-    fn generate_code(&self, kernels: &mut [Kernel]) -> Result<(), Error> {
-        let is_pending = |plan: &Plan| matches!(plan.work, Work::Pending(_));
+    /// Runs the back ends for every plan that is still pending.
+    fn generate_code(&self, kernels: &mut [KernelInstance]) -> Result<(), Error> {
+        let is_pending = |plan: &TargetPlan| matches!(plan.state, CodeState::Pending(_));
         let mut kernels: Vec<_> = kernels.iter_mut().collect();
         kernels.retain(|kernel| kernel.plans.iter().flatten().any(is_pending));
         let mut jobs = Vec::new();
-        for Kernel { record, plans, .. } in &mut kernels {
+        for KernelInstance { record, plans, .. } in &mut kernels {
             for plan in plans.iter_mut().flatten() {
-                if let Work::Pending(pending) = &plan.work {
+                if let CodeState::Pending(pending) = &plan.state {
                     jobs.push((&*record, Arc::clone(pending), plan));
                 }
             }
@@ -246,14 +258,17 @@ impl<'a> Session<'a> {
             let workers = &self.options.workers;
             let built = workers.map(&round, name, |(record, pending, plan)| {
                 let earlier = code::load(&self.cache, &plan.symbol, &record.location);
-                earlier.map_or_else(|| code::compile(self, record, pending, plan), Ok)
+                earlier.map_or_else(
+                    || code::compile(self, record, pending, plan.target, &plan.symbol),
+                    Ok,
+                )
             });
-            for ((_, _, plan), work) in round.into_iter().zip(gather(built)?) {
-                plan.work = work;
+            for ((_, _, plan), state) in round.into_iter().zip(gather(built)?) {
+                plan.state = state;
             }
         }
         // Some limits show only in a back end.
-        let report = |kernel: &mut Kernel| {
+        let report = |kernel: &mut KernelInstance| {
             match plan::report_invalid(self, &kernel.record, &kernel.plans) {
                 Some(error) if error.is_error() => return Err(Error::Diagnostics(vec![error])),
                 warning => kernel.warnings.extend(warning),

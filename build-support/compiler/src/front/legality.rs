@@ -1,12 +1,14 @@
-//! Finds what no device can do in an optimised kernel.
+//! Finds what no device can do: the heap, the operating system, assembly, mutable statics, recursion and indirect calls.
+//!
+//! The check reads the optimised kernel, so code that the optimiser can remove or make direct is accepted. By then
+//! everything that can be inlined has been, so a call of a function that has a body is recursion. Only the violations
+//! that are nearest to the cause are reported, each once, with the chain of calls that leads to it.
 
-use super::requirements::Header;
-use crate::analysis::cfg::canonicalise;
-use crate::analysis::uniformity::{Divergence, divergent_collectives, has_collectives};
-use crate::diagnostic::{Diagnostic, Frame, Tracer, rust_path, symbols_in};
-use aptus_core::requirements::Requirements;
+use super::requirements::KernelSignature;
+use crate::diagnostic::{Diagnostic, Tracer, rust_path, symbols_in};
+use crate::ir::kernel_function;
 use aptus_core::symbols::{self, HOST_ONLY, Intrinsic};
-use aptus_llvm::{Function, Global, LlvmError, Module, Value};
+use aptus_llvm::{Function, Global, Module, Value};
 use std::collections::HashSet;
 
 /// LLVM's intrinsics that are about one processor, or about a call stack.
@@ -26,7 +28,7 @@ const HOST_INTRINSICS: &[&str] = &[
 ];
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-enum Fault {
+enum Violation {
     Heap,
     /// Input, output, threads, clocks and all else that needs an operating system.
     System,
@@ -41,7 +43,7 @@ enum Fault {
     FunctionAddress(String),
 }
 
-impl Fault {
+impl Violation {
     /// What the code does, and how to mend it.
     fn explain(&self) -> (String, &'static str) {
         match self {
@@ -95,9 +97,7 @@ impl Fault {
     fn of_declaration(function: Function) -> Option<Self> {
         let name = function.name();
         if let Some(intrinsic) = name.strip_prefix("llvm.") {
-            let is_host = HOST_INTRINSICS
-                .iter()
-                .any(|prefix| intrinsic.starts_with(prefix));
+            let is_host = HOST_INTRINSICS.iter().any(|it| intrinsic.starts_with(it));
             return is_host.then(|| Self::HostIntrinsic(intrinsic.to_owned()));
         }
         if Intrinsic::from_symbol(&name).is_some() || symbols::is_routine(&name) {
@@ -115,9 +115,9 @@ impl Fault {
         if global.is_thread_local() {
             Some(Self::ThreadLocal)
         } else {
-            let fault =
+            let violation =
                 || Self::of_library(&name).unwrap_or_else(|| Self::MutableStatic(rust_path(&name)));
-            global.initializer().is_none().then(fault)
+            global.initializer().is_none().then(violation)
         }
     }
 
@@ -131,8 +131,8 @@ impl Fault {
         }
     }
 
-    /// Only the faults nearest to the cause are reported. The host's API explains all that lies
-    /// behind it, `println!` the calls through pointers, and such a call the addresses in a vtable.
+    /// How far from the cause the violation is likely to be. A use of the host's API brings every other kind with it,
+    /// `println!` brings calls through pointers, and such a call brings the addresses in a vtable.
     fn remoteness(&self) -> u8 {
         match self {
             Self::HostApi => 0,
@@ -143,163 +143,121 @@ impl Fault {
     }
 }
 
-/// What the kernel does that no device can. Without debug information, errors point at its name.
-pub(crate) fn check<'c>(
-    module: &Module<'c>,
-    kernel: Function<'c>,
-    header: &Header,
-) -> Vec<Diagnostic> {
-    let (tracer, faults) = (Tracer::new(module), faults(module, kernel));
-    faults
-        .iter()
-        .map(|(fault, at)| report(fault, chain_of(*at, &tracer), header))
-        .collect()
-}
-
-/// The barriers and sub-group operations that only some work-items may reach. The kernel calls no other function.
-pub(crate) fn check_convergence(
-    module: &Module,
-    header: &Header,
-    requirements: &Requirements,
-) -> Result<Vec<Diagnostic>, LlvmError> {
-    if !has_collectives(module) {
-        return Ok(Vec::new());
+/// Without debug information, the errors point at the kernel's name.
+pub(crate) fn check_legality(module: &Module, signature: &KernelSignature) -> Vec<Diagnostic> {
+    let (tracer, mut errors) = (Tracer::new(module), Vec::new());
+    for (violation, instruction) in violations(module) {
+        let (does, help) = violation.explain();
+        let title = format!("kernel `{}` {does}", signature.path);
+        let trace = tracer.trace(with_line(instruction)).collect();
+        errors.push(Diagnostic::traced(title, trace, &does, &signature.location).help(help));
     }
-    let module = &mut module.clone();
-    canonicalise(module)?;
-    let (tracer, divergences) = (
-        Tracer::new(module),
-        divergent_collectives(module, header.rank, &header.params, requirements),
-    );
-    Ok(divergences
-        .iter()
-        .map(|divergence| report_divergence(divergence, &tracer, header))
-        .collect())
+    errors
 }
 
-/// The first instruction with each fault.
-fn faults<'c>(module: &Module<'c>, kernel: Function<'c>) -> Vec<(Fault, Value<'c>)> {
-    let functions = module.functions();
-    let has_bad_symbol = module
-        .globals()
-        .into_iter()
-        .any(|global| Fault::of_global(global).is_some())
-        || (functions.iter()).any(|&function| {
-            function != kernel
-                && (!function.is_declaration() || Fault::of_declaration(function).is_some())
-        });
+/// The first instruction with each violation.
+fn violations<'c>(module: &Module<'c>) -> Vec<(Violation, Value<'c>)> {
+    let kernel = kernel_function(module);
+    let is_suspect = |function: Function<'c>| {
+        function != kernel
+            && (!function.is_declaration() || Violation::of_declaration(function).is_some())
+    };
+    // Searching the operands of every instruction is slow, and most kernels have nothing to be found.
+    let has_bad_symbol = module.functions().into_iter().any(is_suspect)
+        || (module.globals().into_iter()).any(|global| Violation::of_global(global).is_some());
     let mut found = Vec::new();
-    for instruction in functions.into_iter().flat_map(Function::instructions) {
+    for instruction in module.instructions() {
         let called = instruction.called_value();
         match called {
-            Some(called) if called.is_inline_asm() => found.push((Fault::Assembly, instruction)),
+            Some(called) if called.is_inline_asm() => {
+                found.push((Violation::Assembly, instruction))
+            }
             Some(called) if called.as_function().is_none() => {
-                found.push((Fault::IndirectCall, instruction))
+                found.push((Violation::IndirectCall, instruction))
             }
             _ => {}
         }
-        for symbol in if has_bad_symbol {
-            symbols_in(instruction)
-        } else {
-            Vec::new()
-        } {
-            let fault = match symbol.as_function() {
+        if !has_bad_symbol {
+            continue;
+        }
+        for symbol in symbols_in(instruction) {
+            let violation = match symbol.as_function() {
                 Some(function) if Some(symbol) != called => {
-                    Some(Fault::FunctionAddress(rust_path(&function.name())))
+                    Some(Violation::FunctionAddress(rust_path(&function.name())))
                 }
-                Some(function) if function.is_declaration() => Fault::of_declaration(function),
-                Some(function) => Some(Fault::Recursion(rust_path(&function.name()))),
-                None => symbol.as_global().and_then(Fault::of_global),
+                Some(function) if function.is_declaration() => Violation::of_declaration(function),
+                Some(function) => Some(Violation::Recursion(rust_path(&function.name()))),
+                None => symbol.as_global().and_then(Violation::of_global),
             };
-            found.extend(fault.map(|fault| (fault, instruction)));
+            found.extend(violation.map(|violation| (violation, instruction)));
         }
     }
-    let cause = found.iter().map(|(fault, _)| fault.remoteness()).min();
-    found.retain(|(fault, _)| Some(fault.remoteness()) == cause);
+    let cause = found
+        .iter()
+        .map(|(violation, _)| violation.remoteness())
+        .min();
+    found.retain(|(violation, _)| Some(violation.remoteness()) == cause);
     // A function's call to itself shows recursion best, and one is enough.
     found.sort_by_key(|(_, at)| at.callee() != Some(at.block().function()));
     let mut seen = HashSet::new();
-    found.retain(|(fault, _)| match fault {
-        Fault::Recursion(_) => seen.insert(Fault::Recursion(String::new())),
-        _ => seen.insert(fault.clone()),
+    found.retain(|(violation, _)| match violation {
+        Violation::Recursion(_) => seen.insert(Violation::Recursion(String::new())),
+        _ => seen.insert(violation.clone()),
     });
     found
 }
 
-/// Hoisting takes an instruction's location away, but what uses its result has one.
-fn chain_of<'c>(instruction: Value<'c>, tracer: &Tracer<'c>) -> Vec<Frame> {
-    let has_line = |step: &Value| {
-        step.debug_location()
-            .is_some_and(|location| location.line() != 0)
-    };
+/// `instruction`, or else a near user of its result. Hoisting takes an instruction's line away.
+fn with_line(instruction: Value) -> Value {
+    let has_line = |step: &Value| step.debug_location().is_some_and(|it| it.line() != 0);
     let users = std::iter::successors(Some(instruction), |step| step.users().pop());
-    outermost_first(tracer.trace(users.take(8).find(has_line).unwrap_or(instruction)))
+    users.take(8).find(has_line).unwrap_or(instruction)
 }
 
-/// The entry point is left out, since the user did not write it.
-fn outermost_first(trace: impl Iterator<Item = Frame>) -> Vec<Frame> {
-    let mut frames: Vec<_> = trace.collect();
-    frames.pop();
-    frames.reverse();
-    frames
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{drawn, with_lines, with_module};
 
-/// An error at the last line of the chain that lies in the kernel's own crate.
-fn error_in(frames: &[Frame], title: String, does: &str, header: &Header) -> Diagnostic {
-    let own = frames
-        .iter()
-        .rposition(|frame| !frame.is_library() && frame.crate_name() == frames[0].crate_name());
-    let at = own
-        .map(|own| frames[own].location())
-        .filter(|at| at.line != 0);
-    let label = match own.and_then(|own| frames.get(own + 1)) {
-        Some(callee) => format!("through this call to `{}`", callee.function()),
-        None => String::new(),
-    };
-    Diagnostic::error(title, at.unwrap_or_else(|| header.location.clone()))
-        .label(label)
-        .chain(frames, does)
-}
+    fn errors(ir: &str) -> String {
+        drawn(with_module(&with_lines(ir), |ir| {
+            check_legality(ir, &KernelSignature::for_tests(&[]))
+        }))
+    }
 
-fn report(fault: &Fault, frames: Vec<Frame>, header: &Header) -> Diagnostic {
-    let (does, mend) = fault.explain();
-    error_in(
-        &frames,
-        format!("kernel `{}` {does}", header.path),
-        &does,
-        header,
-    )
-    .help(mend)
-}
+    #[test]
+    fn a_violation_is_reported_with_its_calls_and_hides_what_follows_from_it() {
+        let ir = "define void @aptus.kernel(ptr %callback) {
+              call void @getpid() ; helper:21
+              call void %callback() ; kernel:12
+              ret void
+            }";
+        insta::assert_snapshot!(errors(ir), @r"
+        error: kernel `demo::kernel` calls the foreign function `getpid`
+        --> demo.rs:21:1
+         |
+        note: `kernel` calls `helper`
+        --> demo.rs:11:1
+        help: only Rust code can be compiled for a device
+        ");
+    }
 
-fn report_divergence<'c>(
-    divergence: &Divergence<'c>,
-    tracer: &Tracer<'c>,
-    header: &Header,
-) -> Diagnostic {
-    let (what, party, mend) = match divergence.collective {
-        Intrinsic::Barrier => (
-            "a barrier",
-            "work-group",
-            "move it out of the branch; if the whole work-group does go one way, vouch for that with `barrier_unchecked`",
-        ),
-        _ => (
-            "a sub-group operation",
-            "sub-group",
-            "move it out of the branch, and choose its operand or use its result there",
-        ),
-    };
-    let title = format!(
-        "kernel `{}` has {what} that only some work-items of a {party} may reach",
-        header.path
-    );
-    let frames = outermost_first(tracer.trace_from(divergence.location));
-    let error = error_in(&frames, title, &format!("waits for the {party}"), header).help(mend);
-    match tracer
-        .trace_from(divergence.branch)
-        .find(|frame| !frame.is_library() && frame.location().line != 0)
-    {
-        Some(branch) => error.note("work-items can go different ways here", branch.location()),
-        None => error,
+    #[test]
+    fn constants_intrinsics_and_routines_are_legal_and_mutable_statics_are_not() {
+        let ir = "@TABLE = constant float 1.0
+            define void @aptus.kernel() {
+              %x = load float, ptr @TABLE ; kernel:12
+              %y = call float @aptus.math.sin.f32.high(float %x)
+              %z = call float @llvm.fabs.f32(float %y)
+              call void @aptus.barrier()
+              ret void
+            }";
+        assert_eq!(errors(ir), "");
+        insta::assert_snapshot!(errors(&ir.replace("constant float 1.0", "external global float")), @r"
+        error: kernel `demo::kernel` uses the mutable static `TABLE`
+        --> demo.rs:12:1
+         |
+        help: a device cannot see the host's memory; pass a value, or a buffer of atomics
+        ");
     }
 }

@@ -1,8 +1,248 @@
-//! The front end: from what rustc has emitted to the portable kernel, and to what that needs from a device.
+//! The front end: from the bitcode that rustc has emitted to the portable kernel, and to what that needs from a device.
+//!
+//! It has four stages, and each is one function here. The driver decides which to run, and on which thread.
+//!
+//! | stage | runs once for each | leaves |
+//! |---|---|---|
+//! | [`link_batch`] | batch of kernels | all the code that the batch reaches, adapted to devices |
+//! | [`flatten_kernel`] | kernel instance | one function, with numbered panics |
+//! | [`lower_variant`] | way to answer the kernel's conditions | the requirements, and code without attributes |
+//! | [`optimise_variant`] | variant that is not in the cache | the portable kernel, checked for legality |
+//!
+//! [`prepare_routine`] is the short pipeline for a function of the math library.
 
-pub(crate) mod flatten;
-pub(crate) mod launch_facts;
-pub(crate) mod legality;
-pub(crate) mod link;
-pub(crate) mod math;
-pub(crate) mod requirements;
+mod bind_math;
+mod convergence;
+mod flatten;
+mod launch_facts;
+mod legality;
+mod link;
+mod requirements;
+mod routine;
+
+pub(crate) use link::Archives;
+pub(crate) use requirements::{Conditions, MarkedTypes};
+pub(crate) use routine::prepare_routine;
+
+use crate::diagnostic::Diagnostic;
+use crate::error::Result;
+use crate::ir::{KERNEL, PortableKernel};
+use crate::options::Options;
+use crate::pipeline::Pipeline;
+use crate::target::MathUse;
+use crate::transform::host_intrinsics::replace_host_intrinsics;
+use crate::transform::inline::SIZE_LIMIT;
+use crate::transform::number_panics::number_panics;
+use crate::transform::optimise::{Recursion, optimise};
+use crate::transform::soft_fp64::soften_fp64;
+use crate::transform::unmask::unmask;
+use aptus_core::aspect::{Aspect, Aspects};
+use aptus_core::record::{PanicSite, Variant};
+use aptus_llvm::{Context, Module};
+use bind_math::bind_math;
+use convergence::check_convergence;
+use launch_facts::{apply_launch_facts, uses_work_group};
+use legality::check_legality;
+use requirements::{
+    AttributeScopes, DeclaredSizes, KernelSignature, VARIANT_LIMIT, erase_markers, infer_aspects,
+};
+use std::collections::BTreeSet;
+
+/// Links several kernels at once, so that the helpers which they share are read and simplified only once.
+pub(crate) fn link_batch(
+    pipeline: &Pipeline,
+    context: &Context,
+    archives: &Archives,
+    marked_types: &MarkedTypes,
+    entries: &[&str],
+) -> Result<Vec<u8>> {
+    let ir = &mut link::link(pipeline, context, archives, entries)?;
+    pipeline.run("mark-types", ir, |ir| marked_types.mark_users(ir))?;
+    pipeline.try_run("inline-shared", ir, flatten::inline_shared)?;
+    Ok(ir.to_bitcode())
+}
+
+/// A kernel instance whose calls are inlined, and whose conditions are still open.
+pub(crate) struct FlatKernel<'c> {
+    module: Module<'c>,
+    pub(crate) signature: KernelSignature,
+    pub(crate) conditions: Conditions,
+    /// The answers of each variant. All are analysed, so that requirements and errors do not depend on the targets.
+    pub(crate) answers: BTreeSet<Vec<bool>>,
+    /// Indexed by the argument of `aptus.panic`.
+    panic_sites: Vec<PanicSite>,
+}
+
+/// Takes the kernel `entry` out of what [`link_batch`] has returned.
+pub(crate) fn flatten_kernel<'c>(
+    pipeline: &Pipeline,
+    context: &'c Context,
+    archives: &'c Archives,
+    batch: &'c [u8],
+    entry: &str,
+) -> Result<FlatKernel<'c>> {
+    let mut module = pipeline.make("extract", || link::extract_kernel(context, batch, entry))?;
+    let signature = KernelSignature::read(&module)?;
+    let panic_sites =
+        flatten::flatten(pipeline, &mut module, archives, KERNEL)?.ok_or_else(|| {
+            let problem = format!("has over {SIZE_LIMIT} instructions once its calls are inlined");
+            signature.refusal(
+                &problem,
+                "call large functions from one place, such as a loop",
+            )
+        })?;
+    let conditions = Conditions::of(&module);
+    let architectures = conditions.representative_architectures();
+    let answers = conditions
+        .possible_answers(Aspects::ALL, &architectures)
+        .ok_or_else(|| {
+            let problem =
+                format!("has conditions that can be answered in over {VARIANT_LIMIT} ways");
+            signature.refusal(
+                &problem,
+                "ask about fewer aspects and architectures, or split the kernel",
+            )
+        })?;
+    Ok(FlatKernel {
+        module,
+        signature,
+        conditions,
+        answers,
+        panic_sites,
+    })
+}
+
+/// One variant of a kernel, whose requirements are known.
+pub(crate) struct LoweredVariant<'c> {
+    /// It still has debug information, by which errors are located.
+    module: Module<'c>,
+    /// It has no builds yet, and has every panic site that there is before optimisation.
+    pub(crate) record: Variant,
+    pub(crate) sizes: DeclaredSizes,
+    pub(crate) math: MathUse,
+}
+
+/// Reads the attributes and infers the aspects of the code that runs with `answers`, and then lowers it.
+pub(crate) fn lower_variant<'c>(
+    pipeline: &Pipeline,
+    kernel: &FlatKernel<'c>,
+    answers: &[bool],
+    options: &Options,
+    diagnostics: &mut Vec<Diagnostic>,
+) -> Result<LoweredVariant<'c>> {
+    let (signature, conditions) = (&kernel.signature, &kernel.conditions);
+    let (granted, emulates) = (
+        conditions.granted(answers),
+        options.emulate_fp64_conversions,
+    );
+    let mut module = kernel.module.clone();
+    let ir = &mut module;
+
+    pipeline.try_run("answer-conditions", ir, |ir| conditions.answer(ir, answers))?;
+    let scopes = pipeline.time("find-scopes", || AttributeScopes::new(ir));
+    let sizes = DeclaredSizes::read(signature, &scopes, diagnostics);
+    let aspects = pipeline.time("infer-aspects", || {
+        infer_aspects(&scopes, granted, emulates, diagnostics)
+    });
+    let requirements = sizes.requirements(aspects, signature);
+    let math = pipeline.run("bind-math", ir, |ir| {
+        bind_math(ir, scopes, &options.accuracy)
+    })?;
+    pipeline.run("erase-markers", ir, |ir| erase_markers(ir))?;
+    pipeline.run("replace-host-intrinsics", ir, |ir| {
+        replace_host_intrinsics(ir)
+    })?;
+    pipeline.run("unmask", ir, |ir| unmask(ir))?;
+    if emulates && !requirements.aspects().contains(Aspect::Fp64) {
+        pipeline.run("soften-fp64", ir, |ir| soften_fp64(ir))?;
+    }
+    let uses_work_group = uses_work_group(ir, &signature.params);
+    pipeline.run("apply-launch-facts", ir, |ir| {
+        apply_launch_facts(ir, signature, &sizes)
+    })?;
+
+    let levels = BTreeSet::from_iter(math.keys().map(|&(_, level)| level));
+    let record = Variant {
+        answers: answers.to_vec(),
+        requirements,
+        accuracy: Vec::from_iter(levels),
+        uses_work_group,
+        panic_sites: kernel.panic_sites.clone(),
+        builds: Vec::new(),
+    };
+    Ok(LoweredVariant {
+        module,
+        record,
+        sizes,
+        math,
+    })
+}
+
+impl<'c> LoweredVariant<'c> {
+    /// A copy of the code without names or source lines, so that moving a kernel in its file does not change its hash.
+    pub(crate) fn strip(&self, pipeline: &Pipeline) -> Result<Module<'c>> {
+        pipeline.make("strip", || Ok(self.module.clone().transplant()))
+    }
+
+    /// `module` is what [`strip`](Self::strip) has returned, before or after [`optimise_variant`].
+    pub(crate) fn to_portable(&self, module: &Module, kernel: &FlatKernel) -> PortableKernel {
+        PortableKernel {
+            bitcode: module.to_bitcode(),
+            rank: kernel.signature.rank,
+            params: kernel.signature.params.clone(),
+            work_group_size: self.record.requirements.work_group_size(),
+            sub_group_size: self.record.requirements.sub_group_size(),
+            uses_work_group: self.record.uses_work_group,
+        }
+    }
+}
+
+/// Optimises and checks the [stripped](LoweredVariant::strip) code of `variant`. Returns, for each panic site that
+/// remains, its number before optimisation.
+pub(crate) fn optimise_variant(
+    pipeline: &Pipeline,
+    ir: &mut Module,
+    kernel: &FlatKernel,
+    variant: &LoweredVariant,
+    diagnostics: &mut Vec<Diagnostic>,
+) -> Result<Vec<u32>> {
+    optimise(pipeline, ir, Recursion::Unroll)?;
+    diagnostics.extend(check(pipeline, ir, &kernel.signature, variant)?);
+    pipeline.run("number-panics", ir, |ir| number_panics(ir))
+}
+
+/// The errors in the `optimised` code. That has no source lines, so the code that has them is optimised too if there are any.
+fn check(
+    pipeline: &Pipeline,
+    optimised: &Module,
+    signature: &KernelSignature,
+    variant: &LoweredVariant,
+) -> Result<Vec<Diagnostic>> {
+    let illegal = |ir: &Module| pipeline.time("check-legality", || check_legality(ir, signature));
+    let divergent = |ir: &Module| {
+        pipeline.time("check-convergence", || {
+            check_convergence(ir, signature, &variant.record.requirements)
+        })
+    };
+    let mut unlocated = illegal(optimised);
+    if unlocated.is_empty() {
+        unlocated = divergent(optimised)?;
+        // The optimiser can copy a uniform branch into a divergent one, which hides that work-items reconverge.
+        // So it is enough that they are seen to reconverge in the kernel as it was written.
+        let is_flat = variant.module.definitions().len() == 1;
+        if unlocated.is_empty() || is_flat && divergent(&variant.module)?.is_empty() {
+            return Ok(Vec::new());
+        }
+    }
+    let ir = &mut variant.module.clone();
+    optimise(&pipeline.branch("with-lines"), ir, Recursion::Keep)?;
+    let mut located = illegal(ir);
+    if located.is_empty() {
+        located = divergent(ir)?;
+    }
+    Ok(if located.is_empty() {
+        unlocated
+    } else {
+        located
+    })
+}

@@ -5,7 +5,7 @@
 
 use super::libm::math_function;
 use aptus_core::symbols::{self, ARCHITECTURE_IN, Coordinate, DEVICE_HAS, Intrinsic};
-use aptus_llvm::{Attribute, Function, Slot};
+use aptus_llvm::{Attribute, Builder, Function, Slot, Type, Value};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Properties {
@@ -116,6 +116,23 @@ pub(crate) fn is_hint(name: &str) -> bool {
         "donothing",
     ];
     HINTS.iter().any(|hint| name.starts_with(hint))
+}
+
+/// The intrinsic of aptus that `instruction` calls.
+pub(crate) fn intrinsic_of(instruction: Value) -> Option<Intrinsic> {
+    Intrinsic::from_symbol(&instruction.callee()?.name())
+}
+
+/// Calls an intrinsic of aptus or a routine, which is declared with its [facts](declare_facts).
+pub(crate) fn call_with_facts<'c>(
+    b: &Builder<'_, 'c>,
+    symbol: &str,
+    result: Type<'c>,
+    arguments: &[Value<'c>],
+) -> Value<'c> {
+    let call = b.call_named(symbol, result, arguments);
+    call.callee().map(declare_facts);
+    call
 }
 
 /// Tells LLVM what a function that the compiler or a back end implements can do.

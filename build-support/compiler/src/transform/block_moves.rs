@@ -1,9 +1,16 @@
 //! Turns `memcpy`, `memmove` and `memset` into loads and stores, which need no C library.
+//!
+//! Memory is moved in units of its alignment, up to 8 bytes, since that is most likely the size of its elements. A short
+//! move of a constant length is unrolled, with all loads before the first store. Any other becomes a loop, which
+//! runs backwards if a `memmove` needs that. A volatile move stays volatile.
+//!
+//! ```text
+//! call void @llvm.memcpy(ptr align 4 %to, ptr align 4 %from, i64 8, i1 false)
+//!   =>    two loads of i32 from %from, and two stores to %to
+//! ```
 
 use crate::error::Error;
-use aptus_llvm::{
-    Attribute, Builder, Function, IntPredicate, Linkage, Module, Opcode, Slot, Type, Value,
-};
+use aptus_llvm::{Builder, Function, IntPredicate, Module, Opcode, Type, Value};
 
 /// Longer moves become loops.
 const MOST_UNROLLED: u64 = 16;
@@ -15,7 +22,6 @@ enum Move {
     Fill,
 }
 
-/// Moves memory in units of its alignment, which are most likely the size of its elements.
 pub(crate) fn expand_block_moves<'c>(module: &mut Module<'c>) -> Result<(), Error> {
     let mut made_loop = false;
     for function in module.functions() {
@@ -38,35 +44,32 @@ pub(crate) fn expand_block_moves<'c>(module: &mut Module<'c>) -> Result<(), Erro
 
 /// Returns whether it called a loop.
 fn expand<'c>(module: &Module<'c>, call: Value<'c>, kind: Move) -> bool {
-    let builder = Builder::before(module, call);
+    let b = Builder::before(module, call);
     let size = module.context().int(64);
     let (to, mut from) = (call.operand(0), call.operand(1));
-    let bytes = builder.resize(call.operand(2), size);
+    let bytes = b.resize(call.operand(2), size);
     let pointers = if kind == Move::Fill { 1 } else { 2 };
     let unit = (0..pointers)
         .map(|index| call.argument_alignment(index))
         .fold(1 << known_zeros(bytes).min(3), u64::min);
     let ty = module.context().int(8 * unit as u32);
     if kind == Move::Fill {
-        from = builder.mul(builder.resize(from, ty), ty.constant(u64::MAX / 0xff));
+        from = b.mul(b.resize(from, ty), ty.constant(u64::MAX / 0xff));
     }
     let units = Units {
         kind,
         ty,
         is_volatile: !call.operand(3).is_zero(),
     };
-    let count = builder.binary(Opcode::LShr, bytes, size.constant(unit.ilog2()));
+    let count = b.lshr(bytes, size.constant(unit.ilog2()));
     let Some(count @ ..=MOST_UNROLLED) = count.as_u64() else {
-        builder.call(define_loop(module, units, from.ty()), &[to, from, count]);
+        b.call(define_loop(module, units, from.ty()), &[to, from, count]);
         return true;
     };
     let indices = (0..count).map(|index| size.constant(index));
-    let values: Vec<_> = indices
-        .clone()
-        .map(|index| units.read(&builder, from, index))
-        .collect();
+    let values = Vec::from_iter(indices.clone().map(|index| units.read(&b, from, index)));
     for (index, value) in indices.zip(values) {
-        units.write(&builder, to, index, value);
+        units.write(&b, to, index, value);
     }
     false
 }
@@ -92,66 +95,113 @@ struct Units<'c> {
 }
 
 impl<'c> Units<'c> {
-    fn read(self, builder: &Builder<'_, 'c>, from: Value<'c>, index: Value<'c>) -> Value<'c> {
+    fn read(self, b: &Builder<'_, 'c>, from: Value<'c>, index: Value<'c>) -> Value<'c> {
         if self.kind == Move::Fill {
             return from;
         }
-        let load = builder.load(self.ty, builder.gep(self.ty, from, &[index]));
+        let load = b.load(self.ty, b.gep(self.ty, from, &[index]));
         load.set_volatile(self.is_volatile);
         load
     }
 
-    fn write(self, builder: &Builder<'_, 'c>, to: Value<'c>, index: Value<'c>, value: Value<'c>) {
-        let store = builder.store(value, builder.gep(self.ty, to, &[index]));
+    fn write(self, b: &Builder<'_, 'c>, to: Value<'c>, index: Value<'c>, value: Value<'c>) {
+        let store = b.store(value, b.gep(self.ty, to, &[index]));
         store.set_volatile(self.is_volatile);
     }
 }
 
-/// `fn(to, from, count)`. The C API cannot split a block, and the inliner can.
+/// Defines `fn(to, from, count)`. The loop is a function because LLVM's C API cannot split a block, and the inliner can.
 fn define_loop<'c>(module: &Module<'c>, units: Units<'c>, source: Type<'c>) -> Function<'c> {
-    let Units {
-        kind,
-        ty,
-        is_volatile,
-    } = units;
-    let name = format!("aptus.move.{kind:?}.{ty:?}.{is_volatile}");
+    let name = format!(
+        "aptus.move.{:?}.{:?}.{}",
+        units.kind, units.ty, units.is_volatile
+    );
     if let Some(defined) = module.function(&name) {
         return defined;
     }
     let context = module.context();
     let size = context.int(64);
-    let function = module.add_function(
-        &name,
-        context.void().function(&[context.pointer(), source, size]),
-    );
-    function.set_linkage(Linkage::Internal);
-    function.add_attribute(Slot::Function, Attribute::Flag("alwaysinline"));
+    let signature = context.void().function(&[context.pointer(), source, size]);
+    let function = module.add_function(&name, signature);
+    function.inline_always();
     let params = function.params();
     let (to, from, count) = (params[0], params[1], params[2]);
     let [entry, body, done] = [(); 3].map(|()| function.append_block());
-    let builder = Builder::at_end(module, entry);
-    builder.branch(
-        builder.icmp(IntPredicate::Eq, count, size.zero()),
-        done,
-        body,
-    );
+    let b = Builder::at_end(module, entry);
+    b.branch(b.icmp(IntPredicate::Eq, count, size.zero()), done, body);
 
-    builder.move_to_end(body);
-    let step = builder.phi(size);
-    let next = builder.add(step, size.constant(1));
-    let index = match kind {
+    b.move_to_end(body);
+    let step = b.phi(size);
+    let next = b.add(step, size.constant(1));
+    let index = match units.kind {
         Move::Overlapping => {
-            let backwards = builder.icmp(IntPredicate::Ugt, to, from);
-            builder.select(backwards, builder.sub(count, next), step)
+            let backwards = b.icmp(IntPredicate::Ugt, to, from);
+            b.select(backwards, b.sub(count, next), step)
         }
         _ => step,
     };
-    units.write(&builder, to, index, units.read(&builder, from, index));
+    units.write(&b, to, index, units.read(&b, from, index));
     step.add_incoming(size.zero(), entry);
     step.add_incoming(next, body);
-    builder.branch(builder.icmp(IntPredicate::Eq, next, count), done, body);
+    b.branch(b.icmp(IntPredicate::Eq, next, count), done, body);
 
-    builder.move_to_end(done);
-    builder.ret(None);
+    b.move_to_end(done);
+    b.ret(None);
     function
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::after;
+
+    #[test]
+    fn a_short_copy_is_unrolled_in_units_of_its_alignment() {
+        let ir = "define void @aptus.kernel(ptr %to, ptr %from) {
+              call void @llvm.memcpy.p0.p0.i64(ptr align 4 %to, ptr align 8 %from, i64 8, i1 false)
+              ret void
+            }";
+        insta::assert_snapshot!(after(ir, |ir| expand_block_moves(ir).unwrap()), @r"
+        define void @aptus.kernel(ptr %to, ptr %from) {
+          %1 = getelementptr i32, ptr %from, i64 0
+          %2 = load i32, ptr %1, align 4
+          %3 = getelementptr i32, ptr %from, i64 1
+          %4 = load i32, ptr %3, align 4
+          %5 = getelementptr i32, ptr %to, i64 0
+          store i32 %2, ptr %5, align 4
+          %6 = getelementptr i32, ptr %to, i64 1
+          store i32 %4, ptr %6, align 4
+          ret void
+        }
+        ");
+    }
+
+    #[test]
+    fn an_overlapping_move_of_any_length_is_a_loop_in_either_direction() {
+        let ir = "define void @aptus.kernel(ptr %to, ptr %from, i64 %len) {
+              call void @llvm.memmove.p0.p0.i64(ptr %to, ptr %from, i64 %len, i1 false)
+              ret void
+            }";
+        insta::assert_snapshot!(after(ir, |ir| expand_block_moves(ir).unwrap()), @r"
+        define void @aptus.kernel(ptr %to, ptr %from, i64 %len) {
+          %1 = lshr i64 %len, 0
+          %2 = icmp eq i64 %1, 0
+          br i1 %2, label %aptus.move.Overlapping.i8.false.exit, label %3
+        3:
+          %4 = phi i64 [ 0, %0 ], [ %5, %3 ]
+          %5 = add i64 %4, 1
+          %6 = icmp ugt ptr %to, %from
+          %7 = sub i64 %1, %5
+          %8 = select i1 %6, i64 %7, i64 %4
+          %9 = getelementptr i8, ptr %from, i64 %8
+          %10 = load i8, ptr %9, align 1
+          %11 = getelementptr i8, ptr %to, i64 %8
+          store i8 %10, ptr %11, align 1
+          %12 = icmp eq i64 %5, %1
+          br i1 %12, label %aptus.move.Overlapping.i8.false.exit, label %3
+        aptus.move.Overlapping.i8.false.exit:
+          ret void
+        }
+        ");
+    }
 }

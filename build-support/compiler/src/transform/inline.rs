@@ -1,6 +1,17 @@
 //! Inlines calls, in rounds.
+//!
+//! A device has no call stack, so everything is inlined that can be. LLVM's inliner does the work, and this file only
+//! chooses the functions: all that are internal, not recursive, and within a size limit. The size of the result is
+//! computed first, so that a kernel which would grow exponentially gets an error and does not exhaust memory.
+//!
+//! Recursion is left alone, apart from [`peel_recursion`], which inlines one level of it.
+//!
+//! ```text
+//! kernel calls f, and f calls f    =>    kernel holds the body of f, which calls f
+//! ```
 
-use aptus_llvm::{Attribute, Function, Linkage, LlvmError, Module, Slot};
+use crate::ir::kernel_function;
+use aptus_llvm::{Function, Linkage, LlvmError, Module, Slot, Value};
 use std::collections::HashMap;
 
 /// The most instructions that a kernel may have once everything is inlined.
@@ -34,12 +45,9 @@ pub(crate) struct CallGraph<'c>(HashMap<Function<'c>, Summary>);
 impl<'c> CallGraph<'c> {
     pub(crate) fn new(module: &Module<'c>) -> Self {
         let mut graph = Self(HashMap::new());
-        let mut functions = module.functions();
-        functions.retain(|function| !function.is_declaration());
+        let functions = module.definitions();
         if functions.len() > 1 {
-            functions
-                .into_iter()
-                .for_each(|function| graph.visit(function));
+            functions.into_iter().for_each(|it| graph.visit(it));
         }
         graph
     }
@@ -74,7 +82,7 @@ impl<'c> CallGraph<'c> {
     }
 
     /// The functions that close a cycle of calls.
-    pub(crate) fn recursive(&self) -> impl Iterator<Item = Function<'c>> {
+    fn recursive(&self) -> impl Iterator<Item = Function<'c>> {
         (self.0.iter()).filter_map(|(&function, summary)| summary.is_recursive.then_some(function))
     }
 
@@ -87,7 +95,7 @@ impl<'c> CallGraph<'c> {
                 && summary.size <= size_limit
                 && summary.height % STRIDE != 0
             {
-                function.add_attribute(Slot::Function, Attribute::Flag("alwaysinline"));
+                function.add_flag("alwaysinline");
                 any |= summary.is_called;
             } else {
                 function.remove_attribute(Slot::Function, "alwaysinline");
@@ -98,10 +106,8 @@ impl<'c> CallGraph<'c> {
 }
 
 pub(crate) fn inline_chosen(module: &mut Module) -> Result<(), LlvmError> {
-    module.run_passes(
-        &format!("cgscc(inline<only-mandatory>,function({SIMPLIFY})),globaldce"),
-        None,
-    )
+    let passes = format!("cgscc(inline<only-mandatory>,function({SIMPLIFY})),globaldce");
+    module.run_passes(&passes, None)
 }
 
 /// Inlines the calls that optimisation has made direct, or no longer recursive. Returns whether there were any.
@@ -114,50 +120,93 @@ pub(crate) fn inline_again(module: &mut Module) -> Result<bool, LlvmError> {
     Ok(rounds > 0)
 }
 
-/// Inlines one level of recursion into `root`, where constant arguments may then end it.
+/// Inlines one level of recursion into the kernel, where constant arguments may then end it.
 /// Returns whether there was any, and room for it.
-pub(crate) fn peel_recursion<'c>(
-    module: &mut Module<'c>,
-    root: Function<'c>,
-) -> Result<bool, LlvmError> {
-    let recursive: Vec<_> = CallGraph::new(module)
-        .recursive()
-        .filter(|&function| function != root)
-        .collect();
-    let calls_from_root = |function: &Function<'c>| {
-        let calls = function
-            .calls()
-            .into_iter()
-            .filter(|call| call.block().function() == root);
-        calls.count() * function.instructions().len()
+pub(crate) fn peel_recursion<'c>(module: &mut Module<'c>) -> Result<bool, LlvmError> {
+    let root = kernel_function(module);
+    let recursive = Vec::from_iter(CallGraph::new(module).recursive().filter(|&it| it != root));
+    let is_in_root = |call: &Value<'c>| call.block().function() == root;
+    let copied_size = |function: &Function<'c>| {
+        function.calls().into_iter().filter(is_in_root).count() * function.instructions().len()
     };
-    let growth: usize = recursive.iter().map(calls_from_root).sum();
+    let growth: usize = recursive.iter().map(copied_size).sum();
     if growth == 0 || root.instructions().len() + growth > PEELED_SIZE_LIMIT {
         return Ok(false);
     }
-    // LLVM inlines no function that it can see calling itself, so a stand-in takes the inner calls.
+    // LLVM inlines no function that it can see calling itself, so a placeholder takes the inner calls.
     let mut pairs = Vec::new();
     for function in recursive {
-        let stand_in = module.add_function("", function.signature());
-        stand_in.add_attribute(Slot::Function, Attribute::Flag("convergent"));
-        for call in function
-            .calls()
-            .into_iter()
-            .filter(|call| call.block().function() != root)
-        {
-            call.set_operand(call.operands().len() - 1, stand_in.value());
+        let placeholder = module.add_function("", function.signature());
+        placeholder.add_flag("convergent");
+        for call in function.calls().into_iter().filter(|it| !is_in_root(it)) {
+            call.set_operand(call.operands().len() - 1, placeholder.value());
         }
         function.set_linkage(Linkage::External);
-        function.add_attribute(Slot::Function, Attribute::Flag("alwaysinline"));
-        pairs.push((function, stand_in));
+        function.add_flag("alwaysinline");
+        pairs.push((function, placeholder));
     }
     // This pass keeps external functions and declarations, so their handles stay good.
     module.run_passes("always-inline", None)?;
-    for (function, stand_in) in pairs {
-        stand_in.value().replace_uses(function.value());
-        stand_in.erase();
+    for (function, placeholder) in pairs {
+        placeholder.value().replace_uses(function.value());
+        placeholder.erase();
         function.set_linkage(Linkage::Internal);
         function.remove_attribute(Slot::Function, "alwaysinline");
     }
     Ok(true)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::after;
+
+    const RECURSIVE: &str = "define internal void @step(ptr %p) {
+          store volatile i8 1, ptr %p
+          ret void
+        }
+        define internal void @forever(ptr %p) {
+          call void @step(ptr %p)
+          call void @forever(ptr %p)
+          ret void
+        }
+        define void @aptus.kernel(ptr %p) {
+          call void @forever(ptr %p)
+          ret void
+        }";
+
+    #[test]
+    fn all_but_recursion_is_inlined() {
+        insta::assert_snapshot!(after(RECURSIVE, |ir| assert!(inline_again(ir).unwrap())), @r"
+        define internal void @forever(ptr %p) {
+          store volatile i8 1, ptr %p, align 1
+          call void @forever(ptr %p)
+          ret void
+        }
+        define void @aptus.kernel(ptr %p) {
+          call void @forever(ptr %p)
+          ret void
+        }
+        ");
+    }
+
+    #[test]
+    fn peeling_inlines_one_level_of_recursion() {
+        insta::assert_snapshot!(after(RECURSIVE, |ir| assert!(peel_recursion(ir).unwrap())), @r"
+        define internal void @step(ptr %p) {
+          store volatile i8 1, ptr %p, align 1
+          ret void
+        }
+        define internal void @forever(ptr %p) {
+          call void @step(ptr %p)
+          call void @forever(ptr %p)
+          ret void
+        }
+        define void @aptus.kernel(ptr %p) {
+          call void @step(ptr %p)
+          call void @forever(ptr %p)
+          ret void
+        }
+        ");
+    }
 }

@@ -5,6 +5,7 @@ pub(crate) mod expand;
 pub(crate) mod host_intrinsics;
 pub(crate) mod ids;
 pub(crate) mod inline;
+pub(crate) mod number_panics;
 pub(crate) mod optimise;
 pub(crate) mod private_atomics;
 pub(crate) mod routines;

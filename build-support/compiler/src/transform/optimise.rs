@@ -1,14 +1,21 @@
 //! The optimisation that all targets share.
 //!
-//! Everything is inlined by now, so one run of function passes does the work of `default<O2>` in a
-//! fraction of its time. Nothing here vectorises, or unrolls a loop whose count is unknown.
+//! Everything is inlined by now, so one run of function passes does the work of `default<O2>` in a fraction of its
+//! time. If calls remain, optimisation may have made them direct or ended their recursion, so inlining is tried again.
+//!
+//! Nothing here vectorises, or unrolls a loop whose count is unknown: those depend on the target. The result has
+//! no `llvm.assume`, no alias scopes, and no atomic access to a work-item's own variables.
 
-use super::inline;
-use crate::ir::kernel_function;
-use aptus_core::symbols::Intrinsic;
+use super::inline::{inline_again, peel_recursion};
+use super::private_atomics::lower_private_atomics;
+use crate::error::Result;
+use crate::pipeline::Pipeline;
 use aptus_llvm::{Function, LlvmError, Module, Value};
 
 const COMBINE: &str = "instcombine<no-verify-fixpoint>";
+
+/// Propagates constants into the functions that remain, and turns tail recursion into loops.
+const ACROSS_CALLS: &str = "ipsccp<no-func-spec>,cgscc(function-attrs,function(sroa,tailcallelim))";
 
 /// Calls that survive this many rounds are reported.
 const ROUND_LIMIT: usize = 16;
@@ -34,115 +41,89 @@ pub(crate) enum Recursion {
     Keep,
 }
 
-pub(crate) fn optimise(module: &mut Module, recursion: Recursion) -> Result<(), LlvmError> {
-    module.run_passes(&function_passes(), None)?;
-    // Recursion may become a loop, and a call through a pointer a direct one.
+pub(crate) fn optimise(pipeline: &Pipeline, ir: &mut Module, recursion: Recursion) -> Result<()> {
+    pipeline.llvm("optimise", ir, &function_passes(), None)?;
     for round in 0..ROUND_LIMIT {
-        let defined = module
-            .functions()
-            .into_iter()
-            .filter(|function| !function.is_declaration());
-        if defined.count() == 1 {
-            break;
-        }
-        let goes_on = inline::inline_again(module)?
-            || round == 0
-            || recursion == Recursion::Unroll
-                && inline::peel_recursion(module, kernel_function(module))?;
+        let goes_on = ir.definitions().len() > 1
+            && (pipeline.try_run("inline-again", ir, inline_again)?
+                || round == 0
+                || recursion == Recursion::Unroll
+                    && pipeline.try_run("peel-recursion", ir, peel_recursion)?);
         if !goes_on {
             break;
         }
-        let between = "ipsccp<no-func-spec>,cgscc(function-attrs,function(sroa,tailcallelim))";
-        module.run_passes(&format!("{between},{}", function_passes()), None)?;
+        let passes = format!("{ACROSS_CALLS},{}", function_passes());
+        pipeline.llvm("optimise-across-calls", ir, &passes, None)?;
     }
-    super::private_atomics::make_plain(module)?;
-    drop_hints(module)
+    pipeline.try_run("lower-private-atomics", ir, lower_private_atomics)?;
+    pipeline.try_run("drop-hints", ir, drop_hints)
 }
 
 /// Hints have done their work by now, and would count as side effects in a back end.
 fn drop_hints(module: &mut Module) -> Result<(), LlvmError> {
-    let hints: Vec<_> = ["llvm.assume", "llvm.experimental.noalias.scope.decl"]
-        .into_iter()
-        .filter_map(|name| module.function(name))
-        .collect();
+    let hints = ["llvm.assume", "llvm.experimental.noalias.scope.decl"];
+    let hints = Vec::from_iter(hints.iter().filter_map(|name| module.function(name)));
     if hints.is_empty() {
         return Ok(());
     }
-    hints
-        .into_iter()
-        .flat_map(Function::calls)
-        .for_each(Value::erase);
+    let calls = hints.into_iter().flat_map(Function::calls);
+    calls.for_each(Value::erase);
     // Without their declarations, alias scopes would turn false when a loop is unrolled.
-    for instruction in module
-        .functions()
-        .into_iter()
-        .flat_map(Function::instructions)
-    {
+    for instruction in module.instructions() {
         instruction.remove_metadata("noalias");
         instruction.remove_metadata("alias.scope");
     }
     module.run_passes("function(adce),globaldce", None)
 }
 
-/// Tidies a routine of the math library once, to spare each kernel and target that work.
-pub(crate) fn optimise_routine(module: &mut Module) -> Result<(), LlvmError> {
-    module.run_passes(
-        &format!("function(sroa,early-cse,simplifycfg,{COMBINE},simplifycfg,adce),globaldce"),
-        None,
-    )
-}
-
-/// Numbers the panics that remain from 0, and returns the number that each had before.
-pub(crate) fn number_panics(module: &Module, kernel: Function) -> Vec<u32> {
-    let (panic, mut kept) = (module.function(&Intrinsic::Panic.symbol()), Vec::new());
-    let mut numbers = std::collections::HashMap::new();
-    for call in kernel
-        .blocks()
-        .into_iter()
-        .filter_map(|block| block.last_instruction().previous_instruction())
-    {
-        if panic.is_some()
-            && call.callee() == panic
-            && let Some(site) = call.operand(0).as_u64()
-        {
-            let number = *numbers.entry(site).or_insert_with(|| {
-                kept.push(site as u32);
-                kept.len() as u32 - 1
-            });
-            call.set_operand(0, call.operand(0).ty().constant(number));
-        }
-    }
-    kept
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::after;
+    use crate::testing::{after, pipeline};
+
+    const FIBONACCI: &str = "define internal i32 @fib(i32 %n) {
+          %is_small = icmp ult i32 %n, 2
+          br i1 %is_small, label %small, label %large
+        small:
+          ret i32 %n
+        large:
+          %n1 = sub i32 %n, 1
+          %n2 = sub i32 %n, 2
+          %a = call i32 @fib(i32 %n1)
+          %b = call i32 @fib(i32 %n2)
+          %sum = add i32 %a, %b
+          ret i32 %sum
+        }
+        define i32 @aptus.kernel() {
+          %result = call i32 @fib(i32 4)
+          ret i32 %result
+        }";
 
     #[test]
-    fn the_panics_that_remain_are_numbered_from_zero() {
-        let ir = "define void @aptus.kernel(i1 %c) {
-              br i1 %c, label %first, label %second
-            first:
-              call void @aptus.panic(i32 7)
-              unreachable
-            second:
-              call void @aptus.panic(i32 3)
-              unreachable
-            }";
-        let number = |module: &mut Module| {
-            assert_eq!(number_panics(module, kernel_function(module)), [7, 3])
+    fn recursion_that_constants_end_is_unrolled_only_on_request() {
+        let optimised = |recursion| {
+            after(FIBONACCI, |ir| {
+                optimise(&pipeline(), ir, recursion).unwrap()
+            })
         };
-        insta::assert_snapshot!(after(ir, number), @r"
-        define void @aptus.kernel(i1 %c) {
-          br i1 %c, label %first, label %second
-        first:
-          call void @aptus.panic(i32 0)
-          unreachable
-        second:
-          call void @aptus.panic(i32 1)
-          unreachable
+        let unrolled = optimised(Recursion::Unroll);
+        assert!(
+            unrolled.contains("ret i32 3") && !unrolled.contains("@fib"),
+            "{unrolled}"
+        );
+        assert!(optimised(Recursion::Keep).contains("@fib"));
+    }
+
+    #[test]
+    fn hints_are_dropped_with_what_only_they_use() {
+        let ir = "define void @aptus.kernel(i32 %x) {
+              %is_small = icmp ult i32 %x, 8
+              call void @llvm.assume(i1 %is_small)
+              ret void
+            }";
+        insta::assert_snapshot!(after(ir, |ir| drop_hints(ir).unwrap()), @r"
+        define void @aptus.kernel(i32 %x) {
+          ret void
         }
         ");
     }

@@ -1,16 +1,24 @@
-//! Makes plain accesses of the atomics in a work-item's own variables.
+//! Lowers atomic accesses to a work-item's own variables to plain loads and stores.
 //!
-//! Nothing else can reach them, and GPUs have no atomic instructions for such memory. Where only the run can
-//! tell whether an atomic is in a variable, its address is tested.
+//! No other work-item can reach such memory, and GPUs have no atomic instructions for it. Where it is known only at
+//! run time whether an address is in a variable, the address is tested, and the access is made in both forms. An access
+//! that can only be to a buffer or to local memory is left alone.
+//!
+//! The pass runs after optimisation, when most pointers can be followed to their source.
+//!
+//! ```text
+//! %counter = alloca i32                                    %old = load i32, ptr %counter
+//! %old = atomicrmw add ptr %counter, i32 1 seq_cst    =>   %new = add i32 %old, 1
+//!                                                          store i32 %new, ptr %counter
+//! ```
 
-use aptus_core::symbols::Intrinsic;
+use crate::ir::intrinsics::{Effect, intrinsic_of, properties};
 use aptus_llvm::{
-    AtomicOp, Attribute, Builder, Function, IntPredicate, Linkage, LlvmError, Module, Opcode,
-    Ordering, Slot, TypeKind, Value,
+    AtomicOp, Builder, Function, IntPredicate, LlvmError, Module, Opcode, Ordering, Value,
 };
 use std::collections::HashSet;
 
-pub(super) fn make_plain(module: &mut Module) -> Result<(), LlvmError> {
+pub(super) fn lower_private_atomics(module: &mut Module) -> Result<(), LlvmError> {
     let mut needs_inlining = false;
     for function in module.functions() {
         let mut escaping = None;
@@ -41,21 +49,14 @@ pub(super) fn make_plain(module: &mut Module) -> Result<(), LlvmError> {
 }
 
 fn atomic_address(access: Value) -> Option<Value> {
-    let is_atomic = || access.ordering() != Ordering::NotAtomic;
-    let is_addition = || {
-        let callee = access.callee().map(Function::name).unwrap_or_default();
-        matches!(
-            Intrinsic::from_symbol(&callee),
-            Some(Intrinsic::AtomicAddF32 | Intrinsic::AtomicAddF64)
-        )
-    };
-    Some(access.operand(match access.opcode()? {
-        Opcode::Load if is_atomic() => 0,
-        Opcode::Store if is_atomic() => 1,
-        Opcode::CmpXchg | Opcode::AtomicRmw => 0,
-        Opcode::Call if is_addition() => 0,
-        _ => return None,
-    }))
+    match intrinsic_of(access) {
+        Some(intrinsic) => {
+            (properties(intrinsic).effect == Effect::Atomic).then(|| access.operand(0))
+        }
+        None => access
+            .accessed_address()
+            .filter(|_| access.is_atomic_access()),
+    }
 }
 
 /// Whether `pointer` can only point into the work-item's variables.
@@ -67,7 +68,7 @@ fn is_variable(root: &Value) -> bool {
     root.is(Opcode::Alloca)
 }
 
-/// Whether a root comes out of memory, an integer or a composite. The calls that remain give local memory.
+/// Whether a root comes out of memory, an integer or a composite. The only calls that still return pointers give local memory.
 fn may_be_any_address(root: Value) -> bool {
     !matches!(root.opcode(), None | Some(Opcode::Alloca | Opcode::Call))
 }
@@ -89,26 +90,22 @@ fn roots(pointer: Value) -> Vec<Value> {
 
 /// The variables whose address goes into memory, an integer or a composite.
 fn escaping_variables(function: Function) -> Vec<Value> {
-    let hidden =
-        function
-            .instructions()
-            .into_iter()
-            .flat_map(|instruction| match instruction.opcode() {
-                Some(Opcode::Store | Opcode::PtrToInt) => vec![instruction.operand(0)],
-                Some(Opcode::InsertValue | Opcode::InsertElement | Opcode::AtomicRmw) => {
-                    vec![instruction.operand(1)]
-                }
-                Some(Opcode::CmpXchg) => vec![instruction.operand(2)],
-                _ => Vec::new(),
-            });
-    let pointers = hidden.filter(|value| matches!(value.ty().kind(), TypeKind::Pointer { .. }));
+    let hidden = function.instructions().into_iter().filter_map(|user| {
+        Some(user.operand(match user.opcode()? {
+            Opcode::Store | Opcode::PtrToInt => 0,
+            Opcode::InsertValue | Opcode::InsertElement | Opcode::AtomicRmw => 1,
+            Opcode::CmpXchg => 2,
+            _ => return None,
+        }))
+    });
+    let pointers = hidden.filter(|value| value.ty().is_pointer());
     let mut seen = HashSet::new();
     (pointers.flat_map(roots))
         .filter(|root| is_variable(root) && seen.insert(*root))
         .collect()
 }
 
-/// Gives nothing if there are no `variables`.
+/// Tests whether `pointer` lies in one of `variables`. Returns `None` if there are none.
 fn points_into<'c>(
     b: &Builder<'_, 'c>,
     pointer: Value<'c>,
@@ -131,13 +128,10 @@ fn make_plain_if<'c>(module: &Module<'c>, is_own: Value<'c>, access: Value<'c>) 
     arguments.insert(0, is_own);
     let types = Vec::from_iter(arguments.iter().map(|argument| argument.ty()));
     let choice = module.add_function("", access.ty().function(&types));
-    choice.set_linkage(Linkage::Internal);
-    choice.add_attribute(Slot::Function, Attribute::Flag("alwaysinline"));
+    choice.inline_always();
 
-    let (b, params) = (
-        Builder::at_end(module, choice.append_block()),
-        choice.params(),
-    );
+    let b = Builder::at_end(module, choice.append_block());
+    let params = choice.params();
     let arms = [b.new_block(), b.new_block()];
     b.branch(params[0], arms[0], arms[1]);
     let [own, _shared] = arms.map(|arm| {
@@ -179,10 +173,8 @@ fn update<'c>(module: &Module<'c>, access: Value<'c>, operation: AtomicOp) {
     }
     let b = Builder::before(module, access);
     let old = b.load(access.ty(), access.operand(0));
-    b.store(
-        updated(&b, operation, old, access.operand(1)),
-        access.operand(0),
-    );
+    let new = updated(&b, operation, old, access.operand(1));
+    b.store(new, access.operand(0));
     access.replace(old);
 }
 
@@ -201,12 +193,67 @@ pub(crate) fn updated<'c>(
         AtomicOp::And => b.and(old, value),
         AtomicOp::Nand => b.not(b.and(old, value)),
         AtomicOp::Or => b.or(old, value),
-        AtomicOp::Xor => b.binary(Opcode::Xor, old, value),
+        AtomicOp::Xor => b.xor(old, value),
         AtomicOp::Max => extreme("llvm.smax"),
         AtomicOp::Min => extreme("llvm.smin"),
         AtomicOp::UMax => extreme("llvm.umax"),
         AtomicOp::UMin => extreme("llvm.umin"),
         AtomicOp::FAdd => b.binary(Opcode::FAdd, old, value),
         AtomicOp::Other => unreachable!("it is no known operation"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::after;
+
+    #[test]
+    fn only_an_atomic_in_a_variable_becomes_plain() {
+        let ir = "define void @aptus.kernel(ptr %buffer) {
+              %variable = alloca i32
+              %own = atomicrmw add ptr %variable, i32 1 seq_cst
+              %shared = atomicrmw add ptr %buffer, i32 %own seq_cst
+              ret void
+            }";
+        insta::assert_snapshot!(after(ir, |ir| lower_private_atomics(ir).unwrap()), @r"
+        define void @aptus.kernel(ptr %buffer) {
+          %variable = alloca i32, align 4
+          %1 = load i32, ptr %variable, align 4
+          %2 = add i32 %1, 1
+          store i32 %2, ptr %variable, align 4
+          %shared = atomicrmw add ptr %buffer, i32 %1 seq_cst, align 4
+          ret void
+        }
+        ");
+    }
+
+    #[test]
+    fn an_address_that_may_be_either_is_tested() {
+        let ir = "define void @aptus.kernel(ptr %buffer, i1 %c) {
+              %variable = alloca i32
+              %either = select i1 %c, ptr %variable, ptr %buffer
+              store atomic i32 1, ptr %either seq_cst, align 4
+              ret void
+            }";
+        insta::assert_snapshot!(after(ir, |ir| lower_private_atomics(ir).unwrap()), @r"
+        define void @aptus.kernel(ptr %buffer, i1 %c) {
+          %variable = alloca i32, align 4
+          %either = select i1 %c, ptr %variable, ptr %buffer
+          %1 = getelementptr i32, ptr %variable, i32 1
+          %2 = icmp uge ptr %either, %variable
+          %3 = icmp ult ptr %either, %1
+          %4 = and i1 %2, %3
+          br i1 %4, label %5, label %6
+        5:
+          store i32 1, ptr %either, align 4
+          br label %.exit
+        6:
+          store atomic i32 1, ptr %either seq_cst, align 4
+          br label %.exit
+        .exit:
+          ret void
+        }
+        ");
     }
 }

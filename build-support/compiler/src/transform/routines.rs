@@ -1,8 +1,14 @@
 //! Links and inlines the math functions and software routines that a module calls.
+//!
+//! Their bodies may call further routines and ask about the target, so [`expand`](super::expand) repeats this pass.
+//!
+//! ```text
+//! %y = call float @aptus.soft.floor.f32(float %x)    =>    the body of that routine
+//! ```
 
 use crate::error::Result;
 use aptus_core::symbols;
-use aptus_llvm::{Attribute, Context, Function, Linkage, Module, Slot};
+use aptus_llvm::{Context, Function, Module};
 
 /// Where the code of `aptus.math.*` and `aptus.soft.*` comes from.
 pub(crate) trait Routines {
@@ -14,21 +20,16 @@ pub(crate) trait Routines {
 
 /// Returns whether the module called any routine.
 pub(crate) fn inline_routines(module: &mut Module, routines: &dyn Routines) -> Result<bool> {
-    let used = (module.functions().into_iter())
-        .filter(|function| function.is_declaration() && function.value().is_used());
-    let names: Vec<_> = used
-        .map(Function::name)
-        .filter(|name| symbols::is_routine(name))
-        .collect();
+    let mut used = module.functions();
+    used.retain(|function| function.is_declaration() && function.value().is_used());
+    let mut names = Vec::from_iter(used.into_iter().map(Function::name));
+    names.retain(|name| symbols::is_routine(name));
     for name in &names {
         let source = routines.load(module.context(), name)?;
         source.copy_target(module);
         module.link(source)?;
-        let function = module
-            .function(name)
-            .expect("the routine has just been linked");
-        function.set_linkage(Linkage::Internal);
-        function.add_attribute(Slot::Function, Attribute::Flag("alwaysinline"));
+        let routine = module.function(name).expect("it has just been linked");
+        routine.inline_always();
     }
     if !names.is_empty() {
         module.run_passes("always-inline", None)?;

@@ -1,7 +1,16 @@
-//! Splits the user's vectors and structs into scalars.
+//! Splits the user's vectors, arrays and structs into scalars.
 //!
-//! A volatile access to one becomes a volatile access to each of its scalars. Rust does not promise
-//! that it is one instruction.
+//! A back end that vectorises across work-items, or translates one instruction at a time, then has only scalars to
+//! deal with. LLVM's `scalarizer` does most of the work for vectors, and this file does what that leaves: aggregates,
+//! volatile accesses, reductions, and casts between a vector and a scalar.
+//!
+//! A volatile access to a composite becomes a volatile access to each of its scalars. Rust does not promise that it is
+//! one instruction. A `cmpxchg` still returns a pair, of which only the old value is used.
+//!
+//! ```text
+//! %pair = load {i32, i32}, ptr %p            =>    %address = getelementptr i8, ptr %p, i64 4
+//! %second = extractvalue %pair, 1                  %second = load i32, ptr %address
+//! ```
 
 use crate::error::Error;
 use crate::transform::overflow::expand_overflow_checks;
@@ -19,10 +28,8 @@ pub(crate) fn split_composites<'c>(
             .any(|it| is_composite(it) || it.is(Opcode::Store) && is_composite(it.operand(0)))
     };
     if has(is_aggregate) {
-        let mut fields = Fields {
-            module,
-            known: HashMap::new(),
-        };
+        let known = HashMap::new();
+        let mut fields = Fields { module, known };
         while fields.split_all(function) {}
         // Each field that is used has a load of its own now, and a volatile load would never count as dead.
         for load in function.instructions() {
@@ -40,20 +47,13 @@ pub(crate) fn split_composites<'c>(
         for instruction in function.instructions() {
             match instruction.opcode() {
                 Some(Opcode::Load | Opcode::Store) => split_volatile_vector(module, instruction),
+                Some(Opcode::BitCast) => split_bit_cast(module, instruction),
                 _ => split_reduction(module, instruction),
             }
         }
-        for cast in function
-            .instructions()
-            .into_iter()
-            .filter(|it| it.is(Opcode::BitCast))
-        {
-            split_bit_cast(module, cast);
-        }
-        module.run_passes(
-            "function(scalarizer<load-store;variable-insert-extract>,instsimplify,adce)",
-            None,
-        )?;
+
+        let passes = "function(scalarizer<load-store;variable-insert-extract>,instsimplify,adce)";
+        module.run_passes(passes, None)?;
     }
     Ok(())
 }
@@ -80,43 +80,35 @@ fn split_volatile_vector<'c>(module: &Module<'c>, access: Value<'c>) {
         return;
     };
     let b = Builder::before(module, access);
-    let lanes = (0..count).map(|lane| {
-        let offset = u64::from(lane) * module.size_of(element);
-        (b.context().int(32).constant(lane), offset)
-    });
+    let lanes = (0..count).map(|lane| (lane, u64::from(lane) * module.size_of(element)));
     if access.is(Opcode::Store) {
         for (lane, offset) in lanes {
-            let store = b.store(b.extract_element(vector, lane), b.offset(address, offset));
+            let store = b.store(b.extract_lane(vector, lane), b.offset(address, offset));
             as_part_of(access, offset, store);
         }
         return access.erase();
     }
     access.replace(lanes.fold(vector.ty().poison(), |vector, (lane, offset)| {
         let load = b.load(element, b.offset(address, offset));
-        b.insert_element(vector, as_part_of(access, offset, load), lane)
+        b.insert_lane(vector, as_part_of(access, offset, load), lane)
     }));
 }
 
 /// The pass for this, `expand-reductions`, cannot be run by name in LLVM 20.
 fn split_reduction<'c>(module: &Module<'c>, call: Value<'c>) {
-    let name = call
-        .callee()
-        .and_then(Function::intrinsic_name)
-        .unwrap_or_default();
+    let name = call.called_intrinsic().unwrap_or_default();
     let Some(operation) = name.strip_prefix("llvm.vector.reduce.") else {
         return;
     };
     let b = Builder::before(module, call);
     // A sum or product of floats has a starting value before its vector.
-    let terms = call
-        .arguments()
-        .into_iter()
-        .flat_map(|argument| match argument.ty().kind() {
-            TypeKind::Vector(_, lanes) => (0..lanes)
-                .map(|lane| b.extract_element(argument, b.context().int(32).constant(lane)))
-                .collect(),
-            _ => vec![argument],
-        });
+    let arguments = call.arguments().into_iter();
+    let terms = arguments.flat_map(|argument| match argument.ty().kind() {
+        TypeKind::Vector(_, lanes) => (0..lanes)
+            .map(|lane| b.extract_lane(argument, lane))
+            .collect(),
+        _ => vec![argument],
+    });
     let combine = |left, right| {
         let intrinsic =
             |name: &str| b.intrinsic(&format!("llvm.{name}"), &[call.ty()], &[left, right]);
@@ -125,7 +117,7 @@ fn split_reduction<'c>(module: &Module<'c>, call: Value<'c>) {
             "mul" => b.mul(left, right),
             "and" => b.and(left, right),
             "or" => b.or(left, right),
-            "xor" => b.binary(Opcode::Xor, left, right),
+            "xor" => b.xor(left, right),
             "fadd" => b.binary(Opcode::FAdd, left, right),
             "fmul" => b.binary(Opcode::FMul, left, right),
             "fmax" => intrinsic("maxnum"),
@@ -175,11 +167,8 @@ impl<'c> Fields<'_, 'c> {
         for index in 0..count {
             let (_, offset) = self.layout(whole.ty(), index);
             let address = b.offset(store.operand(1), offset);
-            as_part_of(
-                store,
-                offset,
-                b.store(b.extract_value(whole, index), address),
-            );
+            let part = b.store(b.extract_value(whole, index), address);
+            as_part_of(store, offset, part);
         }
         store.erase();
         true
@@ -224,16 +213,12 @@ impl<'c> Fields<'_, 'c> {
                 let mut extracted = HashMap::new();
                 for (value, from) in whole.incoming() {
                     b.move_before(from.last_instruction());
-                    phi.add_incoming(
-                        *extracted
-                            .entry(from)
-                            .or_insert_with(|| b.extract_value(value, index)),
-                        from,
-                    );
+                    let extract = || b.extract_value(value, index);
+                    phi.add_incoming(*extracted.entry(from).or_insert_with(extract), from);
                 }
                 phi
             }
-            // Its one result is then the old value, which tells whether a strong exchange succeeded.
+            // Whether a strong exchange succeeded follows from the old value, so that is the only result left.
             Opcode::CmpXchg => {
                 whole.make_strong();
                 b.move_before(whole.next_instruction()?);
@@ -255,12 +240,9 @@ impl<'c> Fields<'_, 'c> {
 
 /// LLVM's scalariser leaves casts between a vector and a scalar.
 fn split_bit_cast<'c>(module: &Module<'c>, cast: Value<'c>) {
-    let (b, context, source) = (
-        Builder::before(module, cast),
-        module.context(),
-        cast.operand(0),
-    );
-    let (element, count, packs) = match (source.ty().kind(), cast.ty().kind()) {
+    let b = Builder::before(module, cast);
+    let (context, source) = (module.context(), cast.operand(0));
+    let (element, count, to_scalar) = match (source.ty().kind(), cast.ty().kind()) {
         (TypeKind::Vector(..), TypeKind::Vector(..)) => return,
         (TypeKind::Vector(element, count), _) => (element, count, true),
         (_, TypeKind::Vector(element, count)) => (element, count, false),
@@ -270,24 +252,65 @@ fn split_bit_cast<'c>(module: &Module<'c>, cast: Value<'c>) {
         return;
     };
     let (piece, whole) = (context.int(bits), context.int(bits * count));
-    let places = (0..count).map(|index| {
-        (
-            context.int(32).constant(index),
-            whole.constant(index * bits),
-        )
-    });
-    let result = if packs {
-        let packed = places.fold(whole.zero(), |packed, (index, shift)| {
-            let part = b.reinterpret(b.freeze(b.extract_element(source, index)), piece);
-            b.or(packed, b.binary(Opcode::Shl, b.resize(part, whole), shift))
+    let places = (0..count).map(|index| (index, whole.constant(index * bits)));
+    let result = if to_scalar {
+        let joined = places.fold(whole.zero(), |joined, (index, shift)| {
+            let part = b.reinterpret(b.freeze(b.extract_lane(source, index)), piece);
+            b.or(joined, b.binary(Opcode::Shl, b.resize(part, whole), shift))
         });
-        b.reinterpret(packed, cast.ty())
+        b.reinterpret(joined, cast.ty())
     } else {
-        let packed = b.reinterpret(source, whole);
+        let joined = b.reinterpret(source, whole);
         places.fold(cast.ty().poison(), |vector, (index, shift)| {
-            let part = b.resize(b.binary(Opcode::LShr, packed, shift), piece);
-            b.insert_element(vector, b.reinterpret(part, element), index)
+            let part = b.resize(b.lshr(joined, shift), piece);
+            b.insert_lane(vector, b.reinterpret(part, element), index)
         })
     };
     cast.replace(result);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::after;
+
+    use crate::ir::kernel_function;
+
+    fn split(ir: &str) -> String {
+        after(ir, |ir| split_composites(ir, kernel_function(ir)).unwrap())
+    }
+
+    #[test]
+    fn only_the_field_that_is_used_is_loaded() {
+        let ir = "define i32 @aptus.kernel(ptr %p) {
+              %pair = load volatile {i32, i32}, ptr %p, align 8
+              %second = extractvalue {i32, i32} %pair, 1
+              ret i32 %second
+            }";
+        insta::assert_snapshot!(split(ir), @r"
+        define i32 @aptus.kernel(ptr %p) {
+          %1 = getelementptr i8, ptr %p, i64 4
+          %2 = load volatile i32, ptr %1, align 4
+          ret i32 %2
+        }
+        ");
+    }
+
+    #[test]
+    fn a_cast_and_a_reduction_of_a_vector_become_scalar_arithmetic() {
+        let ir = "define i32 @aptus.kernel(i64 %bits) {
+              %halves = bitcast i64 %bits to <2 x i32>
+              %sum = call i32 @llvm.vector.reduce.add.v2i32(<2 x i32> %halves)
+              ret i32 %sum
+            }";
+        insta::assert_snapshot!(split(ir), @r"
+        define i32 @aptus.kernel(i64 %bits) {
+          %1 = trunc i64 %bits to i32
+          %2 = lshr i64 %bits, 32
+          %3 = trunc i64 %2 to i32
+          %4 = add i32 %1, %3
+          ret i32 %4
+        }
+        ");
+    }
 }

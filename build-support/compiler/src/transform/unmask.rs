@@ -15,7 +15,7 @@ use aptus_core::symbols::{self, IF_OBSERVABLE};
 use aptus_llvm::{BasicBlock, Module, Opcode, Terminator, TypeKind, Value};
 use std::collections::HashSet;
 
-pub(crate) fn speculate_unneeded(module: &Module) {
+pub(crate) fn unmask(module: &Module) {
     for hint in module.calls_to(IF_OBSERVABLE) {
         let guards_pure_code = |user: Value| {
             user == user.block().last_instruction()
@@ -33,21 +33,23 @@ pub(crate) fn speculate_unneeded(module: &Module) {
 
 /// Whether every way from `start` comes to `end`, with no loop and only speculatable instructions.
 fn only_computes<'c>(start: BasicBlock<'c>, end: BasicBlock<'c>) -> bool {
-    /// A block that is `seen` and not yet `passed` is on the way here, so meeting it again is a loop.
+    /// A block that is `seen` and not yet `finished` is on the way here, so meeting it again is a loop.
     fn visit<'c>(
         block: BasicBlock<'c>,
         seen: &mut HashSet<BasicBlock<'c>>,
-        passed: &mut HashSet<BasicBlock<'c>>,
+        finished: &mut HashSet<BasicBlock<'c>>,
     ) -> bool {
-        if passed.contains(&block) {
+        if finished.contains(&block) {
             return true;
         }
         let successors = block.successors();
         seen.insert(block)
             && !successors.is_empty()
             && (block.instructions().into_iter().rev().skip(1)).all(is_speculatable)
-            && successors.into_iter().all(|next| visit(next, seen, passed))
-            && passed.insert(block)
+            && successors
+                .into_iter()
+                .all(|next| visit(next, seen, finished))
+            && finished.insert(block)
     }
     visit(start, &mut HashSet::new(), &mut HashSet::from([end]))
 }
@@ -55,7 +57,7 @@ fn only_computes<'c>(start: BasicBlock<'c>, end: BasicBlock<'c>) -> bool {
 /// Whether the instruction has no effect but its result, whatever its operands are.
 fn is_speculatable(instruction: Value) -> bool {
     use Opcode::*;
-    let is_pointer = |value: &Value| matches!(value.ty().scalar().kind(), TypeKind::Pointer { .. });
+    let is_pointer = |value: &Value| value.ty().scalar().is_pointer();
     match instruction.opcode() {
         Some(Call) => {
             let callee = instruction.callee().map(|callee| callee.name());
@@ -69,5 +71,45 @@ fn is_speculatable(instruction: Value) -> bool {
         ) => true,
         Some(opcode) => opcode.is_cast() || opcode.is_binary() && !opcode.is_division(),
         None => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::after;
+
+    fn masked(operation: &str) -> String {
+        let ir = format!(
+            "define void @aptus.kernel(i1 %is_needed, i32 %a, i32 %b) {{
+              %mask = call i1 @aptus.if_observable(i1 %is_needed)
+              br i1 %mask, label %combine, label %end
+            combine:
+              %result = {operation} i32 %a, %b
+              br label %end
+            end:
+              ret void
+            }}"
+        );
+        after(&ir, |ir| unmask(ir))
+    }
+
+    #[test]
+    fn a_sum_runs_in_every_lane() {
+        insta::assert_snapshot!(masked("add"), @r"
+        define void @aptus.kernel(i1 %is_needed, i32 %a, i32 %b) {
+          br i1 true, label %combine, label %end
+        combine:
+          %result = add i32 %a, %b
+          br label %end
+        end:
+          ret void
+        }
+        ");
+    }
+
+    #[test]
+    fn a_division_can_trap_and_keeps_its_mask() {
+        assert!(masked("udiv").contains("br i1 %is_needed"));
     }
 }

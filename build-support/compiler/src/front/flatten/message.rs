@@ -82,10 +82,8 @@ pub(super) fn message(call: Value, path: &str) -> String {
         (Some("assert_failed"), [kind, _, _, rest @ ..]) => {
             let operator = if kind.as_u64() == Some(1) { "!=" } else { "==" };
             let detail = formatted(call, rest).map(|detail| format!(": {detail}"));
-            Some(format!(
-                "assertion `left {operator} right` failed{}",
-                detail.unwrap_or_default()
-            ))
+            let detail = detail.unwrap_or_default();
+            Some(format!("assertion `left {operator} right` failed{detail}"))
         }
         (Some("panic_fmt" | "panic_nounwind_fmt"), _) => {
             Some(formatted(call, &arguments).unwrap_or_else(|| "{}".to_owned()))
@@ -164,15 +162,13 @@ fn stored_pieces(call: Value, slot: Value) -> Option<String> {
     for index in 0..fields.len() {
         pieces.extend(piece(&fields[index..]).or((index == 0).then(String::new)));
     }
-    // Where the values follow the pieces, the last has none after it.
+    // A value at the end of the message has no piece after it.
     let has_values = (call.block().instructions().into_iter())
         .any(|step| step.is(Opcode::Store) && step.operand(0).as_function().is_some());
-    let tail = if has_values && pieces.len() == 1 {
-        "{}"
-    } else {
-        ""
-    };
-    Some(pieces.join("{}") + tail)
+    if has_values && pieces.len() == 1 {
+        pieces.push(String::new());
+    }
+    Some(pieces.join("{}"))
 }
 
 #[cfg(test)]

@@ -1,68 +1,101 @@
-//! Inlines everything, cuts panics down to numbered sites, and folds constant branches.
+//! Inlines everything, lowers panics to numbered sites, and folds constant branches.
 //!
-//! Aspects are judged on the result, so the passes are few and fixed. None of them merges or
-//! speculates an instruction, so each keeps the debug location that tells its chain of calls.
+//! Aspects are inferred from the result, and must not depend on how clever the optimiser is. So the passes are few
+//! and fixed. None of them merges or speculates an instruction, so each keeps the debug location that tells its
+//! chain of calls.
+//!
+//! Other functions than the root remain only if they are recursive or their address is taken.
+//!
+//! ```text
+//! define void @kernel(ptr %p) {                         define void @kernel(ptr %p) {
+//!   call void @store_if(i1 true, ptr %p)          =>      store i32 1, ptr %p
+//!   ret void                                              ret void
+//! }                                                     }
+//! ```
 
+mod lower_panics;
 mod message;
-mod panics;
 
 pub(super) use message::text as constant_text;
 
-use super::link::{self, Archives};
-use crate::error::Error;
+use super::link::{Archives, link_builtins};
+use crate::error::Result;
+use crate::pipeline::Pipeline;
 use crate::transform::inline::{CallGraph, ROUND_LIMIT, SIMPLIFY, SIZE_LIMIT, inline_chosen};
 use aptus_core::record::PanicSite;
 use aptus_llvm::{LlvmError, Module};
+use lower_panics::lower_panics;
 
 /// A function larger than this is left until a kernel is known to fit [`SIZE_LIMIT`].
 const SHARED_SIZE_LIMIT: u64 = 50_000;
 
-pub(crate) enum Flattened {
-    /// Holds the place of each number that `aptus.panic` is called with.
-    Done(Vec<PanicSite>),
-    TooLarge,
-}
-
-/// Does the bulk of the inlining for many kernels, and so once for the helpers that they share.
-pub(crate) fn begin(module: &mut Module) -> Result<(), LlvmError> {
+/// Does the bulk of the inlining for a batch of kernels, and so only once for the helpers that they share.
+pub(super) fn inline_shared(module: &mut Module) -> Result<(), LlvmError> {
     CallGraph::new(module).choose(SHARED_SIZE_LIMIT);
     inline_chosen(module)
 }
 
-/// Finishes the module of one function. Other functions remain only if they are recursive or
-/// their address is taken.
-pub(crate) fn finish<'c>(
-    module: &mut Module<'c>,
+/// Returns the site of each number that `aptus.panic` is called with, or `None` if `root` would exceed [`SIZE_LIMIT`].
+pub(super) fn flatten<'c>(
+    pipeline: &Pipeline,
+    ir: &mut Module<'c>,
     archives: &'c Archives,
     root: &str,
-) -> Result<Flattened, Error> {
-    let mut sites = Vec::new();
-    let mut is_cut = false;
+) -> Result<Option<Vec<PanicSite>>> {
+    let (mut sites, mut has_new_code) = (Vec::new(), true);
     for _ in 0..ROUND_LIMIT {
-        let graph = CallGraph::new(module);
-        if graph.size_of(module.function(root)) > SIZE_LIMIT {
-            return Ok(Flattened::TooLarge);
+        let graph = CallGraph::new(ir);
+        if graph.size_of(ir.function(root)) > SIZE_LIMIT {
+            return Ok(None);
         }
         if graph.choose(SIZE_LIMIT) {
-            inline_chosen(module)?;
-            is_cut = false;
-        } else if is_cut {
-            break;
+            pipeline.try_run("inline", ir, inline_chosen)?;
+            has_new_code = true;
+        } else if has_new_code {
+            // Constants reach the messages of panics through pairs, which only this pass sees into.
+            pipeline.llvm("propagate-constants", ir, "function(sccp)", None)?;
+            pipeline.run("lower-panics", ir, |ir| lower_panics(ir, &mut sites))?;
+            pipeline.try_run("fold-branches", ir, fold_branches)?;
+            has_new_code = link_builtins(pipeline, ir, archives, root)?;
         } else {
-            // Constants reach the messages through pairs, which only this pass sees into.
-            module.run_passes("function(sccp)", None)?;
-            panics::cut(module, &mut sites);
-            fold(module)?;
-            is_cut = !link::add_builtins(module, archives, root)?;
+            break;
         }
     }
-    Ok(Flattened::Done(sites))
+    Ok(Some(sites))
 }
 
 /// Removes what constants have made dead.
-pub(super) fn fold(module: &mut Module) -> Result<(), LlvmError> {
-    module.run_passes(
-        &format!("function(sroa,sccp,{SIMPLIFY},adce,{SIMPLIFY}),globaldce"),
-        None,
-    )
+pub(super) fn fold_branches(module: &mut Module) -> Result<(), LlvmError> {
+    let passes = format!("function(sroa,sccp,{SIMPLIFY},adce,{SIMPLIFY}),globaldce");
+    module.run_passes(&passes, None)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::after;
+
+    #[test]
+    fn a_constant_argument_removes_the_code_that_it_rules_out() {
+        let ir = "define internal void @store(i1 %wide, ptr %p) {
+              br i1 %wide, label %double, label %single
+            double:
+              store i64 1, ptr %p
+              ret void
+            single:
+              store i32 1, ptr %p
+              ret void
+            }
+            define void @aptus.kernel(ptr %p) {
+              call void @store(i1 false, ptr %p)
+              ret void
+            }";
+        let pass = |ir: &mut Module| inline_shared(ir).and_then(|()| fold_branches(ir)).unwrap();
+        insta::assert_snapshot!(after(ir, pass), @r"
+        define void @aptus.kernel(ptr %p) {
+          store i32 1, ptr %p, align 4
+          ret void
+        }
+        ");
+    }
 }

@@ -138,15 +138,8 @@ impl Archives {
         for archive in candidates {
             let index = archive.index(self.llvm)?;
             if let Some(&offset) = index.symbols.get(symbol) {
-                let read = || {
-                    archive
-                        .read_bitcode(offset)
-                        .map_err(|error| error.to_string())
-                };
-                return match index.members[&offset].get_or_init(read) {
-                    Ok(bitcode) => Ok(bitcode.as_deref()),
-                    Err(error) => Err(archive.failure(error)),
-                };
+                let member = archive.once(&index.members[&offset], || archive.read_bitcode(offset));
+                return Ok(member?.as_deref());
             }
         }
         Ok(None)
@@ -176,7 +169,7 @@ impl Archive {
             .is_some_and(|extension| extension == "rlib")
     }
 
-    /// Mangling encodes a name that is not ASCII.
+    /// A name that is not ASCII is encoded in a symbol, so such a crate may hold any symbol.
     fn is_named_in(&self, symbol: &str) -> bool {
         symbol.contains(&self.name) || !self.name.is_ascii()
     }
@@ -185,11 +178,18 @@ impl Archive {
         Error::Failed(format!("cannot read {}: {error}", self.path.display()))
     }
 
+    /// Fills `lazy` when it is first needed.
+    fn once<'a, T>(
+        &self,
+        lazy: &'a Lazy<T>,
+        read: impl FnOnce() -> Reading<T>,
+    ) -> Result<&'a T, Error> {
+        let known = lazy.get_or_init(|| read().map_err(|error| error.to_string()));
+        known.as_ref().map_err(|error| self.failure(error))
+    }
+
     fn index(&self, llvm: Llvm) -> Result<&Index, Error> {
-        let index = self
-            .index
-            .get_or_init(|| self.read_index(llvm).map_err(|error| error.to_string()));
-        index.as_ref().map_err(|error| self.failure(error))
+        self.once(&self.index, || self.read_index(llvm))
     }
 
     fn read_index(&self, llvm: Llvm) -> Reading<Index> {
@@ -202,10 +202,8 @@ impl Archive {
             let file = ReadCache::new(File::open(&self.path)?);
             for symbol in ArchiveFile::parse(&file)?.symbols()?.into_iter().flatten() {
                 let symbol = symbol?;
-                add(
-                    String::from_utf8_lossy(symbol.name()).into_owned(),
-                    symbol.offset().0,
-                );
+                let name = String::from_utf8_lossy(symbol.name());
+                add(name.into_owned(), symbol.offset().0);
             }
         } else {
             let (context, bitcode) = (Context::new(llvm), fs::read(&self.path)?);
@@ -222,7 +220,7 @@ impl Archive {
         Ok(index)
     }
 
-    /// Much quicker than reading the index, which lies before the first member.
+    /// Searches the bytes before the first member, where the index lies. That is much quicker than parsing it.
     fn index_mentions(&self, text: &str) -> Reading<bool> {
         let file = ReadCache::new(File::open(&self.path)?);
         let Some(first) = ArchiveFile::parse(&file)?.members().next() else {
@@ -244,19 +242,14 @@ impl Archive {
             return Ok(Some(fs::read(&self.path)?));
         }
         let file = ReadCache::new(File::open(&self.path)?);
-        let member = self.read_range(
-            ArchiveFile::parse(&file)?
-                .member(ArchiveOffset(offset))?
-                .file_range(),
-        )?;
+        let member = ArchiveFile::parse(&file)?.member(ArchiveOffset(offset))?;
+        let member = self.read_range(member.file_range())?;
         if member.starts_with(b"BC\xC0\xDE") {
             return Ok(Some(member));
         }
         let object = object::File::parse(&*member)?;
         let section = object.section_by_name(".llvmbc");
-        Ok(section
-            .map(|section| section.data())
-            .transpose()?
-            .map(<[u8]>::to_vec))
+        let data = section.map(|section| section.data()).transpose()?;
+        Ok(data.map(<[u8]>::to_vec))
     }
 }

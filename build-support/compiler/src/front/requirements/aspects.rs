@@ -1,21 +1,28 @@
 //! Infers the aspects that code uses, and checks them against `#[device_has]`.
+//!
+//! Code uses `fp16` or `fp64` if it computes in that type, and `atomic64` if it has an atomic access of 64 bits.
+//! Loading, storing or passing a value is no use. `#[uses_aspects]` and `#[device_has]` add the aspects that they list.
+//!
+//! It reads flattened code whose conditions are answered, so a use in a branch that constants rule out does not count.
+//! Each use is checked against the `#[device_has]` of every function that it was inlined through.
 
-use super::scopes::{Mark, Scopes};
+use super::scopes::{AttributeScopes, Mark};
 use crate::diagnostic::Diagnostic;
+use crate::ir::intrinsics::intrinsic_of;
 use crate::transform::soft_fp64::Conversion;
 use aptus_core::aspect::{Aspect, Aspects};
 use aptus_core::marker::Marker;
 use aptus_core::requirements::Needed;
 use aptus_core::symbols::Intrinsic;
-use aptus_llvm::{Opcode, Ordering, Type, TypeKind, Value};
+use aptus_llvm::{Opcode, Type, TypeKind, Value};
 use std::collections::HashSet;
 
 /// Each aspect that the code uses or declares, with the first line that does.
 ///
-/// `granted` are the aspects that conditions have found the device to have. A use of one is
-/// guarded, or else it is in the variant without that aspect too, and is reported there.
-pub(crate) fn infer(
-    scopes: &Scopes,
+/// `granted` are the aspects that conditions have found the device to have. A use of one is not checked here: if no
+/// condition guards it, it is also in the variant without that aspect, and is reported there.
+pub(crate) fn infer_aspects(
+    scopes: &AttributeScopes,
     granted: Aspects,
     emulate_fp64_conversions: bool,
     errors: &mut Vec<Diagnostic>,
@@ -68,7 +75,7 @@ pub(crate) fn infer(
 }
 
 fn unlisted<'c>(
-    scopes: &Scopes<'c>,
+    scopes: &AttributeScopes<'c>,
     mark: Mark<'c>,
     user: Value<'c>,
     aspect: Aspect,
@@ -77,10 +84,7 @@ fn unlisted<'c>(
     let mut frames: Vec<_> = scopes.tracer.trace(user).collect();
     frames.truncate(frames.len().saturating_sub(outside));
     frames.reverse();
-    let function = frames
-        .first()
-        .map(|frame| frame.function())
-        .unwrap_or_default();
+    let function = frames.first().map_or(String::new(), |it| it.function());
     let title =
         format!("`{function}` uses aspect `{aspect}`, which its `#[device_has]` does not list");
     Diagnostic::error(title, scopes.tracer.user_location(mark.call))
@@ -92,7 +96,7 @@ fn unlisted<'c>(
 }
 
 /// The aspects that one instruction needs. Moving a value needs none.
-fn used_by(instruction: Value) -> Aspects {
+fn used_by<'c>(instruction: Value<'c>) -> Aspects {
     use Opcode::*;
     let atomic = |ty: Type| match ty.kind() {
         TypeKind::Int(64..) | TypeKind::Float(64..) | TypeKind::Pointer { .. } => {
@@ -100,34 +104,28 @@ fn used_by(instruction: Value) -> Aspects {
         }
         _ => Aspects::NONE,
     };
-    let computed = |operands: &[Value]| {
-        let types = operands
+    let computed = |mut values: Vec<Value<'c>>| {
+        values.push(instruction);
+        values
             .iter()
-            .map(|operand| operand.ty())
-            .chain([instruction.ty()]);
-        types.filter_map(float_aspect).collect()
+            .filter_map(|it| float_aspect(it.ty()))
+            .collect()
     };
     match instruction.opcode() {
         Some(
             FAdd | FSub | FMul | FDiv | FRem | FNeg | FCmp | FpExt | FpTrunc | FpToSi | FpToUi
             | SiToFp | UiToFp,
-        ) => computed(&[instruction.operand(0)]),
-        Some(Load) if instruction.ordering() != Ordering::NotAtomic => atomic(instruction.ty()),
-        Some(Store) if instruction.ordering() != Ordering::NotAtomic => {
-            atomic(instruction.operand(0).ty())
-        }
+        ) => computed(instruction.operands()),
+        Some(Load) if instruction.is_atomic_access() => atomic(instruction.ty()),
+        Some(Store) if instruction.is_atomic_access() => atomic(instruction.operand(0).ty()),
         Some(AtomicRmw | CmpXchg) => atomic(instruction.operand(1).ty()),
-        Some(Call) => match instruction
-            .callee()
-            .filter(|callee| callee.is_declaration())
-        {
-            Some(callee) => match Intrinsic::from_symbol(&callee.name()) {
+        Some(Call) if instruction.callee().is_some_and(|it| it.is_declaration()) => {
+            match intrinsic_of(instruction) {
                 Some(Intrinsic::F16ToF32 | Intrinsic::F32ToF16) => Aspects::of(&[Aspect::Fp16]),
                 Some(Intrinsic::AtomicAddF64) => Aspects::of(&[Aspect::Fp64, Aspect::Atomic64]),
-                _ => computed(&instruction.arguments()),
-            },
-            None => Aspects::NONE,
-        },
+                _ => computed(instruction.arguments()),
+            }
+        }
         _ => Aspects::NONE,
     }
 }
@@ -137,5 +135,56 @@ fn float_aspect(ty: Type) -> Option<Aspect> {
         TypeKind::Float(16) => Some(Aspect::Fp16),
         TypeKind::Float(64) => Some(Aspect::Fp64),
         _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{drawn, mark, with_lines, with_module};
+
+    /// The aspects of `body` with their lines, and the errors.
+    fn infer(body: &str, granted: Aspects, emulates: bool) -> (Vec<(Aspect, u32)>, String) {
+        let ir = format!("define void @aptus.kernel(ptr %p, double %x) {{\n{body}\nret void\n}}");
+        let mut errors = Vec::new();
+        let needs = with_module(&with_lines(&ir), |ir| {
+            infer_aspects(&AttributeScopes::new(ir), granted, emulates, &mut errors)
+        });
+        (
+            Vec::from_iter(needs.iter().map(|it| (it.value, it.at.line))),
+            drawn(errors),
+        )
+    }
+
+    #[test]
+    fn computing_is_a_use_and_moving_is_not() {
+        let body = "store double %x, ptr %p ; kernel:12
+            %narrow = fptrunc double %x to float ; kernel:13
+            %old = atomicrmw add ptr %p, i64 1 monotonic ; helper:21";
+        assert_eq!(
+            infer(body, Aspects::NONE, false).0,
+            [(Aspect::Fp64, 13), (Aspect::Atomic64, 21)]
+        );
+        assert_eq!(infer(body, Aspects::NONE, true).0, [(Aspect::Atomic64, 21)]);
+    }
+
+    #[test]
+    fn a_use_that_device_has_does_not_list_is_an_error_unless_it_is_guarded() {
+        let nothing = mark(Marker::DeviceHas(Aspects::NONE));
+        let body = format!(
+            "{nothing} ; kernel:10
+            %sum = fadd double %x, %x ; helper:21"
+        );
+        insta::assert_snapshot!(infer(&body, Aspects::NONE, false).1, @r"
+        error: `kernel` uses aspect `fp64`, which its `#[device_has]` does not list
+        --> demo.rs:10:1
+         |
+        note: `kernel` calls `helper`
+        --> demo.rs:11:1
+        note: `helper` uses `fp64`
+        --> demo.rs:21:1
+        help: list `fp64`, remove the use, or guard it with `if_device_has!`
+        ");
+        assert_eq!(infer(&body, Aspects::of(&[Aspect::Fp64]), false).1, "");
     }
 }

@@ -2,12 +2,14 @@
 
 mod aspects;
 mod conditions;
-mod header;
 mod marked_types;
 mod scopes;
+mod signature;
+mod sizes;
 
-pub(crate) use aspects::infer as infer_aspects;
+pub(crate) use aspects::infer_aspects;
 pub(crate) use conditions::{Conditions, VARIANT_LIMIT};
-pub(crate) use header::{Header, Sizes};
 pub(crate) use marked_types::MarkedTypes;
-pub(crate) use scopes::{Scopes, erase_markers};
+pub(crate) use scopes::{AttributeScopes, erase_markers};
+pub(crate) use signature::KernelSignature;
+pub(crate) use sizes::DeclaredSizes;

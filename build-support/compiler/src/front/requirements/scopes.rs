@@ -1,7 +1,8 @@
-//! Which attributes are in force at an instruction.
+//! Finds which attributes are in force at an instruction.
 //!
-//! An attribute's marker and the code of its function were inlined together, so their debug
-//! locations share the call that they were inlined at. That call identifies the frame.
+//! An attribute leaves a marker call in its function. The marker and the code of that function were inlined together,
+//! so their debug locations share the call that they were inlined at. That call identifies an [`Activation`], and
+//! the attributes in force are those of the activations around the instruction.
 
 use crate::diagnostic::Tracer;
 use aptus_core::marker::Marker;
@@ -30,53 +31,47 @@ impl<'c> Mark<'c> {
 
 /// One activation of a source function: where its code now is, and the call it was inlined at.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct FrameId<'c>(Function<'c>, Option<DebugLocation<'c>>);
+pub(crate) struct Activation<'c>(Function<'c>, Option<DebugLocation<'c>>);
 
-impl<'c> FrameId<'c> {
+impl<'c> Activation<'c> {
     fn of(instruction: Value<'c>) -> Self {
-        Self(
-            instruction.block().function(),
-            instruction
-                .debug_location()
-                .and_then(DebugLocation::inlined_at),
-        )
+        let call = instruction.debug_location().and_then(|it| it.inlined_at());
+        Self(instruction.block().function(), call)
     }
 }
 
-pub(crate) struct Scopes<'c> {
+pub(crate) struct AttributeScopes<'c> {
     pub(crate) tracer: Tracer<'c>,
     /// Every instruction of the module but the markers.
     pub(crate) instructions: Vec<Value<'c>>,
     /// In the order of the code.
     pub(crate) marks: Vec<Mark<'c>>,
-    frames: HashMap<FrameId<'c>, Vec<Mark<'c>>>,
-    nearest: RefCell<HashMap<FrameId<'c>, Option<FrameId<'c>>>>,
+    frames: HashMap<Activation<'c>, Vec<Mark<'c>>>,
+    /// Caches [`nearest_marked`](Self::nearest_marked).
+    nearest: RefCell<HashMap<Activation<'c>, Option<Activation<'c>>>>,
     /// The frames of functions that were not inlined, and whose callers ask for different arithmetic.
-    contested: HashSet<FrameId<'c>>,
+    contested: HashSet<Activation<'c>>,
 }
 
-impl<'c> Scopes<'c> {
+impl<'c> AttributeScopes<'c> {
     pub(crate) fn new(module: &Module<'c>) -> Self {
-        let functions = module.functions();
         let carriers: HashSet<_> = module.calls_to(MARK).into_iter().collect();
-        let (calls, instructions): (Vec<_>, _) = (functions
-            .iter()
-            .flat_map(|function| function.instructions()))
-        .partition(|instruction| {
-            instruction.called_value().is_some() && carriers.contains(instruction)
-        });
+        let is_marker = |it: &Value<'c>| it.called_value().is_some() && carriers.contains(it);
+        let (calls, instructions): (Vec<_>, _) =
+            module.instructions().into_iter().partition(is_marker);
         let marks: Vec<_> = calls.into_iter().filter_map(Mark::read).collect();
         let mut frames = HashMap::<_, Vec<_>>::new();
         for &mark in &marks {
-            frames.entry(FrameId::of(mark.call)).or_default().push(mark);
+            frames
+                .entry(Activation::of(mark.call))
+                .or_default()
+                .push(mark);
         }
         let tracer = Tracer::new(module);
-        let shared: Vec<_> = functions
-            .into_iter()
-            .filter(|&function| tracer.references(function).len() > 1)
-            .collect();
+        let mut shared = module.functions();
+        shared.retain(|&function| tracer.references(function).len() > 1);
         for &function in &shared {
-            frames.entry(FrameId(function, None)).or_default();
+            frames.entry(Activation(function, None)).or_default();
         }
         let mut scopes = Self {
             tracer,
@@ -86,85 +81,69 @@ impl<'c> Scopes<'c> {
             nearest: RefCell::default(),
             contested: HashSet::new(),
         };
-        let is_contested = |&function: &Function<'c>| {
-            let choices = |&reference: &Value<'c>| -> Vec<_> {
-                let markers = scopes.enclosing(reference).map(|mark| mark.marker);
-                markers
-                    .filter(|marker| matches!(marker, Marker::Accuracy(..) | Marker::Relax(_)))
-                    .collect()
-            };
-            let choices: Vec<_> = scopes
-                .tracer
-                .references(function)
-                .iter()
-                .map(choices)
-                .collect();
-            choices.iter().any(|choice| *choice != choices[0])
-        };
-        scopes.contested = shared
-            .into_iter()
-            .filter(is_contested)
-            .map(|function| FrameId(function, None))
-            .collect();
+        shared.retain(|&function| scopes.callers_disagree(function));
+        scopes.contested = HashSet::from_iter(shared.into_iter().map(|it| Activation(it, None)));
         scopes
     }
 
-    fn caller(&self, FrameId(function, inlined_at): FrameId<'c>) -> Option<FrameId<'c>> {
+    /// Whether the callers of a function that was not inlined ask for different accuracy or relaxations.
+    fn callers_disagree(&self, function: Function<'c>) -> bool {
+        let mut choices = self.tracer.references(function).iter().map(|&reference| {
+            let marks = self
+                .frames(reference)
+                .flat_map(|frame| self.marks_of(frame));
+            let markers = marks.map(|mark| mark.marker);
+            Vec::from_iter(
+                markers.filter(|it| matches!(it, Marker::Accuracy(..) | Marker::Relax(_))),
+            )
+        });
+        let first = choices.next();
+        choices.any(|choice| Some(choice) != first)
+    }
+
+    fn caller(&self, Activation(function, inlined_at): Activation<'c>) -> Option<Activation<'c>> {
         match inlined_at {
-            Some(call) => Some(FrameId(function, call.inlined_at())),
-            None => self
-                .tracer
-                .references(function)
-                .first()
-                .copied()
-                .map(FrameId::of),
+            Some(call) => Some(Activation(function, call.inlined_at())),
+            None => Some(Activation::of(*self.tracer.references(function).first()?)),
         }
     }
 
     /// `frame` or the first of its callers that has marks.
-    fn nearest_marked(&self, frame: FrameId<'c>) -> Option<FrameId<'c>> {
+    fn nearest_marked(&self, frame: Activation<'c>) -> Option<Activation<'c>> {
         if let Some(&known) = self.nearest.borrow().get(&frame) {
             return known;
         }
         let nearest = match self.frames.contains_key(&frame) {
             true => Some(frame),
-            false => self
-                .caller(frame)
-                .and_then(|caller| self.nearest_marked(caller)),
+            false => self.caller(frame).and_then(|it| self.nearest_marked(it)),
         };
         self.nearest.borrow_mut().insert(frame, nearest);
         nearest
     }
 
     /// The frames around `instruction` that have marks, innermost first.
-    pub(crate) fn frames(&self, instruction: Value<'c>) -> impl Iterator<Item = FrameId<'c>> {
-        let innermost = self.nearest_marked(FrameId::of(instruction));
+    pub(crate) fn frames(&self, instruction: Value<'c>) -> impl Iterator<Item = Activation<'c>> {
+        let innermost = self.nearest_marked(Activation::of(instruction));
         successors(innermost, |&frame| self.nearest_marked(self.caller(frame)?))
     }
 
-    pub(crate) fn marks_of(&self, frame: FrameId<'c>) -> &[Mark<'c>] {
+    pub(crate) fn marks_of(&self, frame: Activation<'c>) -> &[Mark<'c>] {
         &self.frames[&frame]
     }
 
     /// Whether the arithmetic that the callers of `frame` ask for is unknown.
-    pub(crate) fn is_contested(&self, frame: FrameId<'c>) -> bool {
+    pub(crate) fn is_contested(&self, frame: Activation<'c>) -> bool {
         self.contested.contains(&frame)
-    }
-
-    /// The marks in force at `instruction`, innermost first.
-    pub(crate) fn enclosing(&self, instruction: Value<'c>) -> impl Iterator<Item = Mark<'c>> {
-        self.frames(instruction)
-            .flat_map(|frame| self.marks_of(frame).iter().copied())
     }
 
     /// The marks of the function that holds `mark`.
     pub(crate) fn siblings(&self, mark: Mark<'c>) -> &[Mark<'c>] {
-        self.marks_of(FrameId::of(mark.call))
+        self.marks_of(Activation::of(mark.call))
     }
 
     /// Whether `mark` is on the kernel function, which the entry point calls.
     pub(crate) fn is_on_kernel(&self, mark: Mark<'c>) -> bool {
-        let callers = successors(Some(FrameId::of(mark.call)), |&frame| self.caller(frame));
+        let callers = successors(Some(Activation::of(mark.call)), |&frame| self.caller(frame));
         callers.take(3).count() == 2
     }
 }

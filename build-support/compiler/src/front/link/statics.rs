@@ -1,6 +1,15 @@
-//! Settles the statics in which crates remember what the processor can do.
+//! Hides the contents of mutable statics, apart from those that cache what the processor can do.
 //!
-//! On a device every such question has a constant answer, so there is nothing to remember.
+//! The host may change a mutable static at any time, so the optimiser must not read its initial value. It becomes a
+//! declaration, which is an error if the optimised kernel still uses it.
+//!
+//! Many crates cache the answers of `is_x86_feature_detected!` and its like in a static. On a device each such
+//! question has the constant answer "no", so those caches become constants and the crates take their portable paths.
+//!
+//! ```text
+//! @COUNTER = internal global i32 0    =>    @COUNTER = external global i32
+//! @TABLE = constant i32 7                   @TABLE = constant i32 7
+//! ```
 
 use crate::diagnostic::rust_path;
 use aptus_llvm::{Function, Global, Module, Opcode, Value};
@@ -9,13 +18,22 @@ use std::collections::HashSet;
 /// How many calls may lie between the store to a cache and the question that it answers.
 const DEPTH: u32 = 3;
 
+pub(super) fn hide_mutable_statics(module: &Module) {
+    module.resolve_aliases();
+    for global in module.globals() {
+        if !global.is_read_only() && !make_cache_constant(module, global) {
+            global.remove_initializer();
+        }
+    }
+}
+
 /// Whether `symbol` is one of the functions behind `is_x86_feature_detected!` and its like.
-pub(super) fn is_question(symbol: &str) -> bool {
+pub(super) fn is_feature_query(symbol: &str) -> bool {
     symbol.contains("__is_feature_detected")
 }
 
-/// Makes `global` a constant if it is such a cache, and returns whether it was.
-pub(super) fn settle_cache<'c>(module: &Module<'c>, global: Global<'c>) -> bool {
+/// Makes `global` a constant if it caches what the processor can do, and returns whether it was.
+fn make_cache_constant<'c>(module: &Module<'c>, global: Global<'c>) -> bool {
     if is_of_cpufeatures(module, global) {
         // That crate asks with assembly, so it has to find the answer "no" already there.
         global.set_initializer(global.value_type().zero());
@@ -74,16 +92,14 @@ fn stores_an_answer<'c>(store: Value<'c>, owner: Function<'c>) -> bool {
     let (value, function) = (store.operand(1), store.block().function());
     !value.is_constant()
         && !depends_on_data(value)
-        && calls(function, DEPTH, &|callee| is_question(&callee.name()))
+        && calls(function, DEPTH, &|callee| is_feature_query(&callee.name()))
         // It would never end if it asked its own cache again.
         && !calls(function, DEPTH, &|callee| callee == owner)
 }
 
 fn calls<'c>(function: Function<'c>, depth: u32, wanted: &impl Fn(Function<'c>) -> bool) -> bool {
-    let mut callees = function
-        .instructions()
-        .into_iter()
-        .filter_map(Value::callee);
+    let instructions = function.instructions().into_iter();
+    let mut callees = instructions.filter_map(Value::callee);
     callees.any(|callee| wanted(callee) || depth > 0 && calls(callee, depth - 1, wanted))
 }
 
@@ -91,11 +107,8 @@ fn calls<'c>(function: Function<'c>, depth: u32, wanted: &impl Fn(Function<'c>) 
 fn depends_on_data(value: Value) -> bool {
     let (mut pending, mut seen) = (vec![value], HashSet::new());
     while let Some(value) = pending.pop() {
-        if value.is_argument()
-            || value
-                .as_global()
-                .is_some_and(|global| !global.is_read_only())
-        {
+        let is_mutable = value.as_global().is_some_and(|it| !it.is_read_only());
+        if value.is_argument() || is_mutable {
             return true;
         }
         if value.opcode().is_some() && seen.insert(value) {
@@ -107,4 +120,27 @@ fn depends_on_data(value: Value) -> bool {
         }
     }
     false
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::after;
+
+    #[test]
+    fn mutable_statics_lose_their_values_unless_they_cache_features() {
+        // The last two are `sha::STORAGE` and `sha::init_get`, as the `cpufeatures` crate makes them.
+        let ir = r#"@COUNTER = internal global i32 0
+            @TABLE = constant i32 7
+            @_ZN3sha7STORAGEE = internal global [1 x i8] c"\FF"
+            define void @_ZN3sha8init_getE() { ret void }"#;
+        insta::assert_snapshot!(after(ir, |ir| hide_mutable_statics(ir)), @r"
+        @COUNTER = external dso_local global i32
+        @TABLE = constant i32 7
+        @_ZN3sha7STORAGEE = internal constant [1 x i8] zeroinitializer
+        define void @_ZN3sha8init_getE() {
+          ret void
+        }
+        ");
+    }
 }

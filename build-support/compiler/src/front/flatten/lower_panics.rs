@@ -1,0 +1,129 @@
+//! Replaces Rust's panics with calls to `aptus.panic`, and notes where each was and what it said.
+//!
+//! A device cannot format a message. It reports the number of a site, and the host looks up the line and the part
+//! of the message that is known at build time. Panics with the same line and message share a site.
+//!
+//! The pass needs inlined code, in which those are constants. The code that built the message is dead afterwards.
+//!
+//! ```text
+//! call void @core::panicking::panic_bounds_check(i64 %i, i64 %len, ptr @location)    =>    call void @aptus.panic(i32 0)
+//! unreachable                                                                              unreachable
+//! ```
+
+use super::message::{message, pointee, text};
+use crate::diagnostic::{Tracer, is_standard, rust_path};
+use crate::front::link::is_panic;
+use crate::ir::intrinsics::call_with_facts;
+use aptus_core::record::PanicSite;
+use aptus_core::requirements::Location;
+use aptus_core::symbols::Intrinsic;
+use aptus_llvm::{Builder, Function, Module, Value};
+use std::collections::HashMap;
+
+pub(super) fn lower_panics(module: &Module, sites: &mut Vec<PanicSite>) {
+    let functions = module.functions();
+    let starters: HashMap<_, _> = (functions.iter().copied())
+        .filter(|&function| function.is_declaration() && is_panic(function))
+        .map(|function| (function, rust_path(&function.name())))
+        .collect();
+    if starters.is_empty() {
+        return;
+    }
+    let (context, tracer) = (module.context(), Tracer::new(module));
+    // Numbers follow the order of the code, so that they do not change when lines do.
+    let (mut calls, mut numbers) = (Vec::new(), HashMap::new());
+    for block in functions.into_iter().flat_map(Function::blocks) {
+        if let Some(call) = block.last_instruction().previous_instruction()
+            && let Some(path) = call.callee().and_then(|callee| starters.get(&callee))
+        {
+            let key = (location(call, &tracer), message(call, path));
+            let site = *numbers.entry(key.clone()).or_insert_with(|| {
+                let (location, message) = key;
+                sites.push(PanicSite { location, message });
+                sites.len() as u32 - 1
+            });
+            calls.push((call, context.int(32).constant(site)));
+        }
+    }
+    // The tracer refers to instructions, so none is erased until it has done its work.
+    for (call, site) in calls {
+        let b = Builder::before(module, call);
+        call_with_facts(&b, &Intrinsic::Panic.symbol(), context.void(), &[site]);
+        call.erase();
+    }
+}
+
+/// The line that the host would report, unless that lies in a library.
+fn location<'c>(call: Value<'c>, tracer: &Tracer<'c>) -> Location {
+    let reported = call.arguments().pop().and_then(caller_location);
+    let file_name =
+        |location: &Location| location.file.rsplit(['/', '\\']).next().map(str::to_owned);
+    let in_library = |reported: &Location| {
+        (tracer.trace(call).take_while(|frame| frame.is_library()))
+            .map(|frame| frame.location())
+            .any(|frame| frame.line == reported.line && file_name(&frame) == file_name(reported))
+    };
+    (reported.filter(|reported| !is_standard(&reported.file) && !in_library(reported)))
+        .unwrap_or_else(|| tracer.user_location(call))
+}
+
+/// Reads a constant `core::panic::Location`: a pointer to the file's name, its length, the line and the column.
+fn caller_location(pointer: Value) -> Option<Location> {
+    let location = pointee(pointer)?;
+    let numbers: [u8; 16] = location.element(1)?.as_bytes()?.try_into().ok()?;
+    let numbers = u128::from_le_bytes(numbers);
+    Some(Location {
+        file: text(location.element(0)?, numbers as u64)?,
+        line: (numbers >> 64) as u32,
+        column: (numbers >> 96) as u32,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{after, with_lines};
+
+    #[test]
+    fn each_panic_gets_a_site_with_its_line_and_message() {
+        let ir = with_lines(
+            r#"@text = constant [4 x i8] c"oops"
+            declare void @_ZN4core9panicking5panicE(ptr, i64) noreturn
+            declare void @_ZN4core9panicking18panic_bounds_checkE(i64, i64) noreturn
+            declare void @_ZN3std7process4exitE(i32) noreturn
+            define void @aptus.kernel(i64 %i) {
+              switch i64 %i, label %exit [i64 0, label %explicit i64 1, label %index]
+            explicit:
+              call void @_ZN4core9panicking5panicE(ptr @text, i64 4) ; kernel:12
+              unreachable
+            index:
+              call void @_ZN4core9panicking18panic_bounds_checkE(i64 %i, i64 1) ; helper:21
+              unreachable
+            exit:
+              call void @_ZN3std7process4exitE(i32 1)
+              unreachable
+            }"#,
+        );
+        let mut sites = Vec::new();
+        insta::assert_snapshot!(after(&ir, |ir| lower_panics(ir, &mut sites)), @r#"
+        @text = constant [4 x i8] c"oops"
+        define void @aptus.kernel(i64 %i) {
+          switch i64 %i, label %exit [
+            i64 0, label %explicit
+            i64 1, label %index
+          ]
+        explicit:
+          call void @aptus.panic(i32 0)
+          unreachable
+        index:
+          call void @aptus.panic(i32 1)
+          unreachable
+        exit:
+          call void @_ZN3std7process4exitE(i32 1)
+          unreachable
+        }
+        "#);
+        let sites = Vec::from_iter(sites.iter().map(|it| (it.location.line, &*it.message)));
+        assert_eq!(sites, [(12, "oops"), (21, "index out of bounds")]);
+    }
+}

@@ -1,0 +1,63 @@
+//! Renumbers from 0 the panic sites that optimisation has left.
+//!
+//! Most bounds checks fold, so this keeps the table of sites in the program short. Calls of one site still share a number.
+//!
+//! ```text
+//! call void @aptus.panic(i32 7)    =>    call void @aptus.panic(i32 0)
+//! call void @aptus.panic(i32 3)          call void @aptus.panic(i32 1)
+//! ```
+
+use crate::ir::intrinsics::intrinsic_of;
+use crate::ir::kernel_function;
+use aptus_core::symbols::Intrinsic;
+use aptus_llvm::Module;
+use std::collections::HashMap;
+
+/// Returns the number that each site had before.
+pub(crate) fn number_panics(module: &Module) -> Vec<u32> {
+    let (mut kept, mut numbers) = (Vec::new(), HashMap::new());
+    for block in kernel_function(module).blocks() {
+        if let Some(call) = block.last_instruction().previous_instruction()
+            && intrinsic_of(call) == Some(Intrinsic::Panic)
+            && let Some(site) = call.operand(0).as_u64()
+        {
+            let number = *numbers.entry(site).or_insert_with(|| {
+                kept.push(site as u32);
+                kept.len() as u32 - 1
+            });
+            call.set_operand(0, call.operand(0).ty().constant(number));
+        }
+    }
+    kept
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::after;
+
+    #[test]
+    fn the_panics_that_remain_are_numbered_from_zero() {
+        let ir = "define void @aptus.kernel(i1 %c) {
+              br i1 %c, label %first, label %second
+            first:
+              call void @aptus.panic(i32 7)
+              unreachable
+            second:
+              call void @aptus.panic(i32 3)
+              unreachable
+            }";
+        let number = |module: &mut Module| assert_eq!(number_panics(module), [7, 3]);
+        insta::assert_snapshot!(after(ir, number), @r"
+        define void @aptus.kernel(i1 %c) {
+          br i1 %c, label %first, label %second
+        first:
+          call void @aptus.panic(i32 0)
+          unreachable
+        second:
+          call void @aptus.panic(i32 1)
+          unreachable
+        }
+        ");
+    }
+}
