@@ -9,6 +9,15 @@ use std::ffi::c_char;
 
 const UNNAMED: *const c_char = c"".as_ptr();
 
+/// Declares a method of [`Builder`] for each of these binary opcodes.
+macro_rules! shorthands {
+    ($($name:ident: $opcode:ident),*) => {$(
+        pub fn $name(&self, left: Value<'c>, right: Value<'c>) -> Value<'c> {
+            self.binary(Opcode::$opcode, left, right)
+        }
+    )*};
+}
+
 /// Inserts instructions into a module. Operations on constants are folded.
 pub struct Builder<'m, 'c> {
     raw: Ref,
@@ -148,33 +157,7 @@ impl<'m, 'c> Builder<'m, 'c> {
         )))
     }
 
-    pub fn add(&self, left: Value<'c>, right: Value<'c>) -> Value<'c> {
-        self.binary(Opcode::Add, left, right)
-    }
-
-    pub fn sub(&self, left: Value<'c>, right: Value<'c>) -> Value<'c> {
-        self.binary(Opcode::Sub, left, right)
-    }
-
-    pub fn mul(&self, left: Value<'c>, right: Value<'c>) -> Value<'c> {
-        self.binary(Opcode::Mul, left, right)
-    }
-
-    pub fn and(&self, left: Value<'c>, right: Value<'c>) -> Value<'c> {
-        self.binary(Opcode::And, left, right)
-    }
-
-    pub fn or(&self, left: Value<'c>, right: Value<'c>) -> Value<'c> {
-        self.binary(Opcode::Or, left, right)
-    }
-
-    pub fn xor(&self, left: Value<'c>, right: Value<'c>) -> Value<'c> {
-        self.binary(Opcode::Xor, left, right)
-    }
-
-    pub fn lshr(&self, left: Value<'c>, right: Value<'c>) -> Value<'c> {
-        self.binary(Opcode::LShr, left, right)
-    }
+    shorthands!(add: Add, sub: Sub, mul: Mul, and: And, or: Or, xor: Xor, lshr: LShr);
 
     pub fn not(&self, value: Value<'c>) -> Value<'c> {
         self.binary(Opcode::Xor, value, value.ty().all_ones())

@@ -9,6 +9,7 @@
 //! What it must know beyond that, [`probe`] learns or checks when the library is loaded.
 
 mod api;
+mod attribute;
 mod builder;
 mod context;
 mod debug;
@@ -17,22 +18,23 @@ mod function;
 mod instruction;
 mod machine;
 mod module;
+mod opcode;
 mod probe;
 mod transplant;
 mod types;
 mod value;
 
 pub use api::Llvm;
+pub use attribute::{Attribute, Slot};
 pub use builder::Builder;
 pub use context::Context;
 pub use debug::DebugLocation;
 pub use debug_nodes::{DebugKind, DebugNode};
-pub use function::{Attribute, BasicBlock, Function, Slot};
-pub use instruction::{
-    AtomicOp, FastMath, FloatPredicate, IntPredicate, Opcode, Ordering, Terminator,
-};
+pub use function::{BasicBlock, Function};
+pub use instruction::{FastMath, Terminator};
 pub use machine::{FileKind, TargetMachine};
 pub use module::{Global, Linkage, Module};
+pub use opcode::{AtomicOp, FloatPredicate, IntPredicate, Opcode, Ordering};
 pub use types::{Type, TypeKind};
 pub use value::Value;
 

@@ -40,7 +40,7 @@ const DEBUG_KINDS: [DebugKind; 10] = {
 /// The numbers that the loaded LLVM uses.
 pub(super) struct Numbering {
     pub(super) debug_kinds: Vec<(u32, DebugKind)>,
-    /// The value of the `memory` attribute for each [`Reach`](super::function::Reach).
+    /// The value of the `memory` attribute for each [`Reach`](super::attribute::Reach).
     pub(super) memory: [u64; 3],
 }
 
