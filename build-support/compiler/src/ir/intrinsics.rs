@@ -1,4 +1,4 @@
-//! What each function that a portable kernel can call is.
+//! The properties of the functions that a portable kernel can call.
 //!
 //! [`properties`] is the one table of aptus's own intrinsics. It and each `match` on its columns is exhaustive, so a new
 //! intrinsic does not compile until every analysis knows how to treat it.
@@ -29,9 +29,9 @@ pub(crate) enum Variance {
     Linear,
     /// It counts the work-items of a sub-group.
     Lane,
-    /// It is the first operand as the work-item has it that the second names.
+    /// It is the value of the first operand in the work-item that the second operand names.
     Exchange,
-    /// No two, since each call sees what the others have done.
+    /// It may differ for every work-item, since each call sees what the others have done.
     Unique,
 }
 
@@ -140,27 +140,23 @@ pub(crate) fn declare_facts(function: Function) {
     use Attribute::Flag;
     const PURE: &[Attribute] = &[Attribute::NO_MEMORY, Flag("willreturn"), Flag("nosync")];
     let name = function.name();
-    let facts: &[Attribute] =
-        match Intrinsic::from_symbol(&name).map(|intrinsic| properties(intrinsic).effect) {
-            Some(Effect::None) => &[PURE[0], PURE[1], PURE[2], Flag("speculatable")],
-            Some(Effect::Barrier) => &[Flag("convergent")],
-            Some(Effect::Collective) => &[
-                Flag("convergent"),
-                Flag("willreturn"),
-                Attribute::HIDDEN_MEMORY,
-            ],
-            Some(Effect::Atomic) => &[Flag("willreturn"), Attribute::ARGUMENT_MEMORY],
-            Some(Effect::Panic) => &[
-                Flag("noreturn"),
-                Flag("cold"),
-                Flag("nomerge"),
-                Attribute::HIDDEN_MEMORY,
-            ],
-            None if name == DEVICE_HAS || name == ARCHITECTURE_IN => PURE,
-            None if symbols::is_routine(&name) && name != symbols::soft("memcmp") => PURE,
-            None if math_function(function).is_some() => PURE,
-            None => &[],
-        };
+    let (convergent, will_return, hidden) = (
+        Flag("convergent"),
+        Flag("willreturn"),
+        Attribute::HIDDEN_MEMORY,
+    );
+    let effect = Intrinsic::from_symbol(&name).map(|intrinsic| properties(intrinsic).effect);
+    let facts: &[Attribute] = match effect {
+        Some(Effect::None) => &[PURE[0], PURE[1], PURE[2], Flag("speculatable")],
+        Some(Effect::Barrier) => &[convergent],
+        Some(Effect::Collective) => &[convergent, will_return, hidden],
+        Some(Effect::Atomic) => &[will_return, Attribute::ARGUMENT_MEMORY],
+        Some(Effect::Panic) => &[Flag("noreturn"), Flag("cold"), Flag("nomerge"), hidden],
+        None if name == DEVICE_HAS || name == ARCHITECTURE_IN => PURE,
+        None if symbols::is_routine(&name) && name != symbols::soft("memcmp") => PURE,
+        None if math_function(function).is_some() => PURE,
+        None => &[],
+    };
     for &fact in facts.iter().chain(&[Flag("nounwind")]) {
         function.add_attribute(Slot::Function, fact);
     }

@@ -37,10 +37,9 @@ pub(crate) fn is_c_function(function: Function, name: &str, base: &str, arity: u
 }
 
 pub(crate) fn exact_intrinsic(function: Function, name: &str) -> Option<&'static str> {
-    let exact = EXACT
-        .iter()
-        .find(|&&(base, arity, _)| is_c_function(function, name, base, arity));
-    exact.map(|exact| exact.2)
+    let mut all = EXACT.iter();
+    let exact = all.find(|&&(base, arity, _)| is_c_function(function, name, base, arity))?;
+    Some(exact.2)
 }
 
 /// The math function that an LLVM intrinsic, a function of the C library or one of aptus stands for, and its width.
@@ -50,11 +49,8 @@ pub(crate) fn math_function(function: Function) -> Option<(MathFunction, u32)> {
     };
     let (name, intrinsic) = (function.name(), function.intrinsic_name());
     let found = MathFunction::ALL.iter().find(|&&math| {
-        let binary = matches!(
-            math,
-            MathFunction::Atan2 | MathFunction::Pow | MathFunction::Hypot
-        );
-        let arity = 1 + usize::from(binary);
+        use MathFunction::{Atan2, Hypot, Pow};
+        let arity = 1 + usize::from(matches!(math, Atan2 | Pow | Hypot));
         match &intrinsic {
             Some(name) => {
                 name.strip_prefix("llvm.") == Some(math.name())
@@ -64,7 +60,31 @@ pub(crate) fn math_function(function: Function) -> Option<(MathFunction, u32)> {
             None => is_c_function(function, &name, math.name(), arity),
         }
     });
-    found
-        .filter(|_| function.is_declaration())
-        .map(|&math| (math, bits))
+    function.is_declaration().then_some((*found?, bits))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::with_module;
+
+    #[test]
+    fn a_math_function_is_known_by_its_name_and_its_type() {
+        let ir = "declare float @sinf(float)
+            declare double @llvm.pow.f64(double, double)
+            declare double @cosf(double)
+            define float @expf(float %x) { ret float %x }";
+        let found = with_module(ir, |module| {
+            Vec::from_iter(module.functions().into_iter().map(math_function))
+        });
+        assert_eq!(
+            found,
+            [
+                Some((MathFunction::Sin, 32)),
+                Some((MathFunction::Pow, 64)),
+                None,
+                None
+            ]
+        );
+    }
 }

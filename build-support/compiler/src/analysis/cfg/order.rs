@@ -1,7 +1,7 @@
 //! The order in which work-items that run side by side visit a control-flow graph.
 //!
 //! It is topological, apart from the edges that close loops, and both the blocks of a loop and the
-//! blocks that one dominates lie together. Work-items that part therefore meet again as early as they
+//! blocks that one dominates lie together. Work-items that diverge therefore reconverge as early as they
 //! can, and a definition still dominates its uses when blocks that nobody waits at are skipped.
 
 /// A reducible graph's blocks that can be reached from block 0.
@@ -16,8 +16,22 @@ struct Dominators {
     /// Each block's place in that order.
     rank: Vec<usize>,
     predecessors: Vec<Vec<usize>>,
-    /// Each block's nearest, along edges that go forwards.
+    /// Each block's immediate dominator, counting only the edges that go forwards.
     dominator: Vec<usize>,
+}
+
+impl Dominators {
+    /// The blocks that have an edge back to `header`.
+    fn latches(&self, header: usize) -> Vec<usize> {
+        let all = self.predecessors[header].iter().copied();
+        all.filter(|&from| self.rank[from] >= self.rank[header])
+            .collect()
+    }
+
+    fn dominates(&self, upper: usize, lower: usize) -> bool {
+        let mut above = std::iter::successors(Some(lower), |&block| Some(self.dominator[block]));
+        above.find(|&block| self.rank[block] <= self.rank[upper]) == Some(upper)
+    }
 }
 
 fn dominators(successors: &[Vec<usize>]) -> Dominators {
@@ -34,10 +48,8 @@ fn dominators(successors: &[Vec<usize>]) -> Dominators {
 
     let mut dominator = vec![0; count];
     for &block in &topological[1..] {
-        let forward = predecessors[block]
-            .iter()
-            .copied()
-            .filter(|&from| rank[from] < rank[block]);
+        let all = predecessors[block].iter().copied();
+        let forward = all.filter(|&from| rank[from] < rank[block]);
         let common = forward.reduce(|mut left, mut right| {
             while left != right {
                 if rank[left] > rank[right] {
@@ -61,52 +73,38 @@ fn dominators(successors: &[Vec<usize>]) -> Dominators {
 
 /// Whether every loop has one way in.
 pub(super) fn is_reducible(successors: &[Vec<usize>]) -> bool {
-    let Dominators {
-        topological,
-        rank,
-        predecessors,
-        dominator,
-    } = dominators(successors);
-    topological.into_iter().all(|header| {
-        let mut latches = predecessors[header]
-            .iter()
-            .copied()
-            .filter(|&from| rank[from] >= rank[header]);
-        latches.all(|latch| {
-            let mut above = std::iter::successors(Some(latch), |&block| Some(dominator[block]));
-            above.find(|&block| rank[block] <= rank[header]) == Some(header)
-        })
-    })
+    let tree = dominators(successors);
+    let dominates_latches = |&header: &usize| {
+        tree.latches(header)
+            .into_iter()
+            .all(|it| tree.dominates(header, it))
+    };
+    tree.topological.iter().all(dominates_latches)
 }
 
 pub(super) fn order(successors: &[Vec<usize>]) -> Order {
-    let count = successors.len();
-    let Dominators {
-        topological,
-        rank,
-        predecessors,
-        dominator,
-    } = dominators(successors);
+    let (count, tree) = (successors.len(), dominators(successors));
+    let (topological, dominator) = (&tree.topological, &tree.dominator);
 
     // Outer loops come first, so inner ones overwrite them.
     let mut loop_header = vec![None; count];
     let mut outer_header = vec![None; count];
-    for &header in &topological {
-        let latches = predecessors[header].iter().copied();
-        let mut work: Vec<_> = latches.filter(|&from| rank[from] >= rank[header]).collect();
+    for &header in topological {
+        let mut work = tree.latches(header);
         if !work.is_empty() {
             outer_header[header] = loop_header[header].replace(header);
         }
         while let Some(block) = work.pop() {
             if loop_header[block].replace(header) != Some(header) {
-                work.extend(&predecessors[block]);
+                work.extend(&tree.predecessors[block]);
             }
         }
     }
     let loops_of =
         |block: usize| std::iter::successors(loop_header[block], |&header| outer_header[header]);
 
-    // A block beyond a loop hangs from that loop's header, after the blocks inside.
+    // The order is a walk of the dominator tree, in which a block beyond a loop is made a child of that loop's header,
+    // and is visited after the blocks inside.
     let mut inside = vec![Vec::new(); count];
     let mut beyond = vec![Vec::new(); count];
     for &block in &topological[1..] {

@@ -1,12 +1,18 @@
-//! Which values and branches differ between work-items.
+//! Divergence analysis: which values and branches differ between work-items.
 //!
-//! One analysis serves two ends: it finds the barriers that only some work-items reach, and it
-//! tells the CPU back end how to run work-items side by side.
+//! A value is *uniform* if all the work-items of some [`Scope`] have the same, and a branch on any other value is
+//! *divergent*. [`shape`] has the lattice of values, [`solver`] the fixed point over the control-flow graph, and
+//! [`sub_group`] a finer analysis for the ids that are uniform only within a sub-group.
+//!
+//! One analysis serves two ends. With the scopes in this file it finds the barriers that only some work-items reach.
+//! With scopes of their own, back ends learn from it how to run several work-items side by side.
 
 mod bits;
 mod shape;
 mod solver;
 mod sub_group;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use shape::{Linear, Shape};
 pub(crate) use solver::{Scope, Uniformity};
@@ -23,15 +29,15 @@ use sub_group::{Geometry, SubGroupScope};
 const BARRIERS: &[Intrinsic] = &[Intrinsic::Barrier];
 const EXCHANGES: &[Intrinsic] = &[Intrinsic::Shuffle, Intrinsic::Ballot];
 
-/// Every size that a device can have, since a ballot has 64 bits. A kernel that requires another
+/// Every size of sub-group that a device can have, since a ballot has 64 bits. A kernel that requires another
 /// is invalid on every target.
 const SUB_GROUP_SIZES: [u32; 7] = [64, 32, 16, 8, 4, 2, 1];
 
-/// A barrier or a sub-group operation that only some of the work-items which meet at it may reach.
+/// A barrier or a sub-group operation that only some of the work-items which must take part in it may reach.
 pub(crate) struct Divergence<'c> {
     pub(crate) collective: Intrinsic,
     pub(crate) location: Option<DebugLocation<'c>>,
-    /// The branch at which the work-items part.
+    /// The branch at which the work-items diverge.
     pub(crate) branch: Option<DebugLocation<'c>>,
 }
 
@@ -88,10 +94,7 @@ fn divergences<'c>(
         let is_called = |&&collective: &&Intrinsic| inst.callee == Callee::Aptus(collective);
         let collective = *collectives.iter().find(is_called)?;
         let block = &cfg.blocks[analysis.divergence_at(cfg, inst.block)?.diverged_at];
-        let condition = block
-            .exit
-            .condition()
-            .filter(|condition| condition.inst.is_some());
+        let condition = block.exit.condition().filter(|it| it.inst.is_some());
         Some(Divergence {
             collective,
             location: inst.value.debug_location(),
@@ -109,15 +112,12 @@ pub(crate) fn analyse_work_group<'c>(
     cfg: &Cfg<'c>,
     params: &[Param],
 ) -> Uniformity {
-    Uniformity::new(
-        module,
-        cfg,
-        &CollectiveScope {
-            group: GroupKind::WorkGroup,
-            params,
-            provenances: &provenances(cfg),
-        },
-    )
+    let scope = CollectiveScope {
+        group: GroupKind::WorkGroup,
+        params,
+        provenances: &provenances(cfg),
+    };
+    Uniformity::new(module, cfg, &scope)
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -126,7 +126,7 @@ enum GroupKind {
     SubGroup,
 }
 
-/// Work-items that meet at a collective, and otherwise run at their own pace.
+/// The work-items that take part in a collective. Between collectives they need not run in lockstep.
 struct CollectiveScope<'a> {
     group: GroupKind,
     params: &'a [Param],
@@ -160,10 +160,9 @@ impl Scope for CollectiveScope<'_> {
             }
             _ => return None,
         };
-        Some(if uniform {
-            Shape::UNIFORM
-        } else {
-            Shape::Varying
+        Some(match uniform {
+            true => Shape::UNIFORM,
+            false => Shape::Varying,
         })
     }
 }

@@ -1,8 +1,16 @@
 //! How a value differs between work-items that run side by side, and what each operation does to that.
 //!
-//! The work-items form *packs* of equally many *lanes*.
+//! The work-items form *packs* of equally many *lanes*. On a CPU a pack fills one vector, and other scopes have one pack.
+//! A value is uniform, linear in the lane, or varying. Linear addresses are what lets a vector load replace a gather.
+//!
+//! | value, in packs of 8 | stride of lanes | stride of packs | low zero bits of each base |
+//! |---|---|---|---|
+//! | `id` | 1 | 8 | 3 |
+//! | `id * 4` | 4 | 32 | 5 |
+//! | `id / 8` | 0 | unknown | 0 |
 
 use crate::analysis::cfg::Inst;
+use crate::ir::gep::gep_steps;
 use aptus_llvm::{Module, Opcode, Type, TypeKind, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,14 +54,7 @@ impl Shape {
     }
 
     pub(crate) fn is_uniform(self) -> bool {
-        matches!(
-            self,
-            Self::Linear(Linear {
-                lane: 0,
-                pack: Some(0),
-                ..
-            })
-        )
+        matches!(self, Self::Linear(it) if it.lane == 0 && it.pack == Some(0))
     }
 
     /// Whether the lanes of each pack agree.
@@ -67,11 +68,7 @@ impl Shape {
             (Self::Linear(one), Self::Linear(other)) if one.lane == other.lane => {
                 Self::Linear(Linear {
                     lane: one.lane,
-                    pack: if one.pack == other.pack {
-                        one.pack
-                    } else {
-                        None
-                    },
+                    pack: one.pack.filter(|_| one.pack == other.pack),
                     zeros: one.zeros.min(other.zeros),
                 })
             }
@@ -90,10 +87,7 @@ impl Linear {
     pub(crate) fn plus(self, other: Self) -> Self {
         Self {
             lane: self.lane.wrapping_add(other.lane),
-            pack: self
-                .pack
-                .zip(other.pack)
-                .map(|(one, other)| one.wrapping_add(other)),
+            pack: self.pack.zip(other.pack).map(|(a, b)| a.wrapping_add(b)),
             zeros: self.zeros.min(other.zeros),
         }
     }
@@ -155,13 +149,9 @@ pub(super) fn transfer<'c>(
         }
         return Shape::Linear(result.wrapped(bits));
     }
-    let divides = matches!(
-        inst.opcode,
-        Opcode::UDiv | Opcode::URem | Opcode::SDiv | Opcode::SRem
-    );
     if uniform {
         Shape::UNIFORM
-    } else if divides && !divides_safely(inst, operands[1]) {
+    } else if inst.opcode.is_division() && !divides_safely(inst, operands[1]) {
         Shape::Varying
     } else if operands.iter().all(|shape| shape.is_per_pack()) {
         Shape::PER_PACK
@@ -170,17 +160,15 @@ pub(super) fn transfer<'c>(
     }
 }
 
-/// Whether a division cannot trap in idle lanes, given that it does not in some busy one.
+/// Whether a division cannot trap in inactive lanes, given that it does not in some active one.
 fn divides_safely(inst: &Inst, divisor: Shape) -> bool {
     match inst.opcode {
         Opcode::UDiv | Opcode::URem => divisor.is_uniform(),
-        _ => inst.operands[1]
-            .value
-            .as_i64()
-            .is_some_and(|divisor| divisor != -1),
+        _ => inst.operands[1].value.as_i64().is_some_and(|it| it != -1),
     }
 }
 
+/// The strides of an instruction whose operands are all linear, if a rule covers it.
 fn strided<'c>(
     module: &Module<'c>,
     inst: &Inst<'c>,
@@ -189,16 +177,13 @@ fn strided<'c>(
 ) -> Option<Linear> {
     let left = *operands.first()?;
     let constant = || inst.operands.get(1)?.value.as_i64();
-    let same_in_pack = |zeros| Linear {
-        lane: 0,
+    let in_packs = |lane, zeros| Linear {
+        lane,
         pack: None,
         zeros,
     };
-    let same_lanes = |zeros| Linear {
-        lane: left.lane,
-        pack: None,
-        zeros,
-    };
+    let same_in_pack = |zeros| in_packs(0, zeros);
+    let same_lanes = |zeros| in_packs(left.lane, zeros);
     match inst.opcode {
         Opcode::Add => Some(left.plus(operands[1])),
         Opcode::Or if inst.value.is_disjoint_or() => Some(left.plus(operands[1])),
@@ -213,26 +198,21 @@ fn strided<'c>(
         Opcode::Trunc | Opcode::PtrToInt => stride_bits(inst.operands[0].value.ty()).map(|_| left),
         Opcode::IntToPtr => (stride_bits(inst.operands[0].value.ty()) == Some(64)).then_some(left),
         Opcode::Gep => {
-            let mut indices = inst.operands[1..]
-                .iter()
-                .zip(&operands[1..])
-                .zip(gep_scales(module, inst.value));
+            let steps = gep_steps(module, inst.value);
+            let mut indices = steps.into_iter().zip(&operands[1..]);
             let start = Linear { zeros: 0, ..left };
-            indices.try_fold(start, |sum, ((operand, &index), scale)| {
-                let extends = stride_bits(operand.value.ty()) != Some(64);
+            indices.try_fold(start, |sum, ((count, size), &index)| {
+                let extends = stride_bits(count.ty()) != Some(64);
                 (!extends || Shape::Linear(index).is_uniform())
-                    .then(|| sum.plus(index.times(scale)))
+                    .then(|| sum.plus(index.times(size as i64)))
             })
         }
         Opcode::Select if left.lane == 0 => {
             let arms = Shape::Linear(operands[1])
                 .join(Shape::Linear(operands[2]))
                 .linear()?;
-            Some(if left.pack == Some(0) {
-                arms
-            } else {
-                Linear { pack: None, ..arms }
-            })
+            let pack = arms.pack.filter(|_| left.pack == Some(0));
+            Some(Linear { pack, ..arms })
         }
         Opcode::ZExt | Opcode::SExt => {
             let from = stride_bits(inst.operands[0].value.ty())?;
@@ -263,23 +243,4 @@ fn strided<'c>(
         }
         _ => None,
     }
-}
-
-/// The bytes that each index of a `getelementptr` is worth; 0 for the constant that picks a field.
-pub(crate) fn gep_scales<'c>(module: &Module<'c>, gep: Value<'c>) -> Vec<i64> {
-    let mut ty = gep.gep_type();
-    let mut scales = vec![module.size_of(ty) as i64];
-    for index in gep.operands().into_iter().skip(2) {
-        match ty.kind() {
-            TypeKind::Array(element, _) | TypeKind::Vector(element, _) => {
-                ty = element;
-                scales.push(module.size_of(ty) as i64);
-            }
-            _ => {
-                ty = ty.fields()[index.as_u64().expect("a field is picked by a constant") as usize];
-                scales.push(0);
-            }
-        }
-    }
-    scales
 }

@@ -1,7 +1,11 @@
-//! The shape of every value, and where work-items may be waiting while others run each block.
+//! Finds the shape of every value, and where other work-items may be waiting while some run each block.
 //!
-//! Work-items that part at a branch are served in the order of [`Cfg`]: those at the earliest block
-//! run, and the rest wait. This is partial control-flow linearisation (Moll and Hack, PLDI 2018).
+//! Work-items that diverge at a branch are scheduled in the order of the [`Cfg`]: those at the earliest block run, and
+//! the rest wait at theirs. This is partial control-flow linearisation (Moll and Hack, PLDI 2018). Uniform branches
+//! stay branches, and a block at which nobody else waits needs no mask.
+//!
+//! Values and control depend on each other: a varying condition makes a branch divergent, and a phi varies where divergent
+//! paths join. So both are solved together, from the optimistic start that everything is uniform.
 
 use super::shape::transfer;
 use super::{Linear, Shape};
@@ -31,6 +35,7 @@ pub(crate) trait Scope {
     }
 }
 
+/// A block at which some work-items wait while others run.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Waiting {
     pub(crate) block: BlockId,
@@ -44,9 +49,7 @@ pub(crate) struct Uniformity {
     speculated: Vec<bool>,
     /// For each block, sorted.
     waiting: Vec<Vec<Waiting>>,
-    /// For each block, whether work-items may wait at it.
     deferred: Vec<bool>,
-    /// For each block, whether work-items may come to it while others already wait there.
     joins: Vec<bool>,
 }
 
@@ -59,16 +62,16 @@ impl Uniformity {
             deferred: vec![false; cfg.blocks.len()],
             joins: vec![false; cfg.blocks.len()],
         };
-        // Everything starts at its best and only gets worse, and only loops carry news backwards.
+        // Facts only move down the lattice, so this ends. Without loops, one pass in topological order is enough.
         let mut changed = true;
         while std::mem::take(&mut changed) {
             for block in 0..cfg.blocks.len() {
                 for id in cfg.blocks[block].insts.clone() {
                     let shape = analysis.evaluate(module, cfg, scope, id);
-                    let (shape, is_news) = scope.refine(id, shape, &analysis);
-                    changed |= is_news | (analysis.shapes[id].replace(shape) != Some(shape));
+                    let (shape, is_refined) = scope.refine(id, shape, &analysis);
+                    changed |= is_refined | (analysis.shapes[id].replace(shape) != Some(shape));
                 }
-                changed |= analysis.leave(cfg, block);
+                changed |= analysis.follow_exit(cfg, block);
             }
             changed &= cfg.has_loops();
         }
@@ -96,14 +99,14 @@ impl Uniformity {
         &self.waiting[block]
     }
 
-    /// Where others may be that a barrier in `block` would wait for. Those that are bound to panic
-    /// end the launch, so nobody waits for them.
+    /// Where some work-items may be that a barrier in `block` would wait for in vain. Those that are bound to panic
+    /// end the launch, so they do not count.
     pub(crate) fn divergence_at(&self, cfg: &Cfg, block: BlockId) -> Option<Waiting> {
         let mut waiting = self.waiting(block).iter().copied();
         waiting.find(|waiting| cfg.blocks[waiting.block].can_finish)
     }
 
-    /// Whether work-items may leave the loop of these `blocks` at different turns.
+    /// Whether work-items may follow_exit the loop of these `blocks` at different iterations.
     pub(crate) fn is_divergent_loop(&self, cfg: &Cfg, blocks: &RangeInclusive<BlockId>) -> bool {
         blocks.clone().any(|block| {
             let exit = cfg.blocks[block].exit;
@@ -111,10 +114,12 @@ impl Uniformity {
         })
     }
 
+    /// Whether work-items may have to wait at `block` while others run an earlier one.
     pub(crate) fn is_deferred(&self, block: BlockId) -> bool {
         self.deferred[block]
     }
 
+    /// Whether work-items that have diverged may reconverge at `block`.
     pub(crate) fn is_join(&self, block: BlockId) -> bool {
         self.joins[block]
     }
@@ -132,11 +137,9 @@ impl Uniformity {
     ) -> Shape {
         let inst = &cfg.insts[id];
         let (width, packs) = scope.extent();
-        let reached = inst
-            .operands
-            .iter()
-            .filter(|operand| operand.inst.is_none_or(|id| self.shapes[id].is_some()));
-        let operands: Vec<_> = reached.map(|&operand| self.shape(operand)).collect();
+        let is_reached = |it: &&Operand| it.inst.is_none_or(|id| self.shapes[id].is_some());
+        let reached = inst.operands.iter().filter(is_reached);
+        let operands = Vec::from_iter(reached.map(|&operand| self.shape(operand)));
         let mut shape = if inst.opcode != Opcode::Phi {
             (scope.shape_of(inst, &operands))
                 .unwrap_or_else(|| transfer(module, inst, &operands, width))
@@ -163,40 +166,33 @@ impl Uniformity {
     }
 
     /// Follows every way out of `block`, and returns whether that showed something new.
-    fn leave(&mut self, cfg: &Cfg, block: BlockId) -> bool {
+    fn follow_exit(&mut self, cfg: &Cfg, block: BlockId) -> bool {
         let exit = cfg.blocks[block].exit;
         let successors = exit.successors();
         let mut changed = false;
         for &next in &successors {
-            if self.waiting[block]
-                .iter()
-                .any(|waiting| waiting.block == next)
-            {
+            if self.waiting[block].iter().any(|it| it.block == next) {
                 changed |= !std::mem::replace(&mut self.joins[next], true);
             }
         }
         if self.is_divergent(exit) {
-            changed |= self.serve(block, &successors, block);
+            changed |= self.schedule(block, &successors, block);
         } else {
-            let diverged_at = self.waiting[block]
-                .first()
-                .map_or(block, |first| first.diverged_at);
+            let first = self.waiting[block].first();
+            let diverged_at = first.map_or(block, |first| first.diverged_at);
             for next in successors {
-                changed |= self.serve(block, &[next], diverged_at);
+                changed |= self.schedule(block, &[next], diverged_at);
             }
         }
         // If nobody is at this block, it is skipped.
-        changed | self.serve(block, &[], block)
+        changed | self.schedule(block, &[], block)
     }
 
     /// Work-items go from `block` to `targets`. The earliest block with any runs next, and the others wait.
-    fn serve(&mut self, block: BlockId, targets: &[BlockId], diverged_at: BlockId) -> bool {
+    fn schedule(&mut self, block: BlockId, targets: &[BlockId], diverged_at: BlockId) -> bool {
         let arriving = targets.iter().map(|&block| Waiting { block, diverged_at });
-        let mut occupied: Vec<_> = self.waiting[block]
-            .iter()
-            .copied()
-            .chain(arriving)
-            .collect();
+        let mut occupied = self.waiting[block].clone();
+        occupied.extend(arriving);
         occupied.sort_by_key(|waiting| waiting.block);
         occupied.dedup_by_key(|waiting| waiting.block);
         let Some((next, others)) = occupied.split_first() else {
@@ -219,9 +215,5 @@ impl Uniformity {
 fn is_invariant(cfg: &Cfg, phi: &Inst) -> bool {
     let first = phi.operands[0];
     let outside_loops = |id: InstId| cfg.blocks[cfg.insts[id].block].loop_header.is_none();
-    first.inst.is_none_or(outside_loops)
-        && phi
-            .operands
-            .iter()
-            .all(|operand| operand.value == first.value)
+    first.inst.is_none_or(outside_loops) && phi.operands.iter().all(|it| it.value == first.value)
 }

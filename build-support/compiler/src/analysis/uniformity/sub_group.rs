@@ -18,7 +18,7 @@ use aptus_llvm::{IntPredicate, Opcode, Type, TypeKind};
 use std::cell::RefCell;
 use std::ops::{BitAnd, BitOr, BitXor};
 
-/// How a launch is cut up.
+/// How a launch is divided into work-groups and sub-groups.
 #[derive(Clone, Copy)]
 pub(super) struct Geometry {
     pub(super) rank: usize,
@@ -85,7 +85,7 @@ fn any_size() -> Bits {
 
 /// The work-items of a sub-group of one size.
 pub(super) struct SubGroupScope<'a, 'c> {
-    collective_scope: &'a CollectiveScope<'a>,
+    collective: &'a CollectiveScope<'a>,
     cfg: &'a Cfg<'c>,
     geometry: Geometry,
     /// For each instruction that has a [`width`], once the analysis has reached it.
@@ -94,12 +94,12 @@ pub(super) struct SubGroupScope<'a, 'c> {
 
 impl<'a, 'c> SubGroupScope<'a, 'c> {
     pub(super) fn new(
-        collective_scope: &'a CollectiveScope<'a>,
+        collective: &'a CollectiveScope<'a>,
         cfg: &'a Cfg<'c>,
         geometry: Geometry,
     ) -> Self {
         Self {
-            collective_scope,
+            collective,
             cfg,
             geometry,
             bits: RefCell::new(vec![None; cfg.insts.len()]),
@@ -127,7 +127,7 @@ impl<'a, 'c> SubGroupScope<'a, 'c> {
             _ if inst.opcode != Opcode::Phi => {
                 transfer(inst, &operands.collect::<Option<Vec<_>>>()?, width)
             }
-            // Lanes that come by different ways, or at different turns, bring unrelated values.
+            // Lanes that come by different ways, or at different iterations, bring unrelated values.
             _ if so_far.is_join(inst.block) => None,
             _ => operands.flatten().reduce(|one, other| one.join(&other)),
         }
@@ -136,7 +136,7 @@ impl<'a, 'c> SubGroupScope<'a, 'c> {
 
 impl Scope for SubGroupScope<'_, '_> {
     fn shape_of(&self, inst: &Inst, operands: &[Shape]) -> Option<Shape> {
-        self.collective_scope.shape_of(inst, operands)
+        self.collective.shape_of(inst, operands)
     }
 
     fn refine(&self, id: InstId, shape: Shape, so_far: &Uniformity) -> (Shape, bool) {
