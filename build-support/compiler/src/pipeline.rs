@@ -35,7 +35,7 @@ impl Watch {
 
 /// The time of one pass, over all kernels and threads.
 pub struct PassTime {
-    /// The name of a target, or `linked` or `portable` for the passes that all targets share.
+    /// The name of a target, or `linked`, `portable` or `library` for the passes that all targets share.
     pub stage: String,
     pub pass: &'static str,
     pub runs: u32,

@@ -6,7 +6,7 @@
 //! module dropped, or passes have run over it.
 //!
 //! LLVM's version follows the user's rustc, so the wrapper asks a query wherever the C API has one.
-//! What it must know beyond that, [`probe`] learns or checks when the library is loaded.
+//! What it must know beyond that, `probe.rs` learns or checks when the library is loaded.
 
 mod api;
 mod attribute;

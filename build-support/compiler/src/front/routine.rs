@@ -47,3 +47,26 @@ fn weigh_branches(module: &mut Module) -> Result<(), LlvmError> {
     }
     module.run_passes("function(sroa,lower-expect)", None)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::with_module;
+
+    #[test]
+    fn a_likely_condition_becomes_the_weights_of_its_branch() {
+        let ir = "define void @routine(i1 %c) {
+              %hinted = call i1 @aptus.likely(i1 %c)
+              br i1 %hinted, label %common, label %rare
+            common:
+              ret void
+            rare:
+              ret void
+            }";
+        with_module(ir, |module| {
+            weigh_branches(module).unwrap();
+            let branch = module.instructions()[0];
+            assert!(matches!(branch.branch_weights()[..], [common, rare] if common > 100 * rare));
+        });
+    }
+}

@@ -29,7 +29,7 @@ pub(crate) fn split_composites<'c>(
     };
     if has(is_aggregate) {
         let known = HashMap::new();
-        let mut fields = Fields { module, known };
+        let mut fields = AggregateSplitter { module, known };
         while fields.split_all(function) {}
         // Each field that is used has a load of its own now, and a volatile load would never count as dead.
         for load in function.instructions() {
@@ -129,12 +129,12 @@ fn split_reduction<'c>(module: &Module<'c>, call: Value<'c>) {
 }
 
 /// Follows each `extractvalue` back to the instruction that made the field.
-struct Fields<'m, 'c> {
+struct AggregateSplitter<'m, 'c> {
     module: &'m Module<'c>,
     known: HashMap<(Value<'c>, u32), Value<'c>>,
 }
 
-impl<'c> Fields<'_, 'c> {
+impl<'c> AggregateSplitter<'_, 'c> {
     /// Returns whether anything changed. The composites are left for dead-code elimination.
     fn split_all(&mut self, function: Function<'c>) -> bool {
         let mut changed = false;

@@ -7,7 +7,7 @@
 //! - A branch that leads straight to a panic is an [`Exit::Check`], and the blocks of the panic are left out.
 //! - Every `ret` jumps to one last block, and hints such as `llvm.assume` are left out.
 //!
-//! The function must have been through [`canonicalise`].
+//! The function must have been through [`canonicalise()`].
 
 mod blocks;
 mod canonicalise;
@@ -28,7 +28,7 @@ use order::order;
 use std::collections::HashMap;
 use std::ops::{Range, RangeInclusive};
 
-/// A function that has been through [`canonicalise`].
+/// A function that has been through [`canonicalise()`].
 ///
 /// It borrows the module, and passes take that mutably, so it cannot outlive the code that it describes.
 pub(crate) struct Cfg<'c> {

@@ -34,7 +34,7 @@ pub(crate) struct Archives {
 
 /// Where to look for a symbol.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Search {
+pub(crate) enum SearchPath {
     /// The crate and its dependencies.
     Crates,
     /// `core`, and the software routines. The rest of the standard library needs a heap or an operating system.
@@ -46,11 +46,11 @@ struct Archive {
     path: PathBuf,
     /// Its crate's name.
     name: String,
-    index: Lazy<Index>,
+    index: Lazy<SymbolIndex>,
 }
 
 #[derive(Default)]
-struct Index {
+struct SymbolIndex {
     /// The offset of the member that defines each symbol.
     symbols: HashMap<String, u64>,
     /// By offset. A member of native code has no bitcode.
@@ -116,18 +116,18 @@ impl Archives {
     }
 
     /// The module that defines `symbol`.
-    pub(crate) fn find(&self, symbol: &str, search: Search) -> Result<Option<&[u8]>, Error> {
+    pub(crate) fn find(&self, symbol: &str, search: SearchPath) -> Result<Option<&[u8]>, Error> {
         let is_mangled = symbol.starts_with("_R") || symbol.starts_with("_ZN");
         let candidates: Vec<_> = match search {
             _ if symbols::is_routine(symbol) => self.math().collect(),
             // Any of the sysroot's crates may hold an instance of a generic function of `core`.
-            Search::Builtins if is_mangled && !is_beyond_core(symbol) => {
+            SearchPath::Builtins if is_mangled && !is_beyond_core(symbol) => {
                 let may_hold =
                     |archive: &&Archive| symbol.starts_with("_ZN") || archive.is_named_in(symbol);
                 self.sysroot.iter().filter(may_hold).collect()
             }
-            Search::Builtins => Vec::new(),
-            Search::Crates => {
+            SearchPath::Builtins => Vec::new(),
+            SearchPath::Crates => {
                 let named = |archive: &&Archive| !is_mangled || archive.is_named_in(symbol);
                 self.own
                     .iter()
@@ -188,12 +188,12 @@ impl Archive {
         known.as_ref().map_err(|error| self.failure(error))
     }
 
-    fn index(&self, llvm: Llvm) -> Result<&Index, Error> {
+    fn index(&self, llvm: Llvm) -> Result<&SymbolIndex, Error> {
         self.once(&self.index, || self.read_index(llvm))
     }
 
-    fn read_index(&self, llvm: Llvm) -> Reading<Index> {
-        let mut index = Index::default();
+    fn read_index(&self, llvm: Llvm) -> Reading<SymbolIndex> {
+        let mut index = SymbolIndex::default();
         let mut add = |symbol, offset| {
             index.symbols.insert(symbol, offset);
             index.members.entry(offset).or_default();

@@ -22,7 +22,7 @@ use crate::ir::KERNEL;
 use crate::pipeline::Pipeline;
 use aptus_core::symbols::{DESCRIBE, HOST_ONLY, MARK};
 use aptus_llvm::{Context, Function, Linkage, LlvmError, Module};
-use archives::Search;
+use archives::SearchPath;
 use attributes::set_device_attributes;
 use statics::hide_mutable_statics;
 use std::collections::HashSet;
@@ -38,7 +38,7 @@ pub(super) fn link<'c>(
 ) -> Result<Module<'c>> {
     let mut module = declaring(context, roots);
     pipeline.try_run("link", &mut module, |ir| {
-        resolve(ir, archives, Search::Crates, roots)
+        resolve(ir, archives, SearchPath::Crates, roots)
     })?;
     adapt(pipeline, &mut module, roots)?;
     Ok(module)
@@ -54,7 +54,7 @@ pub(super) fn link_builtins<'c>(
     root: &str,
 ) -> Result<bool> {
     let added = pipeline.try_run("link-builtins", ir, |ir| {
-        resolve(ir, archives, Search::Builtins, &[])
+        resolve(ir, archives, SearchPath::Builtins, &[])
     })?;
     if added {
         adapt(pipeline, ir, &[root])?;
@@ -97,7 +97,7 @@ fn declaring<'c>(context: &'c Context, roots: &[&str]) -> Module<'c> {
 fn resolve<'c>(
     module: &Module<'c>,
     archives: &'c Archives,
-    search: Search,
+    search: SearchPath,
     roots: &[&str],
 ) -> Result<bool> {
     let (mut sought, mut added) = (HashSet::new(), false);

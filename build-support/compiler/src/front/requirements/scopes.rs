@@ -154,3 +154,36 @@ pub(crate) fn erase_markers(module: &Module) {
         module.calls_to(name).into_iter().for_each(Value::erase);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{mark, with_lines, with_module};
+
+    use aptus_core::accuracy::Accuracy;
+
+    /// Whether a function that is not inlined is contested, when `helper` calls it, and so does `other_caller`.
+    fn is_contested(other_caller: &str) -> bool {
+        let low = mark(Marker::Accuracy(Accuracy::Low, None));
+        let ir = with_lines(&format!(
+            "define internal void @shared() {{ ret void }}
+            define void @aptus.kernel() {{
+              {low} ; helper:20
+              call void @shared() ; helper:21
+              call void @shared() ; {other_caller}:12
+              ret void
+            }}"
+        ));
+        with_module(&ir, |module| {
+            let scopes = AttributeScopes::new(module);
+            let innermost = scopes.frames(module.instructions()[0]).next();
+            scopes.is_contested(innermost.unwrap())
+        })
+    }
+
+    #[test]
+    fn a_function_is_contested_if_its_callers_ask_for_different_accuracy() {
+        assert!(is_contested("kernel"));
+        assert!(!is_contested("helper"));
+    }
+}

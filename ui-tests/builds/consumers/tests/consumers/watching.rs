@@ -23,7 +23,7 @@ fn the_ir_after_each_pass_and_its_time_are_shown_even_for_cached_kernels() {
         for (stage, pass) in [
             ("portable", "-optimise.ll"),
             ("cpu", "-vectorise.ll"),
-            ("compute_75", "-coarsen.ll"),
+            ("compute_75", "-define-entries.ll"),
         ] {
             let is_wanted = |file: &std::path::Path| {
                 file.starts_with(format!("{kernel}/{stage}"))
