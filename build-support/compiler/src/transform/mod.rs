@@ -7,10 +7,9 @@ pub(crate) mod ids;
 pub(crate) mod inline;
 pub(crate) mod number_panics;
 pub(crate) mod optimise;
+pub(crate) mod overflow;
 pub(crate) mod private_atomics;
 pub(crate) mod routines;
 pub(crate) mod soft_fp64;
 pub(crate) mod split_composites;
 pub(crate) mod unmask;
-
-mod overflow;

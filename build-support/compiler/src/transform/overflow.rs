@@ -29,7 +29,8 @@ pub(super) fn expand_overflow_checks(module: &Module) {
     }
 }
 
-fn checked<'c>(
+/// The wrapped result of an `operation` such as `sadd`, and whether it overflowed.
+pub(crate) fn checked<'c>(
     b: &Builder<'_, 'c>,
     operation: &str,
     left: Value<'c>,

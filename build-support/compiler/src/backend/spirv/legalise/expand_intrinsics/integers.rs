@@ -2,7 +2,8 @@
 
 use crate::backend::spirv::builtins::pure;
 use crate::backend::spirv::legalise::bits::{sign_bit, width};
-use aptus_llvm::IntPredicate::{self, Eq, Ne, Sgt, Slt, Ugt, Ult};
+use crate::transform::overflow::checked;
+use aptus_llvm::IntPredicate::{self, Eq, Sgt, Slt, Ugt, Ult};
 use aptus_llvm::Opcode::{AShr, LShr, Shl, URem};
 use aptus_llvm::{Builder, Type, Value};
 
@@ -22,12 +23,6 @@ pub(super) fn expand<'c>(
             b.resize(b.icmp(above, y, x), ty),
         )
     };
-    let is_negative = |value| b.icmp(Slt, value, ty.zero());
-    // A signed result that overflowed has the wrong sign.
-    let saturate = |result, overflowed| {
-        let sign = b.binary(AShr, result, ty.constant(width(ty) - 1));
-        b.select(overflowed, b.xor(sign, sign_bit(b, ty)), result)
-    };
     Some(match name {
         "smin" => pick(Slt),
         "smax" => pick(Sgt),
@@ -35,17 +30,15 @@ pub(super) fn expand<'c>(
         "umax" => pick(Ugt),
         "scmp" => order(Sgt),
         "ucmp" => order(Ugt),
-        "abs" => b.select(is_negative(x), b.sub(ty.zero(), x), x),
+        "abs" => b.select(b.icmp(Slt, x, ty.zero()), b.sub(ty.zero(), x), x),
         "uadd.sat" => b.select(b.icmp(Ugt, y, b.not(x)), ty.all_ones(), b.add(x, y)),
         "usub.sat" => b.select(b.icmp(Ugt, x, y), b.sub(x, y), ty.zero()),
-        "sadd.sat" => saturate(
-            b.add(x, y),
-            b.icmp(Ne, b.icmp(Slt, b.add(x, y), x), is_negative(y)),
-        ),
-        "ssub.sat" => saturate(
-            b.sub(x, y),
-            b.icmp(Ne, b.icmp(Slt, x, y), is_negative(b.sub(x, y))),
-        ),
+        "sadd.sat" | "ssub.sat" => {
+            // A signed result that overflowed has the wrong sign.
+            let (result, overflowed) = checked(b, name.trim_end_matches(".sat"), x, y);
+            let sign = b.binary(AShr, result, ty.constant(width(ty) - 1));
+            b.select(overflowed, b.xor(sign, sign_bit(b, ty)), result)
+        }
         "fshl" | "fshr" => funnel_shift(b, name == "fshl", x, y, arguments[2]),
         "bswap" => reverse(b, x, 8),
         "bitreverse" => reverse(b, x, 1),
