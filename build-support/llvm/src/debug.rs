@@ -59,7 +59,7 @@ impl<'c> Value<'c> {
     }
 
     /// What an instruction has attached as `!kind`.
-    pub(super) fn metadata(self, kind: &str) -> Option<Self> {
+    pub fn metadata(self, kind: &str) -> Option<Self> {
         Self::nullable(call!(LLVMGetMetadata(
             self.expect(&[]),
             self.metadata_kind(kind)

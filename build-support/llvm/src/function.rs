@@ -186,6 +186,11 @@ impl<'c> BasicBlock<'c> {
         .collect()
     }
 
+    pub fn phis(self) -> Vec<Value<'c>> {
+        let all = std::iter::successors(self.first_instruction(), |it| it.next_instruction());
+        all.take_while(|it| it.is(crate::Opcode::Phi)).collect()
+    }
+
     /// A new, empty block that comes before this one.
     pub fn insert_before(self) -> Self {
         let context = self.value().raw_context();

@@ -1,6 +1,7 @@
 //! The part of LLVM's language that passes share: the portable kernel, and the functions that it may call.
 
 pub(crate) mod blocks;
+pub(crate) mod calls;
 pub(crate) mod gep;
 pub(crate) mod intrinsics;
 pub(crate) mod libm;

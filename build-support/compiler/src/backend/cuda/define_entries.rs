@@ -110,10 +110,10 @@ fn emit_both_mappings<'c>(entry: &Entry<'_, 'c>, coarsening: &Coarsening) {
 
     let mut first = Place::of_thread(entry, Mapping::Coarsened { axis });
     exit_if_outside(entry, &first, Some(axis));
-    let (id, items_in_block) = ([first.local_id[axis], block], i64.constant(stride * items));
+    let items_in_block = i64.constant(stride * items);
     first.global_id[axis] = match stride {
         1 => entry.narrow(builder.mul(first.global_id[axis], i64.constant(items))),
-        _ => linear(builder, &id, &[items_in_block; 2]),
+        _ => linear(builder, block, items_in_block, first.local_id[axis]),
     };
     let (places, fallback) = emit_coarsened(entry, coarsening, first);
 
@@ -121,8 +121,7 @@ fn emit_both_mappings<'c>(entry: &Entry<'_, 'c>, coarsening: &Coarsening) {
     let mut place = Place::of_thread(entry, Mapping::OneItem);
     let skipped = builder.mul(coarse_blocks, i64.constant(items - 1));
     let group = builder.add(place.group_id[axis], skipped);
-    let id = [place.local_id[axis], group];
-    place.global_id[axis] = linear(builder, &id, &[place.local_size[axis]; 2]);
+    place.global_id[axis] = linear(builder, group, place.local_size[axis], place.local_id[axis]);
     exit_if_outside(entry, &place, None);
     if !fallback.value().is_used() {
         fallback.erase();

@@ -9,8 +9,6 @@ use super::place::Place;
 use super::sub_groups::shuffle;
 use crate::analysis::cfg::{Callee, Inst};
 use crate::analysis::provenance::Provenance;
-use crate::transform::ids::linear;
-use aptus_core::cuda::WARP;
 use aptus_core::symbols::Intrinsic;
 use aptus_llvm::{AtomicOp, Builder, FloatPredicate, Opcode, Ordering, TypeKind, Value};
 
@@ -107,19 +105,16 @@ fn aptus_intrinsic<'c>(
     place: &Place<'c>,
 ) -> Value<'c> {
     let (builder, kernel) = (&entry.builder, entry.kernel);
-    let (context, rank) = (builder.context(), usize::from(kernel.portable.rank));
+    let context = builder.context();
     let (i32, i64) = (context.int(32), context.int(64));
     // Lanes that have exited, or that a partial warp lacks, are not waited for.
     let whole_warp = i32.all_ones();
-    let local_linear_id = || linear(builder, &place.local_id[..rank], &place.local_size);
     match intrinsic {
-        Intrinsic::Coordinate(coordinate, axis) => place.coordinate(coordinate)[axis],
-        Intrinsic::LinearId => linear(builder, &place.global_id[..rank], &place.global_size),
-        Intrinsic::LocalLinearId => local_linear_id(),
-        Intrinsic::SubGroupId => {
-            builder.binary(Opcode::UDiv, local_linear_id(), i64.constant(WARP))
-        }
-        Intrinsic::SubGroupLane => place.lane,
+        Intrinsic::Coordinate(..)
+        | Intrinsic::LinearId
+        | Intrinsic::LocalLinearId
+        | Intrinsic::SubGroupId
+        | Intrinsic::SubGroupLane => place.get(entry, intrinsic),
         Intrinsic::Barrier | Intrinsic::VouchedBarrier if entry.has_several_groups() => {
             builder.intrinsic("llvm.nvvm.bar.warp.sync", &[], &[whole_warp])
         }

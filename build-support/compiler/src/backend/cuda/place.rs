@@ -1,10 +1,11 @@
-//! A work-item's place in a launch.
+//! A work-item's place in a launch: the ids that CUDA's registers and the launch's header give, and those that follow.
 
 use super::entry::{Entry, Mapping};
-use crate::transform::ids::linear;
+use crate::transform::ids::{Ids, delinearise, linear};
 use aptus_core::cuda::{Axis, Header, MAX_BLOCK, MAX_GRID, MAX_GROUPS_PER_BLOCK, WARP};
-use aptus_core::symbols::Coordinate;
-use aptus_llvm::{Builder, Opcode, Value};
+use aptus_core::symbols::Coordinate::*;
+use aptus_core::symbols::Intrinsic;
+use aptus_llvm::{Builder, Value};
 use std::mem::offset_of;
 
 /// All values are `i64`.
@@ -22,88 +23,72 @@ pub(super) struct Place<'c> {
 impl<'c> Place<'c> {
     /// The place of the thread's first work-item, if each thread had only one.
     pub(super) fn of_thread(entry: &Entry<'_, 'c>, mapping: Mapping) -> Self {
-        let (builder, kernel, i64) = (
-            &entry.builder,
-            entry.kernel.portable,
-            entry.builder.context().int(64),
-        );
-        let axes = |unused: u64, value: &dyn Fn(usize) -> Value<'c>| -> [Value<'c>; 3] {
-            std::array::from_fn(|axis| {
-                if axis < kernel.rank.into() {
-                    value(axis)
-                } else {
-                    i64.constant(unused)
-                }
-            })
-        };
+        let (builder, i64) = (&entry.builder, entry.builder.context().int(64));
         let header = |offset: usize, axis| entry.header_at(builder, Header::size(axis) + offset);
-
-        let local_size = axes(1, &|axis| match kernel
-            .work_group_size
-            .filter(|_| kernel.uses_work_group)
-        {
-            Some(size) => i64.constant(size.axes()[axis]),
-            None => entry.register("ntid", axis, u64::from(MAX_BLOCK) + 1),
-        });
-        let local_id = axes(0, &|axis| match entry.threads {
+        let narrow = |value| match mapping {
+            Mapping::Coarsened { axis: 1.. } => entry.narrow(value),
+            _ => value,
+        };
+        let local_id = |axis| match entry.threads {
+            // Each work-group is one warp, which lies along `x` whatever its shape.
             Some(threads) if entry.has_several_groups() => {
-                let faster = i64.constant(threads[..axis].iter().product::<u64>());
-                let row =
-                    builder.binary(Opcode::UDiv, entry.register("tid", 0, WARP.into()), faster);
-                builder.binary(Opcode::URem, row, i64.constant(threads[axis]))
+                let sizes = threads.into_iter().map(|size| i64.constant(size));
+                delinearise(builder, entry.register("tid", 0, WARP.into()), sizes, axis)
             }
             Some(threads) => entry.register("tid", axis, threads[axis]),
             None => entry.register("tid", axis, MAX_BLOCK.into()),
-        });
-        let group_id = axes(0, &|axis| {
+        };
+        let group_id = |axis| {
             let block = entry.register("ctaid", axis, MAX_GRID[axis]);
             match mapping {
-                Mapping::OneItem => builder
-                    .add(header(offset_of!(Axis, first_block), axis), block)
-                    .with_nuw(),
+                Mapping::OneItem => {
+                    let first = header(offset_of!(Axis, first_block), axis);
+                    builder.add(first, block).with_nuw()
+                }
                 Mapping::Coarsened { .. } if axis == 0 && entry.has_several_groups() => {
                     let groups = entry.register("ntid", 1, u64::from(MAX_GROUPS_PER_BLOCK) + 1);
-                    linear(builder, &[entry.group_in_block, block], &[groups; 2])
+                    linear(builder, block, groups, entry.group_in_block)
                 }
                 Mapping::Coarsened { .. } => block,
             }
-        });
-        let narrow = |value| {
-            if matches!(mapping, Mapping::Coarsened { axis: 1.. }) {
-                entry.narrow(value)
-            } else {
-                value
-            }
         };
-        Self {
-            global_id: axes(0, &|axis| {
-                narrow(linear(
-                    builder,
-                    &[local_id[axis], group_id[axis]],
-                    &[local_size[axis]; 2],
-                ))
+        let hardware = |ids: &Ids<'_, 'c>, id| match id {
+            Intrinsic::Coordinate(coordinate, axis) => Some(match coordinate {
+                LocalSize => entry.register("ntid", axis, u64::from(MAX_BLOCK) + 1),
+                LocalId => local_id(axis),
+                GroupId => group_id(axis),
+                GlobalId => narrow(ids.derive(id)),
+                GlobalSize => narrow(header(offset_of!(Axis, global), axis)),
+                GroupCount => header(offset_of!(Axis, groups), axis),
             }),
-            global_size: axes(1, &|axis| narrow(header(offset_of!(Axis, global), axis))),
-            group_count: axes(1, &|axis| header(offset_of!(Axis, groups), axis)),
-            lane: builder.and(
-                linear(builder, &local_id, &local_size),
-                i64.constant(WARP - 1),
-            ),
-            local_id,
-            local_size,
-            group_id,
+            _ => (id == Intrinsic::SubGroupSize).then(|| i64.constant(WARP)),
+        };
+        let ids = Ids::new(builder, entry.kernel.portable, &hardware);
+        Self {
+            local_size: ids.axes(LocalSize),
+            local_id: ids.axes(LocalId),
+            group_id: ids.axes(GroupId),
+            global_id: ids.axes(GlobalId),
+            global_size: ids.axes(GlobalSize),
+            group_count: ids.axes(GroupCount),
+            lane: ids.get(Intrinsic::SubGroupLane),
         }
     }
 
-    pub(super) fn coordinate(&self, coordinate: Coordinate) -> [Value<'c>; 3] {
-        match coordinate {
-            Coordinate::GlobalId => self.global_id,
-            Coordinate::GlobalSize => self.global_size,
-            Coordinate::LocalId => self.local_id,
-            Coordinate::LocalSize => self.local_size,
-            Coordinate::GroupId => self.group_id,
-            Coordinate::GroupCount => self.group_count,
-        }
+    /// Any id or size of the work-item at this place.
+    pub(super) fn get(&self, entry: &Entry<'_, 'c>, id: Intrinsic) -> Value<'c> {
+        let known = |_: &Ids<'_, 'c>, id| match id {
+            Intrinsic::Coordinate(GlobalId, axis) => Some(self.global_id[axis]),
+            Intrinsic::Coordinate(GlobalSize, axis) => Some(self.global_size[axis]),
+            Intrinsic::Coordinate(LocalId, axis) => Some(self.local_id[axis]),
+            Intrinsic::Coordinate(LocalSize, axis) => Some(self.local_size[axis]),
+            Intrinsic::Coordinate(GroupId, axis) => Some(self.group_id[axis]),
+            Intrinsic::Coordinate(GroupCount, axis) => Some(self.group_count[axis]),
+            Intrinsic::SubGroupLane => Some(self.lane),
+            Intrinsic::SubGroupSize => Some(self.lane.ty().constant(WARP)),
+            _ => None,
+        };
+        Ids::new(&entry.builder, entry.kernel.portable, &known).get(id)
     }
 
     /// The work-item `distance` further along `axis`, in the same work-group and lane.

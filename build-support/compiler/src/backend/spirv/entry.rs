@@ -1,12 +1,21 @@
-//! Gives the kernel the arguments that the runtime passes, and its place in the launch.
+//! Replaces the portable kernel with the *entry*, which takes the runtime's arguments and asks OpenCL for its ids.
 //!
-//! Pointers stay in one address space until [`lower_to_spir`](super::lower_to_spir). Till then,
-//! a global that is not constant stands for local memory.
+//! Of aptus's intrinsics, only barriers, panics, atomic additions, shuffles and ballots remain. The entry declares every
+//! argument that it might need, and the unused ones are dropped later. Pointers stay in one address space until
+//! [`lower_to_spir`](super::lower_to_spir). Till then, a global that is not constant stands for local memory.
+//!
+//! ```text
+//! kernel(%p, %len)                        kernel(.., %buffer, %offset, %len, %global_size, ..)
+//!   %id = call @aptus.global_id.0()  =>     %p = %buffer + %offset
+//!                                           %id = call @get_global_id(0)
+//!                                           br %id < %global_size, body, exit
+//! ```
 
+use super::GroupLowering;
 use super::builtins::{pure, switch};
-use super::{GroupLowering, calls, kernel_function, sub_groups};
-use crate::ir::{KERNEL, PortableKernel};
-use crate::transform::ids::linear;
+use crate::ir::calls::calls;
+use crate::ir::{KERNEL, PortableKernel, kernel_function};
+use crate::transform::ids::{Ids, delinearise};
 use aptus_core::abi::{BUFFER_ALIGN, GROUP_SCRATCH_PER_SUB_GROUP, LOCAL_ALIGN, Param, ParamKind};
 use aptus_core::opencl::{Argument, Switch};
 use aptus_core::proof::Given::{self, GlobalSize, Len, LocalSize, Word};
@@ -23,13 +32,20 @@ const PANIC_ARGUMENTS: [Argument; 2] = [Argument::PanicSlot, Argument::PanicTag]
 /// What each parameter of the entry stands for. The first are the portable kernel's, and unused.
 pub(super) type EntryParams = Vec<Option<Argument>>;
 
-/// Replaces the kernel with the entry. Of the aptus intrinsics, only barriers, panics, atomic
-/// additions and native exchanges remain.
-pub(super) fn create(
-    module: &Module,
+/// The local memory through which [emulated sub-groups](super::sub_groups) exchange values.
+pub(super) struct ExchangeMemory<'c> {
+    /// Two words for each work-item. Rounds alternate between them, so that none overwrites what the last still reads.
+    pub(super) start: Value<'c>,
+    pub(super) local_id: Value<'c>,
+    pub(super) group_size: Value<'c>,
+    pub(super) sub_group_size: u32,
+}
+
+pub(super) fn create_entry<'c>(
+    module: &Module<'c>,
     kernel: &PortableKernel,
     lowering: GroupLowering,
-) -> EntryParams {
+) -> (EntryParams, ExchangeMemory<'c>) {
     let GroupLowering {
         sub_groups,
         sub_group_size,
@@ -39,7 +55,7 @@ pub(super) fn create(
     let slots_in_sub_group = if combines_in_turn { sub_group_size } else { 1 };
     let scratch = Argument::Scratch(GROUP_SCRATCH_PER_SUB_GROUP as u32 * slots_in_sub_group);
     let (context, old) = (module.context(), kernel_function(module));
-    let exchange = Argument::Scratch(sub_groups::scratch_bytes(sub_group_size));
+    let exchange = Argument::Scratch(8 * sub_group_size);
     let arguments = arguments(&kernel.params, [scratch, exchange]);
     let type_of = |argument: &Argument| match is_pointer(*argument) {
         true => context.pointer(),
@@ -47,19 +63,19 @@ pub(super) fn create(
     };
     let old_types = old.params().into_iter().map(Value::ty);
     let types: Vec<_> = old_types.chain(arguments.iter().map(type_of)).collect();
-    let mut slots = vec![None; types.len() - arguments.len()];
-    slots.extend(arguments.into_iter().map(Some));
+    let mut declared = vec![None; types.len() - arguments.len()];
+    declared.extend(arguments.into_iter().map(Some));
 
     let function = module.add_function("", context.void().function(&types));
     let (start, body) = (function.append_block(), old.entry_block());
     function.absorb(old);
     function.value().set_name(KERNEL);
-    function.add_attribute(Slot::Function, Attribute::Flag("convergent"));
+    function.add_flag("convergent");
     function.add_attribute(Slot::Function, Attribute::Text("no-builtins", ""));
-    let entry = Entry {
+    let entry = Prologue {
         builder: Builder::at_end(module, start),
         params: function.params(),
-        slots: &slots,
+        declared: &declared,
         kernel,
     };
     let builder = &entry.builder;
@@ -74,21 +90,67 @@ pub(super) fn create(
         entry.params[2 * index + 1].replace_uses(len);
     }
 
-    let place = entry.place(sub_groups == SubGroups::Native);
-    entry.answer_queries(&place, sub_group_size, scratch);
-    let exchange = entry.aligned(exchange);
-    entry.enter(&place, body);
-    if sub_groups == SubGroups::Emulated {
-        let lanes = sub_groups::Lanes {
-            memory: exchange,
-            local_id: place.local_linear_id,
-            group_size: place.group_size,
-            size: sub_group_size,
-        };
-        sub_groups::emulate(module, function, &lanes);
+    let (word, int) = (context.int(32), context.int(64));
+    let ask = |name| {
+        Vec::from_iter(
+            (0..kernel.rank).map(|axis| pure(builder, name, int, &[word.constant(axis)])),
+        )
+    };
+    let [local_size, local_id, group_id] =
+        ["get_local_size", "get_local_id", "get_group_id"].map(ask);
+    // With native sub-groups, the runtime launches each work-group as one row.
+    let in_one_row = sub_groups == SubGroups::Native;
+    let hardware = |ids: &Ids<'_, 'c>, id| match id {
+        Intrinsic::Coordinate(coordinate, axis) => Some(match coordinate {
+            Coordinate::GlobalSize => entry.given(GlobalSize(axis as u8)),
+            Coordinate::LocalSize if in_one_row => entry.given(LocalSize(axis as u8)),
+            Coordinate::LocalSize => local_size[axis],
+            // GPUs divide much faster in 32 bits.
+            Coordinate::LocalId if in_one_row && kernel.rank > 1 => {
+                let sizes =
+                    (0..).map(|axis| builder.resize(ids.along(Coordinate::LocalSize, axis), word));
+                builder.resize(
+                    delinearise(builder, builder.resize(local_id[0], word), sizes, axis),
+                    int,
+                )
+            }
+            Coordinate::LocalId => local_id[axis],
+            Coordinate::GroupId => group_id[axis],
+            // After a barrier in a branch, PoCL 7 gives a group's first work-item a stale global id.
+            Coordinate::GlobalId if kernel.uses_work_group => return None,
+            Coordinate::GlobalId => {
+                pure(builder, "get_global_id", int, &[word.constant(axis as u8)])
+            }
+            Coordinate::GroupCount => {
+                pure(builder, "get_num_groups", int, &[word.constant(axis as u8)])
+            }
+        }),
+        Intrinsic::LocalLinearId if in_one_row => Some(local_id[0]),
+        Intrinsic::SubGroupSize => Some(int.constant(sub_group_size)),
+        _ => None,
+    };
+    let ids = Ids::new(builder, kernel, &hardware);
+    // These come first, so that their order does not depend on the order in which the kernel asks.
+    let local_id = ids.get(Intrinsic::LocalLinearId);
+    for coordinate in [
+        Coordinate::LocalId,
+        Coordinate::GlobalId,
+        Coordinate::GroupCount,
+    ] {
+        ids.axes(coordinate);
     }
-    drop(entry);
-    slots
+    let [x, y, z] = ids.axes(Coordinate::LocalSize);
+    let group_size = builder.mul(builder.mul(x, y), z);
+    entry.answer_queries(&ids, sub_group_size, scratch);
+    let start = entry.aligned(exchange);
+    entry.enter(&ids, body);
+    let memory = ExchangeMemory {
+        start,
+        local_id,
+        group_size,
+        sub_group_size,
+    };
+    (declared.clone(), memory)
 }
 
 /// The arguments [`Argument::PanicSlot`] and [`Argument::PanicTag`].
@@ -127,28 +189,19 @@ fn arguments(params: &[Param], scratch: [Argument; 2]) -> Vec<Argument> {
     all
 }
 
-struct Entry<'m, 'c> {
+struct Prologue<'m, 'c> {
     builder: Builder<'m, 'c>,
     params: Vec<Value<'c>>,
-    slots: &'m EntryParams,
+    declared: &'m EntryParams,
     kernel: &'m PortableKernel,
 }
 
-/// One value for each axis of the kernel.
-struct Place<'c> {
-    global_id: Vec<Value<'c>>,
-    global_size: Vec<Value<'c>>,
-    local_id: Vec<Value<'c>>,
-    local_size: Vec<Value<'c>>,
-    group_id: Vec<Value<'c>>,
-    group_count: Vec<Value<'c>>,
-    local_linear_id: Value<'c>,
-    group_size: Value<'c>,
-}
-
-impl<'c> Entry<'_, 'c> {
+impl<'c> Prologue<'_, 'c> {
     fn argument(&self, argument: Argument) -> Value<'c> {
-        let position = self.slots.iter().position(|&slot| slot == Some(argument));
+        let position = self
+            .declared
+            .iter()
+            .position(|&slot| slot == Some(argument));
         self.params[position.expect("the entry declares it")]
     }
 
@@ -199,85 +252,15 @@ impl<'c> Entry<'_, 'c> {
         }
     }
 
-    /// `in_one_row` says that the driver's work-groups have only axis 0.
-    fn place(&self, in_one_row: bool) -> Place<'c> {
-        let (builder, context) = (&self.builder, self.builder.context());
-        let (word, int) = (context.int(32), context.int(64));
-        let axes = || 0..self.kernel.rank;
-        let ask = |name| {
-            Vec::from_iter(axes().map(|axis| pure(builder, name, int, &[word.constant(axis)])))
-        };
-        let passed =
-            |size: fn(u8) -> Given| Vec::from_iter(axes().map(|axis| self.given(size(axis))));
-        let local_size = match self.kernel.work_group_size {
-            Some(size) => axes()
-                .map(|axis| int.constant(size.axes()[usize::from(axis)]))
-                .collect(),
-            None if in_one_row => passed(LocalSize),
-            None => ask("get_local_size"),
-        };
-        let (mut local_id, group_id) = (ask("get_local_id"), ask("get_group_id"));
-        let mut local_linear_id = linear(builder, &local_id, &local_size);
-        if in_one_row && self.kernel.rank > 1 {
-            local_linear_id = local_id[0];
-            let mut rest = builder.resize(local_linear_id, word);
-            for (id, &size) in local_id.iter_mut().zip(&local_size) {
-                let divide = |opcode| builder.binary(opcode, rest, builder.resize(size, word));
-                *id = builder.resize(divide(Opcode::URem), int);
-                rest = divide(Opcode::UDiv);
-            }
-        }
-        // After a barrier in a branch, PoCL 7 gives a group's first work-item a stale global id.
-        let from_group = |axis: usize| {
-            linear(
-                builder,
-                &[local_id[axis], group_id[axis]],
-                &[local_size[axis]; 2],
-            )
-        };
-        let global_id = match self.kernel.uses_work_group {
-            true => (0..local_id.len()).map(from_group).collect(),
-            false => ask("get_global_id"),
-        };
-        Place {
-            global_size: passed(GlobalSize),
-            group_count: ask("get_num_groups"),
-            group_size: (local_size.iter())
-                .fold(int.constant(1), |product, &size| builder.mul(product, size)),
-            global_id,
-            local_id,
-            local_size,
-            group_id,
-            local_linear_id,
-        }
-    }
-
-    fn answer_queries(&self, place: &Place<'c>, sub_group_size: u32, scratch: Argument) {
-        let (builder, module) = (&self.builder, self.builder.module());
-        let size = builder.context().int(64).constant(sub_group_size);
+    fn answer_queries(&self, ids: &Ids<'_, 'c>, sub_group_size: u32, scratch: Argument) {
+        use Intrinsic::*;
+        let module = self.builder.module();
         for function in module.functions() {
             let answer = match Intrinsic::from_symbol(&function.name()) {
                 _ if !function.value().is_used() => continue,
-                Some(Intrinsic::Coordinate(coordinate, axis)) => {
-                    (match coordinate {
-                        Coordinate::GlobalId => &place.global_id,
-                        Coordinate::GlobalSize => &place.global_size,
-                        Coordinate::LocalId => &place.local_id,
-                        Coordinate::LocalSize => &place.local_size,
-                        Coordinate::GroupId => &place.group_id,
-                        Coordinate::GroupCount => &place.group_count,
-                    })[axis]
-                }
-                Some(Intrinsic::LinearId) => linear(builder, &place.global_id, &place.global_size),
-                Some(Intrinsic::LocalLinearId) => place.local_linear_id,
-                Some(Intrinsic::SubGroupSize) => size,
-                Some(Intrinsic::SubGroupId) => {
-                    builder.binary(Opcode::UDiv, place.local_linear_id, size)
-                }
-                Some(Intrinsic::SubGroupLane) => {
-                    builder.binary(Opcode::URem, place.local_linear_id, size)
-                }
-                Some(Intrinsic::GroupScratch) => self.aligned(scratch),
+                Some(id @ (Coordinate(..) | LinearId | LocalLinearId)) => ids.get(id),
+                Some(id @ (SubGroupSize | SubGroupId | SubGroupLane)) => ids.get(id),
+                Some(GroupScratch) => self.aligned(scratch),
                 _ => continue,
             };
             function
@@ -285,10 +268,10 @@ impl<'c> Entry<'_, 'c> {
                 .into_iter()
                 .for_each(|call| call.replace(answer));
         }
-        for call in calls(module, &[Intrinsic::GroupUniform]) {
+        for call in calls(module, &[GroupUniform]) {
             call.replace(call.operand(0));
         }
-        for shuffle in calls(module, &[Intrinsic::Shuffle]) {
+        for shuffle in calls(module, &[Shuffle]) {
             let lane = shuffle.operand(1);
             let last = lane.ty().constant(sub_group_size - 1);
             shuffle.set_operand(1, Builder::before(module, shuffle).and(lane, last));
@@ -296,16 +279,19 @@ impl<'c> Entry<'_, 'c> {
     }
 
     /// The range of a kernel that cannot tell its work-group may be rounded up to whole groups.
-    fn enter(&self, place: &Place<'c>, body: aptus_llvm::BasicBlock<'c>) {
+    fn enter(&self, ids: &Ids<'_, 'c>, body: aptus_llvm::BasicBlock<'c>) {
         let builder = &self.builder;
         if self.kernel.uses_work_group {
             return builder.jump(body);
         }
-        let axes = place.global_id.iter().zip(&place.global_size);
-        let inside = (axes.map(|(&id, &size)| builder.icmp(IntPredicate::Ult, id, size)))
-            .reduce(|left, right| builder.and(left, right));
+        let is_inside = |axis| {
+            let [id, size] =
+                [Coordinate::GlobalId, Coordinate::GlobalSize].map(|it| ids.along(it, axis));
+            builder.icmp(IntPredicate::Ult, id, size)
+        };
+        let inside = (1..self.kernel.rank.into())
+            .fold(is_inside(0), |all, axis| builder.and(all, is_inside(axis)));
         let outside = builder.new_block();
-        let inside = inside.expect("a launch has an axis");
         let is_exact = switch(builder, Switch::ExactRange);
         builder.branch(builder.or(inside, is_exact), body, outside);
         Builder::at_end(builder.module(), outside).ret(None);
@@ -324,4 +310,72 @@ pub(super) fn local_memory<'c>(module: &Module<'c>, bytes: u64, align: u64) -> V
     let memory = module.add_global("local", module.context().int(8).array(bytes), 0);
     memory.value().set_alignment(align as u32);
     memory.value()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{after, kernel};
+    use aptus_core::record::Barriers;
+
+    /// The body of the entry, without the instructions that nothing uses.
+    fn entry(uses_work_group: bool) -> String {
+        let ir = "define void @aptus.kernel() {
+              %id = call i64 @aptus.global_id.0()
+              call void @use(i64 %id)
+              ret void
+            }";
+        let lowering = GroupLowering {
+            sub_groups: SubGroups::Unused,
+            sub_group_size: 16,
+            barriers: Barriers::Unused,
+            combines_in_turn: false,
+        };
+        after(ir, |module| {
+            create_entry(
+                module,
+                &PortableKernel {
+                    uses_work_group,
+                    ..kernel(&[])
+                },
+                lowering,
+            );
+            module.run_passes("function(adce)", None).unwrap();
+        })
+    }
+
+    #[test]
+    fn a_plain_range_leaves_out_the_work_items_beyond_its_end() {
+        insta::assert_snapshot!(entry(false), @r"
+        define void @aptus.kernel(i64 %0, i64 %1, i64 %2, i64 %3, i64 %4, i64 %5, ptr %6, ptr %7, ptr %8, i64 %9) {
+          %11 = call spir_func i64 @_Z13get_global_idj(i32 0)
+          %12 = icmp ult i64 %11, %0
+          %13 = call spir_func i1 @_Z20__spirv_SpecConstantjb(i32 1, i1 false)
+          %14 = or i1 %12, %13
+          br i1 %14, label %15, label %16
+        15:
+          call void @use(i64 %11)
+          ret void
+        16:
+          ret void
+        }
+        ");
+    }
+
+    #[test]
+    fn a_work_group_derives_its_global_id() {
+        insta::assert_snapshot!(entry(true), @r"
+        define void @aptus.kernel(i64 %0, i64 %1, i64 %2, i64 %3, i64 %4, i64 %5, ptr %6, ptr %7, ptr %8, i64 %9) {
+          %11 = call spir_func i64 @_Z14get_local_sizej(i32 0)
+          %12 = call spir_func i64 @_Z12get_local_idj(i32 0)
+          %13 = call spir_func i64 @_Z12get_group_idj(i32 0)
+          %14 = mul nuw i64 %13, %11
+          %15 = add nuw i64 %14, %12
+          br label %16
+        16:
+          call void @use(i64 %15)
+          ret void
+        }
+        ");
+    }
 }

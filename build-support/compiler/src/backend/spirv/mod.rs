@@ -18,19 +18,18 @@ mod legalise;
 mod lower_to_spir;
 mod panics;
 mod proof;
-mod recompute;
 mod remove_freezes;
-mod slots;
+mod shared_slots;
 mod spell_floats;
-mod stops;
 mod sub_groups;
+mod sync_points;
 mod toolchain;
 mod unsupported;
 
 use super::{Backend, Job, Piece};
-use crate::analysis::cfg::{Cfg, canonicalise};
-use crate::analysis::uniformity::analyse_work_group;
+use crate::analysis::cfg::canonicalise;
 use crate::error::Error;
+use crate::ir::calls::{BARRIERS, calls};
 use crate::ir::kernel_function;
 use crate::options::Options;
 use crate::pipeline::Pipeline;
@@ -41,9 +40,11 @@ use annotate_entry::annotate_entry;
 use aptus_core::opencl::{IntelGpu, SUB_GROUP_SIZE};
 use aptus_core::record::{Barriers, CpuLanes, Launch, OpenClCode, SubGroups};
 use aptus_core::symbols::Intrinsic;
-use aptus_llvm::{Module, Value};
+use aptus_llvm::Module;
+use checkpoints::insert_checkpoints;
 use choose_cpu_lanes::choose_cpu_lanes;
 use correct_division::correct_division;
+use entry::create_entry;
 use escape_allocas::escape_allocas;
 use legalise::avoid_fp64::avoid_fp64;
 use legalise::expand_atomics::expand_atomics;
@@ -52,12 +53,12 @@ use legalise::expand_intrinsics::expand_intrinsics;
 use legalise::form_fma::form_fma;
 use legalise::hide_negations::hide_negations;
 use lower_to_spir::{lower_to_spir, used_params};
+use proof::mark_provable_checks;
 use remove_freezes::remove_freezes;
 use spell_floats::spell_floats;
+use sub_groups::emulate_sub_groups;
 use toolchain::Toolchain;
 use unsupported::unsupported;
-
-const BARRIERS: [Intrinsic; 2] = [Intrinsic::Barrier, Intrinsic::VouchedBarrier];
 
 /// This is enough to fold the entry and the math into the kernel. The driver optimises again.
 const TIDY: &str = "function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,simplifycfg,adce),globaldce";
@@ -117,17 +118,21 @@ impl Spirv {
         // The runtime cannot specialise a native binary, so that keeps all its checks.
         if self.model.is_none() {
             proof = pipeline.run("mark-provable-checks", ir, |ir| {
-                proof::prove(ir, &Cfg::of_kernel(ir), kernel)
+                mark_provable_checks(ir, kernel)
             })?;
         }
         if lowering.barriers == Barriers::InPlace {
             pipeline.run("insert-checkpoints", ir, |ir| {
-                let cfg = Cfg::of_kernel(ir);
-                checkpoints::add(ir, &cfg, &analyse_work_group(ir, &cfg, &kernel.params))
+                insert_checkpoints(ir, &kernel.params)
             })?;
         }
-        let declared =
-            pipeline.run("create-entry", ir, |ir| entry::create(ir, kernel, lowering))?;
+        let (declared, exchange) =
+            pipeline.run("create-entry", ir, |ir| create_entry(ir, kernel, lowering))?;
+        if lowering.sub_groups == SubGroups::Emulated {
+            pipeline.run("emulate-sub-groups", ir, |ir| {
+                emulate_sub_groups(ir, &exchange)
+            })?;
+        }
         pipeline.llvm("tidy", ir, TIDY, None)?;
         if native_sub_group.is_some() {
             pipeline.llvm("unroll-lane-loops", ir, UNROLL, None)?;
@@ -147,9 +152,7 @@ impl Spirv {
         pipeline.try_run("expand-integers", ir, expand_integers)?;
         pipeline.run("expand-atomics", ir, expand_atomics)?;
         pipeline.llvm("clean-up", ir, CLEAN_UP, None)?;
-        pipeline.try_run("lower-panics", ir, |ir| {
-            panics::lower(ir, lowering.barriers)
-        })?;
+        panics::lower(&pipeline, ir, lowering.barriers)?;
 
         let params = used_params(ir, &declared)?;
         let ir = &mut pipeline.make("lower-to-spir", || {
@@ -260,10 +263,4 @@ fn prepare<'c>(
         combines_in_turn,
     };
     Ok((module, lowering))
-}
-
-/// The calls to any of `intrinsics`.
-fn calls<'c>(module: &Module<'c>, intrinsics: &[Intrinsic]) -> Vec<Value<'c>> {
-    let calls = |intrinsic: &Intrinsic| module.calls_to(&intrinsic.symbol());
-    intrinsics.iter().flat_map(calls).collect()
 }

@@ -1,81 +1,119 @@
-//! Reports panics, and makes a work-group leave together.
+//! Lowers panics, so that they are reported and a work-group leaves together.
 //!
-//! OpenCL requires all of a group to reach the same barrier in the same turn of every loop, so a
-//! work-item that panics cannot just return. It raises a flag in local memory and skips ahead to the
-//! barrier that the others will reach next. After that *meeting*, all see the flag and leave.
+//! OpenCL requires all of a group to reach the same barrier in the same iteration of every loop, so a work-item that
+//! panics cannot just return. It raises a flag in local memory and skips ahead to the barrier that the others will
+//! reach next. After that barrier all see the flag, report it and return.
 //!
-//! [`checkpoints`](super::checkpoints) sees to it that there is such a barrier. Where it cannot, and
-//! for [`Barriers::InOneLoop`], each turn of one loop goes on from where the last stopped.
+//! [`checkpoints`](super::checkpoints) tries to provide such a barrier. Where it could not, and for
+//! [`Barriers::InOneLoop`], the kernel becomes one loop around one barrier, and each iteration resumes where the last
+//! one stopped. The kernel must be a legalised [`entry`](super::entry). It is left with no panic, and reducible.
+//!
+//! ```text
+//!       br %ok, next, panic                 br %ok, next, fail
+//! next: ...                           fail: store 1 + <site>, @flag; br wait
+//!       call @aptus.barrier()   =>    next: ...
+//!                                     wait: call @aptus.barrier()
+//!                                           br (load @flag) == 0, onward, report
+//! ```
 
-use super::builtins::switch;
+use super::builtins::{is_work_item_query, switch};
 use super::entry::{local_memory, panic_arguments};
-use super::recompute::recompute_indices;
-use super::slots::Slots;
-use super::stops::{Failure, Stop, Stops};
-use super::sub_groups::barrier;
-use super::{BARRIERS, calls, kernel_function};
+use super::shared_slots::SharedSlots;
+use super::sync_points::{PanicEdge, SyncPoint, SyncPoints};
 use crate::analysis::cfg::canonicalise;
 use crate::error::Error;
-use crate::ir::blocks::{erase_unreachable, redirect, separate_entry, split_before, variable};
+use crate::ir::blocks::{
+    erase_unreachable, redirect, reverse_postorder, separate_entry, split_before, variable,
+};
+use crate::ir::calls::{BARRIERS, call_barrier, calls};
+use crate::ir::kernel_function;
+use crate::pipeline::Pipeline;
+use crate::transform::rematerialise::{Originals, candidates, is_cheap, rematerialise};
 use aptus_core::opencl::Switch;
 use aptus_core::record::Barriers;
 use aptus_core::symbols::Intrinsic;
 use aptus_llvm::{
     BasicBlock, Builder, Function, IntPredicate, Module, Opcode, Terminator, TypeKind, Value,
 };
+use std::collections::BTreeMap;
 
-pub(super) fn lower(module: &mut Module, form: Barriers) -> Result<(), Error> {
-    let (panics, barriers) = (calls(module, &[Intrinsic::Panic]), calls(module, &BARRIERS));
-    if panics.is_empty() && form != Barriers::InOneLoop {
+/// The most instructions that are repeated for one use.
+const LONGEST_COPY: u32 = 24;
+
+/// Resuming in the middle of a loop is a second way into it, which drivers may refuse.
+const FIX_IRREDUCIBLE: &str = "function(lower-switch,fix-irreducible)";
+const PROMOTE: &str = "function(mem2reg,instsimplify,adce)";
+
+pub(super) fn lower(pipeline: &Pipeline, ir: &mut Module, barriers: Barriers) -> Result<(), Error> {
+    if calls(ir, &[Intrinsic::Panic]).is_empty() && barriers != Barriers::InOneLoop {
         return Ok(());
     }
-    // The uniformity check is what shows that the others go where a panicking work-item would have.
-    let stay =
-        form != Barriers::InOneLoop && calls(module, &[Intrinsic::VouchedBarrier]).is_empty();
-    let has_barriers = !barriers.is_empty();
-    separate_entry(module);
+    let has_barriers = !calls(ir, &BARRIERS).is_empty();
+    pipeline.run("separate-entry", ir, |ir| separate_entry(ir))?;
     if has_barriers {
-        recompute_indices(module, kernel_function(module));
-        for barrier in barriers {
-            split_before(module, barrier).jump(barrier.block());
-        }
-        module.run_passes("function(adce,reg2mem)", None)?;
+        pipeline.run("rematerialise", ir, rematerialise_indices)?;
+        pipeline.run("split-at-barriers", ir, split_at_barriers)?;
+        pipeline.llvm("demote-registers", ir, "function(adce,reg2mem)", None)?;
     }
-
-    let function = kernel_function(module);
-    let (stops, rewiring) = (
-        Stops::new(module, function),
-        Rewiring::new(module, function),
-    );
-    (stops.failures.iter()).for_each(|failure| rewiring.skip_where_proven(failure));
-    match stops.failures_at_each().filter(|_| stay) {
-        Some(each) => rewiring.meet_at_each(&stops, &each),
-        None => rewiring.meet_at_one(&stops),
+    pipeline.run("lower-panics", ir, |ir| lower_panics(ir, barriers))?;
+    match has_barriers {
+        true => pipeline.llvm("fix-irreducible", ir, FIX_IRREDUCIBLE, None)?,
+        false => pipeline.try_run("canonicalise", ir, canonicalise)?,
     }
-    erase_unreachable(function);
-    // Going on from the middle of a loop is a second way into it, which drivers may refuse.
-    if has_barriers {
-        module.run_passes("function(lower-switch,fix-irreducible)", None)?;
-    } else {
-        canonicalise(module)?;
-    }
-    Ok(module.run_passes("function(mem2reg,instsimplify,adce)", None)?)
+    pipeline.llvm("promote-registers", ir, PROMOTE, None)
 }
 
-struct Rewiring<'m, 'c> {
+/// A value that a panicking work-item skips would be merged with poison at the barrier. Ids are never skipped, because
+/// the entry asks for them first.
+fn rematerialise_indices(module: &mut Module) {
+    let function = kernel_function(module);
+    let mut cheap = Vec::from_iter(
+        reverse_postorder(function)
+            .into_iter()
+            .flat_map(BasicBlock::instructions),
+    );
+    cheap.retain(|&it| is_cheap(it));
+    let is_id = |it: Value| it.callee().is_some_and(|it| is_work_item_query(&it.name()));
+    let values = candidates(&cheap, &is_id, LONGEST_COPY);
+    rematerialise(module, function, &values, Originals::Keep);
+}
+
+fn split_at_barriers(module: &mut Module) {
+    for barrier in calls(module, &BARRIERS) {
+        split_before(module, barrier).jump(barrier.block());
+    }
+}
+
+fn lower_panics(module: &Module, barriers: Barriers) {
+    // Only the uniformity check shows that the others go where a panicking work-item would have.
+    let can_skip =
+        barriers != Barriers::InOneLoop && calls(module, &[Intrinsic::VouchedBarrier]).is_empty();
+    let points = SyncPoints::new(module);
+    let lowering = PanicLowering::new(module, kernel_function(module));
+    for panic in &points.panics {
+        lowering.skip_where_proven(panic);
+    }
+    match points.panics_by_point().filter(|_| can_skip) {
+        Some(by_point) => lowering.skip_to_barriers(&points, &by_point),
+        None => lowering.make_one_loop(&points),
+    }
+    erase_unreachable(lowering.function);
+}
+
+struct PanicLowering<'m, 'c> {
     module: &'m Module<'c>,
     function: Function<'c>,
     /// The variables that stand for values which cross from block to block.
     demoted: Vec<Value<'c>>,
-    /// A variable: one more than the site of the panic.
+    /// A variable that holds one more than the site of the panic.
     code: Value<'c>,
-    /// Reports that, and returns.
+    /// The block that reports the code and returns.
     report: BasicBlock<'c>,
     /// Whether the runtime has shown the kernel's proof to hold.
     is_proven: Value<'c>,
 }
 
-impl<'m, 'c> Rewiring<'m, 'c> {
+impl<'m, 'c> PanicLowering<'m, 'c> {
     fn new(module: &'m Module<'c>, function: Function<'c>) -> Self {
         let word = module.context().int(32);
         let mut demoted = function.entry_block().instructions();
@@ -119,26 +157,24 @@ impl<'m, 'c> Rewiring<'m, 'c> {
         Builder::before(self.module, self.function.entry_block().last_instruction())
     }
 
-    fn skip_where_proven(&self, failure: &Failure<'c>) {
-        let branch = failure.from.last_instruction();
-        if let (
-            true,
-            Terminator::Branch {
-                condition, then, ..
-            },
-        ) = (failure.is_provable, failure.from.terminator())
+    fn skip_where_proven(&self, panic: &PanicEdge<'c>) {
+        let branch = panic.from.last_instruction();
+        if let Terminator::Branch {
+            condition, then, ..
+        } = panic.from.terminator()
+            && panic.is_provable
         {
             let builder = Builder::before(self.module, branch);
-            branch.set_condition(match then == failure.to {
+            branch.set_condition(match then == panic.to {
                 true => builder.and(condition, builder.not(self.is_proven)),
                 false => builder.or(condition, self.is_proven),
             });
         }
     }
 
-    /// Makes each failure set its code and go to `next`.
-    fn divert(&self, failures: &[Failure<'c>], next: BasicBlock<'c>) {
-        for &Failure { from, to, site, .. } in failures {
+    /// Makes each panic set its code and go to `next`.
+    fn divert(&self, panics: &[PanicEdge<'c>], next: BasicBlock<'c>) {
+        for &PanicEdge { from, to, site, .. } in panics {
             let builder = self.new_block();
             builder.store(self.code.allocated_type().constant(site + 1), self.code);
             builder.jump(next);
@@ -161,80 +197,86 @@ impl<'m, 'c> Rewiring<'m, 'c> {
         }
     }
 
-    fn meet_at_each(&self, stops: &Stops<'c>, each: &[(Stop, Vec<Failure<'c>>)]) {
-        let mut needs_start = false;
-        for (stop, failures) in each {
-            let Some(&onward) = stops.barriers.get(*stop) else {
-                self.divert(failures, self.report);
+    fn skip_to_barriers(
+        &self,
+        points: &SyncPoints<'c>,
+        by_point: &BTreeMap<SyncPoint, Vec<PanicEdge<'c>>>,
+    ) {
+        let mut needs_first_barrier = false;
+        for (&point, panics) in by_point {
+            let SyncPoint::Barrier(index) = point else {
+                self.divert(panics, self.report);
                 continue;
             };
-            needs_start |= stops.can_be_first(*stop);
-            let (meeting, repeats) = (self.new_block(), stops.can_repeat(*stop));
-            self.remove_barrier(onward, meeting.block());
-            self.meet(&meeting, failures, repeats);
-            meeting.jump(onward);
+            let onward = points.barriers[index];
+            needs_first_barrier |= points.can_be_first(index);
+            let (wait, repeats) = (self.new_block(), points.can_repeat(index));
+            self.remove_barrier(onward, wait.block());
+            self.barrier_with_test(&wait, panics, repeats);
+            wait.jump(onward);
         }
         // No flag may be raised before all have cleared it.
-        if needs_start {
-            barrier(&self.at_start());
+        if needs_first_barrier {
+            call_barrier(&self.at_start());
         }
     }
 
-    fn meet_at_one(&self, stops: &Stops<'c>) {
+    fn make_one_loop(&self, points: &SyncPoints<'c>) {
         const FINISHED: u64 = 1;
         let (word, entry) = (self.module.context().int(32), self.function.entry_block());
-        let slots = Slots::new(self.module, self.function, stops, &self.demoted);
-        let place = variable(self.module, self.function, word.zero());
-        let (header, meeting, end) = (self.new_block(), self.new_block(), self.new_block());
+        let slots = SharedSlots::new(self.module, self.function, points, &self.demoted);
+        let resume_at = variable(self.module, self.function, word.zero());
+        let (header, wait, end) = (self.new_block(), self.new_block(), self.new_block());
         let first = entry.successors()[0];
         entry.set_successor(0, header.block());
         end.ret(None);
 
         let arrive = |number: u64| {
             let builder = self.new_block();
-            builder.store(word.constant(number), place);
+            builder.store(word.constant(number), resume_at);
             builder
         };
         let finish = arrive(FINISHED);
-        finish.jump(meeting.block());
-        for &block in &stops.returns {
+        finish.jump(wait.block());
+        for &block in &points.returns {
             block.last_instruction().erase();
             Builder::at_end(self.module, block).jump(finish.block());
         }
         let mut onward = Vec::new();
-        for (stop, &old) in stops.barriers.iter().enumerate() {
-            let number = FINISHED + 1 + stop as u64;
+        for (index, &old) in points.barriers.iter().enumerate() {
+            let number = FINISHED + 1 + index as u64;
             let (before, after) = (arrive(number), self.new_block());
-            slots.save(&before, stop);
-            before.jump(meeting.block());
-            slots.restore(&after, stop);
+            slots.save(&before, index);
+            before.jump(wait.block());
+            slots.restore(&after, index);
             self.remove_barrier(old, before.block());
             after.jump(old);
             onward.push((number, after.block()));
         }
-        header.switch(header.load(word, place), first, &onward);
+        header.switch(header.load(word, resume_at), first, &onward);
 
-        self.meet(&meeting, &stops.failures, true);
-        let (reached, finished) = (meeting.load(word, place), word.constant(FINISHED));
-        let is_done = meeting.icmp(IntPredicate::Eq, reached, finished);
-        meeting.branch(is_done, end.block(), header.block());
-        barrier(&self.at_start());
+        self.barrier_with_test(&wait, &points.panics, true);
+        let (reached, finished) = (wait.load(word, resume_at), word.constant(FINISHED));
+        let is_done = wait.icmp(IntPredicate::Eq, reached, finished);
+        wait.branch(is_done, end.block(), header.block());
+        call_barrier(&self.at_start());
     }
 
-    /// Starts a block with a barrier, to which `failures` come, and leaves the builder where none
-    /// has happened. `repeats` says that the group can come twice with no other barrier between.
-    fn meet(&self, meeting: &Builder<'m, 'c>, failures: &[Failure<'c>], repeats: bool) {
-        barrier(meeting);
-        if failures.is_empty() {
+    /// Starts a block with a barrier to which `panics` skip, and leaves the builder where none of them has happened.
+    /// `repeats` says that the group can come to it twice with no other barrier between.
+    fn barrier_with_test(&self, wait: &Builder<'m, 'c>, panics: &[PanicEdge<'c>], repeats: bool) {
+        call_barrier(wait);
+        if panics.is_empty() {
             return;
         }
         let (word, int) = (self.module.context().int(32), self.module.context().int(64));
-        // A flag raised for the next visit must not be seen at this one, so visits take two in turns.
-        let (flags, turn) = (
+        // A flag raised for the next visit must not be seen at this one, so visits alternate between two.
+        let (flags, parity) = (
             local_memory(self.module, 8, 4),
             variable(self.module, self.function, int.zero()),
         );
-        let flag = |builder: &Builder<'_, 'c>| builder.gep(word, flags, &[builder.load(int, turn)]);
+        let flag =
+            |builder: &Builder<'_, 'c>| builder.gep(word, flags, &[builder.load(int, parity)]);
         let start = self.at_start();
         for index in 0..=u8::from(repeats) {
             start.store(word.zero(), start.gep(word, flags, &[int.constant(index)]));
@@ -245,19 +287,19 @@ impl<'m, 'c> Rewiring<'m, 'c> {
         for &variable in &self.demoted {
             fail.store(variable.allocated_type().poison(), variable);
         }
-        fail.jump(meeting.block());
-        self.divert(failures, fail.block());
+        fail.jump(wait.block());
+        self.divert(panics, fail.block());
 
-        let (code, onward) = (meeting.load(word, flag(meeting)), meeting.new_block());
-        meeting.store(code, self.code);
-        let mut is_calm = meeting.icmp(IntPredicate::Eq, code, word.zero());
-        if failures.iter().all(|failure| failure.is_provable) {
-            is_calm = meeting.or(is_calm, self.is_proven);
+        let (code, onward) = (wait.load(word, flag(wait)), wait.new_block());
+        wait.store(code, self.code);
+        let mut goes_on = wait.icmp(IntPredicate::Eq, code, word.zero());
+        if panics.iter().all(|panic| panic.is_provable) {
+            goes_on = wait.or(goes_on, self.is_proven);
         }
-        meeting.branch(is_calm, onward, self.report);
-        meeting.move_to_end(onward);
+        wait.branch(goes_on, onward, self.report);
+        wait.move_to_end(onward);
         if repeats {
-            meeting.store(meeting.sub(int.constant(1), meeting.load(int, turn)), turn);
+            wait.store(wait.sub(int.constant(1), wait.load(int, parity)), parity);
         }
     }
 }
@@ -277,4 +319,103 @@ fn is_variable(value: Value) -> bool {
             TypeKind::Array(..) | TypeKind::Struct
         )
         && value.users().into_iter().all(is_whole)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{after, pipeline};
+
+    /// An entry in which `body` follows a check.
+    fn lowered(body: &str, barriers: Barriers) -> String {
+        let ir = format!(
+            "define void @aptus.kernel(i1 %ok, ptr %slot, i64 %tag) {{
+              br i1 %ok, label %next, label %panic
+            panic:
+              call void @aptus.panic(i32 4)
+              unreachable
+            next:
+              {body}
+              ret void
+            }}"
+        );
+        after(&ir, |module| lower(&pipeline(), module, barriers).unwrap())
+    }
+
+    #[test]
+    fn without_barriers_a_work_item_reports_and_returns() {
+        insta::assert_snapshot!(lowered("", Barriers::Unused), @r"
+        define void @aptus.kernel(i1 %ok, ptr %slot, i64 %tag) {
+          br label %1
+        1:
+          br i1 %ok, label %next, label %9
+        next:
+          ret void
+        2:
+          %3 = load i32, ptr %slot, align 4
+          %4 = icmp eq i32 %3, 0
+          br i1 %4, label %5, label %8
+        5:
+          %6 = trunc i64 %tag to i32
+          %7 = add i32 %6, 5
+          store i32 %7, ptr %slot, align 4
+          br label %8
+        8:
+          ret void
+        9:
+          br label %2
+        }
+        ");
+    }
+
+    #[test]
+    fn a_panic_raises_a_flag_and_skips_to_the_next_barrier() {
+        insta::assert_snapshot!(lowered("call void @aptus.barrier()", Barriers::InPlace), @r"
+        @local = external global [8 x i8], align 4
+        define void @aptus.kernel(i1 %ok, ptr %slot, i64 %tag) {
+          store i32 0, ptr @local, align 4
+          call void @aptus.barrier()
+          br label %1
+        1:
+          br i1 %ok, label %2, label %14
+        next:
+          ret void
+        2:
+          br label %10
+        3:
+          %4 = load i32, ptr %slot, align 4
+          %5 = icmp eq i32 %4, 0
+          br i1 %5, label %6, label %9
+        6:
+          %7 = trunc i64 %tag to i32
+          %8 = add i32 %7, %11
+          store i32 %8, ptr %slot, align 4
+          br label %9
+        9:
+          ret void
+        10:
+          call void @aptus.barrier()
+          %11 = load i32, ptr @local, align 4
+          %12 = icmp eq i32 %11, 0
+          br i1 %12, label %15, label %3
+        13:
+          store i32 5, ptr @local, align 4
+          br label %10
+        14:
+          br label %13
+        15:
+          br label %next
+        }
+        ");
+    }
+
+    #[test]
+    fn one_loop_has_one_barrier_besides_the_one_that_clears_the_flags() {
+        let body = "call void @aptus.barrier()\n".repeat(4);
+        let count = |barriers| lowered(&body, barriers).matches("@aptus.barrier").count();
+        assert_eq!(
+            (count(Barriers::InPlace), count(Barriers::InOneLoop)),
+            (5, 2)
+        );
+    }
 }

@@ -1,48 +1,90 @@
 //! Marks the checks that cannot fail where the runtime has shown a kernel's [proof](ranges) to hold.
 //!
-//! A driver that vectorises masks all that follows a check, and around a barrier one needs a test of the whole group.
-//! So the runtime has the driver compile a form without these.
+//! A driver that vectorises masks all that follows a check, and a check before a barrier needs a test of the whole
+//! group. So [`panics`](super::panics) lets the runtime switch the marked ones off. The kernel must be in canonical
+//! form. Each such check gets a panic of its own, which carries metadata. If LLVM drops that, the check just stays.
+//!
+//! ```text
+//! br %inside, next, shared_panic    =>    br %inside, next, own
+//!                                         own: call @aptus.panic(3), !aptus.provable
+//! ```
 
 use crate::analysis::cfg::{Cfg, Exit};
 use crate::analysis::ranges;
 use crate::ir::PortableKernel;
 use crate::ir::blocks::redirect;
+use crate::ir::calls::end_with_panic;
 use aptus_core::proof::Proof;
-use aptus_core::symbols::Intrinsic;
-use aptus_llvm::{BasicBlock, Builder, Module, Opcode, Value};
+use aptus_llvm::{Builder, Module, Value};
 
-/// Set in the site of a panic that cannot happen where the proof holds.
-const PROVABLE: u64 = 1 << 30;
+const PROVABLE: &str = "aptus.provable";
 
-pub(super) fn prove<'c>(module: &Module<'c>, cfg: &Cfg<'c>, kernel: &PortableKernel) -> Proof {
-    let ranges::ProvableChecks {
-        proof,
-        blocks: checks,
-    } = ranges::provable_checks(module, cfg, kernel);
-    for block in checks.into_iter().map(|check| &cfg.blocks[check]) {
-        if let Exit::Check { expected, site, .. } = block.exit {
-            mark(module, block.basic_block, usize::from(expected), site);
+pub(super) fn mark_provable_checks(module: &Module, kernel: &PortableKernel) -> Proof {
+    let cfg = Cfg::of_kernel(module);
+    let checks = ranges::provable_checks(module, &cfg, kernel);
+    for block in checks.blocks.into_iter().map(|check| &cfg.blocks[check]) {
+        let (Exit::Check { expected, site, .. }, from) = (block.exit, block.basic_block) else {
+            continue;
+        };
+        let failing = from.successors()[usize::from(expected)];
+        // A phi there would still name this block, so that check stays as it is.
+        if failing.phis().is_empty() {
+            let builder = Builder::at_end(module, from.function().append_block());
+            end_with_panic(&builder, site)
+                .set_metadata(PROVABLE, module.context().metadata_node(&[]));
+            redirect(from, failing, builder.block());
         }
     }
-    proof
+    checks.proof
 }
 
-/// Sends the way out of `block` of this index to a panic of its own.
-fn mark<'c>(module: &Module<'c>, basic_block: BasicBlock<'c>, way: usize, site: u32) {
-    let (context, old) = (module.context(), basic_block.successors()[way]);
-    // A phi on the old way would still name `block`. A check that is not marked just stays.
-    if old.first_instruction().is_some_and(|it| it.is(Opcode::Phi)) {
-        return;
+/// Whether the kernel's proof rules out this call to `aptus.panic`.
+pub(super) fn is_provable(panic: Value) -> bool {
+    panic.metadata(PROVABLE).is_some()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{after, kernel};
+    use aptus_core::abi::ParamKind;
+
+    #[test]
+    fn a_check_of_an_id_is_marked_but_not_one_of_a_loaded_index() {
+        let ir = "define void @aptus.kernel(ptr %p, i64 %len) {
+              %id = call i64 @aptus.global_id.0()
+              %id_fits = icmp ult i64 %id, %len
+              br i1 %id_fits, label %read, label %panic
+            read:
+              %index = load i64, ptr %p
+              %index_fits = icmp ult i64 %index, %len
+              br i1 %index_fits, label %exit, label %panic
+            exit:
+              ret void
+            panic:
+              call void @aptus.panic(i32 3)
+              unreachable
+            }";
+        let mark =
+            |module: &mut Module| drop(mark_provable_checks(module, &kernel(&[ParamKind::Slice])));
+        insta::assert_snapshot!(after(ir, mark), @r"
+        define void @aptus.kernel(ptr %p, i64 %len) {
+          %id = call i64 @aptus.global_id.0()
+          %id_fits = icmp ult i64 %id, %len
+          br i1 %id_fits, label %read, label %1
+        read:
+          %index = load i64, ptr %p, align 8
+          %index_fits = icmp ult i64 %index, %len
+          br i1 %index_fits, label %exit, label %panic
+        exit:
+          ret void
+        panic:
+          call void @aptus.panic(i32 3)
+          unreachable
+        1:
+          call void @aptus.panic(i32 3), !aptus.provable !0
+          unreachable
+        }
+        ");
     }
-    let builder = Builder::at_end(module, basic_block.function().append_block());
-    let site = context.int(32).constant(u64::from(site) | PROVABLE);
-    builder.call_named(&Intrinsic::Panic.symbol(), context.void(), &[site]);
-    builder.unreachable();
-    redirect(basic_block, old, builder.block());
-}
-
-/// The site of a call to `aptus.panic`, and whether the proof rules it out.
-pub(super) fn site_of(panic: Value) -> (u64, bool) {
-    let site = (panic.operand(0).as_u64()).expect("panic sites are constants");
-    (site & !PROVABLE, site & PROVABLE != 0)
 }

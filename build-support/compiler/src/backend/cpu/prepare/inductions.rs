@@ -1,77 +1,111 @@
-//! Rewrites an index that a loop advances by the same step in every work-item as its start plus a
-//! shared distance. Across a barrier it is then recomputed, and its accesses stay contiguous.
+//! Rewrites an induction variable whose start varies but whose step is uniform as its start plus a uniform distance.
+//!
+//! A barrier in the loop then has to carry only the distance. The index is rematerialised from it, so the vectoriser
+//! still sees that its accesses are contiguous. The kernel must be in canonical form, and stays so.
+//!
+//! ```text
+//! %i = phi [%id, entry], [%next, loop]         %distance = phi [0, entry], [%further, loop]
+//! %next = add %i, 64                      =>   %i = add %id, %distance
+//!                                              %further = add %distance, 64
+//! ```
 
-use crate::analysis::cfg::{Cfg, Operand};
+use crate::analysis::cfg::{Cfg, InstId, Operand};
 use crate::analysis::uniformity::analyse_work_group;
 use aptus_core::abi::Param;
-use aptus_llvm::{Builder, Function, Module, Opcode, Value};
+use aptus_llvm::{Builder, Module, Opcode, Value};
 
-pub(super) fn share_distances<'c>(module: &Module<'c>, kernel: Function<'c>, params: &[Param]) {
-    let cfg = Cfg::new(module, kernel);
+pub(super) fn rebase_inductions(module: &Module, params: &[Param]) {
+    let cfg = Cfg::of_kernel(module);
     if !cfg.has_loops() {
         return;
     }
     let in_group = analyse_work_group(module, &cfg, params);
+    let induction = |id: InstId, latch| {
+        let phi = &cfg.insts[id];
+        let back_edge = phi.incoming.iter().position(|&from| from == latch)?;
+        let next = &cfg.insts[phi.operands[back_edge].inst?];
+        let is_phi = |operand: &Operand| operand.inst == Some(id);
+        let step = match (next.opcode, &next.operands[..]) {
+            (Opcode::Add, [from, step] | [step, from]) if is_phi(from) => *step,
+            (Opcode::Gep, [from, step])
+                if is_phi(from) && step.value.ty() == module.context().int(64) =>
+            {
+                *step
+            }
+            _ => return None,
+        };
+        let is_worth_it =
+            !in_group.inst_shape(id).is_uniform() && in_group.shape(step).is_uniform();
+        (is_worth_it && phi.value.incoming().len() == 2)
+            .then_some([phi.value, next.value, step.value])
+    };
     let mut inductions = Vec::new();
     for blocks in cfg.loops() {
-        for id in cfg
-            .phis(*blocks.start())
-            .filter(|&id| !in_group.inst_shape(id).is_uniform())
-        {
-            let phi = &cfg.insts[id];
-            let latch = phi.incoming.iter().position(|from| from == blocks.end());
-            let Some(next) = latch
-                .and_then(|latch| phi.operands[latch].inst)
-                .map(|next| &cfg.insts[next])
-            else {
-                continue;
-            };
-            let is_phi = |operand: &Operand| operand.inst == Some(id);
-            let by = match (next.opcode, &next.operands[..]) {
-                (Opcode::Add | Opcode::Gep, [from, by]) if is_phi(from) => *by,
-                (Opcode::Add, [by, from]) if is_phi(from) => *by,
-                _ => continue,
-            };
-            if in_group.shape(by).is_uniform()
-                && phi.value.incoming().len() == 2
-                && (next.opcode == Opcode::Add || by.value.ty() == module.context().int(64))
-            {
-                inductions.push((phi.value, next.value, by.value));
-            }
-        }
+        inductions.extend(
+            cfg.phis(*blocks.start())
+                .filter_map(|id| induction(id, *blocks.end())),
+        );
     }
-    inductions
-        .into_iter()
-        .for_each(|(phi, next, by)| rewrite(module, phi, next, by));
+    for induction in inductions {
+        rebase(module, induction);
+    }
 }
 
-fn rewrite<'c>(module: &Module<'c>, phi: Value<'c>, next: Value<'c>, by: Value<'c>) {
-    let distance = Builder::before(module, phi).phi(by.ty());
-    let further = Builder::before(module, next).add(distance, by);
+fn rebase<'c>(module: &Module<'c>, [phi, next, step]: [Value<'c>; 3]) {
+    let distance = Builder::before(module, phi).phi(step.ty());
+    let further = Builder::before(module, next).add(distance, step);
     let mut start = phi;
     for (value, from) in phi.incoming() {
-        distance.add_incoming(
-            if value == next {
-                further
-            } else {
-                by.ty().zero()
-            },
-            from,
-        );
-        start = if value == next { start } else { value };
+        if value == next {
+            distance.add_incoming(further, from);
+        } else {
+            distance.add_incoming(step.ty().zero(), from);
+            start = value;
+        }
     }
-    let after_phis = phi
-        .block()
-        .instructions()
-        .into_iter()
-        .find(|instruction| !instruction.is(Opcode::Phi));
-    let b = Builder::before(
-        module,
-        after_phis.expect("a basic_block ends in a terminator"),
-    );
-    phi.replace(if next.is(Opcode::Gep) {
-        b.gep(next.gep_type(), start, &[distance])
-    } else {
-        b.add(start, distance)
+    let b = Builder::before(module, phi.block().instructions()[phi.block().phis().len()]);
+    phi.replace(match next.is(Opcode::Gep) {
+        true => b.gep(next.gep_type(), start, &[distance]),
+        false => b.add(start, distance),
     });
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::after;
+
+    #[test]
+    fn only_a_uniform_step_becomes_a_distance() {
+        let ir = "define void @aptus.kernel(i1 %again) {
+            entry:
+              %id = call i64 @aptus.local_id.0()
+              br label %loop
+            loop:
+              %i = phi i64 [ %id, %entry ], [ %next_i, %loop ]
+              %j = phi i64 [ 0, %entry ], [ %next_j, %loop ]
+              %next_i = add i64 %i, 64
+              %next_j = add i64 %j, %id
+              br i1 %again, label %loop, label %exit
+            exit:
+              ret void
+            }";
+        insta::assert_snapshot!(after(ir, |module| rebase_inductions(module, &[])), @r"
+        define void @aptus.kernel(i1 %again) {
+        entry:
+          %id = call i64 @aptus.local_id.0()
+          br label %loop
+        loop:
+          %0 = phi i64 [ 0, %entry ], [ %2, %loop ]
+          %j = phi i64 [ 0, %entry ], [ %next_j, %loop ]
+          %1 = add i64 %id, %0
+          %2 = add i64 %0, 64
+          %next_i = add i64 %1, 64
+          %next_j = add i64 %j, %id
+          br i1 %again, label %loop, label %exit
+        exit:
+          ret void
+        }
+        ");
+    }
 }

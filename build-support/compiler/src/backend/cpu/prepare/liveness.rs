@@ -1,130 +1,126 @@
-//! The values that outlive a barrier, and how each gets to the other side.
+//! Finds the values that are live across barriers, and [rematerialises](crate::transform::rematerialise) those that
+//! follow from ids and from what the whole work-group shares.
+//!
+//! The kernel must be in canonical form, and stays so. A value that crosses no barrier is left alone.
+//!
+//! ```text
+//! %i = add %local_id, %shared         call @aptus.barrier()
+//! call @aptus.barrier()         =>    %i = add %local_id, %shared
+//! use %i                              use %i
+//! ```
 
-use crate::analysis::cfg::{BlockId, Callee, Cfg, Exit, Inst, InstId};
-use crate::analysis::uniformity::Uniformity;
-use aptus_llvm::{Opcode, TypeKind};
+use crate::analysis::barriers::BarrierGraph;
+use crate::analysis::cfg::{BlockId, Callee, Cfg, Inst};
+use crate::analysis::provenance::LANE_MEMORY;
+use crate::analysis::uniformity::analyse_work_group;
+use crate::ir::kernel_function;
+use crate::transform::rematerialise::{self, Originals, candidates, rematerialise};
+use aptus_core::abi::Param;
+use aptus_llvm::{Module, Opcode, TypeKind, Value};
+use std::collections::HashSet;
 
-/// Beyond this many instructions, a value is cheaper to keep than to work out again.
-const MOST_RECOMPUTED: usize = 16;
+/// Beyond this many instructions, a value is cheaper to keep than to compute again.
+const LONGEST_COPY: u32 = 16;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Passage {
-    /// It is not needed after any barrier.
-    None,
-    /// It follows from ids and carried values, and stays visibly linear this way.
-    Recomputed,
-    /// The whole group has one value, in a variable of the entry point.
-    Carried,
-    /// Each work-item keeps its own in private memory.
-    Stored,
+pub(super) fn rematerialise_across_barriers(module: &Module, params: &[Param]) {
+    let cfg = Cfg::of_kernel(module);
+    let in_group = analyse_work_group(module, &cfg, params);
+    let (mut cheap, mut uniform) = (Vec::new(), HashSet::new());
+    for (id, inst) in cfg.insts.iter().enumerate() {
+        let is_uniform = in_group.inst_shape(id).is_uniform();
+        uniform.extend(is_uniform.then_some(inst.value));
+        // A uniform value can be carried in a register, but a carried pointer would lose its provenance.
+        let is_worth_it = !is_uniform || inst.value.ty().is_pointer() || inst.operands.is_empty();
+        cheap.extend((is_cheap(inst) && is_worth_it).then_some(inst.value));
+    }
+    let mut values = candidates(&cheap, &|value| uniform.contains(&value), LONGEST_COPY);
+    for (inst, barriers) in cfg.insts.iter().zip(barriers_crossed(&cfg, &values)) {
+        if barriers.is_empty() {
+            values.remove(&inst.value);
+        }
+    }
+    rematerialise(module, kernel_function(module), &values, Originals::Erase);
 }
 
-pub(super) struct Liveness {
-    pub(super) passages: Vec<Passage>,
-    /// For each instruction, the blocks whose barriers it outlives.
-    pub(super) barriers: Vec<Vec<BlockId>>,
+/// The vectoriser sees through more arithmetic than a driver does.
+fn is_cheap(inst: &Inst) -> bool {
+    match (inst.opcode, &inst.callee) {
+        (Opcode::AShr | Opcode::PtrToInt, _) => true,
+        (Opcode::UDiv | Opcode::URem, _) => inst.operands[1].value.is_constant(),
+        (Opcode::Select, _) => matches!(inst.value.ty().kind(), TypeKind::Int(_)),
+        (_, Callee::Other(name)) => name == LANE_MEMORY,
+        _ => rematerialise::is_cheap(inst.value),
+    }
 }
 
-/// `in_group` is the analysis of a whole work-group.
-pub(super) fn liveness(cfg: &Cfg, in_group: &Uniformity) -> Liveness {
-    let count = cfg.insts.len();
-    let mut uses = vec![Vec::new(); count];
+/// For each instruction, the blocks whose barriers it is live across, if `copied` are to be rematerialised.
+pub(super) fn barriers_crossed<'c>(
+    cfg: &Cfg<'c>,
+    copied: &HashSet<Value<'c>>,
+) -> Vec<Vec<BlockId>> {
+    let mut uses = vec![Vec::new(); cfg.insts.len()];
     for inst in &cfg.insts {
         for (position, operand) in inst.operands.iter().enumerate() {
-            let block = inst.incoming.get(position).unwrap_or(&inst.block);
-            operand
-                .inst
-                .into_iter()
-                .for_each(|id| uses[id].push(*block));
+            if let Some(id) = operand.inst {
+                uses[id].push(*inst.incoming.get(position).unwrap_or(&inst.block));
+            }
         }
     }
-    for (block, exit) in cfg.blocks.iter().map(|block| block.exit).enumerate() {
-        let condition = exit.condition().and_then(|condition| condition.inst);
-        condition.into_iter().for_each(|id| uses[id].push(block));
+    for (id, block) in cfg.blocks.iter().enumerate() {
+        if let Some(condition) = block.exit.condition().and_then(|condition| condition.inst) {
+            uses[condition].push(id);
+        }
     }
-
-    let is_shared = |id: InstId| in_group.inst_shape(id).is_uniform();
-    // The instructions that it takes to work each value out again.
-    let mut costs: Vec<Option<usize>> = Vec::new();
-    for (id, inst) in cfg.insts.iter().enumerate() {
-        let cost_of = |id: InstId| costs[id].or(is_shared(id).then_some(0));
-        // A carried pointer would forget what it points into.
-        let is_pointer = matches!(inst.value.ty().kind(), TypeKind::Pointer { .. });
-        let is_worth_it =
-            is_cheap(inst) && (!is_shared(id) || is_pointer || inst.operands.is_empty());
-        let operands = inst.operands.iter().filter_map(|operand| operand.inst);
-        let cost = is_worth_it
-            .then(|| operands.map(cost_of).sum::<Option<usize>>())
-            .flatten();
-        costs.push(
-            cost.map(|cost| cost + 1)
-                .filter(|&cost| cost <= MOST_RECOMPUTED),
-        );
-    }
-
-    let mut liveness = Liveness {
-        passages: vec![Passage::None; count],
-        barriers: vec![Vec::new(); count],
-    };
-    // Users come first, since one that is recomputed uses its operands wherever it is itself used.
-    for id in (0..count).rev() {
-        let mut sites = std::mem::take(&mut uses[id]);
-        sites.sort_unstable();
-        sites.dedup();
-        liveness.barriers[id] = barriers_before(cfg, cfg.insts[id].block, &sites);
-        liveness.passages[id] = match costs[id] {
-            _ if liveness.barriers[id].is_empty() => Passage::None,
-            Some(_) => {
-                let operands = cfg.insts[id]
-                    .operands
-                    .iter()
-                    .filter_map(|operand| operand.inst);
-                operands.for_each(|operand| uses[operand].extend(&sites));
-                Passage::Recomputed
+    let graph = BarrierGraph::of_cfg(cfg);
+    let mut crossed = vec![Vec::new(); cfg.insts.len()];
+    // Users come first, since one that is copied uses its operands wherever it is itself used.
+    for (id, inst) in cfg.insts.iter().enumerate().rev() {
+        let mut blocks = std::mem::take(&mut uses[id]);
+        blocks.retain(|&block| block != inst.block);
+        blocks.sort_unstable();
+        blocks.dedup();
+        for block in graph.live_in(&blocks, &|block| block == inst.block) {
+            let earlier = graph.predecessors[block].iter().copied();
+            crossed[id].extend(earlier.filter(|&from| graph.is_barrier[from]));
+        }
+        if !crossed[id].is_empty() && copied.contains(&inst.value) {
+            for operand in inst.operands.iter().filter_map(|operand| operand.inst) {
+                uses[operand].extend(&blocks);
             }
-            None if is_shared(id) => Passage::Carried,
-            None => Passage::Stored,
-        };
+        }
     }
-    liveness
+    crossed
 }
 
-/// Whether an instruction is an id or a piece of index arithmetic.
-fn is_cheap(inst: &Inst) -> bool {
-    use Opcode::*;
-    match (inst.opcode, &inst.callee) {
-        (
-            Add | Sub | Mul | Shl | LShr | AShr | And | Or | Xor | ICmp | Gep | Trunc | ZExt | SExt
-            | PtrToInt,
-            _,
-        ) => true,
-        (UDiv | URem, _) => inst.operands[1].value.is_constant(),
-        (Select, _) => matches!(inst.value.ty().kind(), TypeKind::Int(_)),
-        (Call, callee) if callee.is_barrier() => false,
-        (Call, Callee::Aptus(_) | Callee::Other(_)) => inst.operands.is_empty(),
-        _ => false,
-    }
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::after;
 
-/// The barriers on the ways from a definition to its uses.
-fn barriers_before(cfg: &Cfg, definition: BlockId, uses: &[BlockId]) -> Vec<BlockId> {
-    let mut work: Vec<_> = uses
-        .iter()
-        .copied()
-        .filter(|&block| block != definition)
-        .collect();
-    let mut barriers = Vec::new();
-    let mut seen = vec![false; if work.is_empty() { 0 } else { cfg.blocks.len() }];
-    while let Some(block) = work.pop() {
-        if block == definition || std::mem::replace(&mut seen[block], true) {
-            continue;
+    #[test]
+    fn only_a_varying_index_that_crosses_a_barrier_is_copied() {
+        let ir = "define i64 @aptus.kernel(i64 %n) {
+              %id = call i64 @aptus.local_id.0()
+              %uniform = mul i64 %n, 3
+              %index = add i64 %id, %uniform
+              %short_lived = add i64 %id, 1
+              call void @use(i64 %short_lived)
+              call void @aptus.barrier()
+              call void @use(i64 %index)
+              ret i64 0
+            }";
+        insta::assert_snapshot!(after(ir, |module| rematerialise_across_barriers(module, &[])), @r"
+        define i64 @aptus.kernel(i64 %n) {
+          %uniform = mul i64 %n, 3
+          %1 = call i64 @aptus.local_id.0()
+          %short_lived = add i64 %1, 1
+          call void @use(i64 %short_lived)
+          call void @aptus.barrier()
+          %2 = call i64 @aptus.local_id.0()
+          %3 = add i64 %2, %uniform
+          call void @use(i64 %3)
+          ret i64 0
         }
-        for &from in &cfg.blocks[block].predecessors {
-            if matches!(cfg.blocks[from].exit, Exit::Barrier(_)) {
-                barriers.push(from);
-            }
-            work.push(from);
-        }
+        ");
     }
-    barriers
 }

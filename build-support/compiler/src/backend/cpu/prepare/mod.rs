@@ -1,26 +1,35 @@
 //! Brings a portable kernel into the small language that the vectoriser reads.
 
-mod coordinates;
+mod derive_ids;
 mod inductions;
 mod liveness;
+mod lower_allocas;
+mod merge_queries;
 mod phases;
 mod private;
+mod spills;
 
-pub(super) use coordinates::Tiling;
+pub(super) use derive_ids::Tiling;
 pub(super) use phases::{KEEP, NEXT_PHASE, Phase, RECALL};
 pub(super) use private::{LANE, LANES};
 
 use crate::analysis::cfg::canonicalise;
 use crate::backend::Job;
 use crate::error::Error;
+use crate::ir::calls::{BARRIERS, calls};
 use crate::ir::{KERNEL, kernel_function};
 use crate::pipeline::Pipeline;
 use crate::transform::block_moves::expand_block_moves;
 use crate::transform::expand::{Hardware, expand};
 use crate::transform::optimise::function_passes;
 use crate::transform::split_composites::split_composites;
-use aptus_core::symbols::Intrinsic;
-use aptus_llvm::{Builder, Module, Type, Value};
+use aptus_llvm::{Module, Type};
+use derive_ids::derive_ids;
+use inductions::rebase_inductions;
+use liveness::rematerialise_across_barriers;
+use lower_allocas::lower_allocas;
+use merge_queries::merge_queries;
+use phases::split_phases;
 use private::PrivateMemory;
 
 const OPTIMISE_LINKED: &str = "function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,\
@@ -45,50 +54,38 @@ pub(super) fn prepare<'c>(
     pipeline: &Pipeline,
     hardware: Hardware,
 ) -> Result<Prepared<'c>, Error> {
-    let (ir, kernel, function) = (&mut module, job.kernel, kernel_function);
+    let (ir, kernel, params) = (&mut module, job.kernel, &job.kernel.params);
     let grew = expand(pipeline, ir, job.routines, hardware)?;
-    if pipeline.run("settle-sizes", ir, |ir| {
-        coordinates::settle(ir, function(ir), kernel)
-    })? {
+    if pipeline.run("merge-queries", ir, |ir| merge_queries(ir, kernel))? {
         pipeline.llvm("optimise", ir, &function_passes(), None)?;
     } else if grew {
         pipeline.llvm("optimise-routines", ir, OPTIMISE_LINKED, None)?;
     }
     pipeline.try_run("expand-block-moves", ir, expand_block_moves)?;
     pipeline.try_run("split-composites", ir, |ir| {
-        split_composites(ir, function(ir))
+        split_composites(ir, kernel_function(ir))
     })?;
     pipeline.try_run("canonicalise", ir, canonicalise)?;
 
-    let has_barriers = [Intrinsic::Barrier, Intrinsic::VouchedBarrier]
-        .into_iter()
-        .any(|barrier| !ir.calls_to(&barrier.symbol()).is_empty());
+    let has_barriers = !calls(ir, &BARRIERS).is_empty();
     let mut private = PrivateMemory {
         bytes: 0,
         for_group: has_barriers,
     };
-    pipeline.try_run("place-arrays", ir, |ir| {
-        private.place_arrays(ir, function(ir))
-    })?;
-    let (phases, carried) = match has_barriers {
-        true => {
-            pipeline.run("share-inductions", ir, |ir| {
-                inductions::share_distances(ir, function(ir), &kernel.params)
-            })?;
-            pipeline.run("split-phases", ir, |ir| {
-                phases::split(ir, function(ir), &kernel.params, &mut private)
-            })?
-        }
-        false => (
-            vec![Phase {
-                function: KERNEL.to_owned(),
-                next: Vec::new(),
-            }],
-            Vec::new(),
-        ),
+    pipeline.try_run("lower-allocas", ir, |ir| lower_allocas(ir, &mut private))?;
+    let (phases, carried) = if has_barriers {
+        pipeline.run("rebase-inductions", ir, |ir| rebase_inductions(ir, params))?;
+        pipeline.run("rematerialise", ir, |ir| {
+            rematerialise_across_barriers(ir, params)
+        })?;
+        pipeline.run("split-phases", ir, |ir| {
+            split_phases(ir, params, &mut private)
+        })?
+    } else {
+        let (function, next) = (KERNEL.to_owned(), Vec::new());
+        (vec![Phase { function, next }], Vec::new())
     };
-    let (tiling, sub_group_size) =
-        pipeline.run("derive-ids", ir, |ir| coordinates::lower(ir, kernel))?;
+    let (tiling, sub_group_size) = pipeline.run("derive-ids", ir, |ir| derive_ids(ir, kernel))?;
     if has_barriers {
         pipeline.llvm("tidy-phases", ir, TIDY_PHASES, None)?;
         pipeline.try_run("canonicalise", ir, canonicalise)?;
@@ -101,9 +98,4 @@ pub(super) fn prepare<'c>(
         sub_group_size,
         private,
     })
-}
-
-/// Calls a function whose result the entry point provides.
-fn ask<'c>(builder: &Builder<'_, 'c>, name: &str, ty: Type<'c>) -> Value<'c> {
-    builder.call_named(name, ty, &[]).with_no_effect()
 }

@@ -1,16 +1,32 @@
-//! Cuts a kernel at its barriers. Each *phase* is a function that runs from the start or from one
-//! barrier to the next, and the whole work-group finishes one phase before it starts another.
+//! Cuts a kernel at its barriers, which is also known as deep loop fission.
+//!
+//! Each *phase* is a function that runs from the start, or from one barrier, up to the next barriers. The entry point
+//! has the whole work-group finish one phase before it starts another.
+//!
+//! The kernel must be in canonical form, and the whole work-group must reach the same barriers. The phases replace the
+//! kernel and hold no barrier. A value that crosses one goes through its [`SpillSlot`], and within a phase through an
+//! `alloca`, which is left for `mem2reg`.
+//!
+//! ```text
+//! %x = load %p                   phase 0:  %x = load %p
+//! call @aptus.barrier()    =>              store %x, <its slot>
+//! store %x, %q                             call @aptus.cpu.next_phase(1)
+//!                                phase 1:  %x = load <its slot>
+//!                                          store %x, %q
+//!                                          call @aptus.cpu.next_phase(0)
+//! ```
 
-use super::ask;
-use super::liveness::{Liveness, Passage, liveness};
 use super::private::PrivateMemory;
+use super::spills::{SpillSlot, Spills, stored_type};
+use crate::analysis::barriers::BarrierGraph;
 use crate::analysis::cfg::{BlockId, Cfg, Exit, InstId, Operand};
 use crate::analysis::provenance::{Provenance, provenances};
 use crate::analysis::uniformity::analyse_work_group;
+use crate::ir::calls::{end_with_panic, query};
+use crate::ir::kernel_function;
 use aptus_core::abi::{Param, ParamKind};
-use aptus_core::symbols::Intrinsic;
-use aptus_llvm::{Attribute, BasicBlock, Builder, Function, Module, Opcode, Slot, Type, Value};
-use std::collections::HashMap;
+use aptus_llvm::{Attribute, BasicBlock, Builder, Module, Opcode, Slot, Type, Value};
+use std::collections::BTreeMap;
 
 /// With the index of a carried value: `() -> T`, what it was when the phase began.
 pub(crate) const RECALL: &str = "aptus.cpu.recall.";
@@ -25,205 +41,118 @@ pub(crate) struct Phase {
     pub(crate) next: Vec<u32>,
 }
 
-/// Where a value waits out a barrier.
-#[derive(Clone, Copy)]
-enum Home {
-    Carried(usize),
-    /// At this offset in private memory.
-    Stored(u64),
-}
-
-/// Replaces `kernel` with its phases, and returns them and the types of the carried values.
-pub(super) fn split<'c>(
+/// Returns the phases, and the types of the carried values.
+pub(super) fn split_phases<'c>(
     module: &Module<'c>,
-    kernel: Function<'c>,
     params: &[Param],
     private: &mut PrivateMemory,
 ) -> (Vec<Phase>, Vec<Type<'c>>) {
-    let cfg = Cfg::new(module, kernel);
-    let liveness = liveness(&cfg, &analyse_work_group(module, &cfg, params));
-    let (mut homes, mut carried) = (vec![None; cfg.insts.len()], Vec::new());
-    for (id, inst) in cfg.insts.iter().enumerate() {
-        homes[id] = match liveness.passages[id] {
-            Passage::None | Passage::Recomputed => None,
-            Passage::Carried => {
-                carried.push(module.context().keep(inst.value.ty()));
-                Some(Home::Carried(carried.len() - 1))
-            }
-            Passage::Stored => shared_home(&cfg, &liveness, &homes, id).or_else(|| {
-                let size = module.size_of(stored_type(module, inst.value.ty()));
-                Some(Home::Stored(
-                    private.reserve(size, 1 << size.trailing_zeros().min(6)),
-                ))
-            }),
+    let (kernel, cfg) = (kernel_function(module), Cfg::of_kernel(module));
+    let spills = Spills::new(
+        module,
+        &cfg,
+        &analyse_work_group(module, &cfg, params),
+        private,
+    );
+    let (graph, unaliased) = (
+        BarrierGraph::of_cfg(&cfg),
+        unaliased_params(&cfg, &spills, params),
+    );
+    let barriers = Vec::from_iter((0..cfg.blocks.len()).filter(|&block| graph.is_barrier[block]));
+    let mut phases = Vec::new();
+    for barrier in std::iter::once(None).chain(barriers.iter().copied().map(Some)) {
+        let function =
+            module.add_function(&format!("aptus.phase.{}", phases.len()), kernel.signature());
+        for index in &unaliased {
+            function.add_attribute(Slot::Param(2 * index), Attribute::Flag("noalias"));
+        }
+        let b = Builder::at_end(module, function.append_block());
+        let first = barrier.map_or(0, |block| graph.successors[block][0]);
+        let blocks = graph.up_to_barriers(&[first]).into_iter();
+        let variables = (cfg.insts.iter().zip(&spills.slots))
+            .map(|(inst, slot)| slot.map(|_| b.alloca(inst.value.ty())));
+        let mut phase = PhaseBuilder {
+            cfg: &cfg,
+            spills: &spills,
+            barriers: &barriers,
+            private,
+            params: function.params(),
+            blocks: blocks.map(|block| (block, b.new_block())).collect(),
+            variables: variables.collect(),
+            values: vec![None; cfg.insts.len()],
+            next: Vec::new(),
+            b,
         };
+        barrier
+            .into_iter()
+            .for_each(|barrier| phase.reload(barrier));
+        phase.copy_blocks(first);
+        phases.push(Phase {
+            function: function.name(),
+            next: phase.next,
+        });
     }
-
-    let barriers: Vec<_> = (0..cfg.blocks.len())
-        .filter(|&block| matches!(cfg.blocks[block].exit, Exit::Barrier(_)))
-        .collect();
-    let unaliased = unaliased_params(&cfg, &homes, params);
-    let starts = std::iter::once(None).chain(barriers.iter().copied().map(Some));
-    let phases = (starts.enumerate())
-        .map(|(index, barrier)| {
-            let function = module.add_function(&format!("aptus.phase.{index}"), kernel.signature());
-            for index in &unaliased {
-                function.add_attribute(Slot::Param(2 * index), Attribute::Flag("noalias"));
-            }
-            let mut copy = PhaseCopy {
-                cfg: &cfg,
-                liveness: &liveness,
-                homes: &homes,
-                barriers: &barriers,
-                private,
-                b: Builder::at_end(module, function.append_block()),
-                params: function.params(),
-                basic_blocks: vec![None; cfg.blocks.len()],
-                cells: vec![None; cfg.insts.len()],
-                values: vec![None; cfg.insts.len()],
-                recomputed: HashMap::new(),
-                next: Vec::new(),
-            };
-            copy.phase(barrier);
-            Phase {
-                function: function.name(),
-                next: copy.next,
-            }
-        })
-        .collect();
     kernel.erase();
-    (phases, carried)
+    (phases, spills.carried)
 }
 
 /// The parameters that are `noalias` in a phase, within which no other work-item runs. A pointer that
 /// comes from an earlier phase is a second way to its memory, since LLVM cannot see where it came from.
-fn unaliased_params(cfg: &Cfg, homes: &[Option<Home>], params: &[Param]) -> Vec<usize> {
-    let handed_on: Vec<_> = (provenances(cfg).into_iter().zip(&cfg.insts).zip(homes))
-        .filter(|((_, inst), home)| {
-            home.is_some() || matches!(inst.opcode, Opcode::Load | Opcode::IntToPtr)
-        })
-        .map(|((provenance, _), _)| provenance)
-        .collect();
+fn unaliased_params(cfg: &Cfg, spills: &Spills, params: &[Param]) -> Vec<usize> {
+    let provenances = provenances(cfg);
+    let is_opaque = |id: InstId| {
+        spills.slots[id].is_some()
+            || matches!(cfg.insts[id].opcode, Opcode::Load | Opcode::IntToPtr)
+    };
+    let has_opaque =
+        |provenance| (0..cfg.insts.len()).any(|id| provenances[id] == provenance && is_opaque(id));
     let is_unaliased = |&index: &usize| match params[index].kind {
         ParamKind::Value | ParamKind::Slice => true,
         ParamKind::Atomics => false,
-        _ => {
-            !handed_on.contains(&Provenance::Param(index))
-                && !handed_on.contains(&Provenance::Unknown)
-        }
+        _ => !has_opaque(Provenance::Param(index)) && !has_opaque(Provenance::Unknown),
     };
     (0..params.len()).filter(is_unaliased).collect()
 }
 
-/// The home of a phi that this instruction feeds, or of an instruction that feeds this phi, if it is free whenever
-/// this instruction needs one. A sum that goes round a loop then stays where it is.
-fn shared_home(cfg: &Cfg, liveness: &Liveness, homes: &[Option<Home>], id: InstId) -> Option<Home> {
-    let feeds = |from: InstId, to: InstId| {
-        cfg.insts[to].opcode == Opcode::Phi
-            && cfg.insts[to]
-                .operands
-                .iter()
-                .any(|operand| operand.inst == Some(from))
-    };
-    let offset_of = |other: InstId| match homes[other] {
-        Some(Home::Stored(offset)) => Some(offset),
-        _ => None,
-    };
-    let is_free = |&offset: &u64| {
-        let mut tenants = (0..id).filter(|&other| offset_of(other) == Some(offset));
-        tenants.all(|other| {
-            liveness.barriers[other]
-                .iter()
-                .all(|barrier| !liveness.barriers[id].contains(barrier))
-        })
-    };
-    let relatives =
-        (0..id).filter(|&other| homes[other].is_some() && (feeds(other, id) || feeds(id, other)));
-    relatives
-        .filter_map(offset_of)
-        .find(is_free)
-        .map(Home::Stored)
-}
-
-/// A vector of booleans has no layout in memory, and comparisons give lanes of 32 bits.
-fn stored_type<'c>(module: &Module<'c>, ty: Type<'c>) -> Type<'c> {
-    if ty == module.context().int(1) {
-        module.context().int(32)
-    } else {
-        ty
-    }
-}
-
-struct PhaseCopy<'a, 'm, 'c> {
+struct PhaseBuilder<'a, 'm, 'c> {
     cfg: &'a Cfg<'c>,
-    liveness: &'a Liveness,
-    homes: &'a [Option<Home>],
+    spills: &'a Spills<'c>,
     /// The blocks that end in a barrier. Phase 1 follows the first.
     barriers: &'a [BlockId],
     private: &'a PrivateMemory,
     b: Builder<'m, 'c>,
     params: Vec<Value<'c>>,
-    /// For the blocks of this phase.
-    basic_blocks: Vec<Option<BasicBlock<'c>>>,
-    /// An `alloca` for each instruction with a home, since its value may come from there or from this phase.
-    cells: Vec<Option<Value<'c>>>,
+    /// The copy of each block that is in this phase.
+    blocks: BTreeMap<BlockId, BasicBlock<'c>>,
+    /// An `alloca` for each spilled instruction, since its value may come from its slot or from this phase.
+    variables: Vec<Option<Value<'c>>>,
+    /// The copy of each instruction.
     values: Vec<Option<Value<'c>>>,
-    recomputed: HashMap<(BasicBlock<'c>, InstId), Value<'c>>,
     next: Vec<u32>,
 }
 
-impl<'c> PhaseCopy<'_, '_, 'c> {
-    fn phase(&mut self, barrier: Option<BlockId>) {
-        let cfg = self.cfg;
-        let first = barrier.map_or(0, |block| cfg.blocks[block].exit.successors()[0]);
-        let mut work = vec![first];
-        while let Some(block) = work.pop() {
-            if self.basic_blocks[block].is_none() {
-                self.basic_blocks[block] = Some(self.b.new_block());
-                if !self.barriers.contains(&block) {
-                    work.extend(cfg.blocks[block].exit.successors());
-                }
-            }
+impl<'c> PhaseBuilder<'_, '_, 'c> {
+    fn copy_blocks(&mut self, first: BlockId) {
+        self.b.jump(self.blocks[&first]);
+        for block in self.blocks.clone().into_keys() {
+            self.copy_block(block);
         }
-        for id in (0..cfg.insts.len()).filter(|&id| self.homes[id].is_some()) {
-            self.cells[id] = Some(self.b.alloca(cfg.insts[id].value.ty()));
-        }
-        for id in barrier.map_or(Vec::new(), |barrier| self.at_home_during(barrier)) {
-            self.b.store(self.fetch(id), self.cell(id));
-        }
-        self.b.jump(self.block(first));
-
-        let blocks: Vec<_> = (0..cfg.blocks.len())
-            .filter(|&block| self.basic_blocks[block].is_some())
-            .collect();
-        blocks.iter().for_each(|&block| self.copy_block(block));
-        for id in blocks.iter().flat_map(|&block| cfg.phis(block)) {
-            let phi = &cfg.insts[id];
+        for id in self.blocks.keys().flat_map(|&block| self.cfg.phis(block)) {
+            let (phi, copy) = (
+                &self.cfg.insts[id],
+                self.values[id].expect("the phi is copied"),
+            );
             for (&operand, from) in phi.operands.iter().zip(&phi.incoming) {
-                if let Some(basic_block) = self.basic_blocks[*from] {
-                    self.b.move_before(basic_block.last_instruction());
-                    let value = self.operand(operand);
-                    self.values[id]
-                        .expect("the phi is copied")
-                        .add_incoming(value, basic_block);
+                if let Some(&from) = self.blocks.get(from) {
+                    self.b.move_before(from.last_instruction());
+                    copy.add_incoming(self.operand(operand), from);
                 }
             }
         }
     }
 
-    fn block(&self, block: BlockId) -> BasicBlock<'c> {
-        self.basic_blocks[block].expect("the block is in this phase")
-    }
-
-    fn cell(&self, id: InstId) -> Value<'c> {
-        self.cells[id].expect("a inst with a home has a cell")
-    }
-
-    fn at_home_during(&self, barrier: BlockId) -> Vec<InstId> {
-        let is_home = |&id: &InstId| {
-            self.homes[id].is_some() && self.liveness.barriers[id].contains(&barrier)
-        };
-        (0..self.cfg.insts.len()).filter(is_home).collect()
+    fn variable(&self, id: InstId) -> Value<'c> {
+        self.variables[id].expect("a spilled instruction has a variable")
     }
 
     fn address(&self, offset: u64, ty: Type<'c>) -> Value<'c> {
@@ -231,113 +160,85 @@ impl<'c> PhaseCopy<'_, '_, 'c> {
         self.private.locate(&self.b, offset).own_copy(&self.b, size)
     }
 
-    fn fetch(&self, id: InstId) -> Value<'c> {
-        let (b, ty) = (&self.b, self.cfg.insts[id].value.ty());
-        match self.homes[id].expect("only a inst with a home is fetched") {
-            Home::Carried(index) => ask(b, &format!("{RECALL}{index}"), ty),
-            Home::Stored(offset) => {
-                let stored = stored_type(b.module(), ty);
-                b.resize(b.load(stored, self.address(offset, stored)), ty)
-            }
+    /// Fetches the values that are live across the barrier at which this phase starts.
+    fn reload(&self, barrier: BlockId) {
+        for (id, slot) in self.spills.live_across(barrier) {
+            let (b, ty) = (&self.b, self.cfg.insts[id].value.ty());
+            let stored = stored_type(b.module(), ty);
+            let value = match slot {
+                SpillSlot::Carried(index) => query(b, &format!("{RECALL}{index}"), ty),
+                SpillSlot::Private(at) => b.resize(b.load(stored, self.address(at, stored)), ty),
+            };
+            b.store(value, self.variable(id));
         }
     }
 
-    /// Sends home what this phase may have changed. Stores come first, since the calls hide memory from LLVM.
-    fn leave_for(&mut self, barrier: BlockId) {
-        let mut changed = self.at_home_during(barrier);
-        changed.retain(|&id| self.basic_blocks[self.cfg.insts[id].block].is_some());
-        changed.sort_by_key(|&id| self.liveness.passages[id] == Passage::Carried);
-        for id in changed {
+    /// Saves the values that are live across `barrier`, and that this phase may have changed.
+    fn spill(&self, barrier: BlockId) {
+        let mut changed = self.spills.live_across(barrier);
+        changed.retain(|&(id, _)| self.blocks.contains_key(&self.cfg.insts[id].block));
+        // The stores come first, since LLVM assumes that the calls change memory.
+        changed.sort_by_key(|(_, slot)| matches!(slot, SpillSlot::Carried(_)));
+        for (id, slot) in changed {
             let (b, ty) = (&self.b, self.cfg.insts[id].value.ty());
-            let (value, stored) = (b.load(ty, self.cell(id)), stored_type(b.module(), ty));
-            match self.homes[id].expect("it has a home") {
-                Home::Carried(index) => {
+            let (value, stored) = (b.load(ty, self.variable(id)), stored_type(b.module(), ty));
+            match slot {
+                SpillSlot::Carried(index) => {
                     b.call_named(&format!("{KEEP}{index}"), b.context().void(), &[value])
                 }
-                Home::Stored(offset) => {
-                    b.store(b.resize(value, stored), self.address(offset, stored))
+                SpillSlot::Private(at) => {
+                    b.store(b.resize(value, stored), self.address(at, stored))
                 }
             };
         }
-        self.end(1 + self.barriers.partition_point(|&other| other < barrier) as u32);
     }
 
     fn end(&mut self, next: u32) {
-        let context = self.b.context();
-        self.b.call_named(
-            NEXT_PHASE,
-            context.void(),
-            &[context.int(32).constant(next)],
-        );
-        self.b.ret(None);
+        let (b, context) = (&self.b, self.b.context());
+        let number = context.int(32).constant(next);
+        b.call_named(NEXT_PHASE, context.void(), &[number]);
+        b.ret(None);
         self.next.push(next);
     }
 
-    fn operand(&mut self, operand: Operand<'c>) -> Value<'c> {
-        let Some(id) = operand.inst else {
-            return if operand.value.is_argument() {
-                self.params[operand.value.argument_index()]
-            } else {
-                operand.value
-            };
-        };
-        match self.liveness.passages[id] {
-            Passage::None => self.values[id].expect("a definition comes before its uses"),
-            Passage::Carried | Passage::Stored => self.b.load(operand.value.ty(), self.cell(id)),
-            Passage::Recomputed => {
-                let key = (self.b.block(), id);
-                let value = self
-                    .recomputed
-                    .get(&key)
-                    .copied()
-                    .unwrap_or_else(|| self.copy(id));
-                *self.recomputed.entry(key).or_insert(value)
-            }
+    fn operand(&self, Operand { value, inst }: Operand<'c>) -> Value<'c> {
+        match inst.map(|id| (self.variables[id], self.values[id])) {
+            Some((Some(variable), _)) => self.b.load(value.ty(), variable),
+            Some((None, copy)) => copy.expect("a definition comes before its uses"),
+            None if value.is_argument() => self.params[value.argument_index()],
+            None => value,
         }
-    }
-
-    fn copy(&mut self, id: InstId) -> Value<'c> {
-        let inst = &self.cfg.insts[id];
-        let operands: Vec<_> = inst
-            .operands
-            .iter()
-            .map(|&operand| self.operand(operand))
-            .collect();
-        self.b.copy_with(inst.value, &operands)
     }
 
     fn copy_block(&mut self, id: BlockId) {
-        let (cfg, block) = (self.cfg, &self.cfg.blocks[id]);
-        self.b.move_to_end(self.block(id));
+        let (cfg, block, b) = (self.cfg, &self.cfg.blocks[id], &self.b);
+        b.move_to_end(self.blocks[&id]);
         for phi in cfg.phis(id) {
-            self.values[phi] = Some(self.b.phi(cfg.insts[phi].value.ty()));
+            self.values[phi] = Some(b.phi(cfg.insts[phi].value.ty()));
         }
-        for inst in block
+        for id in block
             .insts
             .clone()
-            .filter(|&inst| !cfg.insts[inst].callee.is_barrier())
+            .filter(|&id| !cfg.insts[id].callee.is_barrier())
         {
-            if self.liveness.passages[inst] != Passage::Recomputed {
-                let value = self.values[inst].unwrap_or_else(|| self.copy(inst));
-                self.values[inst] = Some(value);
-                self.cells[inst].map(|cell| self.b.store(value, cell));
-            }
+            let value = self.values[id].unwrap_or_else(|| {
+                let operands = cfg.insts[id].operands.iter().map(|&it| self.operand(it));
+                b.copy_with(cfg.insts[id].value, &Vec::from_iter(operands))
+            });
+            self.values[id] = Some(value);
+            self.variables[id].map(|variable| b.store(value, variable));
         }
         match block.exit {
-            Exit::Jump(next) => self.b.jump(self.block(next)),
+            Exit::Jump(next) => b.jump(self.blocks[&next]),
             Exit::Branch {
                 condition,
                 then,
                 otherwise,
             } => {
-                let condition = self.operand(condition);
-                let branch = self
-                    .b
-                    .branch(condition, self.block(then), self.block(otherwise));
-                branch.set_branch_weights(
-                    self.b.context(),
-                    &block.basic_block.last_instruction().branch_weights(),
-                );
+                let [then, otherwise] = [then, otherwise].map(|next| self.blocks[&next]);
+                let weights = block.basic_block.last_instruction().branch_weights();
+                let branch = b.branch(self.operand(condition), then, otherwise);
+                branch.set_branch_weights(b.context(), &weights);
             }
             Exit::Check {
                 condition,
@@ -345,30 +246,121 @@ impl<'c> PhaseCopy<'_, '_, 'c> {
                 site,
                 next,
             } => {
-                let (condition, mut ways) = (
-                    self.operand(condition),
-                    [self.block(next), self.b.new_block()],
-                );
-                let panic = ways[1];
-                ways.rotate_left(usize::from(!expected));
-                self.b.branch(condition, ways[0], ways[1]);
-                self.b.move_to_end(panic);
-                self.panic(site);
+                let (next, panic) = (self.blocks[&next], b.new_block());
+                match expected {
+                    true => b.branch(self.operand(condition), next, panic),
+                    false => b.branch(self.operand(condition), panic, next),
+                };
+                b.move_to_end(panic);
+                end_with_panic(b, site);
             }
-            Exit::Barrier(_) => self.leave_for(id),
-            Exit::Panic(site) => self.panic(site),
-            Exit::Unreachable => self.b.unreachable(),
+            Exit::Barrier(_) => {
+                self.spill(id);
+                self.end(1 + self.barriers.partition_point(|&other| other < id) as u32);
+            }
+            Exit::Panic(site) => drop(end_with_panic(b, site)),
+            Exit::Unreachable => b.unreachable(),
             Exit::Finish => self.end(0),
         }
     }
+}
 
-    fn panic(&self, site: u32) {
-        let context = self.b.context();
-        self.b.call_named(
-            &Intrinsic::Panic.symbol(),
-            context.void(),
-            &[context.int(32).constant(site)],
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{after, with_module};
+
+    /// Returns the phases that can follow each, and the bytes of private memory.
+    fn split(module: &mut Module) -> (Vec<Vec<u32>>, u64) {
+        let mut private = PrivateMemory {
+            bytes: 0,
+            for_group: false,
+        };
+        let (phases, _) = split_phases(module, &[], &mut private);
+        (
+            phases.into_iter().map(|phase| phase.next).collect(),
+            private.bytes,
+        )
+    }
+
+    #[test]
+    fn a_uniform_value_is_carried_and_a_varying_one_is_stored() {
+        let ir = "define void @aptus.kernel(i64 %n) {
+              %uniform = mul i64 %n, 3
+              %varying = call i64 @aptus.local_id.0()
+              call void @aptus.barrier()
+              call void @use(i64 %uniform, i64 %varying)
+              ret void
+            }";
+        insta::assert_snapshot!(after(ir, |module| assert_eq!(split(module), (vec![vec![1], vec![0]], 8))), @r"
+        define void @aptus.phase.0(i64 %0) {
+          %2 = alloca i64, align 8
+          %3 = alloca i64, align 8
+          br label %4
+        4:
+          %5 = mul i64 %0, 3
+          store i64 %5, ptr %2, align 8
+          %6 = call i64 @aptus.local_id.0()
+          store i64 %6, ptr %3, align 8
+          %7 = load i64, ptr %3, align 8
+          %8 = call i64 @aptus.cpu.lane()
+          %9 = call i64 @aptus.cpu.lanes()
+          %10 = call ptr @aptus.lane_memory()
+          %11 = mul i64 %9, 0
+          %12 = getelementptr i8, ptr %10, i64 %11
+          %13 = mul i64 %8, 8
+          %14 = getelementptr i8, ptr %12, i64 %13
+          store i64 %7, ptr %14, align 8
+          %15 = load i64, ptr %2, align 8
+          call void @aptus.cpu.keep.0(i64 %15)
+          call void @aptus.cpu.next_phase(i32 1)
+          ret void
+        }
+        define void @aptus.phase.1(i64 %0) {
+          %2 = alloca i64, align 8
+          %3 = alloca i64, align 8
+          %4 = call i64 @aptus.cpu.recall.0()
+          store i64 %4, ptr %2, align 8
+          %5 = call i64 @aptus.cpu.lane()
+          %6 = call i64 @aptus.cpu.lanes()
+          %7 = call ptr @aptus.lane_memory()
+          %8 = mul i64 %6, 0
+          %9 = getelementptr i8, ptr %7, i64 %8
+          %10 = mul i64 %5, 8
+          %11 = getelementptr i8, ptr %9, i64 %10
+          %12 = load i64, ptr %11, align 8
+          store i64 %12, ptr %3, align 8
+          br label %13
+        13:
+          %14 = load i64, ptr %2, align 8
+          %15 = load i64, ptr %3, align 8
+          call void @use(i64 %14, i64 %15)
+          br label %16
+        16:
+          call void @aptus.cpu.next_phase(i32 0)
+          ret void
+        }
+        ");
+    }
+
+    #[test]
+    fn a_sum_that_goes_round_a_loop_takes_one_slot() {
+        let ir = "define void @aptus.kernel(i1 %again) {
+            entry:
+              %id = call i64 @aptus.local_id.0()
+              br label %loop
+            loop:
+              %sum = phi i64 [ %id, %entry ], [ %next, %loop ]
+              call void @aptus.barrier()
+              %next = mul i64 %sum, %sum
+              call void @aptus.barrier()
+              br i1 %again, label %loop, label %exit
+            exit:
+              ret void
+            }";
+        assert_eq!(
+            with_module(ir, split),
+            (vec![vec![1], vec![2], vec![1, 0]], 8)
         );
-        self.b.unreachable();
     }
 }

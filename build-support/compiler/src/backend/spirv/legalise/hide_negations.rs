@@ -14,7 +14,7 @@
 use super::bits::{sign_bit, width};
 use crate::backend::spirv::builtins::switch;
 use crate::backend::spirv::entry::panic_arguments;
-use crate::backend::spirv::{BARRIERS, calls};
+use crate::ir::calls::{BARRIERS, calls};
 use crate::ir::kernel_function;
 use aptus_core::opencl::Switch;
 use aptus_llvm::{Builder, Module, Opcode};

@@ -1,23 +1,24 @@
-//! Carries values past the one barrier of a kernel that is one loop.
+//! Carries values across the one barrier of a kernel that has become one loop.
 //!
-//! Each phi of that loop is copied in every turn. So values that outlive different barriers share one.
+//! Each value that crosses it becomes a phi of that loop, and is copied in every iteration. So values that crossed
+//! different barriers of the kernel share a slot.
 
-use super::stops::Stops;
+use super::sync_points::SyncPoints;
 use crate::ir::blocks::variable;
 use aptus_llvm::{Builder, Function, Module, TypeKind, Value};
 use std::collections::HashMap;
 
-/// For each barrier, the variables that outlive it, each with the variable that carries it.
-pub(super) struct Slots<'c>(Vec<Vec<[Value<'c>; 2]>>);
+/// For each barrier, the variables that are live across it, each with the slot that carries it.
+pub(super) struct SharedSlots<'c>(Vec<Vec<[Value<'c>; 2]>>);
 
-impl<'c> Slots<'c> {
+impl<'c> SharedSlots<'c> {
     pub(super) fn new(
         module: &Module<'c>,
         function: Function<'c>,
-        stops: &Stops<'c>,
+        points: &SyncPoints<'c>,
         variables: &[Value<'c>],
     ) -> Self {
-        let mut carried = vec![Vec::new(); stops.barriers.len()];
+        let mut carried = vec![Vec::new(); points.barriers.len()];
         let (mut slots, mut taken) = (HashMap::new(), HashMap::new());
         for &own in variables {
             let ty = own.allocated_type();
@@ -26,25 +27,25 @@ impl<'c> Slots<'c> {
                 ty,
                 matches!(ty.kind(), TypeKind::Pointer { .. }).then_some(own),
             );
-            for stop in stops.outlived_by(own) {
-                let count = taken.entry((stop, kind)).or_insert(0);
+            for barrier in points.barriers_crossed(own) {
+                let count = taken.entry((barrier, kind)).or_insert(0);
                 *count += 1;
                 let slot = (slots.entry((kind, *count)))
                     .or_insert_with(|| variable(module, function, ty.poison()));
-                carried[stop].push([own, *slot]);
+                carried[barrier].push([own, *slot]);
             }
         }
         Self(carried)
     }
 
-    pub(super) fn save(&self, builder: &Builder<'_, 'c>, stop: usize) {
-        for &[own, slot] in &self.0[stop] {
+    pub(super) fn save(&self, builder: &Builder<'_, 'c>, barrier: usize) {
+        for &[own, slot] in &self.0[barrier] {
             builder.store(builder.load(own.allocated_type(), own), slot);
         }
     }
 
-    pub(super) fn restore(&self, builder: &Builder<'_, 'c>, stop: usize) {
-        for &[own, slot] in &self.0[stop] {
+    pub(super) fn restore(&self, builder: &Builder<'_, 'c>, barrier: usize) {
+        for &[own, slot] in &self.0[barrier] {
             builder.store(builder.load(own.allocated_type(), slot), own);
         }
     }

@@ -1,0 +1,229 @@
+//! Replaces each `alloca` with the work-item's own copy of it in scratch memory.
+//!
+//! Unless the address of an array escapes, the copies are interleaved, so that lanes which use one index touch
+//! adjacent memory. The kernel must be in canonical form, with no loads or stores of composite values. An alignment
+//! beyond that of scratch memory is refused.
+//!
+//! ```text
+//! %array = alloca [8 x i32]               %copies = %scratch + %lanes * <its offset>
+//! store i32 %x, %array + %at       =>     store i32 %x, %copies + %lane * 4 + %at * %lanes
+//! ```
+
+use super::private::{PrivateMemory, VariableCopies};
+use crate::analysis::cfg::{Cfg, Inst, InstId};
+use crate::analysis::provenance::{Provenance, provenances};
+use crate::error::Error;
+use crate::ir::kernel_function;
+use aptus_core::abi::LOCAL_ALIGN;
+use aptus_llvm::{Builder, Module, Opcode, Ordering, TypeKind, Value};
+
+pub(super) fn lower_allocas(module: &Module, private: &mut PrivateMemory) -> Result<(), Error> {
+    let instructions = kernel_function(module).instructions();
+    if !instructions.iter().any(|it| it.is(Opcode::Alloca)) {
+        return Ok(());
+    }
+    // LLVM allows these only on an `alloca`.
+    for marker in ["llvm.lifetime.start.p0", "llvm.lifetime.end.p0"] {
+        module.calls_to(marker).into_iter().for_each(Value::erase);
+    }
+    let cfg = Cfg::of_kernel(module);
+    let provenances = provenances(&cfg);
+    let arrays = (0..cfg.insts.len()).filter(|&id| cfg.insts[id].opcode == Opcode::Alloca);
+    let arrays = Vec::from_iter(arrays.map(|id| (id, accesses(module, &cfg, &provenances, id))));
+    for (id, accesses) in arrays {
+        let array = cfg.insts[id].value;
+        let align = u64::from(array.alignment());
+        if align > LOCAL_ALIGN {
+            return Err(Error::Unsupported(format!(
+                "has a variable that is aligned to {align} bytes, and the CPU aligns to at most {LOCAL_ALIGN}"
+            )));
+        }
+        let count = (array.operand(0).as_u64()).expect("Rust's variables have constant sizes");
+        let length = (module.size_of(array.allocated_type()) * count).next_multiple_of(align);
+        let b = Builder::before(module, array);
+        let offset = private.reserve(length, align);
+        let copies = private.locate(&b, offset);
+        let Some((unit, accesses)) = accesses else {
+            array.replace(copies.own_copy(&b, length));
+            continue;
+        };
+        let first_unit = copies.own_copy(&b, unit);
+        for access in accesses {
+            interleave(module, access, &copies, first_unit, unit);
+        }
+        array.replace(copies.start);
+    }
+    Ok(())
+}
+
+/// The loads and stores of an array, and the unit that they all move in, unless its address escapes.
+fn accesses<'c>(
+    module: &Module<'c>,
+    cfg: &Cfg<'c>,
+    provenances: &[Provenance],
+    array: InstId,
+) -> Option<(u64, Vec<Value<'c>>)> {
+    let mut unit = u64::from(cfg.insts[array].value.alignment()).min(8);
+    let mut accesses = Vec::new();
+    let is_ours = |operand| Provenance::of(operand, provenances) == Provenance::Private(array);
+    // The difference of two addresses is the same in any layout. An address minus a number could become a pointer again.
+    let makes_pointers = cfg.insts.iter().any(|inst| inst.opcode == Opcode::IntToPtr);
+    let is_distance = |user: Value| {
+        user.is(Opcode::Sub) && (!makes_pointers || user.operand(1).is(Opcode::PtrToInt))
+    };
+    for (id, inst) in cfg.insts.iter().enumerate() {
+        let Some(position) = inst
+            .operands
+            .iter()
+            .position(|&operand| operand.inst.is_some() && is_ours(operand))
+        else {
+            continue;
+        };
+        match inst.opcode {
+            Opcode::Load | Opcode::Store
+                if inst.address_index() == Some(position) && is_plain(module, inst) =>
+            {
+                let size = module.store_size_of(accessed(inst.value).ty());
+                unit = unit
+                    .min(1 << size.trailing_zeros())
+                    .min(inst.value.alignment().into());
+                accesses.push(inst.value);
+            }
+            Opcode::ICmp => {}
+            Opcode::PtrToInt if inst.value.users().into_iter().all(is_distance) => {}
+            _ if provenances[id] == Provenance::Private(array) => {}
+            _ => return None,
+        }
+    }
+    Some((unit, accesses))
+}
+
+/// What a load gives or a store takes.
+fn accessed(access: Value) -> Value {
+    if access.is(Opcode::Load) {
+        access
+    } else {
+        access.operand(0)
+    }
+}
+
+fn is_plain<'c>(module: &Module<'c>, access: &Inst<'c>) -> bool {
+    let ty = accessed(access.value).ty();
+    let whole_bytes = match ty.kind() {
+        TypeKind::Int(bits) | TypeKind::Float(bits) => {
+            u64::from(bits) == 8 * module.store_size_of(ty)
+        }
+        kind => matches!(kind, TypeKind::Pointer { .. }),
+    };
+    whole_bytes && access.value.ordering() == Ordering::NotAtomic
+}
+
+/// Makes an access use the interleaved layout, in pieces of `unit` bytes. The rest of the kernel computes addresses as
+/// if the work-item had all of `copies` to itself.
+fn interleave<'c>(
+    module: &Module<'c>,
+    access: Value<'c>,
+    copies: &VariableCopies<'c>,
+    first_unit: Value<'c>,
+    unit: u64,
+) {
+    let (b, context) = (Builder::before(module, access), module.context());
+    let (i64, ty) = (context.int(64), accessed(access).ty());
+    let position = usize::from(access.is(Opcode::Store));
+    let [address, start] =
+        [access.operand(position), copies.start].map(|it| b.cast(Opcode::PtrToInt, it, i64));
+    let offset = b.sub(address, start);
+    let place = |skip: u64| {
+        let offset = b.add(offset, i64.constant(skip));
+        b.advance(first_unit, b.mul(offset, copies.count))
+    };
+    let bytes = module.store_size_of(ty);
+    if bytes == unit {
+        access.set_operand(position, place(0));
+        return access.set_alignment(unit as u32);
+    }
+
+    let [whole, piece] = [bytes, unit].map(|bytes| context.int(8 * bytes as u32));
+    let skips = (0..bytes).step_by(unit as usize);
+    if access.is(Opcode::Load) {
+        // Some of the pieces may be padding, which must not make the rest poison.
+        let value = skips.fold(whole.zero(), |value, skip| {
+            let part = b.resize(b.freeze(b.load(piece, place(skip))), whole);
+            b.or(value, b.binary(Opcode::Shl, part, whole.constant(8 * skip)))
+        });
+        access.replace(b.reinterpret(value, ty));
+    } else {
+        let value = b.reinterpret(access.operand(0), whole);
+        for skip in skips {
+            let part = b.resize(b.lshr(value, whole.constant(8 * skip)), piece);
+            b.store(part, place(skip));
+        }
+        access.erase();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::after;
+
+    fn lower(user: &str) -> String {
+        let ir = format!(
+            "define void @aptus.kernel(i64 %i) {{
+              %array = alloca [8 x i32], align 4
+              %element = getelementptr i32, ptr %array, i64 %i
+              {user}
+              ret void
+            }}"
+        );
+        let mut private = PrivateMemory {
+            bytes: 0,
+            for_group: false,
+        };
+        let text = after(&ir, |module| lower_allocas(module, &mut private).unwrap());
+        assert_eq!(private.bytes, 32);
+        text
+    }
+
+    #[test]
+    fn the_copies_of_an_array_are_interleaved() {
+        insta::assert_snapshot!(lower("store i32 7, ptr %element"), @r"
+        define void @aptus.kernel(i64 %i) {
+          %1 = call i64 @aptus.cpu.lane()
+          %2 = call i64 @aptus.cpu.lanes()
+          %3 = call ptr @aptus.lane_memory()
+          %4 = mul i64 %2, 0
+          %5 = getelementptr i8, ptr %3, i64 %4
+          %6 = mul i64 %1, 4
+          %7 = getelementptr i8, ptr %5, i64 %6
+          %element = getelementptr i32, ptr %5, i64 %i
+          %8 = ptrtoint ptr %element to i64
+          %9 = ptrtoint ptr %5 to i64
+          %10 = sub i64 %8, %9
+          %11 = add i64 %10, 0
+          %12 = mul i64 %11, %2
+          %13 = getelementptr i8, ptr %7, i64 %12
+          store i32 7, ptr %13, align 4
+          ret void
+        }
+        ");
+    }
+
+    #[test]
+    fn an_array_whose_address_escapes_stays_in_one_piece() {
+        insta::assert_snapshot!(lower("call void @use(ptr %element)"), @r"
+        define void @aptus.kernel(i64 %i) {
+          %1 = call i64 @aptus.cpu.lane()
+          %2 = call i64 @aptus.cpu.lanes()
+          %3 = call ptr @aptus.lane_memory()
+          %4 = mul i64 %2, 0
+          %5 = getelementptr i8, ptr %3, i64 %4
+          %6 = mul i64 %1, 32
+          %7 = getelementptr i8, ptr %5, i64 %6
+          %element = getelementptr i32, ptr %7, i64 %i
+          call void @use(ptr %element)
+          ret void
+        }
+        ");
+    }
+}
