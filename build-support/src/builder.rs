@@ -1,17 +1,12 @@
 //! The settings that a build.rs chooses.
 
-use crate::{Error, Split};
+use aptus_compiler::Split;
 use aptus_core::stored;
 use std::path::{Path, PathBuf};
 
 const DEFAULT_TARGETS: &str = "cpu,compute_75";
 
 pub(crate) const TARGETS_VARIABLE: &str = "APTUS_TARGETS";
-
-/// Compiles the package's kernels with the default settings. On failure, prints the error and exits.
-pub fn compile() {
-    Build::new().compile();
-}
 
 /// Compiles the kernels of the package whose build.rs calls it.
 ///
@@ -121,20 +116,6 @@ impl Build {
     pub fn object(&mut self, path: impl AsRef<Path>) -> &mut Self {
         self.objects.push(path.as_ref().to_owned());
         self
-    }
-
-    /// Checks the settings and the tools, and has each crate of the package compile and link its kernels as Cargo
-    /// builds it. On failure, prints the error and exits.
-    pub fn compile(&self) {
-        if let Err(error) = self.try_compile() {
-            eprintln!("error: {error}");
-            std::process::exit(1);
-        }
-    }
-
-    /// Like [`compile`](Self::compile), but returns the error. An error in a kernel comes later, from rustc.
-    pub fn try_compile(&self) -> Result<(), Error> {
-        crate::script::run(self)
     }
 
     /// The options with which Cargo checks the crates that an archive holds besides the library and the binaries.

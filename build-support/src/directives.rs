@@ -1,7 +1,7 @@
 //! What the build script prints for Cargo.
 
-use crate::inputs::{self, Input};
-use crate::linking::Library;
+use crate::inputs::{self, Watched};
+use crate::static_library::StaticLibrary;
 use std::fmt::{Display, Write};
 use std::path::Path;
 
@@ -33,7 +33,7 @@ impl Directives {
     }
 
     /// Puts a static library into the package's library, or into its programs if it has none.
-    pub(crate) fn bundle_library(&mut self, library: &Library) {
+    pub(crate) fn bundle_library(&mut self, library: &StaticLibrary) {
         self.search_for_libraries(&library.folder);
         self.push("rustc-link-lib", format_args!("static={}", library.name));
     }
@@ -41,9 +41,9 @@ impl Directives {
     pub(crate) fn print(mut self) {
         for input in inputs::since(0) {
             match input {
-                Input::Source(path) => self.push("rerun-if-changed", path.display()),
-                Input::Variable(name) => self.push("rerun-if-env-changed", name),
-                Input::Product(_) => {}
+                Watched::Source(path) => self.push("rerun-if-changed", path.display()),
+                Watched::Variable(name) => self.push("rerun-if-env-changed", name),
+                Watched::Product(_) => {}
             }
         }
         print!("{}", self.0);

@@ -1,6 +1,5 @@
 //! Every read of the environment.
 
-use crate::inputs::{self, Input};
 use aptus_core::replay;
 use aptus_core::stored;
 use aptus_system::{ErrorKind, Result, Workers};
@@ -9,7 +8,6 @@ use std::env;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::OnceLock;
-use std::time::SystemTime;
 
 const CFG_PREFIX: &str = "CARGO_CFG_";
 
@@ -23,11 +21,11 @@ stored!(struct Variables { 0 });
 static INHERITED: OnceLock<Variables> = OnceLock::new();
 
 impl Variables {
-    /// Call it once the script has read its [`setting`]s.
-    pub(crate) fn of_script() -> Self {
+    /// `settings` are the names of those that users set, and that the script has read.
+    pub(crate) fn of_script(settings: impl Iterator<Item = String>) -> Self {
         let names = ["HOST", "NUM_JOBS", "PATH", "RUSTC", "TARGET"].map(String::from);
         let cfgs = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-        let names = inputs::variables()
+        let names = settings
             .chain(names)
             .chain(cfgs.filter(|name| name.starts_with(CFG_PREFIX)));
         Self(
@@ -41,22 +39,6 @@ impl Variables {
     pub(crate) fn inherit(self) {
         INHERITED.get_or_init(|| self);
     }
-}
-
-/// A variable that users set, and whose change repeats the build. A blank one counts as unset.
-pub(crate) fn setting(name: &str) -> Option<OsString> {
-    inputs::note(Input::Variable(name.to_owned()));
-    unwatched(name).filter(|value| !value.to_string_lossy().trim().is_empty())
-}
-
-pub(crate) fn text_setting(name: &str) -> Option<String> {
-    setting(name).map(|value| value.to_string_lossy().trim().to_owned())
-}
-
-/// Whether a switch is set to anything but a word for "no".
-pub(crate) fn is_on(name: &str) -> bool {
-    text_setting(name)
-        .is_some_and(|value| !["0", "false", "no", "off"].contains(&value.to_lowercase().as_str()))
 }
 
 pub(crate) fn unwatched(name: &str) -> Option<OsString> {
@@ -113,12 +95,6 @@ pub(crate) unsafe fn take_replay_request() -> bool {
 /// In a replay, the folder that the build script has left its program in.
 pub(crate) fn helper_folder() -> Result<PathBuf> {
     Ok(from_cargo(replay::FOLDER_VARIABLE)?.into())
-}
-
-/// The compiler is part of this program, so what it has made lasts only as long as this value.
-pub(crate) fn program_version() -> Option<(SystemTime, u64)> {
-    let stamp = inputs::Stamp::of(&env::current_exe().ok()?)?;
-    Some((stamp.modified, stamp.size))
 }
 
 /// What Cargo tells a build script.

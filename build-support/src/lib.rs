@@ -1,4 +1,4 @@
-//! The build.rs helper and the device compiler of aptus.
+//! The build.rs helper of aptus.
 //!
 //! Each package with kernels has `aptus-build` among its build-dependencies, and this in the `main` of its build.rs:
 //!
@@ -8,37 +8,59 @@
 //!
 //! [`Build`] chooses targets and other settings.
 
-mod archive;
-mod builder;
-mod bundle;
-mod cargo;
-mod device_pass;
-mod directives;
+// The modules are layers, and each imports only those that are declared above it. `tests/layers.rs` checks that.
+
+mod rustc_options;
+
 mod environment;
+
 mod inputs;
-mod linking;
+
+mod targets;
+
+mod builder;
+
+mod cargo;
+
+mod toolchain;
+
+mod tools;
+
+mod settings;
+
+mod bundle;
+
+mod archive;
+
+mod object_check;
+
+mod static_library;
+
+mod directives;
+
 mod messages;
-mod objects;
-mod pipeline;
+
+mod device_pass;
+
+mod crate_build;
+
+mod script;
+
+mod replay;
+
 #[cfg(test)]
 mod reader_tests;
-mod replay;
-mod rustc_options;
-mod script;
-mod settings;
-mod targets;
-mod toolchain;
-mod tools;
 
 pub use aptus_compiler::Split;
 pub use aptus_system::{Error, ErrorKind};
-pub use builder::{Build, compile};
+pub use builder::Build;
+pub use script::compile;
 
 /// What a build makes, for tools such as `cargo aptus`. A build.rs has no need of it.
 pub mod inspect {
     pub use crate::archive::Archive;
     pub use crate::bundle::{Bundle, Image};
-    pub use crate::objects::{Contents, HostKernel, Unaccompanied};
+    pub use crate::object_check::{Contents, HostKernel, Unaccompanied};
     pub use crate::targets::{TargetFileError, TargetTable};
     pub use aptus_compiler::Target;
 }

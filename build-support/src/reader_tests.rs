@@ -2,7 +2,7 @@
 
 use crate::archive::{self, Archive, Origin};
 use crate::bundle::{self, Bundle, Image};
-use crate::objects::Contents;
+use crate::object_check::Contents;
 use aptus_core::host;
 use aptus_core::record::{KernelRecord, Machine};
 use aptus_system::ErrorKind;

@@ -1,9 +1,9 @@
 //! The build helper's side of [`aptus_core::replay`]: the build script's program, when a kernel runs it.
 
+use crate::crate_build::CrateBuild;
 use crate::device_pass::HostRustc;
 use crate::environment::{self, Script};
 use crate::inputs;
-use crate::pipeline::Pipeline;
 use crate::script::Handover;
 use crate::settings::Settings;
 use aptus_core::replay::{DeviceCode, Reply};
@@ -63,7 +63,7 @@ fn reply() -> Result<Reply> {
         }
     };
     let script = Script::read()?;
-    let pipeline = Pipeline {
+    let crate_build = CrateBuild {
         settings: Settings::of(&build, &script.manifest_dir)?,
         host: HostRustc::new(&arguments)?,
         workers: environment::workers(),
@@ -71,7 +71,7 @@ fn reply() -> Result<Reply> {
         script,
         toolchain,
     };
-    let mut reply = pipeline.run()?;
+    let mut reply = crate_build.run()?;
     // A wrapper such as sccache keys its cache by the files that rustc reads, and this one holds the settings.
     reply.files.push(file.display().to_string());
     reply.variables.extend(inputs::variables());

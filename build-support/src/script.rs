@@ -10,15 +10,16 @@
 //! ```
 
 use crate::archive::Archive;
+use crate::builder::Build;
+use crate::crate_build::CodeSource;
 use crate::directives::Directives;
 use crate::environment::{self, Script, Variables};
-use crate::pipeline::Source;
 use crate::settings::Settings;
 use crate::toolchain::Toolchain;
-use crate::{Build, inputs, linking};
+use crate::{inputs, static_library};
 use aptus_core::replay;
 use aptus_core::stored;
-use aptus_system::{ErrorKind, Result, files};
+use aptus_system::{Error, ErrorKind, Result, files};
 use std::path::{Path, PathBuf};
 
 /// For the macros: the aspects that a device of some target may have.
@@ -46,7 +47,28 @@ impl Handover {
     }
 }
 
-pub(crate) fn run(build: &Build) -> Result<()> {
+/// Compiles the package's kernels with the default settings. On failure, prints the error and exits.
+pub fn compile() {
+    Build::new().compile();
+}
+
+impl Build {
+    /// Checks the settings and the tools, and has each crate of the package compile and link its kernels as Cargo
+    /// builds it. On failure, prints the error and exits.
+    pub fn compile(&self) {
+        if let Err(error) = self.try_compile() {
+            eprintln!("error: {error}");
+            std::process::exit(1);
+        }
+    }
+
+    /// Like [`compile`](Self::compile), but returns the error. An error in a kernel comes later, from rustc.
+    pub fn try_compile(&self) -> Result<(), Error> {
+        run(self)
+    }
+}
+
+fn run(build: &Build) -> Result<()> {
     let script = Script::read()?;
     let settings = Settings::of(build, &script.manifest_dir)?;
     let mut directives = Directives::default();
@@ -61,7 +83,7 @@ pub(crate) fn run(build: &Build) -> Result<()> {
     );
     let skip = ["DOCS_RS", replay::SKIP_VARIABLE]
         .into_iter()
-        .find(|name| environment::is_on(name));
+        .find(|name| inputs::is_on(name));
     let handover = match skip {
         Some(name) => Handover::Skip(name.to_owned()),
         None => prepare(build, &script, &settings, &mut directives)?,
@@ -85,20 +107,20 @@ fn prepare(
             .map(|path| script.manifest_dir.join(path)),
     );
     let folder = script.work_dir().join("objects");
-    for library in linking::link_objects(&objects, &settings.target_names(), &folder)? {
+    for library in static_library::link_objects(&objects, &settings.target_names(), &folder)? {
         directives.bundle_library(&library);
     }
     files::create_folder(&script.link_folder())?;
     directives.search_for_libraries(&script.link_folder());
-    linking::check_target()?;
+    static_library::check_target()?;
 
     let toolchain = Toolchain::find(script)?;
     let (source, archives) = (
-        Source::of(build, script)?,
+        CodeSource::of(build, script)?,
         script.out_dir.join(Archive::FOLDER),
     );
     files::remove(&archives)?;
-    if let Source::CompilerForArchive = source {
+    if let CodeSource::CompilerForArchive = source {
         files::write(
             &archives.join(Archive::CARGO_OPTIONS),
             build.archived_crates().join(" "),
@@ -106,7 +128,7 @@ fn prepare(
         // Cargo takes a missing file for a changed one, so each `cargo aptus archive` gets its archives afresh.
         inputs::source(archives.join("never-written"));
     }
-    if !matches!(source, Source::Prebuilt(..)) {
+    if !matches!(source, CodeSource::Prebuilt(..)) {
         // A script can still choose other targets if a tool is missing, and Cargo learns to watch each tool.
         let options = settings.compiler_options(script, &toolchain, &environment::workers())?;
         aptus_compiler::check_tools(&options).map_err(|message| ErrorKind::Tool.with(message))?;
@@ -114,7 +136,7 @@ fn prepare(
     Ok(Handover::Compile(
         build.clone(),
         toolchain,
-        Variables::of_script(),
+        Variables::of_script(inputs::variables()),
     ))
 }
 

@@ -1,11 +1,11 @@
 //! A [`Build`]'s settings, checked and merged with the environment's.
 
-use crate::builder::TARGETS_VARIABLE;
+use crate::builder::{Build, TARGETS_VARIABLE};
 use crate::environment::Script;
 use crate::targets::TargetTable;
 use crate::toolchain::Toolchain;
-use crate::{Build, Split, cargo, environment, inputs, tools};
-use aptus_compiler::{AccuracyChoice, Options, Target, Watch};
+use crate::{cargo, inputs, tools};
+use aptus_compiler::{AccuracyChoice, Options, Split, Target, Watch};
 use aptus_system::{Digest, ErrorKind, Result, Workers, files};
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -97,11 +97,11 @@ impl Settings {
 
 /// What a developer has asked to see of the compiler's work.
 pub(crate) fn watch(script: &Script) -> Watch {
-    let folder = environment::text_setting("APTUS_DUMP_IR");
+    let folder = inputs::text_setting("APTUS_DUMP_IR");
     Watch {
         dump_folder: folder.map(|folder| cargo::working_folder(script).join(folder)),
-        verify: environment::is_on("APTUS_VERIFY_IR"),
-        time: environment::is_on("APTUS_TIME_PASSES"),
+        verify: inputs::is_on("APTUS_VERIFY_IR"),
+        time: inputs::is_on("APTUS_TIME_PASSES"),
     }
 }
 
@@ -114,7 +114,7 @@ fn targets(build: &Build, manifest_dir: &Path) -> Result<Vec<Target>> {
             ErrorKind::Configuration.with(format_args!("in `{}`: {error}", path.display()))
         })?;
     }
-    let overridden = environment::text_setting(TARGETS_VARIABLE);
+    let overridden = inputs::text_setting(TARGETS_VARIABLE);
     let origin = if overridden.is_some() {
         TARGETS_VARIABLE
     } else {

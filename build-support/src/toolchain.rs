@@ -1,6 +1,7 @@
 //! The parts of the user's Rust toolchain that the compiler needs.
 
-use crate::environment::{self, Script};
+use crate::environment::Script;
+use crate::inputs;
 use aptus_core::stored;
 use aptus_llvm::Llvm;
 use aptus_system::{ErrorKind, Result, Tool};
@@ -36,7 +37,7 @@ impl Toolchain {
     }
 
     pub(crate) fn load_llvm(&self) -> Result<Llvm> {
-        let named = environment::setting("APTUS_LLVM").map(PathBuf::from);
+        let named = inputs::setting("APTUS_LLVM").map(PathBuf::from);
         let folder = self.sysroot.join("lib");
         // The toolchain's own library is the one that wrote the bitcode.
         let oldest = named

@@ -82,7 +82,7 @@ impl ToolSearch {
         let in_folders = |folders: &[PathBuf], name: &OsStr| {
             (folders.iter().map(|folder| folder.join(name))).find(|path| path.is_file())
         };
-        let found = if let Some(named) = environment::setting(variable) {
+        let found = if let Some(named) = inputs::setting(variable) {
             let path = Path::new(&named);
             let found = match path.components().count() {
                 1 => in_folders(&environment::search_path(), &named),
@@ -98,7 +98,7 @@ impl ToolSearch {
             let homes = self
                 .home_variables
                 .iter()
-                .filter_map(|name| environment::setting(name));
+                .filter_map(|name| inputs::setting(name));
             let folders: Vec<_> = (homes.map(|home| Path::new(&home).join("bin")))
                 .chain(environment::search_path())
                 .chain(self.usual_folders.iter().map(PathBuf::from))

@@ -2,7 +2,7 @@
 //!
 //! This is a part of `aptus-build`, and changes without notice. `docs/architecture.md` has a map and a glossary.
 //!
-//! The modules are layers, and each imports only those that are declared above it. `tests/layers.rs` checks that.
+//! The modules are layers, and each imports only those that are declared above it. A test of `aptus-build` checks that.
 
 #![forbid(unsafe_code)]
 

@@ -1,9 +1,9 @@
 //! A bundle: the records and images of one crate, as they are stored in programs and archives.
 
+mod embed;
 pub(crate) mod frame;
-mod link;
 
-pub(crate) use link::{host_object, objects};
+pub(crate) use embed::{host_object, objects};
 
 use aptus_compiler::Compiled;
 use aptus_core::record::{KernelRecord, Machine};

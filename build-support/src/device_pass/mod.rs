@@ -19,14 +19,14 @@ pub(crate) use host::HostRustc;
 
 use crate::cargo::Records;
 use crate::environment::Script;
-use crate::inputs::{self, Input as Noted};
+use crate::inputs::{self, Watched};
 use crate::toolchain::Toolchain;
 use aptus_compiler::Input;
 use aptus_core::symbols::{ENTRY_PREFIX, TYPE_PREFIX};
 use aptus_system::{Digest, Result, Workers};
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use store::{Library, Store};
+use store::{CompiledUnit, Store};
 use unit::Externs;
 
 pub(crate) struct DevicePass<'a> {
@@ -38,8 +38,8 @@ pub(crate) struct DevicePass<'a> {
 
 /// A crate and all that it depends on, as bitcode.
 pub(crate) struct Bitcode {
-    own: Library,
-    dependencies: Vec<Library>,
+    own: CompiledUnit,
+    dependencies: Vec<CompiledUnit>,
     has_type_information: bool,
 }
 
@@ -64,7 +64,7 @@ impl DevicePass<'_> {
         })
     }
 
-    fn compile_dependencies(&self, store: &Store) -> Result<(Vec<Library>, Externs)> {
+    fn compile_dependencies(&self, store: &Store) -> Result<(Vec<CompiledUnit>, Externs)> {
         let (units, externs) = graph::read(self)?;
         let mut libraries = Vec::new();
         // The units come in an order of levels, and those of one level do not depend on each other.
@@ -84,7 +84,7 @@ impl DevicePass<'_> {
                 .chain(&library.read.files)
                 .for_each(inputs::product);
             for name in library.unit.inherited_variables(&library.read) {
-                inputs::note(Noted::Variable(name.clone()));
+                inputs::note(Watched::Variable(name.clone()));
             }
         }
         Ok((libraries, externs))
@@ -92,7 +92,7 @@ impl DevicePass<'_> {
 }
 
 impl Bitcode {
-    fn libraries(&self) -> impl Iterator<Item = &Library> {
+    fn libraries(&self) -> impl Iterator<Item = &CompiledUnit> {
         self.dependencies.iter().chain([&self.own])
     }
 
@@ -102,7 +102,7 @@ impl Bitcode {
     }
 
     pub(crate) fn files(&self) -> impl Iterator<Item = &PathBuf> {
-        self.libraries().flat_map(Library::files)
+        self.libraries().flat_map(CompiledUnit::files)
     }
 
     pub(crate) fn input(&self, toolchain: &Toolchain) -> Input {
@@ -114,11 +114,11 @@ impl Bitcode {
         self.own.second.as_ref()?;
         let differing = self.libraries().filter(|library| library.second.is_some());
         let macros = differing.flat_map(|library| &library.foreign_macros);
-        let input = self.input_from(toolchain, Library::second_or_first);
+        let input = self.input_from(toolchain, CompiledUnit::second_or_first);
         Some((input, macros.map(String::as_str).collect()))
     }
 
-    fn input_from(&self, toolchain: &Toolchain, file: impl Fn(&Library) -> &Path) -> Input {
+    fn input_from(&self, toolchain: &Toolchain, file: impl Fn(&CompiledUnit) -> &Path) -> Input {
         let rlibs = self
             .dependencies
             .iter()
@@ -138,7 +138,7 @@ impl Bitcode {
     /// The files and variables that the device pass has read, but for those that Cargo is known to watch.
     pub(crate) fn unwatched(&self) -> (BTreeSet<&Path>, BTreeSet<&String>) {
         let (mut files, mut variables) = (BTreeSet::new(), BTreeSet::new());
-        for Library { unit, read, .. } in self.libraries() {
+        for CompiledUnit { unit, read, .. } in self.libraries() {
             let hosts = BTreeSet::from_iter(unit.host.files());
             let own = read.files.iter().filter(|file| !hosts.contains(file));
             files.extend(own.filter(|file| file.is_file()).map(|file| file.as_path()));

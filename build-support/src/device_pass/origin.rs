@@ -1,7 +1,7 @@
 //! What a crate's device code is made from, in terms that are the same on every machine.
 
 use super::processor::{any_source, tested_values};
-use super::store::Library;
+use super::store::CompiledUnit;
 use super::unit::GENERATED;
 use super::{Bitcode, DevicePass};
 use crate::archive::Origin;
@@ -37,7 +37,7 @@ impl DevicePass<'_> {
 }
 
 /// The host's processor and its way to panic count only for a crate that tests them, so that an archive serves more builds.
-fn options(library: &Library) -> Result<Vec<String>> {
+fn options(library: &CompiledUnit) -> Result<Vec<String>> {
     let meaning = &library.unit.meaning;
     let mut options = Vec::from_iter(meaning.cfgs.iter().cloned());
     if library.unit.is_macro() {
@@ -62,7 +62,7 @@ fn options(library: &Library) -> Result<Vec<String>> {
     Ok(options)
 }
 
-fn add_sources(origin: &mut Origin, library: &Library) -> Result<()> {
+fn add_sources(origin: &mut Origin, library: &CompiledUnit) -> Result<()> {
     let package = &library.unit.package;
     let mut add = |name: String, content: &[u8]| {
         let digests = origin

@@ -13,12 +13,12 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 #[derive(Default)]
-pub(super) struct Sources(BTreeMap<PathBuf, Source>);
+pub(super) struct Sources(BTreeMap<PathBuf, SourceFile>);
 
 stored!(struct Sources { 0 });
 
 #[derive(Clone)]
-struct Source {
+struct SourceFile {
     /// While it stays, the content need not be read again.
     stamp: Option<Stamp>,
     /// There is none for a missing file.
@@ -28,7 +28,7 @@ struct Source {
     seen: SystemTime,
 }
 
-stored!(struct Source { stamp, content, since, seen });
+stored!(struct SourceFile { stamp, content, since, seen });
 
 impl Sources {
     /// Looks at the `files` of `unit` as they are now.
@@ -37,7 +37,7 @@ impl Sources {
         let look = |file: &PathBuf| {
             let (known, stamp) = (self.0.get(file), Stamp::of(file));
             if let Some(known) = known.filter(|known| known.stamp == stamp) {
-                return Source { seen, ..*known };
+                return SourceFile { seen, ..*known };
             }
             let content = files::read(file).ok().map(|bytes| Digest::of_bytes(&bytes));
             // The second stamp also covers a change while the file was being read.
@@ -52,7 +52,7 @@ impl Sources {
                 None if unit.package.is_downloaded => SystemTime::UNIX_EPOCH,
                 None => changed,
             };
-            Source {
+            SourceFile {
                 stamp,
                 content,
                 since,

@@ -50,7 +50,7 @@ impl Hash for Store<'_> {
 }
 
 /// A unit that has been compiled.
-pub(super) struct Library {
+pub(super) struct CompiledUnit {
     pub(super) unit: Unit,
     pub(super) key: String,
     pub(super) file: PathBuf,
@@ -65,7 +65,7 @@ pub(super) struct Library {
     pub(super) foreign_macros: BTreeSet<String>,
 }
 
-stored!(struct Library { unit, key, file, second, read, lends_question, has_macros, foreign_macros });
+stored!(struct CompiledUnit { unit, key, file, second, read, lends_question, has_macros, foreign_macros });
 
 #[derive(Default)]
 struct State {
@@ -85,7 +85,7 @@ enum Take {
     Second,
 }
 
-impl Library {
+impl CompiledUnit {
     pub(super) fn files(&self) -> impl Iterator<Item = &PathBuf> {
         [&self.file].into_iter().chain(&self.second)
     }
@@ -113,7 +113,11 @@ impl<'a> Store<'a> {
     }
 
     /// Compiles a unit whose [`Unit::externs`] are places in `libraries`, unless nothing has changed for it.
-    pub(super) fn compile(&self, mut unit: Unit, libraries: &[Library]) -> Result<Library> {
+    pub(super) fn compile(
+        &self,
+        mut unit: Unit,
+        libraries: &[CompiledUnit],
+    ) -> Result<CompiledUnit> {
         let externs = Vec::from_iter(
             unit.externs
                 .iter()
@@ -124,7 +128,7 @@ impl<'a> Store<'a> {
         if processor::takes_portable_path(&unit, borrows_question)? {
             unit.meaning.processor.clear();
         }
-        let mut library = Library {
+        let mut library = CompiledUnit {
             lends_question,
             ..self.describe(unit, &externs)
         };
@@ -153,7 +157,7 @@ impl<'a> Store<'a> {
         Ok(library)
     }
 
-    fn describe(&self, unit: Unit, externs: &[(String, &Library)]) -> Library {
+    fn describe(&self, unit: Unit, externs: &[(String, &CompiledUnit)]) -> CompiledUnit {
         let below = Vec::from_iter(externs.iter().map(|(name, library)| (name, &library.key)));
         let place = (&unit.package, &unit.root, &unit.folder, &unit.labels);
         let key = Digest::of(&(
@@ -183,7 +187,7 @@ impl<'a> Store<'a> {
                 file.clone()
             }
         };
-        Library {
+        CompiledUnit {
             key: key.to_string(),
             second: None,
             lends_question: false,
@@ -195,7 +199,7 @@ impl<'a> Store<'a> {
         }
     }
 
-    fn output(&self, library: &Library, take: Take) -> PathBuf {
+    fn output(&self, library: &CompiledUnit, take: Take) -> PathBuf {
         let name = library.file.file_name().unwrap_or_default();
         match take {
             Take::First => library.file.clone(),
@@ -204,7 +208,12 @@ impl<'a> Store<'a> {
     }
 
     /// Stands for all that can change while the unit's key stays.
-    fn digest(&self, library: &Library, externs: &[(String, &Library)], state: &State) -> Digest {
+    fn digest(
+        &self,
+        library: &CompiledUnit,
+        externs: &[(String, &CompiledUnit)],
+        state: &State,
+    ) -> Digest {
         let own = [Take::First, Take::Second].map(|take| self.output(library, take));
         let files = externs
             .iter()
@@ -223,9 +232,9 @@ impl<'a> Store<'a> {
 
     fn compile_anew(
         &self,
-        library: &Library,
-        externs: &[(String, &Library)],
-        all: &[Library],
+        library: &CompiledUnit,
+        externs: &[(String, &CompiledUnit)],
+        all: &[CompiledUnit],
         state: &mut State,
     ) -> Result<()> {
         let (unit, second) = (&library.unit, self.output(library, Take::Second));
@@ -261,9 +270,9 @@ impl<'a> Store<'a> {
 
     fn run_rustc(
         &self,
-        library: &Library,
-        externs: &[(String, &Library)],
-        all: &[Library],
+        library: &CompiledUnit,
+        externs: &[(String, &CompiledUnit)],
+        all: &[CompiledUnit],
         take: Take,
     ) -> Result<()> {
         let (unit, key, output) = (&library.unit, &library.key, self.output(library, take));

@@ -153,7 +153,7 @@ pub(super) fn link(
 }
 
 /// Stands for the launcher of a faulty kernel, so that its uses add no errors of their own.
-pub(super) fn stand_in(kernel: &Kernel) -> TokenStream {
+pub(super) fn placeholder(kernel: &Kernel) -> TokenStream {
     let aptus = runtime();
     let Kernel {
         visibility,

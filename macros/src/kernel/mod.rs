@@ -42,8 +42,8 @@ pub(crate) fn expand(pass: Pass, arguments: TokenStream, item: TokenStream) -> T
         return quote!(#item #errors);
     };
     if !errors.is_empty() {
-        let stand_in = launcher::stand_in(&kernel);
-        return quote!(#[allow(dead_code)] #item #errors #stand_in);
+        let placeholder = launcher::placeholder(&kernel);
+        return quote!(#[allow(dead_code)] #item #errors #placeholder);
     }
     let launcher = launcher::launcher(&kernel, pass);
     let instances = TokenStream::from_iter(kernel.instances.iter().map(|arguments| {

@@ -38,7 +38,7 @@ pub(crate) fn render(
 ) -> Vec<Message> {
     diagnostics.sort();
     diagnostics.dedup();
-    let mut sources = Sources {
+    let mut sources = SourceTexts {
         roots,
         files: HashMap::new(),
     };
@@ -66,13 +66,13 @@ pub(crate) fn render(
     diagnostics.iter().map(draw).collect()
 }
 
-struct Sources<'a> {
+struct SourceTexts<'a> {
     roots: &'a [(String, PathBuf)],
     /// The path and the text of each file that has been asked for.
     files: HashMap<String, (PathBuf, String)>,
 }
 
-impl Sources<'_> {
+impl SourceTexts<'_> {
     /// The text of a line, and the marked expression: in the file, and in that text.
     fn line(&mut self, at: &Location) -> Option<(&str, Span, Range<usize>)> {
         let (file, text) = self.files.entry(at.file.clone()).or_insert_with(|| {

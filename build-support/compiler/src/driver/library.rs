@@ -9,12 +9,12 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
 
 /// Each routine has a lock of its own, so that threads can prepare different ones at once.
-type Bitcode = Arc<OnceLock<Result<Vec<u8>>>>;
+type Routine = Arc<OnceLock<Result<Vec<u8>>>>;
 
 pub(super) struct MathLibrary<'a> {
     archives: &'a Archives,
     observer: &'a Observer,
-    routines: Mutex<HashMap<String, Bitcode>>,
+    routines: Mutex<HashMap<String, Routine>>,
 }
 
 impl<'a> MathLibrary<'a> {

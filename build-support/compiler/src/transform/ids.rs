@@ -24,13 +24,13 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 
 /// Gives an id or a size that the back end has, or `None` for one that is to be derived.
-type Hardware<'a, 'c> = &'a dyn Fn(&Ids<'_, 'c>, Intrinsic) -> Option<Value<'c>>;
+type NativeIds<'a, 'c> = &'a dyn Fn(&Ids<'_, 'c>, Intrinsic) -> Option<Value<'c>>;
 
 /// The ids of one work-item. Each is emitted once, so the builder must not move out of their reach.
 pub(crate) struct Ids<'a, 'c> {
     builder: &'a Builder<'a, 'c>,
     kernel: &'a PortableKernel,
-    hardware: Hardware<'a, 'c>,
+    hardware: NativeIds<'a, 'c>,
     emitted: RefCell<HashMap<Intrinsic, Value<'c>>>,
 }
 
@@ -38,7 +38,7 @@ impl<'a, 'c> Ids<'a, 'c> {
     pub(crate) fn new(
         builder: &'a Builder<'a, 'c>,
         kernel: &'a PortableKernel,
-        hardware: Hardware<'a, 'c>,
+        hardware: NativeIds<'a, 'c>,
     ) -> Self {
         Self {
             builder,

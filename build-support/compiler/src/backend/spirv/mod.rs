@@ -8,6 +8,7 @@
 //! its own [`GroupLowering`]. The runtime loads the one that suits the driver.
 
 mod annotate_entry;
+mod assemblers;
 mod builtins;
 mod checkpoints;
 mod choose_cpu_lanes;
@@ -23,7 +24,6 @@ mod shared_slots;
 mod spell_floats;
 mod sub_groups;
 mod sync_points;
-mod toolchain;
 mod unsupported;
 
 use super::{Backend, Job, Piece};
@@ -41,6 +41,7 @@ use aptus_core::opencl::{IntelGpu, SUB_GROUP_SIZE};
 use aptus_core::record::{Barriers, CpuLanes, Launch, OpenClCode, SubGroups};
 use aptus_core::symbols::Intrinsic;
 use aptus_llvm::Module;
+use assemblers::Assemblers;
 use checkpoints::insert_checkpoints;
 use choose_cpu_lanes::choose_cpu_lanes;
 use correct_division::correct_division;
@@ -57,7 +58,6 @@ use proof::mark_provable_checks;
 use remove_freezes::remove_freezes;
 use spell_floats::spell_floats;
 use sub_groups::emulate_sub_groups;
-use toolchain::Toolchain;
 use unsupported::unsupported;
 
 /// This is enough to fold the entry and the math into the kernel. The driver optimises again.
@@ -82,7 +82,7 @@ struct GroupLowering {
 }
 
 pub(crate) struct Spirv {
-    toolchain: Toolchain,
+    assemblers: Assemblers,
     /// The GPU to compile a native binary for. Without one, the code is SPIR-V.
     model: Option<IntelGpu>,
 }
@@ -90,7 +90,7 @@ pub(crate) struct Spirv {
 impl Spirv {
     pub(crate) fn new(model: Option<IntelGpu>, options: &Options) -> Result<Self, Error> {
         Ok(Self {
-            toolchain: Toolchain::new(model, options)?,
+            assemblers: Assemblers::new(model, options)?,
             model,
         })
     }
@@ -168,7 +168,7 @@ impl Spirv {
             annotate_entry(ir, entry, kernel, native_sub_group)
         })?;
         ir.verify()?;
-        let generate = || self.toolchain.compile(&ir.to_string(), &symbol);
+        let generate = || self.assemblers.compile(&ir.to_string(), &symbol);
         Ok(Piece {
             bytes: pipeline.time("generate-code", generate)?,
             entry: symbol,
@@ -225,7 +225,7 @@ impl Backend for Spirv {
     }
 
     fn check_tools(&self) -> Result<(), Error> {
-        self.toolchain.check()
+        self.assemblers.check()
     }
 }
 

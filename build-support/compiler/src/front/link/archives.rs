@@ -26,10 +26,10 @@ const MATH_CRATE: &str = "aptus_math";
 
 pub(crate) struct Archives {
     llvm: Llvm,
-    own: Vec<Archive>,
-    dependencies: Vec<Archive>,
+    own: Vec<CrateFile>,
+    dependencies: Vec<CrateFile>,
     /// `core` comes first.
-    sysroot: Vec<Archive>,
+    sysroot: Vec<CrateFile>,
 }
 
 /// Where to look for a symbol.
@@ -42,7 +42,7 @@ pub(crate) enum SearchPath {
 }
 
 /// An rlib, or a file of bitcode.
-struct Archive {
+struct CrateFile {
     path: PathBuf,
     /// Its crate's name.
     name: String,
@@ -62,11 +62,11 @@ impl Archives {
         let sysroot = fs::read_dir(&input.sysroot_libraries).into_iter().flatten();
         let mut sysroot: Vec<_> = sysroot
             .flatten()
-            .map(|entry| Archive::new(&entry.path()))
-            .filter(Archive::is_rlib)
+            .map(|entry| CrateFile::new(&entry.path()))
+            .filter(CrateFile::is_rlib)
             .collect();
         sysroot.sort_by_key(|archive| (archive.name != "core", archive.path.clone()));
-        let open = |paths: &[PathBuf]| paths.iter().map(|path| Archive::new(path)).collect();
+        let open = |paths: &[PathBuf]| paths.iter().map(|path| CrateFile::new(path)).collect();
         Self {
             llvm,
             own: open(&input.own),
@@ -94,7 +94,7 @@ impl Archives {
     fn symbols_starting<'a>(
         &self,
         prefix: &str,
-        archives: impl IntoIterator<Item = &'a Archive>,
+        archives: impl IntoIterator<Item = &'a CrateFile>,
     ) -> Result<Vec<String>, Error> {
         let mut found = Vec::new();
         for archive in archives {
@@ -106,7 +106,7 @@ impl Archives {
         Ok(found)
     }
 
-    fn math(&self) -> impl Iterator<Item = &Archive> {
+    fn math(&self) -> impl Iterator<Item = &CrateFile> {
         (self.dependencies.iter()).filter(|archive| archive.name == MATH_CRATE)
     }
 
@@ -123,12 +123,12 @@ impl Archives {
             // Any of the sysroot's crates may hold an instance of a generic function of `core`.
             SearchPath::Builtins if is_mangled && !is_beyond_core(symbol) => {
                 let may_hold =
-                    |archive: &&Archive| symbol.starts_with("_ZN") || archive.is_named_in(symbol);
+                    |archive: &&CrateFile| symbol.starts_with("_ZN") || archive.is_named_in(symbol);
                 self.sysroot.iter().filter(may_hold).collect()
             }
             SearchPath::Builtins => Vec::new(),
             SearchPath::Crates => {
-                let named = |archive: &&Archive| !is_mangled || archive.is_named_in(symbol);
+                let named = |archive: &&CrateFile| !is_mangled || archive.is_named_in(symbol);
                 self.own
                     .iter()
                     .chain(self.dependencies.iter().filter(named))
@@ -152,7 +152,7 @@ fn is_beyond_core(symbol: &str) -> bool {
     !symbol.contains("core") || path.starts_with("std::") || path.starts_with("alloc::")
 }
 
-impl Archive {
+impl CrateFile {
     fn new(path: &Path) -> Self {
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
         let name = stem.strip_prefix("lib").unwrap_or(&stem).split('-').next();

@@ -9,13 +9,13 @@ use std::path::PathBuf;
 
 const OLDEST_LLC: u32 = 22;
 
-pub(super) struct Toolchain {
+pub(super) struct Assemblers {
     llc: Program,
     ocloc: Option<(Program, IntelGpu)>,
     scratch: PathBuf,
 }
 
-impl Toolchain {
+impl Assemblers {
     pub(super) fn new(model: Option<IntelGpu>, options: &Options) -> Result<Self> {
         let ocloc = model.map(|_| needed(&options.tools.ocloc, "ocloc"));
         Ok(Self {

@@ -1,7 +1,7 @@
 //! The static libraries that the build helper hands to Cargo.
 
 use crate::bundle::{self, Bundle};
-use crate::objects::{self, Contents};
+use crate::object_check::{self, Contents};
 use crate::{environment, inputs, tools};
 use aptus_core::host;
 use aptus_core::replay::{CompiledKernel, DeviceCode};
@@ -10,12 +10,12 @@ use std::borrow::Cow;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-pub(crate) struct Library {
+pub(crate) struct StaticLibrary {
     pub(crate) folder: PathBuf,
     pub(crate) name: String,
 }
 
-impl Library {
+impl StaticLibrary {
     pub(crate) fn path(&self) -> PathBuf {
         self.folder.join(format!("lib{}.a", self.name))
     }
@@ -57,7 +57,7 @@ pub(crate) fn check_target() -> Result<()> {
 }
 
 /// Puts a bundle in `library`.
-pub(crate) fn link_bundle(bundle: &Bundle, library: &Library) -> Result<DeviceCode> {
+pub(crate) fn link_bundle(bundle: &Bundle, library: &StaticLibrary) -> Result<DeviceCode> {
     let (stamp, objects) = bundle::objects(bundle)?;
     inputs::remember(&library.path().with_extension("state"), &stamp, || {
         inputs::product(library.path());
@@ -80,18 +80,18 @@ pub(crate) fn link_objects(
     paths: &[PathBuf],
     targets: &[String],
     folder: &Path,
-) -> Result<Vec<Library>> {
+) -> Result<Vec<StaticLibrary>> {
     files::remove(folder)?;
     let mut contents = Contents::default();
     let mut libraries = Vec::new();
     for path in paths {
         inputs::source(path);
         let bytes = files::read(path)?;
-        let library = Library::new(folder, Digest::of_bytes(&bytes));
+        let library = StaticLibrary::new(folder, Digest::of_bytes(&bytes));
         contents.add(path)?;
-        if objects::is_library(&bytes) {
+        if object_check::is_library(&bytes) {
             files::write(&library.path(), bytes)?;
-        } else if objects::is_object(&bytes) {
+        } else if object_check::is_object(&bytes) {
             library.create(&[bytes.into()])?;
         } else {
             let path = path.display();

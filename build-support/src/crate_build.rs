@@ -1,13 +1,14 @@
 //! From the host's run of rustc to the static library of one crate: device pass, compiler and bundling.
 
 use crate::archive::{Archive, Origin};
+use crate::builder::Build;
 use crate::bundle::Bundle;
 use crate::device_pass::{Bitcode, DevicePass, HostRustc};
-use crate::environment::{self, Script};
-use crate::linking::{self, Library};
+use crate::environment::Script;
 use crate::settings::{self, Settings};
+use crate::static_library::{self, StaticLibrary};
 use crate::toolchain::Toolchain;
-use crate::{Build, inputs, messages};
+use crate::{inputs, messages};
 use aptus_compiler::{CompileError, Input, Message, Options};
 use aptus_core::replay::{DeviceCode, Reply};
 use aptus_core::stored;
@@ -15,7 +16,7 @@ use aptus_system::{ErrorKind, Lock, Result, Workers, files};
 use std::path::{Path, PathBuf};
 
 /// Where device code comes from.
-pub(crate) enum Source {
+pub(crate) enum CodeSource {
     Compiler,
     /// The compiler, whose bundles `cargo aptus archive` collects.
     CompilerForArchive,
@@ -23,9 +24,9 @@ pub(crate) enum Source {
     Prebuilt(Archive, PathBuf),
 }
 
-impl Source {
+impl CodeSource {
     pub(crate) fn of(build: &Build, script: &Script) -> Result<Self> {
-        if environment::text_setting(Archive::WRITE_VARIABLE).as_ref() == Some(&script.package) {
+        if inputs::text_setting(Archive::WRITE_VARIABLE).as_ref() == Some(&script.package) {
             return Ok(Self::CompilerForArchive);
         }
         let Some(given) = &build.prebuilt else {
@@ -45,7 +46,7 @@ fn remake(archive: &Path) -> String {
     )
 }
 
-pub(crate) struct Pipeline {
+pub(crate) struct CrateBuild {
     pub(crate) build: Build,
     pub(crate) script: Script,
     pub(crate) settings: Settings,
@@ -80,9 +81,9 @@ impl<T> Outcome<T> {
     }
 }
 
-impl Pipeline {
+impl CrateBuild {
     pub(crate) fn run(&self) -> Result<Reply> {
-        let source = Source::of(&self.build, &self.script)?;
+        let source = CodeSource::of(&self.build, &self.script)?;
         // A crate that needed type information once goes on with it, so that no edit costs two passes.
         let needs_types = self.folder().join("needs-types");
         loop {
@@ -91,7 +92,9 @@ impl Pipeline {
                 Ok(bitcode) => bitcode,
                 Err(error) if error.kind() != ErrorKind::Kernel => return Err(error),
                 // That build only checks the crate, and so would never see a deferred error.
-                Err(error) if matches!(source, Source::CompilerForArchive) => return Err(error),
+                Err(error) if matches!(source, CodeSource::CompilerForArchive) => {
+                    return Err(error);
+                }
                 // Most likely the host's rustc is about to say the same.
                 Err(error) => return Ok(DeviceCode::Deferred(error.to_string()).into()),
             };
@@ -141,31 +144,31 @@ impl Pipeline {
         format!("{}/{}{suffix}", self.script.package, self.host.crate_key())
     }
 
-    fn link(&self, bitcode: &Bitcode, source: &Source) -> Result<Outcome<DeviceCode>> {
+    fn link(&self, bitcode: &Bitcode, source: &CodeSource) -> Result<Outcome<DeviceCode>> {
         // A library and its unit tests are compiled side by side. The second to come here finds its code in the cache.
         let lock = Lock::open(&self.folder().join("lock"))?;
         if !lock.try_take() {
             self.workers.while_idle(|| lock.take())?;
         }
-        let library = Library::new(&self.script.link_folder(), bitcode.key());
-        let link = |bundle: Bundle| linking::link_bundle(&bundle, &library);
+        let library = StaticLibrary::new(&self.script.link_folder(), bitcode.key());
+        let link = |bundle: Bundle| static_library::link_bundle(&bundle, &library);
         match source {
-            Source::Compiler if settings::watch(&self.script).needs_every_pass() => {
+            CodeSource::Compiler if settings::watch(&self.script).needs_every_pass() => {
                 self.compile(bitcode)?.and_then(link)
             }
-            Source::Compiler => {
+            CodeSource::Compiler => {
                 let state = self.folder().join(bitcode.key());
                 let key = (
                     self.settings.describe(),
                     self.settings.target_names(),
-                    environment::program_version(),
+                    inputs::program_version(),
                 );
                 inputs::remember(&state, &key, || {
                     bitcode.files().for_each(inputs::product);
                     self.compile(bitcode)?.and_then(link)
                 })
             }
-            Source::CompilerForArchive => self.compile(bitcode)?.and_then(|bundle| {
+            CodeSource::CompilerForArchive => self.compile(bitcode)?.and_then(|bundle| {
                 let entries = vec![(self.origin(bitcode)?, bundle.clone())];
                 let file = self
                     .script
@@ -175,7 +178,7 @@ impl Pipeline {
                 Archive { entries }.write(file.with_extension(Archive::EXTENSION))?;
                 link(bundle)
             }),
-            Source::Prebuilt(archive, path) => {
+            CodeSource::Prebuilt(archive, path) => {
                 match archive.find(&self.bundle_name(), &self.origin(bitcode)?) {
                     Some(Ok(bundle)) => Ok(Outcome::Done(link(bundle.clone())?, Vec::new())),
                     Some(Err(difference)) => {

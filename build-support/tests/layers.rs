@@ -1,4 +1,4 @@
-//! Imports run one way. Cargo enforces that between crates, and this test between the modules of this one.
+//! Imports run one way. Cargo enforces that between crates, and this test between the modules of this one and of the compiler.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -37,24 +37,41 @@ fn paths_in(file: &Path) -> Vec<String> {
         .count();
     let to_root = "super::".repeat(depth - usize::from(file.ends_with("mod.rs")));
     let is_in_path = |c: char| c.is_alphanumeric() || "_:".contains(c);
-    let path = |rest: &str| rest.chars().take_while(|&c| is_in_path(c)).collect();
+    let paths = |rest: &str| {
+        let list = rest
+            .strip_prefix('{')
+            .and_then(|list| list.split('}').next());
+        let starts = list.map_or(vec![rest], |list| {
+            list.split_terminator(',').map(str::trim).collect()
+        });
+        Vec::from_iter(
+            starts
+                .iter()
+                .map(|start| start.chars().take_while(|&c| is_in_path(c)).collect()),
+        )
+    };
     code.replace(&to_root, "crate::")
         .split("crate::")
         .skip(1)
-        .map(path)
+        .flat_map(paths)
         .collect()
 }
 
 #[test]
 fn each_module_imports_only_those_declared_above_it() {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    for folder in ["src", "compiler/src"] {
+        check(&Path::new(env!("CARGO_MANIFEST_DIR")).join(folder));
+    }
+}
+
+fn check(root: &Path) {
     let declarations = fs::read_to_string(root.join("lib.rs")).unwrap();
     let layers = Vec::from_iter(
         (declarations.lines()).filter_map(|line| line.strip_prefix("mod ")?.strip_suffix(';')),
     );
     let mut wrong = Vec::new();
-    for file in sources(&root) {
-        let name = file.strip_prefix(&root).unwrap().with_extension("");
+    for file in sources(root) {
+        let name = file.strip_prefix(root).unwrap().with_extension("");
         let Some(own) = layers.iter().position(|layer| name.starts_with(layer)) else {
             assert_eq!(name, Path::new("lib"));
             continue;
@@ -65,7 +82,7 @@ fn each_module_imports_only_those_declared_above_it() {
         let forbidden = Vec::from_iter(forbidden.flat_map(|(_, layers)| layers.iter()));
         for path in paths_in(&file)
             .into_iter()
-            .filter(|_| !name.ends_with("tests"))
+            .filter(|_| !name.ends_with("tests") && !name.ends_with("testing"))
         {
             let is_below = layers[..=own]
                 .iter()
