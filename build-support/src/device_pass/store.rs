@@ -21,7 +21,7 @@ use std::hash::{Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-/// See "The device pass" in `docs/architecture.md`.
+/// See "The device pass and the replay" in `docs/architecture.md`.
 const FLAGS: &[&str] = &[
     "--cfg=aptus_device",
     "--cap-lints=allow",
