@@ -27,7 +27,9 @@ static BEFORE_MAIN: extern "C" fn() = answer_if_asked;
 extern "C" fn answer_if_asked() {
     // SAFETY: `main` has not started, and so no thread has.
     if unsafe { environment::take_replay_request() } {
-        let reply = reply().unwrap_or_else(|error| DeviceCode::Failed(error.to_string()).into());
+        // A panic that left this function would abort, and bury its own message under a second one.
+        let reply = std::panic::catch_unwind(reply).unwrap_or_else(|_| std::process::exit(101));
+        let reply = reply.unwrap_or_else(|error| DeviceCode::Failed(error.to_string()).into());
         let mut output = io::stdout();
         let printed = output
             .write_all(&reply.to_bytes())
