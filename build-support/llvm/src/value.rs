@@ -165,13 +165,13 @@ impl<'c> Value<'c> {
         call!(LLVMReplaceAllUsesWith(self.0, new.0));
     }
 
-    /// The raw handle of a global, an `alloca` or a memory access.
+    /// The raw handle of a global, a function, an `alloca` or a memory access.
     fn expect_aligned(self) -> Ref {
         use Opcode::*;
-        match self.as_global() {
-            Some(global) => global.0,
-            None => self.expect(&[Alloca, Load, Store, AtomicRmw, CmpXchg]),
+        if self.as_global().is_some() || self.as_function().is_some() {
+            return self.0;
         }
+        self.expect(&[Alloca, Load, Store, AtomicRmw, CmpXchg])
     }
 
     pub fn alignment(self) -> u32 {

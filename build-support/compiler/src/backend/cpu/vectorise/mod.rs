@@ -63,6 +63,8 @@ fn declare_entry<'c>(module: &Module<'c>, name: &str) -> Function<'c> {
     let params = [pointer, pointer, size, size, pointer];
     let function = module.add_function(name, module.context().int(32).function(&params));
     function.hide();
+    // The speed of a short loop depends on where it lies in a cache line, which the linker must not decide.
+    function.value().set_alignment(64);
     function.add_flag("nounwind");
     function.add_attribute(Slot::Function, Attribute::Text("no-builtins", ""));
     function.add_attribute(Slot::Function, Attribute::Text("probe-stack", "inline-asm"));
