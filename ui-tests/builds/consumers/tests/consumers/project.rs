@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::thread::{self, ThreadId};
 
 pub const HOST: &str = if cfg!(target_arch = "aarch64") {
     "aarch64-unknown-linux-gnu"
@@ -78,6 +80,11 @@ pub struct Project {
 impl Project {
     /// A folder that holds only aptus's lock file, so that nothing has to be downloaded.
     pub fn empty(name: &str, root: PathBuf) -> Self {
+        // Tests run side by side, so two in one folder would fail only now and then.
+        static OWNERS: Mutex<BTreeMap<PathBuf, ThreadId>> = Mutex::new(BTreeMap::new());
+        let test = thread::current().id();
+        let owner = *OWNERS.lock().unwrap().entry(root.clone()).or_insert(test);
+        assert_eq!(owner, test, "another test has a project in {root:?}");
         let _ = fs::remove_dir_all(&root);
         let project = Self {
             name: name.to_owned(),

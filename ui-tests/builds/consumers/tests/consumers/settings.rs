@@ -122,16 +122,16 @@ fn a_kernel_that_no_target_can_run_builds_with_a_warning_and_is_refused() {
 fn a_kernel_over_a_limit_of_a_back_end_is_reported_like_any_invalid_one() {
     let kernel = "#[kernel] fn huge(item: Item, x: &mut u32) {
         let mut words = [0; 150_000]; words[item.index()] = 7; *x = words[*x as usize]; }";
-    let project = Project::new("oversized", "");
+    let project = Project::new("spacious", "");
     for value in ["1", "2"] {
         (project.main(kernel, value).cargo("build"))
             .env("APTUS_TARGETS", "compute_75")
             .succeeds()
-            .says_times(1, "no target can run kernel `oversized::huge`")
+            .says_times(1, "no target can run kernel `spacious::huge`")
             .says("target `compute_75` lacks 600000 bytes of private memory");
     }
     (project.build(".strict(true)").cargo("build"))
         .env("APTUS_TARGETS", "cpu,compute_80")
         .fails()
-        .says("kernel `oversized::huge` is invalid on a target");
+        .says("kernel `spacious::huge` is invalid on a target");
 }
