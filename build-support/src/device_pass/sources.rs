@@ -9,6 +9,7 @@ use crate::inputs::Stamp;
 use aptus_core::stored;
 use aptus_system::{Digest, files};
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -80,5 +81,16 @@ impl Sources {
             .iter()
             .filter(move |(_, source)| source.since != time && span.contains(&source.since));
         changed.map(|(file, _)| file.as_path())
+    }
+
+    /// The user's files that were last written during `span`. Such a file may have had other content just before, even
+    /// if it is now as it was last seen: the write may have undone an edit.
+    pub(super) fn written_during(&self, span: Range<SystemTime>) -> impl Iterator<Item = &Path> {
+        let is_inside =
+            move |stamp: Stamp| span.start < stamp.modified && stamp.modified < span.end;
+        (self.0.iter())
+            .filter(move |(_, source)| source.stamp.is_some_and(&is_inside))
+            .map(|(file, _)| file.as_path())
+            .filter(|file| !cargo::is_generated(file))
     }
 }

@@ -151,7 +151,7 @@ impl<'a> Store<'a> {
         };
         files::save(&state_file, &state)?;
         compiled?;
-        check_agreement(&library.unit, &state.sources)?;
+        check_agreement(&library.unit, &state)?;
         library.second = Some(self.output(&library, Take::Second)).filter(|file| file.exists());
         library.read = state.read;
         Ok(library)
@@ -343,11 +343,15 @@ impl<'a> Store<'a> {
     }
 }
 
-fn check_agreement(unit: &Unit, sources: &Sources) -> Result<()> {
-    let Some(file) = sources
-        .changed_since(unit.host.started)
-        .find(|file| unit.host.may_have_read_other(file))
-    else {
+fn check_agreement(unit: &Unit, state: &State) -> Result<()> {
+    let host = unit.host.started;
+    // Once the device pass has started, contents tell, and a macro that writes its own input again is no difference.
+    let device = (state.compiled.map(|(started, _)| started))
+        .filter(|&started| started > host)
+        .unwrap_or_else(SystemTime::now);
+    let written = (!unit.package.is_downloaded).then(|| state.sources.written_during(host..device));
+    let mut suspects = (state.sources.changed_since(host)).chain(written.into_iter().flatten());
+    let Some(file) = suspects.find(|file| unit.host.may_have_read_other(file)) else {
         return Ok(());
     };
     let mend = match unit.host.made {

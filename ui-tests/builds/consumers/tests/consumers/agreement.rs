@@ -188,15 +188,20 @@ fn a_file_that_is_saved_between_the_passes() {
         0
     }"#;
     let source = |value| format!("pub fn value() -> u32 {{ {value} }}");
-    project
-        .library("saved-lib", "", &source(1))
-        .library("saved-macro", MACRO_MANIFEST, &value_macro(save, "save()"))
-        .write("src/helper.rs", source(10));
-    for (file, value, sum) in [
-        ("src/helper.rs", 20, "21"),
-        ("saved-lib/src/lib.rs", 2, "22"),
+    project.library("saved-lib", "", &source(1)).library(
+        "saved-macro",
+        MACRO_MANIFEST,
+        &value_macro(save, "save()"),
+    );
+    for (file, hosts, value, sum) in [
+        ("src/helper.rs", 10, 20, "21"),
+        ("saved-lib/src/lib.rs", 1, 2, "22"),
+        // These undo an edit, so the device pass finds what it found the last time.
+        ("src/helper.rs", 30, 20, "22"),
+        ("saved-lib/src/lib.rs", 3, 2, "22"),
     ] {
         let run = project
+            .write(file, source(hosts))
             .main(
                 "mod helper;",
                 "saved_macro::value!() + helper::value() + saved_lib::value()",
@@ -210,6 +215,26 @@ fn a_file_that_is_saved_between_the_passes() {
         ));
         project.cargo("run").prints(sum);
     }
+}
+
+#[test]
+fn a_macro_may_write_a_source_again_with_the_same_text() {
+    let project = Project::new("rewritten", "rewritten-macro.path = 'rewritten-macro'");
+    let text = "pub const N: u32 = 5;";
+    let value = format!(
+        r#"if std::env::var("REWRITE").is_ok() {{ std::fs::write("src/helper.rs", {text:?}).map_or(0, |()| 2) }} else {{ 1 }}"#
+    );
+    project
+        .library("rewritten-macro", MACRO_MANIFEST, &value_macro("", &value))
+        .write("src/helper.rs", text)
+        .main("mod helper;", "rewritten_macro::value!() + helper::N")
+        .cargo("run")
+        .prints("6");
+    project
+        .main("mod helper;", "rewritten_macro::value!() * helper::N")
+        .cargo("run")
+        .env("REWRITE", "1")
+        .prints("10");
 }
 
 #[test]
