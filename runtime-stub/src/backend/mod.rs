@@ -20,6 +20,7 @@ use aptus_core::condition::Architecture;
 use aptus_core::fitness::Capabilities;
 use aptus_core::record::{Code, KernelRecord, Machine, Variant};
 use std::any::Any;
+use std::ffi::CString;
 use std::mem::MaybeUninit;
 use std::time::Duration;
 
@@ -102,6 +103,20 @@ unsafe impl Send for LinkedCode {}
 unsafe impl Sync for LinkedCode {}
 
 impl LinkedCode {
+    /// The error for code that a back end cannot use.
+    pub(crate) fn invalid(&self, problem: &str) -> Error {
+        Detail::InvalidImage {
+            kernel: &self.record.path,
+            problem: problem.to_owned(),
+        }
+        .into()
+    }
+
+    /// The name of one of its entry points, as a driver takes it.
+    pub(crate) fn symbol(&self, entry: &str) -> Result<CString> {
+        CString::new(entry).map_err(|_| self.invalid("its symbol holds a NUL"))
+    }
+
     /// The error for a panic at this index of the variant's panic sites.
     pub(crate) fn panicked(&self, site: u32) -> Error {
         let site = self.variant.panic_sites.get(site as usize);

@@ -4,12 +4,12 @@ use super::driver::{self, Handle, LaunchConfig, START_EARLY, output};
 use super::grid::Plan;
 use super::{CudaDevice, lock};
 use crate::backend::{Kernel, Launch, LinkedCode};
-use crate::error::{Detail, Error, Result};
+use crate::error::{Error, Result};
 use aptus_core::abi::{Param, ParamKind};
 use aptus_core::cuda::{Axis, Header, Passing, coarse_entry, passing};
 use aptus_core::record::{self, CudaCode};
 use std::collections::BTreeMap;
-use std::ffi::{CStr, CString, c_void};
+use std::ffi::{CStr, c_void};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
@@ -54,11 +54,7 @@ fn refusal(code: &LinkedCode, error: Error, log: &str) -> Error {
     if driver::has_code(&error, driver::OUT_OF_MEMORY) {
         return error;
     }
-    Detail::InvalidImage {
-        kernel: &code.record.path,
-        problem: format!("{error}\n{log}").trim_end().to_owned(),
-    }
-    .into()
+    code.invalid(format!("{error}\n{log}").trim_end())
 }
 
 pub(super) struct CudaKernel {
@@ -75,12 +71,8 @@ impl Kernel for CudaKernel {}
 
 impl CudaKernel {
     pub(super) fn load(device: &CudaDevice, linked: LinkedCode) -> Result<Self> {
-        let invalid = |problem: &str| Detail::InvalidImage {
-            kernel: &linked.record.path,
-            problem: problem.to_owned(),
-        };
         let record::Launch::Cuda(code) = &linked.code.launch else {
-            return Err(invalid("it is not for CUDA").into());
+            return Err(linked.invalid("it is not for CUDA"));
         };
         let _current = device.enter()?;
         let module = device.images.module(device, &linked)?;
@@ -88,7 +80,7 @@ impl CudaKernel {
             |param: &Param| matches!(param.kind, ParamKind::Local | ParamKind::LocalSlice);
         let has_local_memory = linked.record.params.iter().any(is_local);
         let find = |name: &str| {
-            let name = CString::new(name).map_err(|_| invalid("its symbol holds a NUL"))?;
+            let name = linked.symbol(name)?;
             // A driver that loads lazily may look at the code only now.
             function(device, module, &name, has_local_memory)
                 .map_err(|error| refusal(&linked, error, ""))

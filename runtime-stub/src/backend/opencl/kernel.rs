@@ -4,7 +4,7 @@ use super::OpenClDevice;
 use super::driver::{Handle, query_one};
 use super::memory::{Buffer, COPY_HOST_MEMORY, READ_WRITE};
 use super::private_memory::PrivateMemory;
-use super::program::{Program, invalid, symbol};
+use super::program::Program;
 use super::range::{Limits, Range};
 use super::tuning::Tuning;
 use crate::backend::{Kernel, Launch, LinkedCode, downcast, lock};
@@ -83,7 +83,7 @@ impl Form {
         private: PrivateMemory,
     ) -> Result<Self> {
         const MAX_WORK_GROUP_SIZE: u32 = 0x11b0;
-        let name = symbol(linked, &linked.code.entry)?;
+        let name = linked.symbol(&linked.code.entry)?;
         let (driver, program) = (device.driver, Program::load(device, linked, tuning)?);
         // SAFETY: the program is built, and `query_one` passes room for what it asks. The kernel is never released.
         let (handle, most): (_, usize) = unsafe {
@@ -121,7 +121,7 @@ impl Form {
 impl OpenClKernel {
     pub(super) fn load(device: &'static OpenClDevice, linked: LinkedCode) -> Result<Self> {
         let record::Launch::OpenCl(code) = &linked.code.launch else {
-            return Err(invalid(&linked, "it is not for OpenCL"));
+            return Err(linked.invalid("it is not for OpenCL"));
         };
         let uses_work_group = linked.variant.uses_work_group;
         let private = PrivateMemory::of(device, &linked, code)?;

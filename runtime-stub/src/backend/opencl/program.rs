@@ -5,7 +5,7 @@ use super::cache::Entry;
 use super::driver::{Handle, code, has_code, query_one, query_text};
 use super::tuning::Tuning;
 use crate::backend::LinkedCode;
-use crate::error::{Detail, Error, Result};
+use crate::error::Result;
 use crate::settings;
 use aptus_core::opencl::relocation_entry;
 use aptus_core::record::Machine;
@@ -15,18 +15,6 @@ use std::ptr::{null, null_mut};
 pub(super) fn image(linked: &LinkedCode) -> &'static [u8] {
     // SAFETY: the build helper points `bytes` at that many constant bytes.
     unsafe { std::slice::from_raw_parts(linked.bytes.start, linked.bytes.len) }
-}
-
-pub(super) fn invalid(linked: &LinkedCode, problem: &str) -> Error {
-    Detail::InvalidImage {
-        kernel: &linked.record.path,
-        problem: problem.to_owned(),
-    }
-    .into()
-}
-
-pub(super) fn symbol(linked: &LinkedCode, entry: &str) -> Result<CString> {
-    CString::new(entry).map_err(|_| invalid(linked, "its symbol holds a NUL"))
 }
 
 /// A program that is built, and whose constants are ready. A kernel made from it keeps it alive.
@@ -120,10 +108,7 @@ impl Program {
             if has_code(&error, &[code::NO_RESOURCES, code::NO_HOST_MEMORY]) {
                 return error;
             }
-            invalid(
-                linked,
-                format!("on {}, {error}\n{log}", device.info.name).trim_end(),
-            )
+            linked.invalid(format!("on {}, {error}\n{log}", device.info.name).trim_end())
         })?;
         // This cannot wait. Once asked for its binary, PoCL 7 takes a program's globals to be set up.
         program.relocate(linked)?;
@@ -132,7 +117,7 @@ impl Program {
 
     /// Stores the addresses in the program's constants, if they hold any, and waits for that.
     fn relocate(&self, linked: &LinkedCode) -> Result<()> {
-        let entry = symbol(linked, &relocation_entry(&linked.code.entry))?;
+        let entry = linked.symbol(&relocation_entry(&linked.code.entry))?;
         let (device, driver) = (self.device, self.device.driver);
         let (context, one) = (device.context()?, &1);
         // SAFETY: the program is built. The entry takes no arguments and is for one work-item. The
