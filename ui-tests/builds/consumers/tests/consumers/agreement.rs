@@ -221,11 +221,21 @@ fn a_file_that_is_saved_between_the_passes() {
 fn a_macro_may_write_a_source_again_with_the_same_text() {
     let project = Project::new("rewritten", "rewritten-macro.path = 'rewritten-macro'");
     let text = "pub const N: u32 = 5;";
-    let value = format!(
-        r#"if std::env::var("REWRITE").is_ok() {{ std::fs::write("src/helper.rs", {text:?}).map_or(0, |()| 2) }} else {{ 1 }}"#
+    // It does not truncate the file, which the device pass's other rustc may be reading.
+    let rewrite = format!(
+        r#"fn rewrite() -> u32 {{
+            let mut file = std::fs::File::options().write(true).open("src/helper.rs").unwrap();
+            std::io::Write::write_all(&mut file, b{text:?}).unwrap();
+            2
+        }}"#
     );
+    let value = r#"if std::env::var("REWRITE").is_ok() { rewrite() } else { 1 }"#;
     project
-        .library("rewritten-macro", MACRO_MANIFEST, &value_macro("", &value))
+        .library(
+            "rewritten-macro",
+            MACRO_MANIFEST,
+            &value_macro(&rewrite, value),
+        )
         .write("src/helper.rs", text)
         .main("mod helper;", "rewritten_macro::value!() + helper::N")
         .cargo("run")
