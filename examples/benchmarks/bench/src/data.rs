@@ -1,6 +1,8 @@
 //! Inputs, and the comparison of outputs. Every array is held as 32-bit words.
 
+use aptus::bytemuck::{Pod, cast_slice, cast_slice_mut};
 use rayon::prelude::*;
+use std::fmt::Display;
 
 pub type Words = Vec<u32>;
 
@@ -22,15 +24,31 @@ pub fn tabulate(len: usize, word: impl Fn(usize) -> u32 + Sync + Send) -> Words 
     (0..len).into_par_iter().map(word).collect()
 }
 
+/// A random number from `low` up to `high`.
+pub fn uniform(seed: u64, index: usize, low: f32, high: f32) -> f32 {
+    low + (random(seed, index) >> 8) as f32 * ((high - low) / (1 << 24) as f32)
+}
+
+/// An array of any plain type, which must fill a whole number of words.
+pub fn array_of<T: Pod + Send>(len: usize, element: impl Fn(usize) -> T + Sync) -> Words {
+    let mut words = vec![0; len * size_of::<T>() / 4];
+    let elements = cast_slice_mut::<_, T>(&mut words).par_iter_mut();
+    elements
+        .enumerate()
+        .for_each(|(index, own)| *own = element(index));
+    words
+}
+
 pub fn random_words(seed: u64, len: usize) -> Words {
     tabulate(len, |index| random(seed, index))
 }
 
 pub fn random_floats(seed: u64, len: usize, low: f32, high: f32) -> Words {
-    let scale = (high - low) / (1 << 24) as f32;
-    tabulate(len, |index| {
-        (low + (random(seed, index) >> 8) as f32 * scale).to_bits()
-    })
+    tabulate(len, |index| uniform(seed, index, low, high).to_bits())
+}
+
+pub fn random_doubles(seed: u64, len: usize, low: f32, high: f32) -> Words {
+    array_of(len, |index| f64::from(uniform(seed, index, low, high)))
 }
 
 /// An output that shows which elements were never written: as a float, each is a NaN.
@@ -44,48 +62,59 @@ pub enum Tolerance {
     Exact,
     /// Floats may be off by this fraction of their own size plus the array's typical size.
     Relative(f32),
+    /// The same for an array of `f64`.
+    RelativeF64(f64),
     /// This fraction of the elements may differ, where rounding decides the outcome.
     Outliers(f32),
 }
 
 impl Tolerance {
     pub fn check(self, actual: &[u32], expected: &[u32]) -> Result<(), String> {
-        let typical = match self {
-            Self::Relative(_) => typical_size(expected),
-            _ => 0.0,
-        };
-        let differs = |&index: &usize| {
-            let [got, wanted] = [actual[index], expected[index]].map(f32::from_bits);
-            let is_close = matches!(self, Self::Relative(fraction) if (got - wanted).abs() <= fraction * (wanted.abs() + typical));
-            actual[index] != expected[index] && !is_close
-        };
-        let wrong = || (0..expected.len()).into_par_iter().filter(differs);
-        let allowed = match self {
-            Self::Outliers(fraction) => (fraction * expected.len() as f32) as usize,
-            _ => 0,
-        };
-        let count = wrong().count();
-        let Some(first) = (count > allowed).then(|| wrong().min()).flatten() else {
-            return Ok(());
-        };
-        let show = |word: u32| match self {
-            Self::Relative(_) => f32::from_bits(word).to_string(),
-            _ => word.to_string(),
-        };
-        let (got, wanted) = (show(actual[first]), show(expected[first]));
-        Err(format!(
-            "{count} of {} elements are wrong; element {first} is {got}, not {wanted}",
-            expected.len()
-        ))
+        match self {
+            Self::Exact => compare(actual, expected, 0, |got, wanted| got == wanted),
+            Self::Relative(fraction) => compare_floats::<f32>(actual, expected, fraction.into()),
+            Self::RelativeF64(fraction) => compare_floats::<f64>(actual, expected, fraction),
+            Self::Outliers(fraction) => {
+                let allowed = (fraction * expected.len() as f32) as usize;
+                compare(actual, expected, allowed, |got, wanted| got == wanted)
+            }
+        }
     }
 }
 
-/// The mean magnitude of the floats that are finite.
-fn typical_size(words: &[u32]) -> f32 {
-    let sizes = words
-        .par_iter()
-        .map(|&word| f64::from(f32::from_bits(word).abs()));
-    (sizes.filter(|size| size.is_finite()).sum::<f64>() / words.len() as f64) as f32
+fn compare_floats<T: Pod + Sync + Display + Into<f64>>(
+    actual: &[u32],
+    expected: &[u32],
+    fraction: f64,
+) -> Result<(), String> {
+    let (actual, expected): (&[T], &[T]) = (cast_slice(actual), cast_slice(expected));
+    let sizes = expected.par_iter().map(|&value| value.into().abs());
+    let typical = sizes.filter(|size| size.is_finite()).sum::<f64>() / expected.len() as f64;
+    compare(actual, expected, 0, |got, wanted| {
+        let (got, wanted): (f64, f64) = (got.into(), wanted.into());
+        got == wanted || (got - wanted).abs() <= fraction * (wanted.abs() + typical)
+    })
+}
+
+/// Fails if more than `allowed` elements do not agree.
+fn compare<T: Copy + Sync + Display>(
+    actual: &[T],
+    expected: &[T],
+    allowed: usize,
+    agree: impl Fn(T, T) -> bool + Sync,
+) -> Result<(), String> {
+    let differs = |&index: &usize| !agree(actual[index], expected[index]);
+    let wrong = || (0..expected.len()).into_par_iter().filter(differs);
+    let count = wrong().count();
+    let Some(first) = (count > allowed).then(|| wrong().min()).flatten() else {
+        return Ok(());
+    };
+    Err(format!(
+        "{count} of {} elements are wrong; element {first} is {}, not {}",
+        expected.len(),
+        actual[first],
+        expected[first]
+    ))
 }
 
 #[cfg(test)]

@@ -13,8 +13,8 @@ fn bench(arguments: &[&str]) -> Output {
 }
 
 #[test]
-fn every_workload_is_right_at_the_small_size() {
-    let output = bench(&["--size", "small"]);
+fn every_workload_is_right_at_the_tiny_size() {
+    let output = bench(&["--size", "tiny"]);
     assert!(
         output.status.success(),
         "{}",

@@ -28,14 +28,19 @@ pub struct Compiler {
 }
 
 impl Compiler {
-    /// DPC++, ahead of time for the CPU.
+    /// DPC++, ahead of time for the CPU. `APTUS_CPU_ISA` limits its instructions as it does those of aptus.
     pub fn dpcpp() -> Self {
+        let limit: &[_] = match std::env::var("APTUS_CPU_ISA").as_deref() {
+            Ok("avx2") => &["-Xs", "-march=avx2"],
+            // It has nothing older.
+            Ok("sse2") => &["-Xs", "-march=sse4.2"],
+            _ => &[],
+        };
+        let flags = ["-fsycl", "-O2", "-fsycl-targets=spir64_x86_64"];
         Self {
             program: "icpx",
             extension: "cpp",
-            flags: ["-fsycl", "-O2", "-fsycl-targets=spir64_x86_64"]
-                .map(String::from)
-                .into(),
+            flags: flags.iter().chain(limit).map(ToString::to_string).collect(),
             library_flags: &["-shared", "-fPIC"],
         }
     }
@@ -67,6 +72,10 @@ impl Compiler {
             flags: flags.map(String::from).into(),
             library_flags: &["-shared", "-fPIC"],
         }
+    }
+
+    pub fn is_installed(&self) -> bool {
+        self.locate().is_some()
     }
 
     fn locate(&self) -> Option<PathBuf> {

@@ -51,6 +51,15 @@ impl Peer {
         buffer
     }
 
+    pub fn has_kernel(&self, name: &str) -> bool {
+        // SAFETY: the symbol is not used.
+        unsafe {
+            self.library
+                .get::<*const ()>(format!("peer_run_{name}").as_bytes())
+        }
+        .is_ok()
+    }
+
     /// The function that `PEER_KERNEL(name)` defines, with its arguments.
     ///
     /// # Safety

@@ -43,7 +43,11 @@ pub fn draw(tables: &[Table], device: &str) -> Result<String> {
         )?;
         for &(row, ratio) in group {
             let (start, end) = (x(ratio.min(1.0)), x(ratio.max(1.0)));
-            let colour = COLOURS[row.size.unwrap_or(Size::Large) as usize].1;
+            let colour = COLOURS
+                .iter()
+                .find(|colour| Some(colour.0) == row.size)
+                .unwrap_or(&COLOURS[0])
+                .1;
             writeln!(
                 body,
                 r#"<rect x="{start:.1}" y="{y}" width="{:.1}" height="{}" fill="{colour}"/>"#,

@@ -20,10 +20,10 @@ use table::Table;
 #[command(about = "Times aptus beside its peers, and checks every result.
 APTUS_DEVICE chooses the device. A peer takes part if its compiler is on PATH, or named by ICPX or NVCC.")]
 struct Options {
-    /// Workloads, or `startup`, `launch` or `transfers` [default: all]
+    /// Workloads, batches, the tables `tuned` and `held-out`, or `startup`, `launch` or `transfers` [default: all]
     #[arg(value_delimiter = ',')]
     names: Vec<String>,
-    /// [default: all]
+    /// Most workloads have only `large`, and `tiny` for tests [default: all but `tiny`]
     #[arg(long, value_delimiter = ',', ignore_case = true)]
     size: Vec<Size>,
     /// [default: all that suit the device]
@@ -45,6 +45,7 @@ enum Size {
     Small,
     Large,
     Awkward,
+    Tiny,
 }
 
 /// What every measurement needs.
@@ -67,6 +68,8 @@ impl Options {
     fn check_names(&self) -> Result<()> {
         let workloads = workloads::all().map(|workload| workload.name);
         let known: Vec<_> = workloads
+            .chain(workloads::batches().map(|batch| batch.name))
+            .chain(workloads::TABLES.map(|table| table.0))
             .chain(overheads::ALL.iter().map(|overhead| overhead.0))
             .collect();
         match self
@@ -94,7 +97,7 @@ fn run(options: &Options) -> Result<()> {
         queue: Queue::new(&device)?,
         peers: Peers::for_device(&device, &options.peer)?,
         sizes: if options.size.is_empty() {
-            Size::value_variants().to_vec()
+            vec![Size::Small, Size::Large, Size::Awkward]
         } else {
             options.size.clone()
         },
@@ -103,17 +106,23 @@ fn run(options: &Options) -> Result<()> {
     println!("{device}, {} compute units", device.compute_units());
 
     let mut tables = Vec::new();
-    for (subject, workloads) in [
-        ("workload", workloads::TUNED),
-        ("added later", workloads::ADDED_LATER),
-    ] {
+    for (subject, batches) in workloads::TABLES {
         let mut table = Table::new(subject, bench.peers.names());
-        for workload in workloads
-            .iter()
-            .filter(|workload| options.wants(workload.name))
-        {
-            for &size in &bench.sizes {
-                table.add(kernels::measure(&bench, workload, size)?);
+        for batch in batches {
+            let wants_all = options.wants(subject) || options.wants(batch.name);
+            let workloads: Vec<_> = (batch.workloads.iter())
+                .filter(|workload| wants_all || options.wants(workload.name))
+                .collect();
+            if workloads.is_empty() {
+                continue;
+            }
+            let vendor = bench.peers.load(batch)?;
+            for workload in workloads {
+                for &size in &bench.sizes {
+                    if let Some(row) = kernels::measure(&bench, vendor.as_ref(), workload, size)? {
+                        table.add(row);
+                    }
+                }
             }
         }
         table.summarise();

@@ -4,7 +4,7 @@ use crate::table::Row;
 use crate::{Bench, Size, kernels};
 use aptus::{Device, Queue};
 use aptus_bench::data::random_words;
-use aptus_bench::workloads::{empty, saxpy::saxpy};
+use aptus_bench::workloads::basics::{self, empty, saxpy::saxpy};
 use aptus_harness::{Contender, Result, Time, race};
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
@@ -80,9 +80,11 @@ fn seconds_to_result(command: &mut Command) -> Result<f64> {
 }
 
 fn launch(bench: &Bench) -> Result<Vec<Row>> {
-    let mut times = kernels::measure(bench, &empty::WORKLOAD, Size::Small)?.times;
+    let vendor = bench.peers.load(&basics::BATCH)?;
+    let measured = kernels::measure(bench, vendor.as_ref(), &empty::WORKLOAD, Size::Small)?;
+    let mut times = measured.expect("it has a small size").times;
     // For one item, rayon launches nothing.
-    times.truncate(1 + usize::from(bench.peers.vendor().is_some()));
+    times.truncate(1 + usize::from(vendor.is_some()));
     Ok(vec![row("empty launch", "1", times, None)])
 }
 
@@ -100,7 +102,8 @@ fn each_of_peer<'a>(mut step: impl FnMut() + 'a) -> Contender<'a> {
 }
 
 fn transfers(bench: &Bench) -> Result<Vec<Row>> {
-    let (queue, peer, mut rows) = (&bench.queue, bench.peers.vendor(), Vec::new());
+    let vendor = bench.peers.load(&basics::BATCH)?;
+    let (queue, peer, mut rows) = (&bench.queue, vendor.as_ref(), Vec::new());
     for (size, label, bytes) in [
         (Size::Small, "4 KiB", 4 << 10),
         (Size::Awkward, "10 MB", 10_000_000),

@@ -1,6 +1,7 @@
 //! Which peers run beside a device.
 
 use aptus::{Architecture, Backend, Device};
+use aptus_bench::workloads::{self, Batch};
 use aptus_harness::{Compiler, Peer, Product, Result};
 use std::path::PathBuf;
 
@@ -19,6 +20,8 @@ struct Vendor {
     label: &'static str,
     compiler: Compiler,
     kernels: &'static str,
+    /// What lets it compile the header of a batch.
+    shim: Option<&'static str>,
     first_result: &'static str,
 }
 
@@ -29,6 +32,7 @@ impl Vendor {
             label: "DPC++",
             compiler: Compiler::dpcpp(),
             kernels: include_str!("../../../peers/sycl.cpp"),
+            shim: Some(include_str!("../../../peers/shim/sycl.h")),
             first_result: include_str!("../../../peers/first_result.cpp"),
         }
     }
@@ -39,6 +43,7 @@ impl Vendor {
             label: "nvcc",
             compiler: Compiler::nvcc(capability),
             kernels: include_str!("../../../peers/cuda.cu"),
+            shim: Some(include_str!("../../../peers/shim/cuda.h")),
             first_result: include_str!("../../../peers/first_result.cu"),
         }
     }
@@ -59,11 +64,34 @@ impl Vendor {
             label: "OpenCL C",
             compiler: Compiler::opencl_host(device.name()),
             kernels: host_and_kernels!(),
+            shim: None,
             first_result: concat!(
                 host_and_kernels!(),
                 include_str!("../../../peers/first_result_opencl.cpp")
             ),
         }
+    }
+
+    /// `None` if the batch has no kernels for this vendor.
+    fn source(&self, batch: &Batch) -> Option<String> {
+        if batch.peers.is_empty() {
+            return Some(self.kernels.to_owned());
+        }
+        Some(
+            [
+                include_str!("../../../peers/shim/common.h"),
+                self.shim?,
+                batch.peers,
+            ]
+            .concat(),
+        )
+    }
+
+    fn build(&self, source: &str, product: Product) -> Result<PathBuf> {
+        Ok(self
+            .compiler
+            .build(source, product)?
+            .ok_or_else(|| self.missing())?)
     }
 
     fn missing(&self) -> String {
@@ -77,7 +105,7 @@ impl Vendor {
 
 /// Columns come in this order: aptus, the vendor, rayon.
 pub struct Peers {
-    vendor: Option<(Vendor, Peer)>,
+    vendor: Option<Vendor>,
     pub rayon: bool,
 }
 
@@ -96,29 +124,39 @@ impl Peers {
             rayon: is_cpu && wants(PeerName::Rayon),
         };
         if let Some(vendor) = vendor.filter(|vendor| wants(vendor.name)) {
-            match vendor.compiler.build(vendor.kernels, Product::Library)? {
-                Some(library) => peers.vendor = Some((vendor, Peer::load(&library)?)),
-                None if wanted.is_empty() => {
-                    eprintln!("skipping {}: {}", vendor.label, vendor.missing())
-                }
-                None => return Err(vendor.missing().into()),
+            // Without its compiler, a peer that is asked for may still have been prepared.
+            if vendor.compiler.is_installed() || !wanted.is_empty() {
+                peers.vendor = Some(vendor);
+            } else {
+                eprintln!("skipping {}: {}", vendor.label, vendor.missing());
             }
         }
         Ok(peers)
     }
 
     pub fn names(&self) -> Vec<&'static str> {
-        let vendor = self.vendor.iter().map(|(vendor, _)| vendor.label);
+        let vendor = self.vendor.iter().map(|vendor| vendor.label);
         vendor.chain(self.rayon.then_some("rayon")).collect()
     }
 
-    pub fn vendor(&self) -> Option<&Peer> {
-        self.vendor.as_ref().map(|(_, peer)| peer)
+    /// The vendor's kernels for a batch, which are compiled at their first use.
+    pub fn load(&self, batch: &Batch) -> Result<Option<Peer>> {
+        let Some(vendor) = &self.vendor else {
+            return Ok(None);
+        };
+        let Some(source) = vendor.source(batch) else {
+            eprintln!(
+                "skipping {}: it has no kernels for {}",
+                vendor.label, batch.name
+            );
+            return Ok(None);
+        };
+        Peer::load(&vendor.build(&source, Product::Library)?).map(Some)
     }
 
     /// The vendor's program that prints the result of one kernel.
     pub fn first_result_program(&self) -> Result<Option<PathBuf>> {
-        (self.vendor.as_ref()).map_or(Ok(None), |(vendor, _)| {
+        (self.vendor.as_ref()).map_or(Ok(None), |vendor| {
             vendor.compiler.build(vendor.first_result, Product::Program)
         })
     }
@@ -126,15 +164,14 @@ impl Peers {
 
 pub fn prepare_nvcc(capability: u16) -> Result<()> {
     let vendor = Vendor::nvcc(capability);
-    for (source, product) in [
-        (vendor.kernels, Product::Library),
-        (vendor.first_result, Product::Program),
-    ] {
-        let file = vendor
-            .compiler
-            .build(source, product)?
-            .ok_or_else(|| vendor.missing())?;
-        println!("{}", file.display());
+    for source in workloads::batches().filter_map(|batch| vendor.source(batch)) {
+        println!("{}", vendor.build(&source, Product::Library)?.display());
     }
+    println!(
+        "{}",
+        vendor
+            .build(vendor.first_result, Product::Program)?
+            .display()
+    );
     Ok(())
 }

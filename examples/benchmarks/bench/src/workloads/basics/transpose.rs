@@ -1,6 +1,6 @@
 //! A transposition through tiles in local memory. The result is padded to whole tiles.
 
-use super::prelude::*;
+use crate::workloads::prelude::*;
 
 const TILE: usize = 16;
 
@@ -30,8 +30,10 @@ fn transpose(
 
 pub const WORKLOAD: Workload = Workload {
     name: "transpose",
-    cpu: [&[64, 64], &[4096, 4096], &[1001, 777]],
-    gpu: [&[256, 256], &[8192, 8192], &[5001, 4777]],
+    sizes: Sizes::Three {
+        cpu: [&[64, 64], &[4096, 4096], &[1001, 777]],
+        gpu: [&[256, 256], &[8192, 8192], &[5001, 4777]],
+    },
     problem: |dims| Problem {
         inputs: vec![random_floats(1, dims[0] * dims[1], 0.0, 1.0)],
         outputs: vec![unwritten(

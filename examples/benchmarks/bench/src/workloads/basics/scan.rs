@@ -1,6 +1,6 @@
 //! The running sums within each 256 numbers, by doubling in local memory. The result is padded to whole groups.
 
-use super::prelude::*;
+use crate::workloads::prelude::*;
 
 const GROUP: usize = 256;
 
@@ -24,8 +24,10 @@ fn scan(item: Item, x: &[u32], sums: Local<[u32; GROUP]>, result: &mut u32) {
 
 pub const WORKLOAD: Workload = Workload {
     name: "scan",
-    cpu: [&[4096], &[1 << 24], &[1_000_003]],
-    gpu: [&[1 << 16], &[1 << 26], &[30_000_001]],
+    sizes: Sizes::Three {
+        cpu: [&[4096], &[1 << 24], &[1_000_003]],
+        gpu: [&[1 << 16], &[1 << 26], &[30_000_001]],
+    },
     problem: |dims| Problem {
         inputs: vec![random_words(1, dims[0])],
         outputs: vec![unwritten(dims[0].next_multiple_of(GROUP))],

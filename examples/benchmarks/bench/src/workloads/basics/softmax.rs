@@ -1,6 +1,6 @@
 //! The softmax of rows of up to 256 numbers, a work-group for each: group reductions. The rows of the result are padded.
 
-use super::prelude::*;
+use crate::workloads::prelude::*;
 
 const GROUP: usize = 256;
 
@@ -21,8 +21,10 @@ fn softmax(item: Item, columns: usize, x: &[f32], y: &mut f32) {
 
 pub const WORKLOAD: Workload = Workload {
     name: "softmax",
-    cpu: [&[16, 256], &[1 << 14, 256], &[3001, 201]],
-    gpu: [&[256, 256], &[1 << 18, 256], &[100_003, 201]],
+    sizes: Sizes::Three {
+        cpu: [&[16, 256], &[1 << 14, 256], &[3001, 201]],
+        gpu: [&[256, 256], &[1 << 18, 256], &[100_003, 201]],
+    },
     problem: |dims| Problem {
         inputs: vec![random_floats(1, dims[0] * dims[1], -5.0, 5.0)],
         outputs: vec![unwritten(dims[0] * GROUP)],

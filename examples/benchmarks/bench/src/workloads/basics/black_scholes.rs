@@ -1,6 +1,6 @@
 //! The prices of European calls and puts: math functions.
 
-use super::prelude::*;
+use crate::workloads::prelude::*;
 
 const RATE: f32 = 0.02;
 const VOLATILITY: f32 = 0.3;
@@ -50,8 +50,10 @@ fn black_scholes(
 
 pub const WORKLOAD: Workload = Workload {
     name: "black_scholes",
-    cpu: [&[1000], &[1 << 22], &[300_007]],
-    gpu: [&[1 << 16], &[1 << 26], &[10_000_019]],
+    sizes: Sizes::Three {
+        cpu: [&[1000], &[1 << 22], &[300_007]],
+        gpu: [&[1 << 16], &[1 << 26], &[10_000_019]],
+    },
     problem: |dims| Problem {
         inputs: vec![
             random_floats(1, dims[0], 5.0, 30.0),

@@ -1,6 +1,6 @@
 //! A sparse matrix in CSR form times a vector, a row for each work-item: gathers and uneven loops.
 
-use super::prelude::*;
+use crate::workloads::prelude::*;
 
 /// How far from the diagonal an entry can be.
 const BAND: usize = 4096;
@@ -40,8 +40,10 @@ fn problem(rows: usize) -> Problem {
 
 pub const WORKLOAD: Workload = Workload {
     name: "spmv",
-    cpu: [&[1000], &[1 << 20], &[100_003]],
-    gpu: [&[1 << 14], &[1 << 22], &[1_000_003]],
+    sizes: Sizes::Three {
+        cpu: [&[1000], &[1 << 20], &[100_003]],
+        gpu: [&[1 << 14], &[1 << 22], &[1_000_003]],
+    },
     problem: |dims| problem(dims[0]),
     launch: |queue, dims, inputs, outputs| {
         spmv::launch(

@@ -1,6 +1,6 @@
 //! The sum of each 256 numbers, by a tree in local memory: barriers.
 
-use super::prelude::*;
+use crate::workloads::prelude::*;
 
 const GROUP: usize = 256;
 
@@ -24,8 +24,10 @@ fn reduce(item: Item, x: &[f32], tree: Local<[f32; GROUP]>, sums: &[AtomicF32]) 
 
 pub const WORKLOAD: Workload = Workload {
     name: "reduce",
-    cpu: [&[4096], &[1 << 24], &[1_000_003]],
-    gpu: [&[1 << 16], &[1 << 27], &[30_000_001]],
+    sizes: Sizes::Three {
+        cpu: [&[4096], &[1 << 24], &[1_000_003]],
+        gpu: [&[1 << 16], &[1 << 27], &[30_000_001]],
+    },
     problem: |dims| Problem {
         inputs: vec![random_floats(1, dims[0], 0.0, 1.0)],
         outputs: vec![unwritten(dims[0].div_ceil(GROUP))],

@@ -1,6 +1,6 @@
 //! A kernel with next to nothing to do, for the cost of a launch.
 
-use super::prelude::*;
+use crate::workloads::prelude::*;
 
 #[kernel]
 fn empty(_: Item, flag: &mut u32) {
@@ -9,8 +9,10 @@ fn empty(_: Item, flag: &mut u32) {
 
 pub const WORKLOAD: Workload = Workload {
     name: "empty",
-    cpu: [&[1]; 3],
-    gpu: [&[1]; 3],
+    sizes: Sizes::Three {
+        cpu: [&[1]; 3],
+        gpu: [&[1]; 3],
+    },
     problem: |_| Problem {
         inputs: vec![],
         outputs: vec![unwritten(1)],

@@ -1,6 +1,6 @@
 //! A step of five-point smoothing that keeps the edges: a stream with neighbours.
 
-use super::prelude::*;
+use crate::workloads::prelude::*;
 
 #[inline]
 fn smoothed(grid: &[f32], [row, column]: [usize; 2], [rows, columns]: [usize; 2]) -> f32 {
@@ -23,8 +23,10 @@ fn stencil(item: Item<2>, grid: &[f32], next: &mut f32) {
 
 pub const WORKLOAD: Workload = Workload {
     name: "stencil",
-    cpu: [&[64, 64], &[4096, 4096], &[1001, 777]],
-    gpu: [&[256, 256], &[8192, 8192], &[5001, 4777]],
+    sizes: Sizes::Three {
+        cpu: [&[64, 64], &[4096, 4096], &[1001, 777]],
+        gpu: [&[256, 256], &[8192, 8192], &[5001, 4777]],
+    },
     problem: |dims| Problem {
         inputs: vec![random_floats(1, dims[0] * dims[1], 0.0, 1.0)],
         outputs: vec![unwritten(dims[0] * dims[1])],

@@ -1,6 +1,6 @@
 //! The pull of all bodies on each: a long loop of arithmetic.
 
-use super::prelude::*;
+use crate::workloads::prelude::*;
 
 const SOFTENING: f32 = 0.01;
 
@@ -41,8 +41,10 @@ fn nbody(item: Item, bodies: &[Body], acceleration: &mut Body) {
 
 pub const WORKLOAD: Workload = Workload {
     name: "nbody",
-    cpu: [&[1000], &[8192], &[3001]],
-    gpu: [&[2048], &[1 << 17], &[50_021]],
+    sizes: Sizes::Three {
+        cpu: [&[1000], &[8192], &[3001]],
+        gpu: [&[2048], &[1 << 17], &[50_021]],
+    },
     problem: |dims| Problem {
         inputs: vec![random_floats(1, 4 * dims[0], 0.0, 10.0)],
         outputs: vec![unwritten(4 * dims[0])],

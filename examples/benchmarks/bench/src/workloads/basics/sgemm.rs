@@ -1,6 +1,6 @@
 //! The product of square matrices, with tiles in local memory. The result is padded to whole tiles.
 
-use super::prelude::*;
+use crate::workloads::prelude::*;
 
 const TILE: usize = 16;
 
@@ -41,8 +41,10 @@ fn sgemm(
 
 pub const WORKLOAD: Workload = Workload {
     name: "sgemm",
-    cpu: [&[64], &[1024], &[333]],
-    gpu: [&[256], &[4096], &[1501]],
+    sizes: Sizes::Three {
+        cpu: [&[64], &[1024], &[333]],
+        gpu: [&[256], &[4096], &[1501]],
+    },
     problem: |dims| Problem {
         inputs: [1, 2]
             .map(|seed| random_floats(seed, dims[0].pow(2), -1.0, 1.0))

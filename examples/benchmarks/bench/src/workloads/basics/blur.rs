@@ -1,6 +1,6 @@
 //! A 5 x 5 convolution that repeats the edges: nested loops and clamps.
 
-use super::prelude::*;
+use crate::workloads::prelude::*;
 
 const RADIUS: usize = 2;
 const WIDTH: usize = 2 * RADIUS + 1;
@@ -31,8 +31,10 @@ fn blur(item: Item<2>, image: &[f32], weights: &[f32], pixel: &mut f32) {
 
 pub const WORKLOAD: Workload = Workload {
     name: "blur",
-    cpu: [&[64, 64], &[2048, 2048], &[601, 777]],
-    gpu: [&[256, 256], &[8192, 8192], &[3001, 2777]],
+    sizes: Sizes::Three {
+        cpu: [&[64, 64], &[2048, 2048], &[601, 777]],
+        gpu: [&[256, 256], &[8192, 8192], &[3001, 2777]],
+    },
     problem: |dims| Problem {
         inputs: vec![
             random_floats(1, dims[0] * dims[1], 0.0, 1.0),

@@ -1,6 +1,6 @@
 //! The Mandelbrot set: a loop that neighbours leave at different times.
 
-use super::prelude::*;
+use crate::workloads::prelude::*;
 
 const ITERATIONS: u32 = 256;
 
@@ -23,8 +23,10 @@ fn mandelbrot(item: Item<2>, step: f32, count: &mut u32) {
 
 pub const WORKLOAD: Workload = Workload {
     name: "mandelbrot",
-    cpu: [&[64, 64], &[2048, 2048], &[601, 777]],
-    gpu: [&[256, 256], &[8192, 8192], &[3001, 2777]],
+    sizes: Sizes::Three {
+        cpu: [&[64, 64], &[2048, 2048], &[601, 777]],
+        gpu: [&[256, 256], &[8192, 8192], &[3001, 2777]],
+    },
     problem: |dims| Problem {
         inputs: vec![],
         outputs: vec![unwritten(dims[0] * dims[1])],

@@ -1,6 +1,6 @@
 //! A bitonic sort of each 256 numbers in local memory: exchanges. The result is padded to whole groups.
 
-use super::prelude::*;
+use crate::workloads::prelude::*;
 
 const GROUP: usize = 256;
 
@@ -28,8 +28,10 @@ fn sort(item: Item, x: &[u32], keys: Local<[u32; GROUP]>, sorted: &mut u32) {
 
 pub const WORKLOAD: Workload = Workload {
     name: "sort",
-    cpu: [&[4096], &[1 << 22], &[300_007]],
-    gpu: [&[1 << 16], &[1 << 26], &[10_000_019]],
+    sizes: Sizes::Three {
+        cpu: [&[4096], &[1 << 22], &[300_007]],
+        gpu: [&[1 << 16], &[1 << 26], &[10_000_019]],
+    },
     problem: |dims| Problem {
         inputs: vec![random_words(1, dims[0])],
         outputs: vec![unwritten(dims[0].next_multiple_of(GROUP))],

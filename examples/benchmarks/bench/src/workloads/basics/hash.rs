@@ -1,6 +1,6 @@
 //! The Threefry-2x32 hash of each key, with 20 rounds: integer arithmetic.
 
-use super::prelude::*;
+use crate::workloads::prelude::*;
 
 const SECRET: [u32; 2] = [0x1319_8a2e, 0x0370_7344];
 
@@ -29,8 +29,10 @@ fn hash(item: Item, secret: [u32; 2], keys: &[u32], digest: &mut u32) {
 
 pub const WORKLOAD: Workload = Workload {
     name: "hash",
-    cpu: [&[1000], &[1 << 24], &[1_000_003]],
-    gpu: [&[1 << 16], &[1 << 26], &[30_000_001]],
+    sizes: Sizes::Three {
+        cpu: [&[1000], &[1 << 24], &[1_000_003]],
+        gpu: [&[1 << 16], &[1 << 26], &[30_000_001]],
+    },
     problem: |dims| Problem {
         inputs: vec![random_words(1, dims[0])],
         outputs: vec![unwritten(dims[0])],

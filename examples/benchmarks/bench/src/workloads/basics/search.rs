@@ -1,6 +1,6 @@
 //! The place of each key in a sorted table, by bisection: a chain of dependent loads.
 
-use super::prelude::*;
+use crate::workloads::prelude::*;
 
 const TABLE: usize = 50_000;
 
@@ -16,8 +16,10 @@ fn search(item: Item, table: &[u32], keys: &[u32], found: &mut u32) {
 
 pub const WORKLOAD: Workload = Workload {
     name: "search",
-    cpu: [&[1000, TABLE], &[1 << 21, TABLE], &[100_003, TABLE]],
-    gpu: [&[1 << 16, TABLE], &[1 << 26, TABLE], &[10_000_019, TABLE]],
+    sizes: Sizes::Three {
+        cpu: [&[1000, TABLE], &[1 << 21, TABLE], &[100_003, TABLE]],
+        gpu: [&[1 << 16, TABLE], &[1 << 26, TABLE], &[10_000_019, TABLE]],
+    },
     problem: |dims| {
         let mut table = random_words(1, dims[1]);
         table.sort_unstable();

@@ -1,6 +1,6 @@
 //! Counts of 256 bins, gathered in local memory first: atomics.
 
-use super::prelude::*;
+use crate::workloads::prelude::*;
 
 const BINS: usize = 256;
 
@@ -27,8 +27,10 @@ fn histogram(item: Item, samples: &[u32], counts: Local<[AtomicU32; BINS]>, tota
 
 pub const WORKLOAD: Workload = Workload {
     name: "histogram",
-    cpu: [&[1 << 15], &[1 << 24], &[1_000_003]],
-    gpu: [&[1 << 20], &[1 << 27], &[30_000_001]],
+    sizes: Sizes::Three {
+        cpu: [&[1 << 15], &[1 << 24], &[1_000_003]],
+        gpu: [&[1 << 20], &[1 << 27], &[30_000_001]],
+    },
     problem: |dims| Problem {
         inputs: vec![random_words(1, dims[0])],
         outputs: vec![vec![0; BINS]],

@@ -1,6 +1,6 @@
 //! `y += a * x`: a stream through memory.
 
-use super::prelude::*;
+use crate::workloads::prelude::*;
 
 const A: f32 = 0.5;
 
@@ -12,8 +12,10 @@ pub fn saxpy(item: Item, a: f32, x: &[f32], y: &mut f32) {
 
 pub const WORKLOAD: Workload = Workload {
     name: "saxpy",
-    cpu: [&[1000], &[1 << 24], &[1_000_003]],
-    gpu: [&[1 << 16], &[1 << 28], &[30_000_001]],
+    sizes: Sizes::Three {
+        cpu: [&[1000], &[1 << 24], &[1_000_003]],
+        gpu: [&[1 << 16], &[1 << 28], &[30_000_001]],
+    },
     problem: |dims| Problem {
         inputs: vec![random_floats(1, dims[0], -1.0, 1.0)],
         outputs: vec![random_floats(2, dims[0], -1.0, 1.0)],
