@@ -61,6 +61,42 @@ pub(crate) fn redirect<'c>(block: BasicBlock<'c>, old: BasicBlock<'c>, new: Basi
     }
 }
 
+/// Leads the edges from `sources` to `target` through a new block, which is returned.
+pub(crate) fn merge_edges<'c>(
+    module: &Module<'c>,
+    sources: &[BasicBlock<'c>],
+    target: BasicBlock<'c>,
+) -> BasicBlock<'c> {
+    let b = Builder::at_end(module, target.function().append_block());
+    let is_source = HashSet::<_>::from_iter(sources);
+    for phi in target.phis() {
+        let (merged, mut kept): (Vec<_>, Vec<_>) =
+            (phi.incoming().into_iter()).partition(|(_, from)| is_source.contains(from));
+        let mut value = merged[0].0;
+        if merged.iter().any(|&(other, _)| other != value) {
+            value = b.phi(phi.ty());
+            (merged.into_iter()).for_each(|(operand, from)| value.add_incoming(operand, from));
+        }
+        kept.push((value, b.block()));
+        replace_incoming(module, phi, &kept);
+    }
+    b.jump(target);
+    (sources.iter()).for_each(|&source| redirect(source, target, b.block()));
+    b.block()
+}
+
+/// Replaces `phi` with one that has these operands, since LLVM's C API cannot take one away.
+pub(crate) fn replace_incoming<'c>(
+    module: &Module<'c>,
+    phi: Value<'c>,
+    incoming: &[(Value<'c>, BasicBlock<'c>)],
+) {
+    let (new, name) = (Builder::before(module, phi).phi(phi.ty()), phi.name());
+    (incoming.iter()).for_each(|&(value, from)| new.add_incoming(value, from));
+    phi.replace(new);
+    new.set_name(&name);
+}
+
 /// A variable of the work-item, which starts as `initial`.
 pub(crate) fn variable<'c>(
     module: &Module<'c>,

@@ -8,6 +8,7 @@
 
 use super::inline::{inline_again, peel_recursion};
 use super::private_atomics::lower_private_atomics;
+use crate::analysis::cfg::{coalesce_loops, unify_back_edges};
 use crate::error::Result;
 use crate::pipeline::Pipeline;
 use aptus_llvm::{Function, LlvmError, Module, Value};
@@ -20,17 +21,34 @@ const ACROSS_CALLS: &str = "ipsccp<no-func-spec>,cgscc(function-attrs,function(s
 /// Calls that survive this many rounds are reported.
 const ROUND_LIMIT: usize = 16;
 
-pub(crate) fn function_passes() -> String {
-    let unroll = "loop-unroll<O3;no-partial;no-peeling;no-profile-peeling;no-runtime;upperbound>";
-    format!(
-        "function(sroa,early-cse<memssa>,lower-constant-intrinsics,jump-threading,simplifycfg,{COMBINE},\
-         jump-threading,correlated-propagation,simplifycfg,reassociate,constraint-elimination,\
-         loop-mssa(loop-instsimplify,loop-simplifycfg,licm<no-allowspeculation>,loop-rotate,licm,simple-loop-unswitch),\
-         simplifycfg,{COMBINE},loop(indvars,loop-deletion,loop-unroll-full),{unroll},\
-         sroa,gvn,sccp,bdce,{COMBINE},jump-threading,correlated-propagation,constraint-elimination,\
-         memcpyopt,sroa,dse,loop-mssa(licm),adce,simplifycfg,{COMBINE}),globaldce"
-    )
+/// The passes that work within a function.
+pub(crate) fn optimise_functions(pipeline: &Pipeline, ir: &mut Module) -> Result<()> {
+    let llvm = |name, ir: &mut Module, passes: &str| {
+        let passes = format!("function({})", passes.replace("instcombine", COMBINE));
+        pipeline.llvm(name, ir, &passes, None)
+    };
+    pipeline.run("unify-back-edges", ir, |ir| unify_back_edges(ir))?;
+    llvm("simplify", ir, SIMPLIFY)?;
+    pipeline.run("coalesce-loops", ir, |ir| coalesce_loops(ir))?;
+    llvm("optimise-loops", ir, OPTIMISE_LOOPS)?;
+    pipeline.run("unify-back-edges", ir, |ir| unify_back_edges(ir))?;
+    llvm("unroll", ir, UNROLL)?;
+    pipeline.run("unify-back-edges", ir, |ir| unify_back_edges(ir))?;
+    llvm("tidy", ir, TIDY)?;
+    pipeline.llvm("remove-unused", ir, "globaldce", None)
 }
+
+const SIMPLIFY: &str = "sroa,early-cse<memssa>,lower-constant-intrinsics,jump-threading,simplifycfg,instcombine,\
+    jump-threading,correlated-propagation,simplifycfg,reassociate,constraint-elimination";
+
+const OPTIMISE_LOOPS: &str = "loop-mssa(loop-instsimplify,loop-simplifycfg,licm<no-allowspeculation>,loop-rotate,licm,\
+    simple-loop-unswitch),simplifycfg,instcombine";
+
+const UNROLL: &str = "loop(indvars,loop-deletion,loop-unroll-full),\
+    loop-unroll<O3;no-partial;no-peeling;no-profile-peeling;no-runtime;upperbound>,\
+    sroa,gvn,sccp,bdce,instcombine,jump-threading,correlated-propagation,constraint-elimination,memcpyopt,sroa,dse";
+
+const TIDY: &str = "loop-mssa(licm),adce,simplifycfg,instcombine";
 
 /// What becomes of recursion that does not turn into a loop.
 #[derive(Clone, Copy, PartialEq)]
@@ -42,7 +60,7 @@ pub(crate) enum Recursion {
 }
 
 pub(crate) fn optimise(pipeline: &Pipeline, ir: &mut Module, recursion: Recursion) -> Result<()> {
-    pipeline.llvm("optimise", ir, &function_passes(), None)?;
+    optimise_functions(pipeline, ir)?;
     for round in 0..ROUND_LIMIT {
         let goes_on = ir.definitions().len() > 1
             && (pipeline.try_run("inline-again", ir, inline_again)?
@@ -52,8 +70,8 @@ pub(crate) fn optimise(pipeline: &Pipeline, ir: &mut Module, recursion: Recursio
         if !goes_on {
             break;
         }
-        let passes = format!("{ACROSS_CALLS},{}", function_passes());
-        pipeline.llvm("optimise-across-calls", ir, &passes, None)?;
+        pipeline.llvm("optimise-across-calls", ir, ACROSS_CALLS, None)?;
+        optimise_functions(pipeline, ir)?;
     }
     pipeline.try_run("lower-private-atomics", ir, lower_private_atomics)?;
     pipeline.try_run("drop-hints", ir, drop_hints)

@@ -9,24 +9,22 @@
 //!                                                          br i1 %is_one, label %one, label %other
 //! ```
 
-use super::order;
-use aptus_llvm::{BasicBlock, Function, LlvmError, Module};
-use std::collections::HashMap;
+use super::FlowGraph;
+use super::back_edges::{unify, unify_back_edges};
+use aptus_llvm::{LlvmError, Module};
 
 pub(crate) fn canonicalise(module: &mut Module) -> Result<(), LlvmError> {
-    // Where irreducible loops are nested, `fix-irreducible` leaves phis incomplete, so it is given code without phis.
-    let reduce = match module.definitions().into_iter().all(is_reducible) {
-        true => "",
-        false => "reg2mem,fix-irreducible,mem2reg,instsimplify,",
-    };
-    let passes = format!("function(lower-switch,{reduce}loop-simplify,lcssa)");
-    module.run_passes(&passes, None)
-}
-
-fn is_reducible<'c>(function: Function<'c>) -> bool {
-    let blocks = function.blocks();
-    let numbers: HashMap<_, _> = blocks.iter().copied().zip(0..).collect();
-    let successors =
-        |block: BasicBlock<'c>| block.successors().iter().map(|it| numbers[it]).collect();
-    order::is_reducible(&Vec::from_iter(blocks.into_iter().map(successors)))
+    let graphs = module
+        .definitions()
+        .into_iter()
+        .map(FlowGraph::of_reducible);
+    if let Some(graphs) = graphs.collect::<Option<Vec<_>>>() {
+        graphs.iter().for_each(|graph| unify(module, graph));
+    } else {
+        // Where irreducible loops are nested, `fix-irreducible` leaves phis incomplete, so it is given code without phis.
+        let reduce = "function(lower-switch,reg2mem,fix-irreducible,mem2reg,instsimplify)";
+        module.run_passes(reduce, None)?;
+        unify_back_edges(module);
+    }
+    module.run_passes("function(lower-switch,loop-simplify,lcssa)", None)
 }

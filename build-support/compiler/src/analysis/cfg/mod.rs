@@ -9,15 +9,19 @@
 //!
 //! The function must have been through [`canonicalise()`].
 
+mod back_edges;
 mod blocks;
 mod canonicalise;
+mod flow_graph;
 mod inst;
 mod order;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use back_edges::{coalesce_loops, unify_back_edges};
 pub(crate) use blocks::Exit;
 pub(crate) use canonicalise::canonicalise;
+pub(crate) use flow_graph::{FlowGraph, Loop};
 pub(crate) use inst::{BlockId, Callee, Inst, InstId, Operand};
 
 use crate::ir::kernel_function;

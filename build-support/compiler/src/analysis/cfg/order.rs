@@ -11,21 +11,29 @@ pub(super) struct Order {
     pub(super) loop_header: Vec<Option<usize>>,
 }
 
-struct Dominators {
-    topological: Vec<usize>,
+pub(super) struct Dominators {
+    pub(super) topological: Vec<usize>,
     /// Each block's place in that order.
-    rank: Vec<usize>,
-    predecessors: Vec<Vec<usize>>,
+    pub(super) rank: Vec<usize>,
+    pub(super) predecessors: Vec<Vec<usize>>,
     /// Each block's immediate dominator, counting only the edges that go forwards.
-    dominator: Vec<usize>,
+    pub(super) dominator: Vec<usize>,
 }
 
 impl Dominators {
     /// The blocks that have an edge back to `header`.
-    fn latches(&self, header: usize) -> Vec<usize> {
+    pub(super) fn latches(&self, header: usize) -> Vec<usize> {
         let all = self.predecessors[header].iter().copied();
         all.filter(|&from| self.rank[from] >= self.rank[header])
             .collect()
+    }
+
+    /// Whether every loop has one way in.
+    pub(super) fn is_reducible(&self) -> bool {
+        self.topological.iter().all(|&header| {
+            let mut latches = self.latches(header).into_iter();
+            latches.all(|latch| self.dominates(header, latch))
+        })
     }
 
     fn dominates(&self, upper: usize, lower: usize) -> bool {
@@ -34,7 +42,7 @@ impl Dominators {
     }
 }
 
-fn dominators(successors: &[Vec<usize>]) -> Dominators {
+pub(super) fn dominators(successors: &[Vec<usize>]) -> Dominators {
     let count = successors.len();
     let topological = reverse_postorder(successors);
     let mut rank = vec![usize::MAX; count];
@@ -69,17 +77,6 @@ fn dominators(successors: &[Vec<usize>]) -> Dominators {
         predecessors,
         dominator,
     }
-}
-
-/// Whether every loop has one way in.
-pub(super) fn is_reducible(successors: &[Vec<usize>]) -> bool {
-    let tree = dominators(successors);
-    let dominates_latches = |&header: &usize| {
-        tree.latches(header)
-            .into_iter()
-            .all(|it| tree.dominates(header, it))
-    };
-    tree.topological.iter().all(dominates_latches)
 }
 
 pub(super) fn order(successors: &[Vec<usize>]) -> Order {
@@ -147,10 +144,11 @@ fn reverse_postorder(successors: &[Vec<usize>]) -> Vec<usize> {
 
 #[cfg(test)]
 mod tests {
-    use super::{is_reducible, order};
+    use super::{dominators, order};
 
     #[test]
     fn a_loop_with_two_ways_in_is_irreducible() {
+        let is_reducible = |graph: &[Vec<usize>]| dominators(graph).is_reducible();
         assert!(is_reducible(&[vec![1], vec![2], vec![1, 3], vec![]]));
         assert!(!is_reducible(&[vec![1, 2], vec![2], vec![1, 3], vec![]]));
     }

@@ -21,7 +21,7 @@ use crate::ir::{KERNEL, kernel_function};
 use crate::pipeline::Pipeline;
 use crate::transform::block_moves::expand_block_moves;
 use crate::transform::expand::{Hardware, expand};
-use crate::transform::optimise::function_passes;
+use crate::transform::optimise::optimise_functions;
 use crate::transform::split_composites::split_composites;
 use aptus_llvm::{Module, Type};
 use derive_ids::derive_ids;
@@ -57,7 +57,7 @@ pub(super) fn prepare<'c>(
     let (ir, kernel, params) = (&mut module, job.kernel, &job.kernel.params);
     let grew = expand(pipeline, ir, job.routines, hardware)?;
     if pipeline.run("merge-queries", ir, |ir| merge_queries(ir, kernel))? {
-        pipeline.llvm("optimise", ir, &function_passes(), None)?;
+        optimise_functions(pipeline, ir)?;
     } else if grew {
         pipeline.llvm("optimise-routines", ir, OPTIMISE_LINKED, None)?;
     }
