@@ -1,0 +1,3 @@
+fn main() {
+    aptus_build::compile();
+}
