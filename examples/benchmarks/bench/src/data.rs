@@ -1,6 +1,7 @@
 //! Inputs, and the comparison of outputs. Every array is held as 32-bit words.
 
-use aptus::bytemuck::{Pod, cast_slice, cast_slice_mut};
+use crate::loops::par_items;
+use aptus::bytemuck::{Pod, cast_slice};
 use rayon::prelude::*;
 use std::fmt::Display;
 
@@ -20,8 +21,8 @@ pub fn random(seed: u64, index: usize) -> u32 {
     (z >> 32) as u32
 }
 
-pub fn tabulate(len: usize, word: impl Fn(usize) -> u32 + Sync + Send) -> Words {
-    (0..len).into_par_iter().map(word).collect()
+pub fn tabulate(len: usize, word: impl Fn(usize) -> u32 + Sync) -> Words {
+    array_of(len, word)
 }
 
 /// A random number from `low` up to `high`.
@@ -30,12 +31,9 @@ pub fn uniform(seed: u64, index: usize, low: f32, high: f32) -> f32 {
 }
 
 /// An array of any plain type, which must fill a whole number of words.
-pub fn array_of<T: Pod + Send>(len: usize, element: impl Fn(usize) -> T + Sync) -> Words {
+pub fn array_of<T: Pod>(len: usize, element: impl Fn(usize) -> T + Sync) -> Words {
     let mut words = vec![0; len * size_of::<T>() / 4];
-    let elements = cast_slice_mut::<_, T>(&mut words).par_iter_mut();
-    elements
-        .enumerate()
-        .for_each(|(index, own)| *own = element(index));
+    par_items([len], &mut words, |item, own| *own = element(item.index()));
     words
 }
 

@@ -4,4 +4,5 @@
 //! no further than its peers do by default.
 
 pub mod data;
+mod loops;
 pub mod workloads;

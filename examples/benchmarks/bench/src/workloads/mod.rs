@@ -2,14 +2,17 @@
 
 pub mod basics;
 mod batch1;
+mod batch2;
 mod prelude;
 
 use crate::data::{Problem, Tolerance, Words};
 use aptus::{Buffer, Queue};
 
 /// The batches of each table. A batch is held out until it has led to a change in the compiler.
-pub const TABLES: [(&str, &[Batch]); 2] =
-    [("tuned", &[basics::BATCH]), ("held-out", &[batch1::BATCH])];
+pub const TABLES: [(&str, &[Batch]); 2] = [
+    ("tuned", &[basics::BATCH, batch1::BATCH]),
+    ("held-out", &[batch2::BATCH]),
+];
 
 pub fn batches() -> impl Iterator<Item = &'static Batch> {
     TABLES.iter().flat_map(|table| table.1)

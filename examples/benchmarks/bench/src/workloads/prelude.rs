@@ -2,6 +2,7 @@
 
 pub(super) use super::{Sizes, Workload};
 pub(super) use crate::data::*;
+pub(super) use crate::loops::*;
 pub(super) use aptus::bytemuck::{cast_slice, cast_slice_mut};
 pub(super) use aptus::prelude::*;
 pub(super) use rayon::prelude::*;
@@ -14,35 +15,16 @@ pub(super) fn floats_mut(words: &mut [u32]) -> &mut [f32] {
     cast_slice_mut(words)
 }
 
+/// The outputs of a workload, to be borrowed one by one.
+pub(super) fn each_of<T, const N: usize>(outputs: &mut [T]) -> &mut [T; N] {
+    outputs
+        .try_into()
+        .expect("the problem has that many outputs")
+}
+
 pub(super) fn atomics(words: &mut [u32]) -> &[AtomicU32] {
     // SAFETY: the two types have the same layout, and nothing else can reach the words meanwhile.
     unsafe { std::slice::from_raw_parts(words.as_mut_ptr().cast(), words.len()) }
-}
-
-/// A plain rayon loop that gives `body` each work-item of `range` and its own element of `output`.
-/// With several dimensions, rayon shares out the rows.
-pub(super) fn par_items<T: Pod + Send, const D: usize>(
-    range: [usize; D],
-    output: &mut [u32],
-    body: impl Fn(Item<D>, &mut T) + Sync,
-) {
-    let elements = &mut cast_slice_mut::<_, T>(output)[..range.iter().product()];
-    if D == 1 {
-        let elements = elements.par_iter_mut().enumerate();
-        return elements.for_each(|(index, own)| body(Item::new([index; D], range), own));
-    }
-    let rows = elements.par_chunks_mut(range[D - 1]).enumerate();
-    rows.for_each(|(mut rest, row)| {
-        let mut id = [0; D];
-        for dimension in (0..D - 1).rev() {
-            id[dimension] = rest % range[dimension];
-            rest /= range[dimension];
-        }
-        for (column, own) in row.iter_mut().enumerate() {
-            id[D - 1] = column;
-            body(Item::new(id, range), own);
-        }
-    });
 }
 
 /// Runs `work` with math functions that are as accurate as the peer's are by default.

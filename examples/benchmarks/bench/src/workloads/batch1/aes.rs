@@ -10,6 +10,7 @@ fn double(byte: u8) -> u8 {
     (byte << 1) ^ ((byte >> 7) * 0x1b)
 }
 
+#[inline]
 fn mix_columns(state: &mut Block) {
     for column in state.chunks_exact_mut(4) {
         let [a, b, c, d] = [column[0], column[1], column[2], column[3]];
@@ -21,6 +22,7 @@ fn mix_columns(state: &mut Block) {
     }
 }
 
+#[inline]
 fn add_key(state: &mut Block, key: &Block) {
     state
         .iter_mut()
@@ -29,6 +31,7 @@ fn add_key(state: &mut Block, key: &Block) {
 }
 
 #[kernel]
+#[inline]
 fn aes(item: Item, sbox: &[u8], keys: &[Block], plain: &[Block], cipher: &mut Block) {
     let mut state = plain[item.index()];
     add_key(&mut state, &keys[0]);

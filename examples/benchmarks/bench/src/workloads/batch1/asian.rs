@@ -22,6 +22,7 @@ impl Xorshift {
 }
 
 #[kernel]
+#[inline]
 #[fp_relax(contract)]
 fn asian(item: Item, steps: u32, drift: f32, volatility: f32, seeds: &[u32], payoff: &mut f32) {
     let mut random = Xorshift(seeds[item.index()] | 1);

@@ -3,6 +3,7 @@
 use crate::workloads::prelude::*;
 
 #[kernel]
+#[inline]
 #[fp_relax(contract)]
 fn atax_rows(item: Item, a: &[f32], x: &[f32], product: &mut f32) {
     let row = &a[item.index() * x.len()..][..x.len()];
@@ -10,6 +11,7 @@ fn atax_rows(item: Item, a: &[f32], x: &[f32], product: &mut f32) {
 }
 
 #[kernel]
+#[inline]
 #[fp_relax(contract)]
 fn atax_columns(item: Item, a: &[f32], products: &[f32], y: &mut f32) {
     let column = a.iter().skip(item.index()).step_by(item.count());

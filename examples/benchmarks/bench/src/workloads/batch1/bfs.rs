@@ -14,6 +14,7 @@ struct Node {
 }
 
 #[kernel]
+#[inline]
 fn bfs(item: Item, level: u32, nodes: &[Node], edges: &[u32], levels: &[u32], next: &[AtomicU32]) {
     if levels[item.index()] != level {
         return;
@@ -65,15 +66,8 @@ pub const WORKLOAD: Workload = Workload {
     },
     rayon: |dims, inputs, outputs| {
         let (nodes, next) = (cast_slice(&inputs[0]), atomics(&mut outputs[0]));
-        (0..dims[0]).into_par_iter().for_each(|node| {
-            bfs(
-                Item::new([node], [dims[0]]),
-                LEVEL,
-                nodes,
-                &inputs[1],
-                &inputs[2],
-                next,
-            )
+        par_range(dims[0], |item| {
+            bfs(item, LEVEL, nodes, &inputs[1], &inputs[2], next)
         });
     },
     tolerance: Tolerance::Exact,

@@ -13,6 +13,7 @@ struct Node {
     children: [u32; ORDER],
 }
 
+#[inline]
 fn find(nodes: &[Node], height: u32, key: u32) -> Option<u32> {
     let mut node = &nodes[0];
     for _ in 1..height {
@@ -27,6 +28,7 @@ fn find(nodes: &[Node], height: u32, key: u32) -> Option<u32> {
 }
 
 #[kernel]
+#[inline]
 fn btree(item: Item, height: u32, nodes: &[Node], keys: &[u32], record: &mut u32) {
     *record = find(nodes, height, keys[item.index()]).unwrap_or(0);
 }

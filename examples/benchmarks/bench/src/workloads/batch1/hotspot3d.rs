@@ -5,6 +5,7 @@ use crate::workloads::prelude::*;
 const AMBIENT: f32 = 80.0;
 
 #[kernel]
+#[inline]
 #[fp_relax(contract)]
 fn hotspot3d(item: Item<3>, weights: [f32; 4], temperature: &[f32], power: &[f32], next: &mut f32) {
     let ([z, y, x], [layers, rows, columns]) = (item.id(), item.range());

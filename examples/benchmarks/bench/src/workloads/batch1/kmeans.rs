@@ -3,6 +3,7 @@
 use crate::workloads::prelude::*;
 
 #[kernel]
+#[inline]
 #[fp_relax(contract)]
 fn kmeans(item: Item, features: usize, points: &[f32], centres: &[f32], cluster: &mut u32) {
     let (mut nearest, mut least) = (0, f32::INFINITY);

@@ -19,6 +19,7 @@ const OPPOSITE: [usize; 9] = [0, 3, 4, 1, 2, 7, 8, 5, 6];
 const WEIGHTS: [f32; 3] = [4.0 / 9.0, 1.0 / 9.0, 1.0 / 36.0];
 
 #[kernel]
+#[inline]
 #[fp_relax(contract)]
 fn lbm(item: Item<2>, omega: f32, cells: &[Cell], obstacles: &[u8], next: &mut Cell) {
     let ([y, x], [height, width]) = (item.id(), item.range());

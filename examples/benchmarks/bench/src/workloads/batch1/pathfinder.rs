@@ -70,8 +70,7 @@ pub const WORKLOAD: Workload = Workload {
         const STRIP: usize = 4096;
         let (rows, columns) = (dims[0], dims[1]);
         let [wall, start]: [&[i32]; 2] = [0, 1].map(|index| cast_slice(&inputs[index]));
-        let strips = cast_slice_mut::<_, i32>(&mut outputs[0]).par_chunks_mut(STRIP);
-        strips.enumerate().for_each(|(strip, end)| {
+        par_chunks(&mut outputs[0], STRIP, |strip, end: &mut [i32]| {
             let (first, last) = (
                 (strip * STRIP).saturating_sub(rows),
                 columns.min((strip + 1) * STRIP + rows),

@@ -5,6 +5,7 @@ use crate::workloads::prelude::*;
 type Rgb = [u8; 3];
 
 #[kernel]
+#[inline]
 fn sobel(item: Item<2>, image: &[Rgb], edge: &mut Rgb) {
     let ([y, x], [height, width]) = (item.id(), item.range());
     if y == 0 || x == 0 || y == height - 1 || x == width - 1 {

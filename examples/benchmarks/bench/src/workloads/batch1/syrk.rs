@@ -3,6 +3,7 @@
 use crate::workloads::prelude::*;
 
 #[kernel]
+#[inline]
 #[fp_relax(contract)]
 fn syrk(item: Item<2>, depth: usize, alpha: f64, beta: f64, a: &[f64], c: &[f64], out: &mut f64) {
     let [i, j] = item.id();
