@@ -7,6 +7,7 @@ use aptus_system::{ErrorKind, Result, Tool, files};
 use cargo_platform::{Cfg, Platform};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use toml::{Table, Value};
 
 const FILE: &str = "Cargo.toml";
@@ -19,6 +20,8 @@ const DESCRIPTIVE_KEYS: &str =
 pub(crate) struct Manifest {
     pub(crate) folder: PathBuf,
     pub(super) table: Table,
+    /// The workspace's `[workspace.package]`, once a key has been inherited from it.
+    inherited: OnceLock<Option<Value>>,
 }
 
 impl Manifest {
@@ -26,6 +29,7 @@ impl Manifest {
         Ok(Self {
             folder: folder.to_owned(),
             table: read_table(&folder.join(FILE))?,
+            inherited: OnceLock::new(),
         })
     }
 
@@ -100,17 +104,21 @@ impl Manifest {
     /// A key of `[package]`, which may be inherited. The items of a list are joined by colons.
     pub(crate) fn field(&self, key: &str) -> Result<Option<String>> {
         let value = match self.get(&["package", key]) {
-            Some(Value::Table(_)) => self
-                .clone()
-                .workspace()?
-                .get(&["workspace", "package", key])
-                .cloned(),
-            own => own.cloned(),
+            Some(Value::Table(_)) => self.inherited()?.and_then(|package| package.get(key)),
+            own => own,
         };
         Ok(value.map(|value| match value {
-            Value::String(text) => text,
-            list => Vec::from_iter(strings(Some(&list))).join(":"),
+            Value::String(text) => text.clone(),
+            list => Vec::from_iter(strings(Some(list))).join(":"),
         }))
+    }
+
+    fn inherited(&self) -> Result<Option<&Value>> {
+        if self.inherited.get().is_none() {
+            let workspace = self.clone().workspace()?;
+            (self.inherited).get_or_init(|| workspace.get(&["workspace", "package"]).cloned());
+        }
+        Ok(self.inherited.get().and_then(Option::as_ref))
     }
 
     pub(crate) fn is_procedural_macro(&self) -> bool {

@@ -52,6 +52,11 @@ impl HostRustc {
         (self.options.iter()).any(|option| option == "--test" || option == "--cfg=test")
     }
 
+    /// Whether rustc keeps its work for the next build.
+    pub(super) fn is_incremental(&self) -> bool {
+        rustc_options::last(&self.options, "-Cincremental=").is_some()
+    }
+
     /// The name and the file of each direct dependency.
     pub(super) fn externs(&self) -> impl Iterator<Item = (&str, &Path)> {
         rustc_options::values(&self.options, "--extern=").filter_map(|value| {
@@ -100,7 +105,7 @@ impl DevicePass<'_> {
         Ok(Unit {
             kind: match host.options.iter().any(|option| option == "--test") {
                 true => Kind::Test,
-                false => Kind::Library,
+                false => Kind::Kernels,
             },
             crate_name: host.crate_name.clone(),
             root: host.root.clone(),

@@ -2,8 +2,10 @@
 //!
 //! ```text
 //! target/debug/aptus-device-pass/
-//!     libNAME-KEY.rlib     the bitcode, beside rustc's `.d` file
+//!     libNAME-KEY.rlib     the bitcode of a dependency, beside rustc's `.d` file
+//!     NAME-KEY.o           that of a crate with kernels
 //!     NAME-KEY.state       what it was made from
+//!     incremental/         what rustc keeps of the user's own crates
 //!     second/              bitcode that came out otherwise when it was compiled again
 //! ```
 
@@ -178,8 +180,7 @@ impl<'a> Store<'a> {
         let mut read = DepInfo::default();
         let file = match &unit.kind {
             Kind::Library => self.folder.join(format!("lib{stem}.rlib")),
-            // Only `--test` keeps the functions under `#[test]`, and it makes a program, which has no rlib.
-            Kind::Test => self.folder.join(format!("{stem}.o")),
+            Kind::Kernels | Kind::Test => self.folder.join(format!("{stem}.o")),
             Kind::Macro(file) => {
                 foreign_macros
                     .extend((!unit.package.is_neutral()).then(|| unit.package.name.clone()));
@@ -284,6 +285,9 @@ impl<'a> Store<'a> {
             .arg(&unit.root)
             .args(["--crate-name", &unit.crate_name, "--edition", &unit.edition])
             .args(match unit.kind {
+                // A static library has code only for what its exported symbols reach, and so none of the host's.
+                Kind::Kernels => ["--crate-type=staticlib", "--emit=dep-info,obj"],
+                // Only `--test` keeps the functions under `#[test]`.
                 Kind::Test => ["--test", "--emit=dep-info,obj"],
                 _ => ["--crate-type=rlib", "--emit=dep-info,link"],
             })
@@ -295,6 +299,11 @@ impl<'a> Store<'a> {
             ])
             .arg("--out-dir")
             .arg(out_dir);
+        let is_edited = !unit.package.is_downloaded && !unit.package.is_part_of_aptus();
+        if is_edited && self.pass.host.is_incremental() {
+            let folder = out_dir.join("incremental");
+            rustc.arg(format!("-Cincremental={}", folder.display()));
+        }
         let macro_folders = all
             .iter()
             .filter(|other| other.unit.is_macro())

@@ -49,9 +49,11 @@ stored!(struct Package { name, version, folder, out_dir, is_downloaded });
 
 #[derive(Clone, Hash)]
 pub(super) enum Kind {
-    /// A library, or a program that is compiled as one.
+    /// A dependency, of which the crates above it may use any public item.
     Library,
-    /// A crate with the harness for `#[test]`.
+    /// The library or program with the kernels. Only what its entry points reach is needed.
+    Kernels,
+    /// The same, with the harness for `#[test]`.
     Test,
     /// A procedural macro. The device pass loads the host's own build of it.
     Macro(PathBuf),
@@ -60,6 +62,7 @@ pub(super) enum Kind {
 stored!(
     enum Kind {
         Library,
+        Kernels,
         Test,
         Macro(a),
     }

@@ -216,6 +216,11 @@ impl CrateFile {
                     add(name, 0);
                 }
             }
+            for global in module.globals() {
+                if global.linkage() == Linkage::External && global.initializer().is_some() {
+                    add(global.value().name(), 0);
+                }
+            }
         }
         Ok(index)
     }
