@@ -1,7 +1,7 @@
 //! Shows, from the sizes and values of one launch, that none of its work-items can fail certain checks.
 //!
-//! The build writes down how each index follows from the launch. The runtime works out the range of
-//! each, and where all are in bounds it runs the kernel without those checks.
+//! The build writes down what the launch must meet, as sets of integers that have to be empty. The runtime
+//! works out their bounds, and where they are empty it runs the kernel without those checks.
 
 use crate::stored::recorded;
 
@@ -31,9 +31,9 @@ recorded! {
         Sub,
         /// Their products.
         Mul,
-        /// The quotients of numbers that are not negative.
+        /// Their quotients, rounded towards zero. No divisor is negative.
         Div,
-        /// The remainders of the same.
+        /// The remainders of numbers that are not negative.
         Rem,
         /// The first times two to the power of the second.
         Shl,
@@ -57,6 +57,8 @@ recorded! {
         Unequal,
         /// What a counter takes that starts at the first, and stops when it equals the second.
         Counting,
+        /// The bits of two numbers that are not negative, and every bit below the highest of those.
+        Fill,
     }
 
     /// A set of integers that holds all that some value is in any work-item, up to wrapping.
@@ -98,7 +100,7 @@ impl Proof {
 
 /// The least and the greatest that the members of a set can be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Bounds(i128, i128);
+pub struct Bounds(pub i128, pub i128);
 
 impl Term {
     /// Its bounds, or `None` if it is empty. `earlier` has those of the terms before it.
@@ -125,17 +127,46 @@ impl Term {
 }
 
 impl Bounds {
-    /// Wide enough to wrap to every `u64`, and narrow enough that sums of its ends do not overflow.
-    const ANY: Self = Self(-1 << 100, 1 << 100);
+    /// Every integer: an end that is this far from zero stands for no end at all.
+    pub const ANY: Self = Self(-1 << 100, 1 << 100);
 
-    fn only(number: i128) -> Self {
+    /// One integer.
+    pub fn only(number: i128) -> Self {
         Self(number, number)
+    }
+
+    /// The sums of their members.
+    pub fn plus(self, other: Self) -> Self {
+        let end = |one: i128, other: i128, open: i128| match one == open || other == open {
+            true => open,
+            false => one + other,
+        };
+        Self(
+            end(self.0, other.0, Self::ANY.0),
+            end(self.1, other.1, Self::ANY.1),
+        )
+        .limited()
+    }
+
+    /// The products of their members.
+    pub fn times(self, other: Self) -> Self {
+        self.corners(other, |left, right| Some(left.saturating_mul(right)))
+    }
+
+    /// Opens the ends that have gone too far.
+    fn limited(self) -> Self {
+        let Self(least, most) = Self::ANY;
+        Self(self.0.clamp(least, most - 1), self.1.clamp(least + 1, most))
+    }
+
+    fn is_open(self) -> bool {
+        self.0 == Self::ANY.0 || self.1 == Self::ANY.1
     }
 
     /// Moved by a multiple of `2^bits` into the `2^bits` integers from `first`, or else all of those.
     fn wrapped(self, first: i128, bits: u8) -> Self {
         let (last, moved) = (first + (1 << bits) - 1, (self.0 - first) >> bits << bits);
-        match self.1 - moved <= last {
+        match self.1 - moved <= last && !self.is_open() {
             true => Self(self.0 - moved, self.1 - moved),
             false => Self(first, last),
         }
@@ -143,14 +174,17 @@ impl Bounds {
 
     /// For an operation whose extremes are at those of its operands.
     fn corners(self, other: Self, apply: impl Fn(i128, i128) -> Option<i128>) -> Self {
-        let mut corners = [self.0, self.1]
-            .into_iter()
-            .flat_map(|left| [apply(left, other.0), apply(left, other.1)]);
-        let found = corners.try_fold(Self(i128::MAX, i128::MIN), |so_far, corner| {
-            let corner = corner.filter(|it| (Self::ANY.0..=Self::ANY.1).contains(it))?;
-            Some(Self(so_far.0.min(corner), so_far.1.max(corner)))
-        });
-        found.unwrap_or(Self::ANY)
+        let found = || {
+            let first = apply(self.0, other.0)?;
+            if self.0 == self.1 && other.0 == other.1 {
+                return Some(Self::only(first));
+            }
+            let (second, third) = (apply(self.0, other.1)?, apply(self.1, other.0)?);
+            let last = apply(self.1, other.1)?;
+            let least = first.min(second).min(third).min(last);
+            Some(Self(least, first.max(second).max(third).max(last)))
+        };
+        found().map_or(Self::ANY, Self::limited)
     }
 }
 
@@ -158,18 +192,25 @@ impl Operation {
     /// The least exceeds the greatest if the result is empty.
     fn apply(self, left: Bounds, right: Bounds) -> Bounds {
         let power = |exponent: i128| (0..64).contains(&exponent).then(|| 1i128 << exponent);
+        let fill = |bits: i128| (1 << (128 - bits.max(0).leading_zeros())) - 1;
         match self {
-            Self::Add => left.corners(right, i128::checked_add),
-            Self::Sub => left.corners(right, i128::checked_sub),
-            Self::Mul => left.corners(right, i128::checked_mul),
+            Self::Add => left.plus(right),
+            Self::Sub => left.plus(Bounds(-right.1, -right.0)),
+            Self::Mul => left.times(right),
+            Self::Div | Self::Shr | Self::OrXor | Self::Fill if left.is_open() => Bounds::ANY,
+            Self::Div if right.0 <= 0 => Bounds::ANY,
             Self::Div => left.corners(right, i128::checked_div),
+            Self::Rem if left.0 == left.1 && right.0 == right.1 && right.0 > 0 => {
+                Bounds::only(left.0 % right.0)
+            }
             Self::Rem if left.1 < right.0 => left,
             Self::Rem => Bounds(0, left.1.min(right.1 - 1).max(0)),
             Self::Shl => left.corners(right, |left, right| left.checked_mul(power(right)?)),
             Self::Shr => left.corners(right, |left, right| Some(left / power(right)?)),
             Self::And if left.0 == left.1 && right.0 == right.1 => Bounds::only(left.0 & right.0),
             Self::And => Bounds(0, left.1.min(right.1)),
-            Self::OrXor => Bounds(0, (1 << (128 - (left.1 | right.1).leading_zeros())) - 1),
+            Self::OrXor => Bounds(0, fill(left.1 | right.1)),
+            Self::Fill => Bounds(fill(left.0 | right.0), fill(left.1 | right.1)),
             Self::Min => Bounds(left.0.min(right.0), left.1.min(right.1)),
             Self::Max => Bounds(left.0.max(right.0), left.1.max(right.1)),
             Self::Union => Bounds(left.0.min(right.0), left.1.max(right.1)),
@@ -201,11 +242,14 @@ mod tests {
     #[test]
     fn bounds_hold_every_result() {
         type Results = fn(i128, i128) -> Vec<i128>;
-        let operations: [(_, _, Results); 16] = [
+        let operations: [(_, _, Results); 17] = [
             (Add, -4, |a, b| vec![a + b]),
             (Sub, -4, |a, b| vec![a - b]),
             (Mul, -4, |a, b| vec![a * b]),
             (Div, 0, |a, b| Vec::from_iter(a.checked_div(b))),
+            (Fill, 0, |a, b| {
+                vec![(((a | b) + 1) as u64).next_power_of_two() as i128 - 1]
+            }),
             (Rem, 0, |a, b| Vec::from_iter(a.checked_rem(b))),
             (Shl, -4, |a, b| Vec::from_iter((b >= 0).then(|| a << b))),
             (Shr, 0, |a, b| vec![a >> b]),
@@ -247,5 +291,15 @@ mod tests {
         let large = [Some(Bounds(0, u64::MAX.into()))];
         let square = Term::Binary(Mul, 0, 0).bounds(&large, |_| 0);
         assert_eq!(Term::Unsigned(0, 64).bounds(&[square], |_| 0), large[0]);
+    }
+
+    #[test]
+    fn an_end_that_has_gone_too_far_stays_open() {
+        let huge = Bounds::only(1 << 99).times(Bounds::only(1 << 99));
+        assert_eq!(huge.1, Bounds::ANY.1);
+        assert_eq!(huge.plus(Bounds::only(-5)).1, Bounds::ANY.1);
+        assert_eq!(Sub.apply(huge, huge), Bounds::ANY);
+        assert_eq!(Div.apply(huge, Bounds::only(1 << 90)), Bounds::ANY);
+        assert_eq!(huge.wrapped(0, 8), Bounds(0, 255));
     }
 }

@@ -10,6 +10,8 @@ mod cpu;
 mod cuda;
 #[cfg(not(aptus_device))]
 mod opencl;
+#[cfg(not(aptus_device))]
+mod proof;
 
 use crate::device::{Backend, Unusable};
 use crate::error::{Detail, Error, KernelPanic, Result, ShapeFault};
@@ -212,7 +214,8 @@ pub(crate) struct Launch<'a> {
     pub(crate) kernel: &'a dyn Kernel,
     /// The work-items number at most `u64::MAX`. If the kernel uses its work-group, `local` divides `global`.
     pub(crate) shape: LaunchShape,
-    /// One for each parameter. A buffer's first element is aligned only as its type requires.
+    /// One for each parameter. A buffer's first element is aligned only as its type requires, and a value lives
+    /// as long as this does.
     pub(crate) args: &'a [RawArg],
     /// For each parameter that is a buffer, where it starts.
     pub(crate) places: &'a [Option<Place<'a>>],

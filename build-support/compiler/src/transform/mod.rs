@@ -10,6 +10,7 @@ pub(crate) mod optimise;
 pub(crate) mod overflow;
 pub(crate) mod private_atomics;
 pub(crate) mod rematerialise;
+pub(crate) mod remove_checks;
 pub(crate) mod routines;
 pub(crate) mod soft_fp64;
 pub(crate) mod split_composites;

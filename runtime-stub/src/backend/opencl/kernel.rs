@@ -7,12 +7,12 @@ use super::private_memory::PrivateMemory;
 use super::program::Program;
 use super::range::{Limits, Range};
 use super::tuning::Tuning;
+use crate::backend::proof::{Prover, given};
 use crate::backend::{Kernel, Launch, LinkedCode, downcast, lock};
 use crate::error::{Detail, Result, ShapeFault};
 use aptus_core::abi::LOCAL_ALIGN;
 use aptus_core::fitness::Missing;
 use aptus_core::opencl::{Argument, RESERVED_LOCAL_MEMORY};
-use aptus_core::proof::{Bounds, Given};
 use aptus_core::record::{self, OpenClCode, SubGroups};
 use std::ptr::{null, null_mut};
 use std::sync::Mutex;
@@ -21,6 +21,7 @@ pub(super) struct OpenClKernel {
     device: &'static OpenClDevice,
     linked: LinkedCode,
     code: &'static OpenClCode,
+    prover: Prover,
     panic_tag: u32,
     private: PrivateMemory,
     max_work_group_size: u64,
@@ -33,8 +34,6 @@ struct Forms {
     usual: Form,
     /// With them. It is compiled when the proof first fails.
     checked: Option<Form>,
-    /// Room for the proof, so that a launch allocates nothing.
-    bounds: Vec<Option<Bounds>>,
 }
 
 /// The kernel as the driver has compiled it for one [`Tuning`].
@@ -131,6 +130,7 @@ impl OpenClKernel {
             device,
             linked,
             code,
+            prover: Prover::new(&code.proof, &linked.record.params),
             panic_tag: device.panics.tag(linked),
             private,
             max_work_group_size: match uses_work_group {
@@ -140,7 +140,6 @@ impl OpenClKernel {
             forms: Mutex::new(Forms {
                 usual,
                 checked: None,
-                bounds: Vec::new(),
             }),
         })
     }
@@ -149,8 +148,8 @@ impl OpenClKernel {
         !self.linked.variant.panic_sites.is_empty()
     }
 
-    fn form<'f>(&self, forms: &'f mut Forms, given: impl Fn(Given) -> u64) -> Result<&'f mut Form> {
-        if !forms.usual.tuning.is_proven || self.code.proof.holds(given, &mut forms.bounds) {
+    fn form<'f>(&self, forms: &'f mut Forms, launch: &Launch) -> Result<&'f mut Form> {
+        if !forms.usual.tuning.is_proven || self.prover.holds(launch) {
             return Ok(&mut forms.usual);
         }
         let tuning = forms.usual.tuning.checked();
@@ -186,23 +185,14 @@ impl OpenClKernel {
         };
         let (mut copies, mut local_bytes) =
             (Vec::new(), self.linked.variant.requirements.local_memory());
-        let given = |given| match given {
-            Given::GlobalSize(axis) => shape.global[usize::from(axis)],
-            Given::LocalSize(axis) => shape.local[usize::from(axis)],
-            Given::Len(param) => launch.args[param].len,
-            Given::Word(param, start) => {
-                let bytes = value(param)[start..].iter().take(8).rev();
-                bytes.fold(0, |word, &byte| word << 8 | u64::from(byte))
-            }
-        };
         let mut forms = lock(&self.forms);
-        let form = self.form(&mut forms, given)?;
+        let form = self.form(&mut forms, launch)?;
         let arguments = self.code.arguments.iter().zip(&mut form.known);
         for (index, (&argument, known)) in arguments.enumerate() {
             let passed = match argument {
                 Argument::PanicSlot => Passed::Buffer(panic_slot),
                 Argument::PanicTag => Passed::Number(self.panic_tag.into()),
-                Argument::Given(what) => Passed::Number(given(what)),
+                Argument::Given(what) => Passed::Number(given(what, params, launch)),
                 Argument::Buffer(param) => Passed::Buffer(downcast(place(param).memory)),
                 Argument::Offset(param) => Passed::Number(place(param).offset as u64),
                 Argument::Value(param) => {

@@ -1,98 +1,130 @@
-//! Builds the terms of a proof, each only once, and evaluates them for a sample launch as it goes.
+//! Builds the terms of a proof, each only once, and keeps what each can be and is likely to be.
 
+use super::polynomial::{Atom, FIRST_VARYING, Polynomial};
+use crate::ir::PortableKernel;
 use aptus_core::proof::{Bounds, Given, Operation, Proof, Term, TermId};
 use std::collections::HashMap;
-
-/// The runtime evaluates every term at every launch, so past this many, a new one is [`Term::Any`].
-const MOST_TERMS: usize = 2000;
-
-/// The term for a value of which nothing is known.
-pub(super) const ANY: TermId = 0;
 
 pub(super) struct Terms {
     list: Vec<Term>,
     ids: HashMap<Term, TermId>,
-    /// The bounds of each term in the [`sample`] launch, or `None` if it is empty there.
-    sampled: Vec<Option<Bounds>>,
-}
-
-/// A small launch with large buffers. A check that cannot be ruled out even here depends on what the
-/// kernel reads, or needs more than intervals, and would only make the proof fail for the others.
-fn sample(given: Given) -> u64 {
-    match given {
-        Given::GlobalSize(_) => 256,
-        Given::LocalSize(_) => 16,
-        Given::Len(_) => 1 << 30,
-        Given::Word(..) => 16,
-    }
+    /// The bounds of each term in any launch.
+    certain: Vec<Option<Bounds>>,
+    /// Its bounds in ordinary launches. They decide what is worth asking of a launch, and never what is true.
+    likely: Vec<Option<Bounds>>,
+    rank: u8,
 }
 
 impl Terms {
-    pub(super) fn new() -> Self {
+    pub(super) fn new(kernel: &PortableKernel) -> Self {
         let mut terms = Self {
             list: Vec::new(),
             ids: HashMap::new(),
-            sampled: Vec::new(),
+            certain: Vec::new(),
+            likely: Vec::new(),
+            rank: kernel.rank,
         };
-        terms.push(Term::Any);
+        // This takes the id zero, which is no atom.
+        terms.add(Term::Any);
         terms
     }
 
-    fn push(&mut self, term: Term) -> TermId {
-        let id = self.list.len() as TermId;
-        self.sampled.push(term.bounds(&self.sampled, sample));
-        self.list.push(term);
-        self.ids.insert(term, id);
-        id
-    }
-
-    pub(super) fn is_full(&self) -> bool {
-        self.list.len() >= MOST_TERMS
-    }
-
     pub(super) fn add(&mut self, term: Term) -> TermId {
-        match self.ids.get(&term) {
-            Some(&id) => id,
-            None if self.is_full() => ANY,
-            None => self.push(term),
+        if let Some(&id) = self.ids.get(&term) {
+            return id;
         }
-    }
-
-    pub(super) fn constant(&mut self, number: i64) -> TermId {
-        self.add(Term::Constant(number))
+        let (certain, likely) = match term {
+            Term::Given(given) => (Some(certain(given)), Some(likely(given, self.rank))),
+            _ => (
+                term.bounds(&self.certain, |_| 0),
+                term.bounds(&self.likely, |_| 0),
+            ),
+        };
+        self.certain.push(certain);
+        self.likely.push(likely);
+        self.list.push(term);
+        self.ids.insert(term, self.list.len() as TermId - 1);
+        self.list.len() as TermId - 1
     }
 
     pub(super) fn binary(&mut self, operation: Operation, left: TermId, right: TermId) -> TermId {
         self.add(Term::Binary(operation, left, right))
     }
 
-    pub(super) fn plus(&mut self, term: TermId, number: i64) -> TermId {
-        if number == 0 {
-            return term;
+    pub(super) fn constant(&mut self, number: i128) -> TermId {
+        if let Ok(number) = number.try_into() {
+            return self.add(Term::Constant(number));
         }
-        let number = self.constant(number);
-        self.binary(Operation::Add, term, number)
+        let [high, base, low] =
+            [number >> 32, 1 << 32, number & u32::MAX as i128].map(|it| self.constant(it));
+        let high = self.binary(Operation::Mul, high, base);
+        self.binary(Operation::Add, high, low)
     }
 
-    /// The integers from zero to one less than `end`.
-    pub(super) fn below(&mut self, end: TermId) -> TermId {
-        let (zero, last) = (self.constant(0), self.plus(end, -1));
-        self.binary(Operation::Union, zero, last)
+    /// The term for an invariant polynomial.
+    pub(super) fn of(&mut self, polynomial: &Polynomial) -> TermId {
+        if !polynomial.is_invariant() {
+            return self.add(Term::Any);
+        }
+        let mut sum = None;
+        // The constant comes last, so that polynomials which differ only in that share the rest.
+        for &(monomial, coefficient) in polynomial.monomials().iter().rev() {
+            let mut factors = Vec::from_iter(monomial.atoms().map(TermId::from));
+            let (operation, coefficient) = match sum.is_some() && coefficient < 0 {
+                true => (Operation::Sub, -coefficient),
+                false => (Operation::Add, coefficient),
+            };
+            if coefficient != 1 || factors.is_empty() {
+                factors.push(self.constant(coefficient));
+            }
+            let multiply = |left, &right| self.binary(Operation::Mul, left, right);
+            let product = factors[1..].iter().fold(factors[0], multiply);
+            sum = Some(sum.map_or(product, |sum| self.binary(operation, sum, product)));
+        }
+        sum.unwrap_or_else(|| self.constant(0))
     }
 
-    pub(super) fn is_empty_in_sample(&self, term: TermId) -> bool {
-        self.sampled[term as usize].is_none() && !self.is_full()
+    /// The polynomial that is just this term.
+    pub(super) fn polynomial(&self, term: TermId) -> Polynomial {
+        match (self.certain[term as usize], Atom::try_from(term)) {
+            (Some(Bounds(least, most)), _) if least == most => Polynomial::constant(least),
+            (Some(_), Ok(atom @ 1..FIRST_VARYING)) => Polynomial::atom(atom),
+            _ => Polynomial::LOST,
+        }
     }
 
-    /// The proof that all of `failures` are empty, with only the terms that it needs.
-    pub(super) fn into_proof(mut self, failures: &[TermId]) -> Proof {
-        let union = |all, one| self.push(Term::Binary(Operation::Union, all, one));
-        let Some(last) = failures.iter().copied().reduce(union) else {
-            return Proof::default();
-        };
-        self.list.truncate(last as usize + 1);
+    pub(super) fn given(&mut self, given: Given) -> Polynomial {
+        let term = self.add(Term::Given(given));
+        self.polynomial(term)
+    }
+
+    /// An operation on two invariant polynomials.
+    pub(super) fn apply(
+        &mut self,
+        operation: Operation,
+        left: &Polynomial,
+        right: &Polynomial,
+    ) -> Polynomial {
+        let (left, right) = (self.of(left), self.of(right));
+        let term = self.binary(operation, left, right);
+        self.polynomial(term)
+    }
+
+    pub(super) fn certain(&self, atom: Atom) -> Bounds {
+        self.certain[usize::from(atom)].unwrap_or(Bounds::ANY)
+    }
+
+    /// Whether some ordinary launch may leave an invariant polynomial at zero or more.
+    pub(super) fn is_plausible(&self, polynomial: &Polynomial) -> bool {
+        let likely = |atom| self.likely[usize::from(atom)].unwrap_or(Bounds::ANY);
+        polynomial.is_invariant() && polynomial.bounds(likely).1 >= 0
+    }
+
+    /// The proof that `failure` is empty, with only the terms that it needs.
+    pub(super) fn into_proof(mut self, failure: TermId) -> Proof {
+        self.list.truncate(failure as usize + 1);
         let mut needed = vec![false; self.list.len()];
-        needed[last as usize] = true;
+        needed[failure as usize] = true;
         for (id, term) in self.list.iter_mut().enumerate().rev() {
             if needed[id] {
                 operands(term).for_each(|operand| needed[*operand as usize] = true);
@@ -107,6 +139,20 @@ impl Terms {
             }
         }
         Proof { terms }
+    }
+}
+
+fn certain(given: Given) -> Bounds {
+    let least = matches!(given, Given::GlobalSize(_) | Given::LocalSize(_));
+    Bounds(least.into(), u64::MAX.into())
+}
+
+fn likely(given: Given, rank: u8) -> Bounds {
+    match given {
+        Given::GlobalSize(_) => Bounds(1 << (16 / rank), 1 << 24),
+        Given::LocalSize(_) => Bounds(4, 1 << 10),
+        Given::Len(_) => Bounds(4, 1 << 28),
+        Given::Word(..) => Bounds(4, 1 << 24),
     }
 }
 

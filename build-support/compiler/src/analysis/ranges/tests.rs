@@ -1,6 +1,6 @@
 //! Each test gives a kernel's checks, and asserts which are provable and in which launches the proof holds.
 
-use super::provable_checks;
+use super::Ranges;
 use crate::analysis::cfg::{Cfg, Exit, canonicalise};
 use crate::testing::{kernel, with_module};
 use aptus_core::abi::ParamKind::{Slice, Value};
@@ -30,12 +30,14 @@ fn analyse(body: &str) -> (Vec<u32>, Proof) {
     with_module(&ir, |module| {
         canonicalise(module).unwrap();
         let cfg = Cfg::of_kernel(module);
-        let found = provable_checks(module, &cfg, &kernel(&[Slice, Value]));
+        let kernel = kernel(&[Slice, Value]);
+        let mut ranges = Ranges::new(module, &cfg, &kernel);
+        let checks = ranges.provable_checks();
         let site = |&block: &usize| match cfg.blocks[block].exit {
             Exit::Check { site, .. } => site,
             _ => panic!("block {block} has no check"),
         };
-        (found.blocks.iter().map(site).collect(), found.proof)
+        (checks.iter().map(site).collect(), ranges.into_proof())
     })
 }
 
@@ -156,4 +158,171 @@ fn what_one_arm_assumes_is_forgotten_where_the_arms_join() {
           %index = add i64 %i, 0",
     );
     assert_eq!(least_len(&proof, 8, 0), Some(8));
+}
+
+/// A loop of one block whose counter `%k` starts at `start`, entered if `guard` holds, with `rest` after the check.
+fn proof_of_loop(guard: &str, start: &str, index: &str, rest: &str) -> Proof {
+    let (sites, proof) = analyse(&format!(
+        "{guard}
+        br i1 %enters, label %before, label %done
+        before:
+          br label %loop
+        loop:
+          %k = phi i64 [ {start}, %before ], [ %next, %latch ]
+          {index}
+          br i1 %ok, label %latch, label %panic0
+        latch:
+          {rest}
+          br i1 %more, label %loop, label %done"
+    ));
+    assert_eq!(sites, [0]);
+    proof
+}
+
+const K_IS_INSIDE: &str = "%ok = icmp ult i64 %k, %len";
+
+#[test]
+fn the_ends_of_a_sub_slice_are_related() {
+    let (sites, proof) = analyse(
+        "%start = mul i64 %i, %n
+        %following = add i64 %i, 1
+        %end = mul i64 %following, %n
+        %is_reversed = icmp ugt i64 %start, %end
+        br i1 %is_reversed, label %panic0, label %ordered
+        ordered:
+          %is_beyond = icmp ugt i64 %end, %len
+          br i1 %is_beyond, label %panic1, label %done",
+    );
+    assert_eq!(sites, [0, 1]);
+    assert_eq!(least_len(&proof, 8, 10), Some(80));
+}
+
+#[test]
+fn a_loop_may_start_and_end_where_its_work_item_says() {
+    let proof = proof_of_loop(
+        "%end = add i64 %i, %n
+        %enters = icmp ult i64 %i, %end",
+        "%i",
+        K_IS_INSIDE,
+        "%next = add i64 %k, 1
+        %more = icmp ne i64 %next, %end",
+    );
+    assert_eq!(least_len(&proof, 8, 3), Some(10));
+    assert_eq!(least_len(&proof, 8, 0), Some(0));
+}
+
+#[test]
+fn a_loop_may_stride_by_the_size_of_the_launch() {
+    let proof = proof_of_loop(
+        "%size = call i64 @aptus.global_size.0()
+        %enters = icmp ult i64 %i, %n",
+        "%i",
+        K_IS_INSIDE,
+        "%next = add i64 %k, %size
+        %more = icmp ult i64 %next, %n",
+    );
+    assert_eq!(least_len(&proof, 8, 21), Some(21));
+}
+
+#[test]
+fn an_inclusive_range_reaches_its_end() {
+    let proof = proof_of_loop(
+        "%enters = icmp ule i64 %i, %n",
+        "%i",
+        K_IS_INSIDE,
+        "%more = icmp ult i64 %k, %n
+        %step = zext i1 %more to i64
+        %next = add i64 %k, %step",
+    );
+    assert_eq!(least_len(&proof, 8, 21), Some(22));
+}
+
+#[test]
+fn a_loop_may_count_down_or_double() {
+    let down = proof_of_loop(
+        "%enters = icmp ne i64 %n, 0",
+        "%n",
+        "%next = add i64 %k, -1
+        %ok = icmp ult i64 %next, %len",
+        "%more = icmp ne i64 %next, 0",
+    );
+    assert_eq!(least_len(&down, 8, 21), Some(21));
+    let doubling = proof_of_loop(
+        "%enters = icmp ugt i64 %n, 1",
+        "1",
+        K_IS_INSIDE,
+        "%next = shl i64 %k, 1
+        %more = icmp ult i64 %next, %n",
+    );
+    assert_eq!(least_len(&doubling, 8, 21), Some(21));
+}
+
+#[test]
+fn a_guard_on_a_sum_bounds_another_sum_of_the_same_parts() {
+    let proof = proof_of_index(
+        "%far = add i64 %i, %n
+        %is_inside = icmp ult i64 %far, 50
+        br i1 %is_inside, label %inner, label %done
+        inner:
+        %twice = shl i64 %i, 1
+        %index = add i64 %twice, %n",
+    );
+    assert_eq!(least_len(&proof, 100, 10), Some(89));
+}
+
+#[test]
+fn a_signed_halo_is_clamped_or_tested_at_both_ends_at_once() {
+    let before = "%column = trunc i64 %i to i32
+        %left = add i32 %column, -2";
+    let clamped = proof_of_index(&format!(
+        "{before}
+        %last = add i32 %word, -1
+        %low = call i32 @llvm.smax.i32(i32 %left, i32 0)
+        %clamped = call i32 @llvm.smin.i32(i32 %low, i32 %last)
+        %index = sext i32 %clamped to i64"
+    ));
+    assert_eq!(least_len(&clamped, 100, 20), Some(20));
+    assert_eq!(least_len(&clamped, 100, 0), None);
+    let tested = proof_of_index(&format!(
+        "{before}
+        %index = zext i32 %left to i64
+        %is_inside = icmp ult i32 %left, %word
+        br i1 %is_inside, label %inner, label %done
+        inner:"
+    ));
+    assert_eq!(least_len(&tested, 100, 20), Some(20));
+}
+
+#[test]
+fn a_quotient_and_a_remainder_give_a_row_and_a_column() {
+    let proof = proof_of_index(
+        "%row = udiv i64 %i, %n
+        %column = urem i64 %i, %n
+        %start = mul i64 %column, 7
+        %index = add i64 %start, %row",
+    );
+    assert_eq!(least_len(&proof, 35, 5), Some(35));
+}
+
+#[test]
+fn a_check_that_the_arguments_switch_off_asks_nothing() {
+    let proof = proof_of_index(
+        "%is_wanted = icmp ne i32 %word, 0
+        br i1 %is_wanted, label %inner, label %done
+        inner:
+        %index = add i64 %i, 0",
+    );
+    assert_eq!(least_len(&proof, 8, 0), Some(0));
+    assert_eq!(least_len(&proof, 8, 1), Some(8));
+}
+
+#[test]
+fn a_table_is_not_asked_to_hold_every_value_of_a_narrow_index() {
+    let (sites, _) = analyse(
+        "%byte = load i8, ptr %data
+        %index = zext i8 %byte to i64
+        %ok = icmp ult i64 %index, %len
+        br i1 %ok, label %done, label %panic0",
+    );
+    assert!(sites.is_empty());
 }

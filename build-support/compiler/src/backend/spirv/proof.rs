@@ -1,4 +1,4 @@
-//! Marks the checks that cannot fail where the runtime has shown a kernel's [proof](ranges) to hold.
+//! Marks the checks that cannot fail where the runtime has shown a kernel's [proof](crate::analysis::ranges) to hold.
 //!
 //! A driver that vectorises masks all that follows a check, and a check before a barrier needs a test of the whole
 //! group. So [`panics`](super::panics) lets the runtime switch the marked ones off. The kernel must be in canonical
@@ -10,7 +10,7 @@
 //! ```
 
 use crate::analysis::cfg::{Cfg, Exit};
-use crate::analysis::ranges;
+use crate::analysis::ranges::Ranges;
 use crate::ir::PortableKernel;
 use crate::ir::blocks::redirect;
 use crate::ir::calls::end_with_panic;
@@ -21,8 +21,9 @@ const PROVABLE: &str = "aptus.provable";
 
 pub(super) fn mark_provable_checks(module: &Module, kernel: &PortableKernel) -> Proof {
     let cfg = Cfg::of_kernel(module);
-    let checks = ranges::provable_checks(module, &cfg, kernel);
-    for block in checks.blocks.into_iter().map(|check| &cfg.blocks[check]) {
+    let mut ranges = Ranges::new(module, &cfg, kernel);
+    let (checks, proof) = (ranges.provable_checks(), ranges.into_proof());
+    for block in checks.into_iter().map(|check| &cfg.blocks[check]) {
         let (Exit::Check { expected, site, .. }, from) = (block.exit, block.basic_block) else {
             continue;
         };
@@ -35,7 +36,7 @@ pub(super) fn mark_provable_checks(module: &Module, kernel: &PortableKernel) -> 
             redirect(from, failing, builder.block());
         }
     }
-    checks.proof
+    proof
 }
 
 /// Whether the kernel's proof rules out this call to `aptus.panic`.

@@ -1,0 +1,418 @@
+//! Finds numbers that the launch can compute, and that a polynomial is never below.
+//!
+//! It eliminates the varying atoms one at a time, the latest first. Each is replaced by a limit that a branch or its
+//! own definition gives, and that names only earlier atoms. Since the limits are symbolic, related values cancel. Where
+//! there are several limits, each gives a bound, and the launch takes the best.
+
+use super::Ranges;
+use super::assumptions::{Assumed, Reading};
+use super::atoms::{Conditional, Definition};
+use super::conditions::{Condition, LowerBound};
+use super::polynomial::{Atom, FIRST_VARYING, Polynomial};
+use aptus_core::proof::{Bounds, Operation};
+
+/// The most facts that are tried for one atom, and the most bounds that are kept for one polynomial.
+const MOST_FACTS: usize = 4;
+const MOST_BOUNDS: usize = 5;
+
+/// Which bounds may be asked of a launch.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Trust {
+    /// Also the [loose](LowerBound::is_loose) ones. They suit a test for overflow, which leaves much room.
+    Types,
+    /// Not those. A launch would often fail them, and with that the whole proof.
+    Guards,
+}
+
+/// A limit on one side of an atom: in each work-item, one of the cases is such a limit.
+pub(super) struct Limit {
+    /// Each with more that is known in that case.
+    cases: Vec<(Polynomial, Assumed)>,
+    condition: Condition,
+    is_loose: bool,
+}
+
+impl Limit {
+    pub(super) fn of_cases(cases: Vec<(Polynomial, Assumed)>, condition: Condition) -> Self {
+        Self {
+            cases,
+            condition,
+            is_loose: false,
+        }
+    }
+
+    fn at(value: Polynomial, condition: Condition) -> Self {
+        Self::of_cases(vec![(value, Assumed::default())], condition)
+    }
+}
+
+impl From<LowerBound> for Limit {
+    fn from(bound: LowerBound) -> Self {
+        Self {
+            is_loose: bound.is_loose,
+            ..Self::at(bound.value, bound.condition)
+        }
+    }
+}
+
+impl Ranges<'_, '_> {
+    /// What a polynomial can be in any launch, by the bounds of each atom alone.
+    pub(super) fn certain(&self, polynomial: &Polynomial) -> Bounds {
+        polynomial.bounds(|atom| match atom {
+            FIRST_VARYING.. => self.atoms.get(atom).bounds,
+            _ => self.terms.certain(atom),
+        })
+    }
+
+    /// What a launch must meet for `goal` never to be negative where `assumed` holds. `None` if no ordinary launch would.
+    pub(super) fn show(
+        &mut self,
+        goal: &Polynomial,
+        assumed: Assumed,
+        trust: Trust,
+    ) -> Option<Condition> {
+        if self.certain(goal).0 >= 0 {
+            return Some(Condition::default());
+        }
+        let mut bounds = self.lower_bounds(goal, assumed);
+        let known = self.facts_about(None, assumed);
+        for bound in &mut bounds {
+            let is_implied =
+                |fact: &&Conditional| self.certain(&(&bound.value - &fact.polynomial)).0 >= 0;
+            if self.certain(&bound.value).0 >= 0 {
+                (bound.value, bound.is_loose) = Default::default();
+            } else if let Some(fact) = known.iter().find(is_implied) {
+                (bound.value, bound.is_loose) = Default::default();
+                bound.condition = fact.condition.clone().and(&bound.condition);
+            }
+        }
+        let is_sure = |it: &&LowerBound| {
+            it.value.as_constant() == Some(0) && it.condition.is_as_likely_as(&Condition::default())
+        };
+        if let Some(sure) = bounds
+            .iter()
+            .filter(is_sure)
+            .min_by_key(|it| it.condition.len())
+        {
+            return Some(sure.condition.clone());
+        }
+        bounds.retain(|it| {
+            (trust == Trust::Types || !it.is_loose) && self.terms.is_plausible(&it.value)
+        });
+        (!bounds.is_empty()).then(|| self.slacks.any_of(bounds))
+    }
+
+    pub(super) fn show_all(
+        &mut self,
+        goals: &[Polynomial],
+        assumed: Assumed,
+        trust: Trust,
+    ) -> Option<Condition> {
+        (goals.iter()).try_fold(Condition::default(), |all, goal| {
+            Some(all.and(&self.show(goal, assumed, trust)?))
+        })
+    }
+
+    pub(super) fn show_within(
+        &mut self,
+        value: &Polynomial,
+        range: Reading,
+        assumed: Assumed,
+    ) -> Option<Condition> {
+        self.show_all(
+            &[value + -range.least, &-value + range.most],
+            assumed,
+            Trust::Types,
+        )
+    }
+
+    fn lower_bounds(&mut self, polynomial: &Polynomial, assumed: Assumed) -> Vec<LowerBound> {
+        let (varying, invariant) = polynomial.split_varying();
+        let mut bounds = match self.atoms.latest(&varying) {
+            None if polynomial.is_lost() => Vec::new(),
+            None => vec![LowerBound::default()],
+            Some(atom) => match self.bounds.get(&(varying.clone(), assumed)) {
+                Some(known) => known.clone(),
+                None => {
+                    let found = self.within_budget(|this| this.eliminate(&varying, atom, assumed));
+                    let found = found.unwrap_or_default();
+                    self.bounds.insert((varying, assumed), found.clone());
+                    found
+                }
+            },
+        };
+        for bound in &mut bounds {
+            bound.value = &bound.value + &invariant;
+        }
+        bounds.retain(|it| !it.value.is_lost());
+        bounds
+    }
+
+    fn eliminate(
+        &mut self,
+        polynomial: &Polynomial,
+        atom: Atom,
+        assumed: Assumed,
+    ) -> Option<Vec<LowerBound>> {
+        let (factor, rest) = polynomial.factor(atom);
+        // With a negative factor, the polynomial is least where the atom is greatest.
+        let (sign, has_sign) = match self.certain(&factor) {
+            Bounds(0.., _) => (1, Condition::default()),
+            Bounds(_, ..=0) => (-1, Condition::default()),
+            _ => {
+                let usual = factor.monomials().last()?.1.signum();
+                let show =
+                    |sign| Some((sign, self.show(&(&factor * sign), assumed, Trust::Guards)?));
+                [usual, -usual].into_iter().find_map(show)?
+            }
+        };
+        let mut facts = self.facts_about(Some(atom), assumed);
+        facts.retain(|fact| self.limits_side(fact, atom, sign));
+        facts.truncate(MOST_FACTS);
+        let (own_facts, mut limits) = self.by_definition(atom, sign, assumed);
+        facts.extend(own_facts);
+
+        let mut bounds = Vec::new();
+        for fact in facts {
+            let (scale, others) = fact.polynomial.factor(atom);
+            // Taking away a multiple of what is not negative removes the atom, and keeps its relation to the others.
+            if let Some(multiple) = factor.over(&scale)
+                && (scale.as_constant().is_some_and(|it| it.signum() == sign)
+                    || self.certain(&multiple).0 >= 0)
+            {
+                let remainder = &rest - &(&multiple * &others);
+                bounds.extend(
+                    self.lower_bounds(&remainder, assumed)
+                        .into_iter()
+                        .map(|mut it| {
+                            it.condition = it.condition.and(&fact.condition);
+                            it
+                        }),
+                );
+            }
+            if scale.as_constant() != Some(sign) {
+                limits.extend(self.by_division(&fact, &(&scale * sign), &others, sign, assumed));
+            }
+        }
+        for limit in limits {
+            bounds.extend(self.at_limit(&factor, &rest, limit, assumed));
+        }
+        for bound in &mut bounds {
+            bound.condition = has_sign.clone().and(&bound.condition);
+        }
+        Some(self.best(bounds))
+    }
+
+    /// Whether `fact` may be a lower limit of `atom`, or with a `sign` of -1 an upper one.
+    fn limits_side(&self, fact: &Conditional, atom: Atom, sign: i128) -> bool {
+        let (scale, _) = fact.polynomial.factor(atom);
+        scale.is_invariant()
+            && scale
+                .monomials()
+                .last()
+                .is_some_and(|it| it.1.signum() == sign)
+    }
+
+    /// From `sign * divisor * atom + others >= 0`, the limits that rounding to a whole number gives.
+    fn by_division(
+        &mut self,
+        fact: &Conditional,
+        divisor: &Polynomial,
+        others: &Polynomial,
+        sign: i128,
+        assumed: Assumed,
+    ) -> Vec<Limit> {
+        let is_positive = self.show(&(divisor + -1), assumed, Trust::Guards);
+        let Some(is_positive) = is_positive.filter(|_| divisor.is_invariant()) else {
+            return Vec::new();
+        };
+        let divisor = self
+            .terms
+            .apply(Operation::Max, divisor, &Polynomial::constant(1));
+        let bounds = self.lower_bounds(&-others, assumed);
+        let divide = |mut bound: LowerBound| {
+            // Rounding towards zero errs on the safe side, whichever the sign.
+            bound.value = self
+                .terms
+                .apply(Operation::Div, &(&bound.value * sign), &divisor);
+            bound.condition = bound.condition.and(&fact.condition).and(&is_positive);
+            bound.into()
+        };
+        bounds.into_iter().map(divide).collect()
+    }
+
+    /// The bounds of `factor * atom + rest` with the atom at `limit`.
+    fn at_limit(
+        &mut self,
+        factor: &Polynomial,
+        rest: &Polynomial,
+        limit: Limit,
+        assumed: Assumed,
+    ) -> Vec<LowerBound> {
+        let mut all: Option<Vec<LowerBound>> = None;
+        for (value, known) in &limit.cases {
+            let assumed = self.assumptions.join(assumed, *known);
+            let bounds = self.lower_bounds(&(&(factor * value) + rest), assumed);
+            all = Some(match all {
+                None => bounds,
+                Some(earlier) => {
+                    let pairs = earlier
+                        .iter()
+                        .flat_map(|one| bounds.iter().map(move |other| (one, other)));
+                    let lesser = pairs.map(|(one, other)| self.lesser(one, other)).collect();
+                    self.best(lesser)
+                }
+            });
+        }
+        let mut bounds = all.unwrap_or_default();
+        for bound in &mut bounds {
+            bound.condition = limit.condition.clone().and(&bound.condition);
+            bound.is_loose |= limit.is_loose;
+        }
+        bounds
+    }
+
+    fn lesser(&mut self, one: &LowerBound, other: &LowerBound) -> LowerBound {
+        LowerBound {
+            value: match self.certain(&(&other.value - &one.value)) {
+                Bounds(0.., _) => one.value.clone(),
+                Bounds(_, ..=0) => other.value.clone(),
+                _ => self.terms.apply(Operation::Min, &one.value, &other.value),
+            },
+            condition: one.condition.clone().and(&other.condition),
+            is_loose: one.is_loose || other.is_loose,
+        }
+    }
+
+    /// Drops the bounds that others make useless, and then those that are least likely to be needed.
+    fn best(&self, bounds: Vec<LowerBound>) -> Vec<LowerBound> {
+        let beats = |one: &LowerBound, other: &LowerBound| {
+            (one.condition.is_empty() || !other.condition.is_empty())
+                && one.condition.is_as_likely_as(&other.condition)
+                && one.is_loose <= other.is_loose
+                && self.certain(&(&one.value - &other.value)).0 >= 0
+        };
+        let mut kept: Vec<LowerBound> = Vec::new();
+        for bound in bounds {
+            if !bound.value.is_lost() && !kept.iter().any(|it| beats(it, &bound)) {
+                kept.retain(|it| !beats(&bound, it));
+                kept.push(bound);
+            }
+        }
+        kept.sort_by_key(|it| it.is_loose);
+        let tight = kept.iter().filter(|it| !it.is_loose).count();
+        // The first bounds rest on the nearest guards, and the last on definitions alone.
+        if tight > MOST_BOUNDS {
+            kept.drain(MOST_BOUNDS - 1..tight - 1);
+        }
+        kept.truncate(MOST_BOUNDS);
+        kept
+    }
+
+    /// The facts and limits that the definition of `atom` gives: from below, or with a `sign` of -1 from above.
+    fn by_definition(
+        &mut self,
+        atom: Atom,
+        sign: i128,
+        assumed: Assumed,
+    ) -> (Vec<Conditional>, Vec<Limit>) {
+        let (Bounds(least, most), own) = (self.atoms.get(atom).bounds, Polynomial::atom(atom));
+        let (mut facts, mut limits, is_upper) = (Vec::new(), Vec::new(), sign < 0);
+        let unsigned = Reading { least: 0, most };
+        // An input bounds what it is read as on one side, if it does not leave the type on the other.
+        let limit = |this: &mut Self, input: &Conditional, reading: Reading| {
+            let room = match is_upper {
+                true => &input.polynomial + -reading.least,
+                false => &-&input.polynomial + reading.most,
+            };
+            let fits = this.show(&room, assumed, Trust::Types)?;
+            (fits.is_empty() || reading.bits() >= 32).then(|| input.clone().given(&fits))
+        };
+        match self.atoms.get(atom).definition.clone() {
+            Definition::Below(end) if is_upper => {
+                return (facts, vec![Limit::at(&end + -1, Condition::default())]);
+            }
+            Definition::Choice(cases) => limits.push(Limit::of_cases(cases, Condition::default())),
+            Definition::Extreme {
+                is_greatest,
+                reading,
+                inputs,
+            } => {
+                let each = Vec::from_iter(inputs.iter().map(|it| limit(self, it, reading)));
+                if is_greatest != is_upper {
+                    limits.extend(
+                        each.into_iter()
+                            .flatten()
+                            .map(|it| Limit::at(it.polynomial, it.condition)),
+                    );
+                } else if let Some(all) = each.into_iter().collect::<Option<Vec<_>>>() {
+                    let condition = all
+                        .iter()
+                        .fold(Condition::default(), |all, it| all.and(&it.condition));
+                    let cases = all
+                        .into_iter()
+                        .map(|it| (it.polynomial, Assumed::default()));
+                    limits.push(Limit::of_cases(cases.collect(), condition));
+                }
+            }
+            Definition::AtMost(inputs) if is_upper => {
+                for (input, gap) in inputs {
+                    let input = limit(self, &input, unsigned);
+                    limits.extend(input.map(|it| Limit::at(&it.polynomial + -gap, it.condition)));
+                }
+            }
+            Definition::Bits(inputs) if is_upper => {
+                if let [Some(left), Some(right)] = inputs.map(|it| limit(self, &it, unsigned)) {
+                    let condition = left.condition.and(&right.condition);
+                    let sides = [&left.polynomial, &right.polynomial];
+                    limits.extend(self.all_bits(sides, &condition, assumed));
+                    limits.push(Limit::at(sides[0] + sides[1], condition));
+                }
+            }
+            Definition::Quotient([dividend, divisor], reading) => {
+                if let Some(dividend) = limit(self, &dividend, reading) {
+                    let remainder = &dividend.polynomial - &(&divisor.polynomial * &own);
+                    let fact = match is_upper {
+                        true => remainder,
+                        false => &(&divisor.polynomial - &remainder) + -1,
+                    };
+                    facts.push(dividend.with(fact).given(&divisor.condition));
+                }
+            }
+            Definition::Iterations(header) if is_upper => {
+                facts = self.iteration_facts(atom, header)
+            }
+            Definition::Carried(phi) if is_upper => {
+                limits = self.carried_limits(phi, unsigned).unwrap_or_default();
+            }
+            _ => {}
+        }
+        let end = if is_upper { most } else { least };
+        if end.abs() < Bounds::ANY.1 {
+            limits.push(Limit {
+                is_loose: end.abs() > 1,
+                ..Limit::at(Polynomial::constant(end), Condition::default())
+            });
+        }
+        (facts, limits)
+    }
+
+    /// The number with every bit that either of two numbers can have.
+    fn all_bits(
+        &mut self,
+        sides: [&Polynomial; 2],
+        condition: &Condition,
+        assumed: Assumed,
+    ) -> Option<Limit> {
+        let [left, right] = sides.map(|it| self.lower_bounds(&-it, assumed).into_iter().next());
+        let mut bound = self.lesser(&left?, &right?);
+        let most = self
+            .terms
+            .apply(Operation::Max, &-&bound.value, &Polynomial::default());
+        bound.value = self
+            .terms
+            .apply(Operation::Fill, &most, &Polynomial::default());
+        bound.condition = bound.condition.and(condition);
+        Some(bound.into())
+    }
+}
