@@ -23,7 +23,7 @@ PEER_RANGE_KERNEL(atax) {
 KERNEL void syrk(Item<2> item, int depth, double alpha, double beta, const double* __restrict__ a, const double* __restrict__ c,
                  double* __restrict__ out) {
     if (item.is_outside()) return;
-    int i = item.id(0), j = item.id(1);
+    Index i = item.id(0), j = item.id(1);
     double value = c[item.index()];
     if (j <= i) {
         double sum = 0;
@@ -38,7 +38,7 @@ PEER_RANGE_KERNEL(syrk) { LAUNCH(syrk, range(dims[0], dims[0]), dims[1], 1.5, 1.
 KERNEL void hotspot3d(Item<3> item, float across, float along, float up, float step, const float* __restrict__ t,
                       const float* __restrict__ power, float* __restrict__ next) {
     if (item.is_outside()) return;
-    int z = item.id(0), y = item.id(1), x = item.id(2), columns = item.range(2), layer = item.range(1) * columns, i = item.index();
+    Index z = item.id(0), y = item.id(1), x = item.id(2), columns = item.range(2), layer = item.range(1) * columns, i = item.index();
     float west_east = t[x == 0 ? i : i - 1] + t[x == columns - 1 ? i : i + 1];
     float north_south = t[y == 0 ? i : i - columns] + t[y == item.range(1) - 1 ? i : i + columns];
     float below_above = t[z == 0 ? i : i - layer] + t[z == item.range(0) - 1 ? i : i + layer];
@@ -60,10 +60,10 @@ KERNEL void lavamd(GroupItem<1> item, const int* __restrict__ starts, const int*
                    const float* __restrict__ charges, Four* __restrict__ forces) {
     LOCAL(near, Four[PER_BOX]);
     LOCAL(near_charges, float[PER_BOX]);
-    int home = item.group(), local = item.local();
+    Index home = item.group(), local = item.local();
     Four own = particles[item.id()], sum = {};
     for (int k = starts[home], end = starts[home + 1]; k < end; k++) {
-        int source = boxes[k] * PER_BOX + local;
+        Index source = boxes[k] * PER_BOX + local;
         near[local] = particles[source];
         near_charges[local] = charges[source];
         item.barrier();
@@ -106,7 +106,7 @@ PEER_RANGE_KERNEL(kmeans) { LAUNCH(kmeans, range(dims[0]), dims[1], dims[2], arr
 KERNEL void pathfinder(GroupItem<1> item, int rows, int columns, const int* __restrict__ wall, const int* __restrict__ start,
                        int* __restrict__ end) {
     LOCAL(costs, int[256]);
-    int local = item.local(), column = item.group() * (256 - 2 * rows) + local - rows;
+    Index local = item.local(), column = item.group() * (256 - 2 * rows) + local - rows;
     bool is_inside = column >= 0 && column < columns;
     int cost = is_inside ? start[column] : INT_MAX / 2;
     for (int row = 0; row < rows; row++) {
@@ -167,7 +167,7 @@ PEER_RANGE_KERNEL(btree) { LAUNCH(btree, range(dims[0]), dims[1], arrays[0], arr
 
 KERNEL void sobel(Item<2> item, const uint8_t* __restrict__ image, uint8_t* __restrict__ edges) {
     if (item.is_outside()) return;
-    int y = item.id(0), x = item.id(1), row = 3 * item.range(1), i = 3 * item.index();
+    Index y = item.id(0), x = item.id(1), row = 3 * item.range(1), i = 3 * item.index();
     if (y == 0 || x == 0 || y == item.range(0) - 1 || x == item.range(1) - 1) {
         edges[i] = edges[i + 1] = edges[i + 2] = 0;
         return;
@@ -238,9 +238,9 @@ KERNEL void lbm(Item<2> item, float omega, const float* __restrict__ cells, cons
     if (item.is_outside()) return;
     constexpr int DX[] = {0, 1, 0, -1, 0, 1, -1, -1, 1}, DY[] = {0, 0, 1, 0, -1, 1, 1, -1, -1}, OPPOSITE[] = {0, 3, 4, 1, 2, 7, 8, 5, 6};
     constexpr float WEIGHTS[] = {4.0f / 9, 1.0f / 9, 1.0f / 36};
-    int y = item.id(0), x = item.id(1), height = item.range(0), width = item.range(1), i = item.index();
-    int rows[] = {y + 1 == height ? 0 : y + 1, y, y == 0 ? height - 1 : y - 1};
-    int columns[] = {x + 1 == width ? 0 : x + 1, x, x == 0 ? width - 1 : x - 1};
+    Index y = item.id(0), x = item.id(1), height = item.range(0), width = item.range(1), i = item.index();
+    Index rows[] = {y + 1 == height ? 0 : y + 1, y, y == 0 ? height - 1 : y - 1};
+    Index columns[] = {x + 1 == width ? 0 : x + 1, x, x == 0 ? width - 1 : x - 1};
     float f[9], density = 0;
 #pragma unroll
     for (int k = 0; k < 9; k++) density += f[k] = cells[9 * (rows[DY[k] + 1] * width + columns[DX[k] + 1]) + k];

@@ -10,7 +10,7 @@ KERNEL void column_means(Item<1> item, int rows, const float* __restrict__ data,
 
 KERNEL void covariance(Item<2> item, int rows, const float* __restrict__ data, const float* __restrict__ means, float* __restrict__ out) {
     if (item.is_outside()) return;
-    int i = item.id(0), j = item.id(1), columns = item.range(1);
+    Index i = item.id(0), j = item.id(1), columns = item.range(1);
     float sum = 0;
     for (int row = 0; row < rows; row++) sum += (data[row * columns + i] - means[i]) * (data[row * columns + j] - means[j]);
     out[item.index()] = sum / (rows - 1);
@@ -24,14 +24,14 @@ PEER_RANGE_KERNEL(covariance) {
 KERNEL void gemver_update(Item<2> item, const double* __restrict__ a, const double* __restrict__ u, const double* __restrict__ v,
                           double* __restrict__ b) {
     if (item.is_outside()) return;
-    int i = item.id(0), j = item.id(1);
+    Index i = item.id(0), j = item.id(1);
     b[item.index()] = a[item.index()] + u[2 * i] * v[2 * j] + u[2 * i + 1] * v[2 * j + 1];
 }
 
 KERNEL void gemver_x(Item<1> item, const double* __restrict__ b, const double* __restrict__ y, const double* __restrict__ z,
                      double* __restrict__ x) {
     if (item.is_outside()) return;
-    int i = item.id(), n = item.range();
+    Index i = item.id(), n = item.range();
     double sum = z[i];
     for (int j = 0; j < n; j++) sum += 1.2 * b[j * n + i] * y[j];
     x[i] = sum;
@@ -39,7 +39,7 @@ KERNEL void gemver_x(Item<1> item, const double* __restrict__ b, const double* _
 
 KERNEL void gemver_w(Item<1> item, const double* __restrict__ b, const double* __restrict__ x, double* __restrict__ w) {
     if (item.is_outside()) return;
-    int i = item.id(), n = item.range();
+    Index i = item.id(), n = item.range();
     double sum = 0;
     for (int j = 0; j < n; j++) sum += 1.5 * b[i * n + j] * x[j];
     w[i] = sum;
@@ -56,7 +56,7 @@ struct Gradients {
 };
 
 DEVICE Gradients gradients(Item<2> item, const float* image) {
-    int row = item.id(0), column = item.id(1), columns = item.range(1), i = item.index();
+    Index row = item.id(0), column = item.id(1), columns = item.range(1), i = item.index();
     return {image[row > 0 ? i - columns : i] - image[i], image[row + 1 < item.range(0) ? i + columns : i] - image[i],
             image[column > 0 ? i - 1 : i] - image[i], image[column + 1 < columns ? i + 1 : i] - image[i]};
 }
@@ -74,7 +74,7 @@ KERNEL void srad_coefficients(Item<2> item, const float* __restrict__ image, flo
 
 KERNEL void srad_update(Item<2> item, const float* __restrict__ image, const float* __restrict__ coefficients, float* __restrict__ next) {
     if (item.is_outside()) return;
-    int row = item.id(0), column = item.id(1), columns = item.range(1), i = item.index();
+    Index row = item.id(0), column = item.id(1), columns = item.range(1), i = item.index();
     Gradients d = gradients(item, image);
     float below = coefficients[min(row + 1, item.range(0) - 1) * columns + column];
     float right = coefficients[row * columns + min(column + 1, columns - 1)];
@@ -97,7 +97,7 @@ struct Complex {
 KERNEL void mri_q(Item<1> item, int count, const Sample* __restrict__ samples, const float* __restrict__ x, const float* __restrict__ y,
                   const float* __restrict__ z, Complex* __restrict__ q) {
     if (item.is_outside()) return;
-    int i = item.id();
+    Index i = item.id();
     float re = 0, im = 0;
     for (int k = 0; k < count; k++) {
         float phase = 6.2831853f * (samples[k].kx * x[i] + samples[k].ky * y[i] + samples[k].kz * z[i]);
@@ -112,7 +112,8 @@ PEER_RANGE_KERNEL(mri_q) { LAUNCH(mri_q, range(dims[0]), dims[1], arrays[0], arr
 KERNEL void knn(Item<1> item, int count, const float* __restrict__ points, const float* __restrict__ queries, int* __restrict__ nearest) {
     if (item.is_outside()) return;
     constexpr int K = 8;
-    int i = item.id(), indices[K];
+    Index i = item.id();
+    int indices[K];
     float x = queries[3 * i], y = queries[3 * i + 1], z = queries[3 * i + 2], distances[K];
     for (int k = 0; k < K; k++) distances[k] = FLT_MAX, indices[k] = 0;
     for (int j = 0; j < count; j++) {
@@ -131,14 +132,14 @@ KERNEL void needleman(GroupItem<1> item, const int* __restrict__ similarity, con
                       const uint8_t* __restrict__ second, int* __restrict__ scores) {
     constexpr int LEN = 32, GAP = 10;
     LOCAL(tile, int[LEN + 1][LEN + 1]);
-    int row = item.local() + 1;
+    Index row = item.local() + 1;
     const int* matches = similarity + 24 * first[item.id()];
     const uint8_t* other = second + item.group() * LEN;
     tile[row][0] = tile[0][row] = -GAP * row;
     if (row == 1) tile[0][0] = 0;
     item.barrier();
     for (int diagonal = 2; diagonal <= 2 * LEN; diagonal++) {
-        int column = diagonal - row;
+        Index column = diagonal - row;
         if (column >= 1 && column <= LEN) {
             int aligned = tile[row - 1][column - 1] + matches[other[column - 1]];
             tile[row][column] = max(aligned, max(tile[row - 1][column], tile[row][column - 1]) - GAP);
@@ -157,7 +158,8 @@ struct Cell {
 
 KERNEL void barnes_hut(Item<1> item, const Cell* __restrict__ cells, const float* __restrict__ bodies, float* __restrict__ pulls) {
     if (item.is_outside()) return;
-    int i = item.id(), stack[64], depth = 1;
+    Index i = item.id();
+    int stack[64], depth = 1;
     float x = bodies[2 * i], y = bodies[2 * i + 1], ax = 0, ay = 0;
     stack[0] = 0;
     while (depth > 0) {
@@ -195,7 +197,7 @@ DEVICE uint8_t middle(const uint8_t (&values)[9]) {
 
 KERNEL void median(Item<2> item, const Rgba* __restrict__ image, Rgba* __restrict__ pixels) {
     if (item.is_outside()) return;
-    int y = item.id(0), x = item.id(1), height = item.range(0), width = item.range(1);
+    Index y = item.id(0), x = item.id(1), height = item.range(0), width = item.range(1);
     uint8_t r[9], g[9], b[9];
 #pragma unroll
     for (int k = 0; k < 9; k++) {
@@ -235,10 +237,11 @@ PEER_RANGE_KERNEL(crc64) { LAUNCH(crc64, range(dims[0]), dims[1], arrays[0], arr
 KERNEL void spmv_jds(Item<1> item, const int* __restrict__ lengths, const int* __restrict__ diagonals, const int* __restrict__ columns,
                      const float* __restrict__ values, const float* __restrict__ x, float* __restrict__ y) {
     if (item.is_outside()) return;
-    int row = item.id(), length = lengths[row];
+    Index row = item.id();
+    int length = lengths[row];
     float sum = 0;
     for (int k = 0; k < length; k++) {
-        int entry = diagonals[k] + row;
+        Index entry = diagonals[k] + row;
         sum += values[entry] * x[columns[entry]];
     }
     y[row] = sum;
@@ -250,7 +253,7 @@ KERNEL void tpacf(GroupItem<1> item, int n, int count, int edge_count, const flo
                   const float* __restrict__ others, uint32_t* totals) {
     constexpr int BINS = 20;
     LOCAL(counts, uint32_t[BINS]);
-    int i = item.id(), local = item.local();
+    Index i = item.id(), local = item.local();
     if (local < BINS) counts[local] = 0;
     item.barrier();
     if (i < n) {
@@ -298,7 +301,8 @@ KERNEL void cfd(Item<1> item, const int* __restrict__ neighbours, const Vector* 
     Derived a = derive(own);
 #pragma unroll
     for (int k = 0; k < 4; k++) {
-        int face = k * item.range() + item.id(), neighbour = neighbours[face];
+        Index face = k * item.range() + item.id();
+        int neighbour = neighbours[face];
         Vector normal = normals[face];
         if (neighbour == -1) {
             sum.momentum.x += normal.x * a.pressure;

@@ -25,10 +25,20 @@ fn every_workload_is_right_at_the_tiny_size() {
         assert!(
             table
                 .lines()
-                .any(|row| row.contains(workload.name) && row.contains("right")),
+                .any(|row| row.starts_with(&format!("| {} ", workload.name))
+                    && row.contains("right")),
             "{table}"
         );
     }
+}
+
+#[test]
+fn a_table_is_chosen_by_its_name() {
+    let output = bench(&["--size", "tiny", "held-out"]);
+    let table = String::from_utf8(output.stdout).unwrap();
+    let [_, (_, batches)] = workloads::TABLES;
+    let held_out: usize = batches.iter().map(|batch| batch.workloads.len()).sum();
+    assert_eq!(table.matches(" right |").count(), held_out, "{table}");
 }
 
 #[test]

@@ -74,10 +74,6 @@ impl Compiler {
         }
     }
 
-    pub fn is_installed(&self) -> bool {
-        self.locate().is_some()
-    }
-
     fn locate(&self) -> Option<PathBuf> {
         std::env::var_os(self.program.to_uppercase())
             .map(PathBuf::from)
@@ -89,12 +85,21 @@ impl Compiler {
             })
     }
 
-    /// The file that `source` compiles to, or `None` if that needs the compiler and it is not installed.
-    pub fn build(&self, source: &str, product: Product) -> Result<Option<PathBuf>> {
+    fn output(&self, source: &str, product: Product) -> Result<PathBuf> {
         let mut hasher = DefaultHasher::new();
         (HEADER, source, &self.flags, product).hash(&mut hasher);
         let folder = std::env::current_exe()?.with_file_name("peers");
-        let output = folder.join(format!("{}-{:016x}", self.program, hasher.finish()));
+        Ok(folder.join(format!("{}-{:016x}", self.program, hasher.finish())))
+    }
+
+    /// Whether the compiler is installed, or has left the product of `source` behind.
+    pub fn can_build(&self, source: &str, product: Product) -> Result<bool> {
+        Ok(self.locate().is_some() || self.output(source, product)?.is_file())
+    }
+
+    /// The file that `source` compiles to, or `None` if that needs the compiler and it is not installed.
+    pub fn build(&self, source: &str, product: Product) -> Result<Option<PathBuf>> {
+        let output = self.output(source, product)?;
         if output.is_file() {
             return Ok(Some(output));
         }
@@ -106,8 +111,8 @@ impl Compiler {
             output.with_extension(self.extension),
             output.with_extension("partial"),
         );
-        std::fs::create_dir_all(&folder)?;
-        std::fs::write(folder.join("peer.h"), HEADER)?;
+        std::fs::create_dir_all(output.with_file_name(""))?;
+        std::fs::write(output.with_file_name("peer.h"), HEADER)?;
         std::fs::write(&input, source)?;
 
         let mut command = Command::new(&program);

@@ -2,6 +2,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cub/block/block_reduce.cuh>
+#include <cuda.h>
 
 static void check(cudaError_t status) {
     if (status != cudaSuccess) {
@@ -43,18 +44,20 @@ void peer_download(void* to, const void* from, size_t bytes) {
 #define TABLE __device__ const
 #define LOCAL(name, ...) __shared__ peer::Same<__VA_ARGS__> name
 #define PEER_RANGE_KERNEL PEER_KERNEL
-#define LAUNCH(kernel, ...) launch(kernel, __VA_ARGS__)
+#define LAUNCH_IN(kernel, ...) launch(kernel, __VA_ARGS__)
 
 namespace peer {
+
+using Index = int;
 
 template <class T> using Same = T;
 
 template <int D> struct GroupItem {
     DEVICE static int pick(uint3 ids, int d) { return d == D - 1 ? ids.x : d == D - 2 ? ids.y : ids.z; }
-    DEVICE int local(int d = 0) const { return pick(threadIdx, d); }
-    DEVICE int group(int d = 0) const { return pick(blockIdx, d); }
-    DEVICE int groups(int d = 0) const { return pick(gridDim, d); }
-    DEVICE int id(int d = 0) const { return group(d) * pick(blockDim, d) + local(d); }
+    DEVICE Index local(int d = 0) const { return pick(threadIdx, d); }
+    DEVICE Index group(int d = 0) const { return pick(blockIdx, d); }
+    DEVICE Index groups(int d = 0) const { return pick(gridDim, d); }
+    DEVICE Index id(int d = 0) const { return group(d) * pick(blockDim, d) + local(d); }
     DEVICE void barrier() const { __syncthreads(); }
 
     // CUB's reduction over a group of `SIZE`, for each of its work-items.
@@ -80,9 +83,9 @@ struct Maximum {
 template <int D> struct Item {
     Range<D> whole;
 
-    DEVICE int id(int d = 0) const { return GroupItem<D>().id(d); }
-    DEVICE int range(int d = 0) const { return whole.extents[d]; }
-    DEVICE int index() const {
+    DEVICE Index id(int d = 0) const { return GroupItem<D>().id(d); }
+    DEVICE Index range(int d = 0) const { return whole.extents[d]; }
+    DEVICE Index index() const {
         int index = 0;
         for (int d = 0; d < D; d++) index = index * range(d) + id(d);
         return index;
@@ -111,8 +114,8 @@ void start(void (*kernel)(First, Parameters...), Range<D> whole, Range<D> group,
     kernel<<<dim3(grid[0], grid[1], grid[2]), dim3(block[0], block[1], block[2]), 0, stream>>>(item, (Parameters)arguments...);
 }
 
-template <class Kernel, int D, class... Arguments> void launch(Kernel kernel, Range<D> whole, Arguments... arguments) {
-    start(kernel, whole, usual_group<D>(), Item<D>{whole}, arguments...);
+template <class Kernel, int D, class... Arguments> void launch(Kernel kernel, Range<D> whole, Range<D> group, Arguments... arguments) {
+    start(kernel, whole, group, Item<D>{whole}, arguments...);
 }
 
 template <auto kernel, int... GROUP, int D, class... Arguments> void launch_groups(Range<D> whole, Arguments... arguments) {

@@ -24,11 +24,14 @@ void peer_download(void* to, const void* from, size_t bytes) { cpu().memcpy(to, 
     PEER_KERNEL(name) { run_##name(Shape::Plain, dims, arrays); }              \
     PEER_KERNEL(name##_nd_range) { run_##name(Shape::NdRange, dims, arrays); } \
     static void run_##name(Shape shape, const size_t* dims, void* const* arrays)
-#define LAUNCH(kernel, ...) launch<kernel>(kernel, shape, __VA_ARGS__)
+#define LAUNCH_IN(kernel, ...) launch<kernel>(kernel, shape, __VA_ARGS__)
 
 namespace peer {
 
-using sycl::abs, sycl::clamp, sycl::max, sycl::min, sycl::popcount;
+// With ids cut to `int`, DPC++ no longer sees that neighbours load neighbours, and is up to four times slower.
+using Index = ptrdiff_t;
+
+using sycl::abs, sycl::popcount;
 using sycl::cos, sycl::erf, sycl::exp, sycl::log, sycl::pow, sycl::sin, sycl::tanh;
 using sycl::fabs, sycl::floor, sycl::fmax, sycl::fmin, sycl::rint, sycl::rsqrt, sycl::sqrt;
 using Plus = sycl::plus<>;
@@ -39,10 +42,10 @@ enum class Shape { Plain, NdRange };
 template <int D> struct GroupItem {
     sycl::nd_item<D> inner;
 
-    int local(int d = 0) const { return inner.get_local_id(d); }
-    int group(int d = 0) const { return inner.get_group(d); }
-    int groups(int d = 0) const { return inner.get_group_range(d); }
-    int id(int d = 0) const { return inner.get_global_id(d); }
+    Index local(int d = 0) const { return inner.get_local_id(d); }
+    Index group(int d = 0) const { return inner.get_group(d); }
+    Index groups(int d = 0) const { return inner.get_group_range(d); }
+    Index id(int d = 0) const { return inner.get_global_id(d); }
     void barrier() const { sycl::group_barrier(inner.get_group()); }
     template <int SIZE, class T, class Op> T reduce(T value, Op op) const { return sycl::reduce_over_group(inner.get_group(), value, op); }
 };
@@ -52,9 +55,9 @@ template <int D> struct Item {
     Range<D> whole;
     bool is_rounded_up;
 
-    int id(int d = 0) const { return ids[d]; }
-    int range(int d = 0) const { return whole.extents[d]; }
-    int index() const {
+    Index id(int d = 0) const { return ids[d]; }
+    Index range(int d = 0) const { return whole.extents[d]; }
+    Index index() const {
         if constexpr (D == 1) return id(0);
         else if constexpr (D == 2) return id(0) * range(1) + id(1);
         else return (id(0) * range(1) + id(1)) * range(2) + id(2);
@@ -72,6 +75,9 @@ using LocalAtomic = sycl::atomic_ref<T, sycl::memory_order::relaxed, sycl::memor
 template <class T> T atomic_add(T* at, T value) { return GlobalAtomic<T>(*at).fetch_add(value); }
 template <class T> T atomic_min(T* at, T value) { return GlobalAtomic<T>(*at).fetch_min(value); }
 template <class T> T local_atomic_add(T* at, T value) { return LocalAtomic<T>(*at).fetch_add(value); }
+template <class A, class B, class T = std::common_type_t<A, B>> T min(A a, B b) { return sycl::min(T(a), T(b)); }
+template <class A, class B, class T = std::common_type_t<A, B>> T max(A a, B b) { return sycl::max(T(a), T(b)); }
+template <class T, class Low, class High> T clamp(T x, Low low, High high) { return sycl::clamp(x, T(low), T(high)); }
 inline uint32_t rotate_left(uint32_t x, uint32_t bits) { return x << bits | x >> (32 - bits); }
 
 template <int D> sycl::range<D> to_sycl(Range<D> from) {
@@ -85,8 +91,7 @@ template <int D> sycl::nd_range<D> covering(Range<D> whole, Range<D> group) {
     return {to_sycl(whole), to_sycl(group)};
 }
 
-template <auto kernel, int D, class... Parameters> void submit(Shape shape, Range<D> whole, Parameters... arguments) {
-    Range<D> group = usual_group<D>();
+template <auto kernel, int D, class... Parameters> void submit(Shape shape, Range<D> whole, Range<D> group, Parameters... arguments) {
     sycl::nd_range<D> groups = covering(whole, group);
     if (shape == Shape::Plain) {
         cpu().parallel_for(to_sycl(whole), [=](sycl::id<D> ids) { kernel({ids, whole, false}, arguments...); });
@@ -96,8 +101,8 @@ template <auto kernel, int D, class... Parameters> void submit(Shape shape, Rang
 }
 
 template <auto kernel, int D, class... Parameters, class... Arguments>
-void launch(void (*)(Item<D>, Parameters...), Shape shape, Range<D> whole, Arguments... arguments) {
-    submit<kernel>(shape, whole, (Parameters)arguments...);
+void launch(void (*)(Item<D>, Parameters...), Shape shape, Range<D> whole, Range<D> group, Arguments... arguments) {
+    submit<kernel>(shape, whole, group, (Parameters)arguments...);
 }
 
 template <auto kernel, int... GROUP> struct Groups {

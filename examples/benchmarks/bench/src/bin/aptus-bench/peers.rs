@@ -1,7 +1,7 @@
 //! Which peers run beside a device.
 
 use aptus::{Architecture, Backend, Device};
-use aptus_bench::workloads::{self, Batch};
+use aptus_bench::workloads::{self, Batch, basics};
 use aptus_harness::{Compiler, Peer, Product, Result};
 use std::path::PathBuf;
 
@@ -14,14 +14,19 @@ pub enum PeerName {
     None,
 }
 
+enum Kernels {
+    /// What lets the vendor compile the header of any batch.
+    Shim(&'static str),
+    /// A whole source, with only the kernels of `basics`.
+    Basics(&'static str),
+}
+
 /// A vendor's compiler, and the sources for it.
 struct Vendor {
     name: PeerName,
     label: &'static str,
     compiler: Compiler,
-    kernels: &'static str,
-    /// What lets it compile the header of a batch.
-    shim: Option<&'static str>,
+    kernels: Kernels,
     first_result: &'static str,
 }
 
@@ -31,8 +36,7 @@ impl Vendor {
             name: PeerName::Dpcpp,
             label: "DPC++",
             compiler: Compiler::dpcpp(),
-            kernels: include_str!("../../../peers/sycl.cpp"),
-            shim: Some(include_str!("../../../peers/shim/sycl.h")),
+            kernels: Kernels::Shim(include_str!("../../../peers/shim/sycl.h")),
             first_result: include_str!("../../../peers/first_result.cpp"),
         }
     }
@@ -42,8 +46,7 @@ impl Vendor {
             name: PeerName::Nvcc,
             label: "nvcc",
             compiler: Compiler::nvcc(capability),
-            kernels: include_str!("../../../peers/cuda.cu"),
-            shim: Some(include_str!("../../../peers/shim/cuda.h")),
+            kernels: Kernels::Shim(include_str!("../../../peers/shim/cuda.h")),
             first_result: include_str!("../../../peers/first_result.cu"),
         }
     }
@@ -63,8 +66,7 @@ impl Vendor {
             name: PeerName::Opencl,
             label: "OpenCL C",
             compiler: Compiler::opencl_host(device.name()),
-            kernels: host_and_kernels!(),
-            shim: None,
+            kernels: Kernels::Basics(host_and_kernels!()),
             first_result: concat!(
                 host_and_kernels!(),
                 include_str!("../../../peers/first_result_opencl.cpp")
@@ -74,17 +76,13 @@ impl Vendor {
 
     /// `None` if the batch has no kernels for this vendor.
     fn source(&self, batch: &Batch) -> Option<String> {
-        if batch.peers.is_empty() {
-            return Some(self.kernels.to_owned());
+        let common = include_str!("../../../peers/shim/common.h");
+        match self.kernels {
+            Kernels::Shim(shim) => Some([common, shim, batch.peers].concat()),
+            Kernels::Basics(source) => {
+                (batch.name == basics::BATCH.name).then(|| source.to_owned())
+            }
         }
-        Some(
-            [
-                include_str!("../../../peers/shim/common.h"),
-                self.shim?,
-                batch.peers,
-            ]
-            .concat(),
-        )
     }
 
     fn build(&self, source: &str, product: Product) -> Result<PathBuf> {
@@ -124,11 +122,15 @@ impl Peers {
             rayon: is_cpu && wants(PeerName::Rayon),
         };
         if let Some(vendor) = vendor.filter(|vendor| wants(vendor.name)) {
-            // Without its compiler, a peer that is asked for may still have been prepared.
-            if vendor.compiler.is_installed() || !wanted.is_empty() {
+            let source = vendor
+                .source(&basics::BATCH)
+                .expect("every vendor has the basics");
+            if vendor.compiler.can_build(&source, Product::Library)? {
                 peers.vendor = Some(vendor);
-            } else {
+            } else if wanted.is_empty() {
                 eprintln!("skipping {}: {}", vendor.label, vendor.missing());
+            } else {
+                return Err(vendor.missing().into());
             }
         }
         Ok(peers)

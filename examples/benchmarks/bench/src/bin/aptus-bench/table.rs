@@ -94,10 +94,14 @@ impl Table {
                 .filter(|(_, mean)| !mean.is_nan())
                 .map(|(size, mean)| format!("{size:?} {mean:.2}x").to_lowercase())
                 .collect();
+            let by_size = if sizes.len() > 1 {
+                format!(" ({})", sizes.join(", "))
+            } else {
+                String::new()
+            };
             println!(
-                "\nOver {name}: geometric mean {:.2}x ({}); least {least:.2}x, {} at {}.",
+                "\nOver {name}: geometric mean {:.2}x{by_size}; least {least:.2}x, {} at {}.",
                 mean(None),
-                sizes.join(", "),
                 worst.name,
                 worst.extents
             );
@@ -107,5 +111,5 @@ impl Table {
 
 fn print_line(name: &str, size: &str, cells: impl Iterator<Item = String>) {
     let cells: String = cells.map(|cell| format!(" {cell:>8} |")).collect();
-    println!("| {name:<18} | {size:<13} |{cells}");
+    println!("| {name:<18} | {size:<16} |{cells}");
 }

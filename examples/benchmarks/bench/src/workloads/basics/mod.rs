@@ -20,7 +20,7 @@ mod transpose;
 
 pub const BATCH: super::Batch = super::Batch {
     name: "basics",
-    peers: "",
+    peers: include_str!("../../../peers/basics.h"),
     workloads: &[
         saxpy::WORKLOAD,
         black_scholes::WORKLOAD,
