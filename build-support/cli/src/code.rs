@@ -50,6 +50,9 @@ pub(crate) fn report(file: &Path, bundles: &[Bundle]) -> Result<Report> {
             let entries: BTreeSet<_> = (codes.filter(|(_, code)| code.image == image.name))
                 .map(|(kernel, code)| (kernel.path.as_str(), code.entry.as_str()))
                 .collect();
+            if entries.is_empty() {
+                continue;
+            }
             let symbols = entries.iter().map(|&(_, symbol)| symbol).collect();
             let code = listing(file, image, &symbols)
                 .with_context(|| format!("cannot show the code for `{}`", image.target))?;

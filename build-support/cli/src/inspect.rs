@@ -75,6 +75,20 @@ impl Inspect {
 
     fn select(&self, mut bundle: Bundle, targets: &[String]) -> Bundle {
         let is_chosen = |target: &String| targets.is_empty() || targets.contains(target);
+        // An image that no kernel names holds a table, which the code in other images reads.
+        let named = users_of_images(&bundle.kernels);
+        let is_table = |image: &&Image| {
+            self.kernel.is_none()
+                && is_chosen(&image.target)
+                && !named.contains_key(image.name.as_str())
+        };
+        let tables = BTreeSet::from_iter(
+            bundle
+                .images
+                .iter()
+                .filter(is_table)
+                .map(|image| image.name.clone()),
+        );
         bundle.targets.retain(is_chosen);
         bundle.kernels.retain(|kernel| {
             kernel
@@ -91,7 +105,7 @@ impl Inspect {
         let used = users_of_images(&bundle.kernels);
         bundle
             .images
-            .retain(|image| used.contains_key(image.name.as_str()));
+            .retain(|image| used.contains_key(image.name.as_str()) || tables.contains(&image.name));
         bundle
     }
 }

@@ -12,8 +12,8 @@ use std::path::PathBuf;
 
 /// What the device pass made of one crate.
 pub struct Input {
-    /// The rlib or bitcode files of the crate itself. Only their kernels are compiled.
-    pub own: Vec<PathBuf>,
+    /// The bitcode of the crate itself. Only its kernels are compiled.
+    pub own: PathBuf,
     /// The rlibs of everything it depends on, `aptus-math` among them.
     pub dependencies: Vec<PathBuf>,
     /// The sysroot's folder of rlibs for the target triple.

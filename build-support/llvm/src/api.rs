@@ -46,12 +46,14 @@ fn address(library: &libloading::Library, name: &str) -> Result<*const c_void, l
     Ok(*unsafe { library.get(name.as_bytes()) }?)
 }
 
-static TABLE: OnceLock<Result<Table, LlvmError>> = OnceLock::new();
+/// Cargo compiles a build script without optimisation, where asking a `OnceLock` costs more than most of LLVM's functions.
+static mut TABLE: Option<&Table> = None;
 
 pub(super) fn invoke<A, R>(arguments: A, function: impl FnOnce(&Table, A) -> R) -> R {
-    match TABLE.get() {
-        Some(Ok(table)) => function(table, arguments),
-        _ => unreachable!("every handle comes from a loaded `Llvm`"),
+    // SAFETY: the one write comes before there is an `Llvm`, and so before there is any handle to call a function on.
+    match unsafe { TABLE } {
+        Some(table) => function(table, arguments),
+        None => unreachable!("every handle comes from a loaded `Llvm`"),
     }
 }
 
@@ -99,10 +101,15 @@ impl Llvm {
 
     /// Loads the library, and checks that aptus can drive it. A process has one, so later calls return the first result.
     pub fn load(path: &Path) -> Result<Self, LlvmError> {
-        match TABLE.get_or_init(|| open(path).map_err(|error| LlvmError(error.to_string()))) {
-            Ok(_) => probe::run(Self(())).map(|()| Self(())),
-            Err(error) => Err(error.clone()),
-        }
+        static OPENED: OnceLock<Result<(), LlvmError>> = OnceLock::new();
+        let open = || {
+            let table = open(path).map_err(|error| LlvmError(error.to_string()))?;
+            // SAFETY: this runs once, and no thread reads the table before it has passed `OPENED`.
+            unsafe { TABLE = Some(Box::leak(Box::new(table))) };
+            Ok(())
+        };
+        OPENED.get_or_init(open).clone()?;
+        probe::run(Self(())).map(|()| Self(()))
     }
 
     /// The major version.

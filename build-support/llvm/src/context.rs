@@ -1,7 +1,7 @@
 //! The owner of types, constants and modules. Each thread has its own.
 
 use super::api::{Ref, c_string, take_message};
-use super::{Llvm, LlvmError, Module, Type, call};
+use super::{Llvm, LlvmError, Module, Type, Value, call};
 use std::cell::RefCell;
 use std::ptr::null_mut;
 use std::rc::Rc;
@@ -124,6 +124,18 @@ impl Context {
     pub fn keep(&self, ty: Type) -> Type<'_> {
         assert_eq!(call!(LLVMGetTypeContext(ty.0)), self.raw);
         Type::wrap(ty.0)
+    }
+
+    /// A constant array of bytes.
+    pub fn bytes(&self, bytes: &[u8]) -> Value<'_> {
+        const WITHOUT_NUL: i32 = 1;
+        let (start, len) = (bytes.as_ptr().cast(), bytes.len());
+        Value::wrap(call!(LLVMConstStringInContext2(
+            self.raw,
+            start,
+            len,
+            WITHOUT_NUL
+        )))
     }
 
     pub fn void(&self) -> Type<'_> {

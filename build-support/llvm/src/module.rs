@@ -324,6 +324,11 @@ impl<'c> Global<'c> {
         call!(LLVMSetGlobalConstant(self.0, 1));
     }
 
+    /// Keeps the symbol out of the dynamic symbol table, so that code can reach it directly.
+    pub fn hide(self) {
+        call!(LLVMSetVisibility(self.0, 1));
+    }
+
     pub fn is_thread_local(self) -> bool {
         call!(LLVMIsThreadLocal(self.0)) != 0
     }

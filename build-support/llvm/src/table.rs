@@ -97,6 +97,7 @@ table! {
     LLVMGetUndef(ty: Ref) -> Ref;
     LLVMConstIntOfArbitraryPrecision(ty: Ref, count: c_uint, words: *const u64) -> Ref;
     LLVMConstReal(ty: Ref, value: f64) -> Ref;
+    LLVMConstStringInContext2(context: Ref, bytes: Text, len: usize, has_no_nul: Bool) -> Ref;
     LLVMConstArray2(element: Ref, elements: Refs, count: u64) -> Ref;
     LLVMIsAConstantExpr(value: Ref) -> Ref;
     LLVMGetConstOpcode(expression: Ref) -> c_int;

@@ -124,7 +124,7 @@ impl Bitcode {
             .iter()
             .filter(|library| !library.unit.is_macro());
         Input {
-            own: vec![file(&self.own).to_owned()],
+            own: file(&self.own).to_owned(),
             dependencies: rlibs.map(|library| file(library).to_owned()).collect(),
             sysroot_libraries: toolchain.libraries.clone(),
             source_roots: self

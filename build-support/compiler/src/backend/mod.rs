@@ -6,6 +6,7 @@ mod spirv;
 
 use crate::error::Error;
 use crate::ir::PortableKernel;
+use crate::ir::table::Table;
 use crate::options::{Options, Program};
 use crate::pipeline::Pipeline;
 use crate::transform::routines::Routines;
@@ -29,12 +30,25 @@ pub(crate) struct Piece {
     pub(crate) bytes: Vec<u8>,
 }
 
+/// Where the code of a target can have its [`Table`]s, and so how widely it shares them.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum TableHome {
+    /// Images can refer to each other, so each table is an image that has no pieces.
+    Program,
+    /// An image holds the tables of all its pieces.
+    Image,
+    /// The back end is given a kernel whose tables are defined.
+    Piece,
+}
+
 pub(crate) trait Backend: Sync {
     /// Compiles the `module` of a portable kernel, for each instruction set of the target.
     fn compile(&self, module: Module, job: &Job) -> Result<Vec<Piece>, Error>;
 
-    /// Joins pieces into the files of an image.
-    fn link(&self, pieces: &[&Piece]) -> Result<Vec<Vec<u8>>, Error>;
+    /// Joins pieces and tables into the files of an image.
+    fn link(&self, pieces: &[&Piece], tables: &[&Table]) -> Result<Vec<Vec<u8>>, Error>;
+
+    fn table_home(&self) -> TableHome;
 
     /// Whether an image can hold several pieces. If not, each is an image, whatever the split mode.
     fn joins_pieces(&self) -> bool {

@@ -8,6 +8,7 @@ pub use render::{Message, Span};
 pub(super) use trace::{Tracer, is_standard, rust_path, symbols_in};
 
 use aptus_core::requirements::Location;
+use aptus_core::stored;
 use trace::SourceFrame;
 
 /// A longer chain of calls loses its middle.
@@ -22,6 +23,8 @@ pub(super) struct Diagnostic {
     notes: Vec<(String, Option<Location>)>,
     help: Option<String>,
 }
+
+stored!(struct Diagnostic { at, is_error, title, label, notes, help });
 
 impl Diagnostic {
     pub(super) fn error(title: String, at: Location) -> Self {

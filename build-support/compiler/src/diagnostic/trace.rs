@@ -154,9 +154,21 @@ fn references<'c>(module: &Module<'c>) -> HashMap<Function<'c>, Vec<Value<'c>>> 
     if others.is_empty() {
         return references;
     }
+    // These are the constants that lead to a function.
+    let (mut holders, mut pending) = (
+        HashSet::new(),
+        Vec::from_iter(module.functions().into_iter().map(Function::value)),
+    );
+    while let Some(held) = pending.pop() {
+        pending.extend(
+            held.users()
+                .into_iter()
+                .filter(|&it| it.is_constant() && holders.insert(it)),
+        );
+    }
     while let Some(function) = queue.pop_front() {
         for instruction in function.instructions() {
-            let symbols = symbols_in(instruction).into_iter();
+            let symbols = symbols_in(instruction, |it| holders.contains(&it)).into_iter();
             for reached in symbols.filter_map(Value::as_function) {
                 if reached != function && reached.linkage() != Linkage::External {
                     let known = references.entry(reached).or_default();
@@ -170,7 +182,12 @@ fn references<'c>(module: &Module<'c>) -> HashMap<Function<'c>, Vec<Value<'c>>> 
 }
 
 /// The functions and globals that an instruction refers to, directly or through constants such as vtables.
-pub(crate) fn symbols_in(instruction: Value) -> Vec<Value> {
+///
+/// Many instructions may lead to one large graph of statics, so the caller says which constants the search `enters`.
+pub(crate) fn symbols_in<'c>(
+    instruction: Value<'c>,
+    mut enters: impl FnMut(Value<'c>) -> bool,
+) -> Vec<Value<'c>> {
     let (mut symbols, mut seen) = (Vec::new(), HashSet::new());
     let mut pending = instruction.operands();
     while let Some(value) = pending.pop() {
@@ -180,7 +197,7 @@ pub(crate) fn symbols_in(instruction: Value) -> Vec<Value> {
         if value.as_function().is_some() || value.as_global().is_some() {
             symbols.push(value);
         }
-        if value.as_function().is_none() {
+        if value.as_function().is_none() && enters(value) {
             pending.extend(value.operands());
         }
     }

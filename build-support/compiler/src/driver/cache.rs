@@ -47,6 +47,19 @@ impl Cache {
         })
     }
 
+    /// A cache in the folder `name` of this one, whose entries depend on more settings and files.
+    pub(super) fn inner<'a>(
+        &self,
+        name: &str,
+        settings: impl Hash,
+        files: impl Iterator<Item = &'a Path>,
+    ) -> Result<Self, Error> {
+        Ok(Self {
+            is_write_only: self.is_write_only,
+            ..Self::open(&self.folder.join(name), (self.toolkit, settings), files)?
+        })
+    }
+
     /// The file of an entry, which this build is thereby using.
     fn path(&self, key: &impl Hash) -> PathBuf {
         let name = format!("{}.{EXTENSION}", Digest::of(&(self.toolkit, key)));

@@ -1,18 +1,20 @@
 //! The code of one variant for one target: from the cache, or from the back end.
 
 use super::Session;
-use super::cache::Cache;
-use crate::backend::{Job, Piece};
+use crate::backend::{Job, Piece, TableHome};
 use crate::diagnostic::Diagnostic;
 use crate::error::Error;
 use crate::ir::PortableKernel;
+use crate::ir::table::Table;
 use aptus_core::fitness::Missing;
 use aptus_core::record::{KernelRecord, Launch};
 use aptus_core::requirements::{Location, Needed};
 use aptus_core::stored;
-use aptus_llvm::Context;
+use aptus_llvm::{Context, Linkage};
 use std::collections::HashMap;
 use std::sync::Arc;
+
+const TABLES_ARE_KNOWN: &str = "linking a kernel has added its tables";
 
 pub(super) enum CodeState {
     /// The target lacks these things that the variant needs.
@@ -27,6 +29,8 @@ pub(super) struct OptimisedVariant {
     pub(super) kernel: PortableKernel,
     /// As in [`Built::sites`].
     pub(super) sites: Vec<u32>,
+    /// The names of those that the kernel declares.
+    pub(super) tables: Vec<String>,
     pub(super) folders: DumpFolders,
 }
 
@@ -51,31 +55,39 @@ pub(super) struct Built {
     /// For each panic site of the code, its number before optimisation.
     pub(super) sites: Vec<u32>,
     pub(super) pieces: Vec<Piece>,
+    /// Those that the pieces only declare.
+    pub(super) tables: Vec<Arc<Table>>,
 }
 
 /// What the cache holds under a symbol. The bytes of the pieces are its blobs.
 enum Cached {
-    /// The sites, and the entry and the launch of each piece.
-    Built(Vec<u32>, Vec<(String, Launch)>),
+    /// The sites, the entry and the launch of each piece, and the names of the tables.
+    Built(Vec<u32>, Vec<(String, Launch)>, Vec<String>),
     Invalid(Missing),
 }
 
 stored!(
     enum Cached {
-        Built(a, b),
+        Built(a, b, c),
         Invalid(a),
     }
 );
 
 /// What an earlier build made of the code `symbol`, whose kernel is now defined `at` that place.
-pub(super) fn load(cache: &Cache, symbol: &str, at: &Location) -> Option<CodeState> {
-    let (cached, blobs) = cache.get(&symbol)?;
-    Some(to_state(cached, blobs, at))
+pub(super) fn load(session: &Session, symbol: &str, at: &Location) -> Option<CodeState> {
+    let (cached, blobs) = session.cache.get(&symbol)?;
+    to_state(session, cached, blobs, at)
 }
 
-fn to_state(cached: Cached, blobs: Vec<Vec<u8>>, at: &Location) -> CodeState {
-    match cached {
-        Cached::Built(sites, entries) => {
+/// There is none if a table is lost.
+fn to_state(
+    session: &Session,
+    cached: Cached,
+    blobs: Vec<Vec<u8>>,
+    at: &Location,
+) -> Option<CodeState> {
+    Some(match cached {
+        Cached::Built(sites, entries, tables) => {
             let pieces = (entries.into_iter().zip(blobs)).map(|((entry, launch), bytes)| Piece {
                 entry,
                 launch,
@@ -84,13 +96,14 @@ fn to_state(cached: Cached, blobs: Vec<Vec<u8>>, at: &Location) -> CodeState {
             CodeState::Done(Built {
                 sites,
                 pieces: pieces.collect(),
+                tables: session.tables.get(&session.cache, &tables)?,
             })
         }
         Cached::Invalid(value) => CodeState::Invalid(vec![Needed {
             value,
             at: at.clone(),
         }]),
-    }
+    })
 }
 
 /// Deals `jobs` into rounds, so that no two of a round have the same symbol.
@@ -128,12 +141,21 @@ pub(super) fn compile(
         routines: &session.library,
         pipeline: &pipeline.branch(&folders.variant),
     };
-    let (cached, blobs) = match backend.compile(context.parse(&kernel.bitcode)?, &job) {
+    let (module, mut tables) = (context.parse(&kernel.bitcode)?, variant.tables.clone());
+    if backend.table_home() == TableHome::Piece {
+        let own = session
+            .tables
+            .get(&session.cache, &std::mem::take(&mut tables));
+        for table in own.expect(TABLES_ARE_KNOWN) {
+            table.define(&module, Linkage::Private);
+        }
+    }
+    let (cached, blobs) = match backend.compile(module, &job) {
         Ok(pieces) => {
             let parts = |piece: Piece| ((piece.entry, piece.launch), piece.bytes);
             let (entries, blobs) = pieces.into_iter().map(parts).unzip();
             let sites = variant.sites.clone();
-            (Cached::Built(sites, entries), blobs)
+            (Cached::Built(sites, entries, tables), blobs)
         }
         Err(Error::Lacks(missing)) => (Cached::Invalid(missing), Vec::new()),
         Err(Error::Unsupported(what)) => {
@@ -149,7 +171,7 @@ pub(super) fn compile(
     };
     let slices: Vec<_> = blobs.iter().map(Vec::as_slice).collect();
     session.cache.put(&symbol, &cached, &slices)?;
-    Ok(to_state(cached, blobs, &record.location))
+    Ok(to_state(session, cached, blobs, &record.location).expect(TABLES_ARE_KNOWN))
 }
 
 #[cfg(test)]

@@ -3,36 +3,54 @@
 use super::code::CodeState;
 use super::kernel::KernelInstance;
 use super::{Image, Session, gather};
-use crate::backend::Piece;
+use crate::backend::{Piece, TableHome};
 use crate::error::Error;
+use crate::ir::table::Table;
 use crate::options::Split;
 use aptus_core::record::{Code, KernelRecord, Outcome, TargetBuild};
 use aptus_system::Digest;
 use std::collections::BTreeMap;
 
-/// The pieces in an image, by symbol and place. Two variants with the same code have one symbol.
-type Members<'a> = BTreeMap<(&'a str, usize), &'a Piece>;
+/// What an image holds.
+#[derive(Default)]
+struct Members<'a> {
+    /// By symbol and place. Two variants with the same code have one symbol.
+    pieces: BTreeMap<(&'a str, usize), &'a Piece>,
+    tables: BTreeMap<&'a str, &'a Table>,
+}
 
 pub(super) fn split(
     session: &Session,
     kernels: Vec<KernelInstance>,
 ) -> Result<(Vec<KernelRecord>, Vec<Image>), Error> {
     let options = session.options;
-    let mut groups = BTreeMap::<_, Members>::new();
+    let (mut groups, mut of_tables) =
+        (BTreeMap::<_, Members>::new(), BTreeMap::<_, Members>::new());
     for plan in kernels.iter().flat_map(|kernel| &kernel.plans).flatten() {
         if let CodeState::Done(built) = &plan.state {
-            let joins = session.backends[plan.target].joins_pieces();
+            let backend = &session.backends[plan.target];
+            let joins = backend.joins_pieces();
             let kernel = (options.split == Split::PerKernel || !joins).then_some(&plan.symbol);
             for (place, piece) in built.pieces.iter().enumerate() {
                 let alone = (!joins).then_some(place);
-                groups
+                let own = groups
                     .entry((plan.target, &plan.split_key, kernel, alone))
-                    .or_default()
-                    .insert((&plan.symbol, place), piece);
+                    .or_default();
+                own.pieces.insert((&plan.symbol, place), piece);
+                for table in &built.tables {
+                    let home = match backend.table_home() {
+                        TableHome::Program => {
+                            of_tables.entry((plan.target, &table.name)).or_default()
+                        }
+                        TableHome::Image | TableHome::Piece => &mut *own,
+                    };
+                    home.tables.insert(&table.name, table);
+                }
             }
         }
     }
-    let groups = Vec::from_iter(groups.into_iter().map(|(key, members)| (key.0, members)));
+    let mut groups = Vec::from_iter(groups.into_iter().map(|(key, members)| (key.0, members)));
+    groups.extend(of_tables.into_iter().map(|(key, members)| (key.0, members)));
     let name = |group: &(usize, _)| format!("an image for `{}`", options.targets[group.0].name);
     let images = gather(options.workers.map(&groups, name, |(target, members)| {
         link(session, *target, members)
@@ -40,7 +58,7 @@ pub(super) fn split(
 
     let mut image_of = ImageNames::new();
     for ((_, members), image) in groups.iter().zip(&images) {
-        for &(symbol, place) in members.keys() {
+        for &(symbol, place) in members.pieces.keys() {
             image_of.insert((symbol.to_owned(), place), &image.name);
         }
     }
@@ -85,15 +103,17 @@ fn complete(session: &Session, mut kernel: KernelInstance, image_of: &ImageNames
 
 fn link(session: &Session, target: usize, members: &Members) -> Result<Image, Error> {
     let (backend, target) = (&session.backends[target], &session.options.targets[target]);
-    let key: Vec<_> = members.keys().collect();
+    let (pieces, tables) = (members.pieces.keys(), members.tables.keys());
+    let key = (&target.name, Vec::from_iter(pieces), Vec::from_iter(tables));
     let (name, files) = match session.cache.get(&key) {
         Some(known) => known,
         None => {
-            let pieces: Vec<_> = members.values().copied().collect();
+            let pieces: Vec<_> = members.pieces.values().copied().collect();
+            let tables: Vec<_> = members.tables.values().copied().collect();
             let target = &target.name;
             let failed =
                 |error| Error::Failed(format!("cannot make an image for `{target}`: {error}"));
-            let files = backend.link(&pieces).map_err(failed)?;
+            let files = backend.link(&pieces, &tables).map_err(failed)?;
             let digests = Vec::from_iter(files.iter().flat_map(|file| Digest::of_bytes(file).0));
             let name = Digest::of_bytes(&digests).to_string();
             let blobs = Vec::from_iter(files.iter().map(Vec::as_slice));

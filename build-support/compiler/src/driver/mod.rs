@@ -1,7 +1,8 @@
 //! Schedules the pipelines over the kernels of a crate, on several threads and through a cache.
 //!
-//! Kernels are linked in batches. Then each [`kernel`] goes alone through the front end, and each of its variants gets a
-//! [`plan`] for each target. A back end makes the [`code`] that the cache lacks, and the code is split into [`images`].
+//! Kernels that are not [`unchanged`] are linked in batches. Then each [`kernel`] goes alone through the front end, and each of its variants gets a
+//! [`plan`] for each target. A back end makes the [`code`] that the cache lacks, and the code is split into [`images`],
+//! which get the large [`tables`] that it reads.
 
 mod cache;
 mod code;
@@ -9,6 +10,8 @@ mod images;
 mod kernel;
 mod library;
 mod plan;
+mod tables;
+mod unchanged;
 
 use crate::backend::{self, Backend};
 use crate::diagnostic::{Diagnostic, Message, render};
@@ -24,7 +27,9 @@ use code::CodeState;
 use kernel::KernelInstance;
 use library::MathLibrary;
 use plan::TargetPlan;
+use std::collections::HashMap;
 use std::sync::Arc;
+use tables::Tables;
 
 /// Linking reads the symbols of the whole crate, and taking a kernel out of a batch those of the
 /// batch. Batches of about the square root of the number of kernels keep both costs small.
@@ -108,7 +113,11 @@ struct Session<'a> {
     library: MathLibrary<'a>,
     /// One for each target.
     backends: Vec<Box<dyn Backend>>,
+    /// Holds code, tables and images.
     cache: Cache,
+    /// Holds what is known of [`unchanged`] kernels.
+    analyses: Cache,
+    tables: Tables,
     observer: &'a Observer,
 }
 
@@ -130,11 +139,11 @@ pub fn compile(input: &Input, options: &Options) -> Result<Compiled, CompileErro
     let run = || {
         let observer = Observer::new(options.watch.clone());
         let session = Session::new(options, &archives, &observer)?;
-        let mut kernels = session.analyse(&entries, &type_markers)?;
-        session.generate_code(&mut kernels)?;
+        let mut kernels = session.compile_changed(&entries, &type_markers)?;
         let warnings = render(take_warnings(&mut kernels), &input.source_roots);
         let (kernels, images) = images::split(&session, kernels)?;
         session.cache.prune(&options.cache_user)?;
+        session.analyses.prune(&options.cache_user)?;
         Ok(Compiled {
             kernels,
             images,
@@ -173,15 +182,26 @@ impl<'a> Session<'a> {
         // The build script holds the compiler, so it changes whenever the compiler does.
         let compiler = std::env::current_exe().ok();
         let Tools { ptxas, llc, ocloc } = &options.tools;
-        let tools = compiler.as_deref().into_iter().chain(
-            [ptxas, llc, ocloc]
-                .into_iter()
-                .flatten()
-                .map(|program| program.path.as_path()),
-        );
+        let programs = [ptxas, llc, ocloc].into_iter().flatten();
+        let tools = (compiler.as_deref().into_iter()).chain(programs.map(|it| it.path.as_path()));
         let settings = (options.llvm.version(), &options.triple);
         let mut cache = Cache::open(&options.cache, settings, tools.chain(archives.math_files()))?;
         cache.is_write_only = options.watch.needs_every_pass();
+        let Options {
+            targets,
+            accuracy,
+            strict,
+            emulate_fp64_conversions,
+            crate_identity,
+            ..
+        } = options;
+        let choices = (
+            format!("{targets:?} {accuracy:?}"),
+            strict,
+            emulate_fp64_conversions,
+            crate_identity,
+        );
+        let analyses = cache.inner("analyses", choices, archives.dependency_files())?;
         let library = MathLibrary::new(archives, observer);
         Ok(Self {
             options,
@@ -189,15 +209,62 @@ impl<'a> Session<'a> {
             library,
             backends,
             cache,
+            analyses,
+            tables: Tables::default(),
             observer,
         })
     }
 
-    /// Takes every kernel through the front end, as far as the cache makes necessary.
-    fn analyse(
+    /// Every kernel with its code. Only those that the cache does not know are analysed.
+    fn compile_changed(
         &self,
         entries: &[String],
         type_markers: &[String],
+    ) -> Result<Vec<KernelInstance>, Error> {
+        let [entries, markers] =
+            [entries, type_markers].map(|all| Vec::from_iter(all.iter().map(String::as_str)));
+        // Marks on types are read from debug information that a fingerprint leaves out.
+        let mut fingerprints = HashMap::new();
+        if markers.is_empty() {
+            let find = |entry: &&str| unchanged::fingerprints(self, entry);
+            let found =
+                (self.options.workers).map(&entries[..1], |_| "the kernels".to_owned(), find);
+            fingerprints = gather(found)?.remove(0);
+        }
+        let known = |&entry: &&str| unchanged::load(self, *fingerprints.get(entry)?);
+        let mut kernels = Vec::from_iter(entries.iter().map(known));
+
+        let names = kernel_names(&entries);
+        let places = Vec::from_iter((0..kernels.len()).filter(|&place| kernels[place].is_none()));
+        let [entries, names] =
+            [&entries, &names].map(|all| Vec::from_iter(places.iter().map(|&place| all[place])));
+        let changed = self
+            .analyse(&entries, &names, &markers)
+            .and_then(|mut changed| {
+                self.generate_code(&mut changed)?;
+                Ok(changed)
+            });
+        let changed = changed.map_err(|mut error| {
+            if let Error::Diagnostics(all) = &mut error {
+                all.extend(take_warnings(kernels.iter_mut().flatten()));
+            }
+            error
+        })?;
+        for ((place, entry), kernel) in places.into_iter().zip(entries).zip(changed) {
+            if let Some(&fingerprint) = fingerprints.get(entry) {
+                unchanged::save(&self.analyses, fingerprint, &kernel)?;
+            }
+            kernels[place] = Some(kernel);
+        }
+        Ok(kernels.into_iter().flatten().collect())
+    }
+
+    /// Takes kernels through the front end, as far as the cache makes necessary.
+    fn analyse(
+        &self,
+        entries: &[&str],
+        names: &[&str],
+        markers: &[&str],
     ) -> Result<Vec<KernelInstance>, Error> {
         let Options {
             llvm,
@@ -205,26 +272,21 @@ impl<'a> Session<'a> {
             watch,
             ..
         } = self.options;
-        let [entries, markers] =
-            [entries, type_markers].map(|all| Vec::from_iter(all.iter().map(String::as_str)));
         let pipeline = self.observer.pipeline("marked-types", "linked");
-        let types = MarkedTypes::read(&pipeline, &Context::new(*llvm), self.archives, &markers)?;
+        let types = MarkedTypes::read(&pipeline, &Context::new(*llvm), self.archives, markers)?;
         let size = match watch.dump_folder {
             // A dump belongs to one kernel.
             Some(_) => 1,
             None => batch_size(entries.len()),
         };
-        let names = kernel_names(&entries);
         let batches = Vec::from_iter(entries.chunks(size).zip(names.chunks(size)));
         let link = |&(entries, names): &(&[&str], &[&str])| {
             let pipeline = self.observer.pipeline(names[0], "linked");
-            front::link_batch(
-                &pipeline,
-                &Context::new(*llvm),
-                self.archives,
-                &types,
-                entries,
-            )
+            let (context, archives) = (Context::new(*llvm), self.archives);
+            let (bitcode, tables) =
+                front::link_batch(&pipeline, &context, archives, &types, entries)?;
+            self.tables.add(&self.cache, tables)?;
+            Ok(bitcode)
         };
         let bitcode = gather(workers.map(&batches, |_| "the kernels".to_owned(), link))?;
 
@@ -257,7 +319,7 @@ impl<'a> Session<'a> {
         for round in code::rounds(jobs, |(.., plan)| &plan.symbol) {
             let workers = &self.options.workers;
             let built = workers.map(&round, name, |(record, pending, plan)| {
-                let earlier = code::load(&self.cache, &plan.symbol, &record.location);
+                let earlier = code::load(self, &plan.symbol, &record.location);
                 earlier.map_or_else(
                     || code::compile(self, record, pending, plan.target, &plan.symbol),
                     Ok,

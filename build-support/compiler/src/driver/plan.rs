@@ -5,6 +5,7 @@ use super::code::{self, CodeState, DumpFolders, OptimisedVariant};
 use crate::diagnostic::Diagnostic;
 use crate::error::Error;
 use crate::front::{self, FlatKernel, LoweredVariant};
+use crate::ir::table;
 use crate::pipeline::Pipeline;
 use aptus_core::accuracy::Accuracy;
 use aptus_core::aspect::Aspects;
@@ -37,7 +38,7 @@ pub(super) struct SplitKey {
 }
 
 impl SplitKey {
-    fn of(variant: &Variant) -> Self {
+    pub(super) fn of(variant: &Variant) -> Self {
         let requirements = &variant.requirements;
         Self {
             aspects: requirements.aspects(),
@@ -73,6 +74,7 @@ pub(super) fn for_targets(
         let new = OptimisedVariant {
             kernel: variant.to_portable(&module, kernel),
             sites,
+            tables: table::names_in(&module),
             folders: folders.clone(),
         };
         Ok(Arc::clone(optimised.insert(Arc::new(new))))
@@ -93,8 +95,7 @@ pub(super) fn for_targets(
         let unmet = target.unmet(&record.requirements, &variant.math);
         let state = if !unmet.is_empty() {
             CodeState::Invalid(unmet)
-        } else if let Some(cached) = code::load(&session.cache, &symbol, &kernel.signature.location)
-        {
+        } else if let Some(cached) = code::load(session, &symbol, &kernel.signature.location) {
             cached
         } else {
             CodeState::Pending(optimise_once()?)

@@ -7,6 +7,7 @@
 use super::requirements::KernelSignature;
 use crate::diagnostic::{Diagnostic, Tracer, rust_path, symbols_in};
 use crate::ir::kernel_function;
+use crate::ir::table::is_table;
 use aptus_core::symbols::{self, HOST_ONLY, Intrinsic};
 use aptus_llvm::{Function, Global, Module, Value};
 use std::collections::HashSet;
@@ -117,7 +118,7 @@ impl Violation {
         } else {
             let violation =
                 || Self::of_library(&name).unwrap_or_else(|| Self::MutableStatic(rust_path(&name)));
-            global.initializer().is_none().then(violation)
+            (global.initializer().is_none() && !is_table(global)).then(violation)
         }
     }
 
@@ -165,7 +166,7 @@ fn violations<'c>(module: &Module<'c>) -> Vec<(Violation, Value<'c>)> {
     // Searching the operands of every instruction is slow, and most kernels have nothing to be found.
     let has_bad_symbol = module.functions().into_iter().any(is_suspect)
         || (module.globals().into_iter()).any(|global| Violation::of_global(global).is_some());
-    let mut found = Vec::new();
+    let (mut found, mut searched) = (Vec::new(), HashSet::new());
     for instruction in module.instructions() {
         let called = instruction.called_value();
         match called {
@@ -180,7 +181,7 @@ fn violations<'c>(module: &Module<'c>) -> Vec<(Violation, Value<'c>)> {
         if !has_bad_symbol {
             continue;
         }
-        for symbol in symbols_in(instruction) {
+        for symbol in symbols_in(instruction, |it| searched.insert(it)) {
             let violation = match symbol.as_function() {
                 Some(function) if Some(symbol) != called => {
                     Some(Violation::FunctionAddress(rust_path(&function.name())))

@@ -9,10 +9,11 @@
 //! | [`lower_variant`] | way to answer the kernel's conditions | the requirements, and code without attributes |
 //! | [`optimise_variant`] | variant that is not in the cache | the portable kernel, checked for legality |
 //!
-//! [`prepare_routine`] is the short pipeline for a function of the math library.
+//! The [`fingerprints`] tell which kernels need none of them again. [`prepare_routine`] is the short pipeline for a function of the math library.
 
 mod bind_math;
 mod convergence;
+mod fingerprint;
 mod flatten;
 mod launch_facts;
 mod legality;
@@ -20,16 +21,19 @@ mod link;
 mod requirements;
 mod routine;
 
-pub(crate) use link::Archives;
+pub(crate) use fingerprint::fingerprints;
+pub(crate) use link::{Archives, SearchPath};
 pub(crate) use requirements::{Conditions, MarkedTypes};
 pub(crate) use routine::prepare_routine;
 
 use crate::diagnostic::Diagnostic;
 use crate::error::Result;
+use crate::ir::table::Table;
 use crate::ir::{KERNEL, PortableKernel};
 use crate::options::Options;
 use crate::pipeline::Pipeline;
 use crate::target::MathUse;
+use crate::transform::detach_tables::detach_tables;
 use crate::transform::host_intrinsics::replace_host_intrinsics;
 use crate::transform::inline::SIZE_LIMIT;
 use crate::transform::number_panics::number_panics;
@@ -55,11 +59,12 @@ pub(crate) fn link_batch(
     archives: &Archives,
     marked_types: &MarkedTypes,
     entries: &[&str],
-) -> Result<Vec<u8>> {
+) -> Result<(Vec<u8>, Vec<Table>)> {
     let ir = &mut link::link(pipeline, context, archives, entries)?;
     pipeline.run("mark-types", ir, |ir| marked_types.mark_users(ir))?;
     pipeline.try_run("inline-shared", ir, flatten::inline_shared)?;
-    Ok(ir.to_bitcode())
+    let tables = pipeline.run("detach-tables", ir, |ir| detach_tables(ir))?;
+    Ok((ir.to_bitcode(), tables))
 }
 
 /// A kernel instance whose calls are inlined, and whose conditions are still open.

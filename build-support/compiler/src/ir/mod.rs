@@ -5,6 +5,7 @@ pub(crate) mod calls;
 pub(crate) mod gep;
 pub(crate) mod intrinsics;
 pub(crate) mod libm;
+pub(crate) mod table;
 
 use aptus_core::abi::{Param, place_local_memory};
 use aptus_core::requirements::Extents;

@@ -1,6 +1,7 @@
 //! Passes that serve the front end or more than one back end.
 
 pub(crate) mod block_moves;
+pub(crate) mod detach_tables;
 pub(crate) mod expand;
 pub(crate) mod host_intrinsics;
 pub(crate) mod ids;

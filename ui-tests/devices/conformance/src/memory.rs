@@ -10,6 +10,7 @@ cases! {
     a_large_private_array_over_a_plain_range,
     a_large_private_array_outlives_a_barrier,
     constants_hold_references,
+    large_tables_are_shared,
     volatile_accesses_of_any_type,
 }
 
@@ -193,6 +194,42 @@ fn constants_hold_references(queue: &Queue) -> Result<()> {
     let mut out = queue.zeroed::<[u32; 6]>(1 << 16)?;
     tables::launch(queue, 1 << 16, &mut out)?;
     assert_elements(&out, (0..1 << 16).map(look_up))
+}
+
+static THIRDS: [u32; 4000] = weights(3);
+static SAME_THIRDS: [u32; 4000] = weights(3);
+static ALIGNED_FIFTHS: Page<[u32; 4000]> = Page(weights(5));
+static ROWS: [&[u32]; 3] = [&THIRDS, SAME_THIRDS.split_at(9).1, &ALIGNED_FIFTHS.0];
+
+fn through_rows(index: usize) -> [u32; 3] {
+    let row = ROWS[index % 3];
+    let is_first = std::ptr::eq(row.last().unwrap(), &THIRDS[3999]);
+    [
+        row[index % row.len()],
+        is_first.into(),
+        (row.as_ptr().addr() % 4096 == 0 || index % 3 != 2).into(),
+    ]
+}
+
+#[kernel]
+fn rows_of_tables(item: Item, out: &mut [u32; 3]) {
+    *out = through_rows(item.index());
+}
+
+#[kernel]
+fn one_table(item: Item, out: &mut u32) {
+    *out = THIRDS[item.index()] + THIRDS[7];
+}
+
+fn large_tables_are_shared(queue: &Queue) -> Result<()> {
+    let (mut rows, mut sums) = (
+        queue.zeroed::<[u32; 3]>(12_000)?,
+        queue.zeroed::<u32>(4000)?,
+    );
+    rows_of_tables::launch(queue, 12_000, &mut rows)?;
+    one_table::launch(queue, 4000, &mut sums)?;
+    assert_elements(&rows, (0..12_000).map(through_rows))?;
+    assert_elements(&sums, THIRDS.iter().map(|third| third + 21))
 }
 
 /// Passes `value` through volatile accesses to `memory`.

@@ -17,11 +17,12 @@ mod testing;
 mod vectorise;
 mod widen_masks;
 
-use super::{Backend, Job, Piece};
+use super::{Backend, Job, Piece, TableHome};
 use crate::error::{Error, Result};
+use crate::ir::table::{Table, tables_in};
 use crate::pipeline::Pipeline;
 use aptus_core::record::Launch;
-use aptus_llvm::{FileKind, Llvm, Module};
+use aptus_llvm::{Context, FileKind, Global, Linkage, Llvm, Module};
 use isa::Isa;
 use phase::analyse_phases;
 use plan::plan_gangs;
@@ -95,6 +96,7 @@ impl Backend for Cpu {
     /// Instruction sets with the same scalar operations share one prepared kernel. Its passes are dumped in a folder
     /// such as `avx2+avx512`, and those that follow in `avx2+avx512/avx2`. A set that shares nothing has one folder.
     fn compile(&self, module: Module, job: &Job) -> Result<Vec<Piece>> {
+        tables_in(&module).for_each(Global::hide);
         let mut pieces = Vec::new();
         for alike in self.isas.chunk_by(|a, b| a.hardware == b.hardware) {
             let names = Vec::from_iter(alike.iter().map(|isa| isa.name.to_string()));
@@ -108,7 +110,24 @@ impl Backend for Cpu {
         Ok(pieces)
     }
 
-    fn link(&self, pieces: &[&Piece]) -> Result<Vec<Vec<u8>>> {
-        Ok(pieces.iter().map(|piece| piece.bytes.clone()).collect())
+    fn link(&self, pieces: &[&Piece], tables: &[&Table]) -> Result<Vec<Vec<u8>>> {
+        let mut objects = Vec::from_iter(pieces.iter().map(|piece| piece.bytes.clone()));
+        for table in tables {
+            let (context, machine) = (
+                Context::new(self.llvm),
+                self.isas[0].machine(self.llvm, &self.triple)?,
+            );
+            let module = context.module("");
+            machine.adopt(&module);
+            // Another crate of the program may have the same table.
+            table.define(&module, Linkage::LinkOnceOdr);
+            tables_in(&module).for_each(Global::hide);
+            objects.push(machine.emit(module, FileKind::Object)?);
+        }
+        Ok(objects)
+    }
+
+    fn table_home(&self) -> TableHome {
+        TableHome::Program
     }
 }

@@ -3,12 +3,12 @@
 //! Otherwise LLVM would abort, or the driver would load the kernel and then refuse each launch.
 
 use super::signature::PARAM_ALIGN;
-use crate::diagnostic::symbols_in;
 use crate::error::Error;
 use aptus_core::abi::Param;
 use aptus_core::cuda::{Header, Passing, passing};
 use aptus_core::fitness::Missing;
-use aptus_llvm::Module;
+use aptus_llvm::{Module, Value};
+use std::collections::HashMap;
 
 /// A thread has 512 KiB of what CUDA calls local memory. The driver keeps a part, as measured on an H100.
 const MOST_PRIVATE_MEMORY: u64 = (512 << 10) - 576;
@@ -31,8 +31,18 @@ pub(super) fn check_arguments(params: &[Param], capability: u16) -> Result<(), E
 
 /// PTX defines a global only after those that it points to, and LLVM aborts if there is no such order.
 pub(super) fn check_statics(module: &Module) -> Result<(), Error> {
-    let mut statics = module.globals().into_iter().map(|global| global.value());
-    if statics.any(|global| symbols_in(global).contains(&global)) {
+    /// `is_open` tells of each constant that has been met whether the search is still inside it.
+    fn leads_to_cycle<'c>(constant: Value<'c>, is_open: &mut HashMap<Value<'c>, bool>) -> bool {
+        if let Some(&is_open) = is_open.get(&constant) {
+            return is_open;
+        }
+        is_open.insert(constant, true);
+        let found = (constant.operands().into_iter()).any(|part| leads_to_cycle(part, is_open));
+        is_open.insert(constant, false);
+        found
+    }
+    let (mut statics, mut is_open) = (module.globals().into_iter(), HashMap::new());
+    if statics.any(|global| leads_to_cycle(global.value(), &mut is_open)) {
         return Err(Error::Unsupported(
             "uses statics that refer to each other in a cycle, which PTX cannot hold; link them by index"
                 .to_owned(),
@@ -104,8 +114,11 @@ mod tests {
 
     #[test]
     fn statics_may_refer_to_each_other_but_not_in_a_cycle() {
-        let check = |ir| with_module(ir, |module| check_statics(module));
+        let check = |ir: &str| with_module(ir, |module| check_statics(module));
         assert!(check("@a = constant ptr @b  @b = constant ptr null").is_ok());
+        let link = |index| format!("@s{index} = constant ptr @s{}\n", index + 1);
+        let chain = String::from_iter((0..1000).map(link)) + "@s1000 = constant ptr null";
+        assert!(check(&chain).is_ok());
         let cycle = check("@a = constant ptr @b  @b = constant ptr @a");
         assert!(matches!(cycle, Err(Error::Unsupported(_))));
     }

@@ -28,9 +28,10 @@ mod sub_groups;
 mod testing;
 mod unroll;
 
-use super::{Backend, Job, Piece};
+use super::{Backend, Job, Piece, TableHome};
 use crate::analysis::cfg::canonicalise;
 use crate::error::Error;
+use crate::ir::table::Table;
 use crate::options::Options;
 use crate::transform::expand::{Family, Hardware, expand};
 use aptus_core::record::{Launch, Machine};
@@ -144,11 +145,15 @@ impl Backend for Cuda {
         }])
     }
 
-    fn link(&self, pieces: &[&Piece]) -> Result<Vec<Vec<u8>>, Error> {
-        let ptx = image::join(self.capability, pieces);
+    fn link(&self, pieces: &[&Piece], tables: &[&Table]) -> Result<Vec<Vec<u8>>, Error> {
+        let ptx = image::join(self.capability, pieces, tables);
         Ok(vec![match (&self.ptxas, pieces) {
             (Some(ptxas), [first, ..]) => ptxas.assemble(&ptx, &first.entry)?,
             _ => ptx,
         }])
+    }
+
+    fn table_home(&self) -> TableHome {
+        TableHome::Image
     }
 }

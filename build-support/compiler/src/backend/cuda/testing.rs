@@ -74,7 +74,7 @@ pub(super) fn ptx(ir: &str, kernel: &PortableKernel, capability: u16) -> Result<
     };
     with_module(ir, |module| {
         let pieces = cuda.compile(module.context().parse(&module.to_bitcode())?, &job)?;
-        let image = cuda.link(&[&pieces[0]])?.remove(0);
+        let image = cuda.link(&[&pieces[0]], &[])?.remove(0);
         Ok(String::from_utf8(image).expect("PTX is text"))
     })
 }

@@ -26,11 +26,12 @@ mod sub_groups;
 mod sync_points;
 mod unsupported;
 
-use super::{Backend, Job, Piece};
+use super::{Backend, Job, Piece, TableHome};
 use crate::analysis::cfg::canonicalise;
 use crate::error::Error;
 use crate::ir::calls::{BARRIERS, calls};
 use crate::ir::kernel_function;
+use crate::ir::table::Table;
 use crate::options::Options;
 use crate::pipeline::Pipeline;
 use crate::transform::block_moves::expand_block_moves;
@@ -215,8 +216,12 @@ impl Backend for Spirv {
         Ok(pieces)
     }
 
-    fn link(&self, pieces: &[&Piece]) -> Result<Vec<Vec<u8>>, Error> {
+    fn link(&self, pieces: &[&Piece], _: &[&Table]) -> Result<Vec<Vec<u8>>, Error> {
         Ok(pieces.iter().map(|piece| piece.bytes.clone()).collect())
+    }
+
+    fn table_home(&self) -> TableHome {
+        TableHome::Piece
     }
 
     /// A driver compiles a whole module before it runs any of it, and refuses all for one capability.

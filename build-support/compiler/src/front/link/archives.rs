@@ -26,7 +26,7 @@ const MATH_CRATE: &str = "aptus_math";
 
 pub(crate) struct Archives {
     llvm: Llvm,
-    own: Vec<CrateFile>,
+    own: CrateFile,
     dependencies: Vec<CrateFile>,
     /// `core` comes first.
     sysroot: Vec<CrateFile>,
@@ -69,7 +69,7 @@ impl Archives {
         let open = |paths: &[PathBuf]| paths.iter().map(|path| CrateFile::new(path)).collect();
         Self {
             llvm,
-            own: open(&input.own),
+            own: CrateFile::new(&input.own),
             dependencies: open(&input.dependencies),
             sysroot,
         }
@@ -77,12 +77,12 @@ impl Archives {
 
     /// The entry points of the crate's own kernels, sorted.
     pub(crate) fn entry_points(&self) -> Result<Vec<String>, Error> {
-        self.symbols_starting(ENTRY_PREFIX, &self.own)
+        self.symbols_starting(ENTRY_PREFIX, [&self.own])
     }
 
     /// The functions that `#[uses_aspects]` left beside types, in any crate.
     pub(crate) fn type_markers(&self) -> Result<Vec<String>, Error> {
-        let mut holders: Vec<_> = self.own.iter().collect();
+        let mut holders = vec![&self.own];
         for archive in &self.dependencies {
             if (archive.index_mentions(TYPE_PREFIX)).map_err(|error| archive.failure(error))? {
                 holders.push(archive);
@@ -110,6 +110,11 @@ impl Archives {
         (self.dependencies.iter()).filter(|archive| archive.name == MATH_CRATE)
     }
 
+    /// The rlibs of all dependencies.
+    pub(crate) fn dependency_files(&self) -> impl Iterator<Item = &Path> {
+        (self.dependencies.iter()).map(|archive| archive.path.as_path())
+    }
+
     /// The files of the math library.
     pub(crate) fn math_files(&self) -> impl Iterator<Item = &Path> {
         self.math().map(|archive| archive.path.as_path())
@@ -129,8 +134,8 @@ impl Archives {
             SearchPath::Builtins => Vec::new(),
             SearchPath::Crates => {
                 let named = |archive: &&CrateFile| !is_mangled || archive.is_named_in(symbol);
-                self.own
-                    .iter()
+                [&self.own]
+                    .into_iter()
                     .chain(self.dependencies.iter().filter(named))
                     .collect()
             }

@@ -14,7 +14,7 @@ mod statics;
 mod substitute;
 mod volatile;
 
-pub(crate) use archives::Archives;
+pub(crate) use archives::{Archives, SearchPath};
 pub(super) use substitute::is_panic;
 
 use crate::error::{Error, Result};
@@ -22,7 +22,6 @@ use crate::ir::KERNEL;
 use crate::pipeline::Pipeline;
 use aptus_core::symbols::{DESCRIBE, HOST_ONLY, MARK};
 use aptus_llvm::{Context, Function, Linkage, LlvmError, Module};
-use archives::SearchPath;
 use attributes::set_device_attributes;
 use statics::hide_mutable_statics;
 use std::collections::HashSet;

@@ -21,7 +21,7 @@ fn the_ir_after_each_pass_and_its_time_are_shown_even_for_cached_kernels() {
     let dumps = files_in(&project.path("src/my dumps"));
     for kernel in ["watched.answer", "watched.clear.f32", "watched.clear.u8"] {
         for (stage, pass) in [
-            ("portable", "-optimise.ll"),
+            ("portable", "-number-panics.ll"),
             ("cpu", "-vectorise.ll"),
             ("compute_75", "-define-entries.ll"),
         ] {

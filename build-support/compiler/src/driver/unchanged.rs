@@ -1,0 +1,115 @@
+//! Keeps what the front end has found out about each kernel, under the kernel's fingerprint.
+//!
+//! The key of the code is known only once a kernel is linked, flattened and lowered. A fingerprint is known before, so
+//! a kernel that an edit has neither changed nor moved goes through no pass at all.
+
+use super::Session;
+use super::cache::Cache;
+use super::code::{self, CodeState};
+use super::kernel::KernelInstance;
+use super::plan::{SplitKey, TargetPlan};
+use crate::diagnostic::Diagnostic;
+use crate::error::Error;
+use crate::front::{self, SearchPath};
+use aptus_core::fitness::Missing;
+use aptus_core::record::KernelRecord;
+use aptus_core::requirements::Needed;
+use aptus_core::stored;
+use aptus_llvm::Context;
+use aptus_system::Digest;
+use std::collections::HashMap;
+
+/// A [`KernelInstance`] without its code.
+struct Analysis {
+    record: KernelRecord,
+    plans: Vec<Vec<Plan>>,
+    warnings: Vec<Diagnostic>,
+}
+
+stored!(struct Analysis { record, plans, warnings });
+
+struct Plan {
+    target: usize,
+    is_unrestricted: bool,
+    symbol: String,
+    /// If there are none, the cache of code has an entry for the symbol.
+    unmet: Vec<Needed<Missing>>,
+}
+
+stored!(struct Plan { target, is_unrestricted, symbol, unmet });
+
+/// The fingerprints of the crate's kernels, one of which is `entry`.
+pub(super) fn fingerprints(
+    session: &Session,
+    entry: &str,
+) -> Result<HashMap<String, Digest>, Error> {
+    let bitcode = session.archives.find(entry, SearchPath::Crates)?;
+    let bitcode = bitcode.expect("the entry point was found in this bitcode");
+    let (context, pipeline) = (
+        Context::new(session.options.llvm),
+        session.observer.pipeline(entry, "linked"),
+    );
+    pipeline.time("fingerprint", || {
+        Ok(front::fingerprints(context.parse(bitcode)?))
+    })
+}
+
+pub(super) fn save(
+    cache: &Cache,
+    fingerprint: Digest,
+    kernel: &KernelInstance,
+) -> Result<(), Error> {
+    let plan = |plan: &TargetPlan| Plan {
+        target: plan.target,
+        is_unrestricted: plan.is_unrestricted,
+        symbol: plan.symbol.clone(),
+        unmet: match &plan.state {
+            CodeState::Invalid(unmet) => unmet.clone(),
+            _ => Vec::new(),
+        },
+    };
+    let analysis = Analysis {
+        record: kernel.record.clone(),
+        plans: Vec::from_iter(
+            kernel
+                .plans
+                .iter()
+                .map(|plans| plans.iter().map(plan).collect()),
+        ),
+        warnings: kernel.warnings.clone(),
+    };
+    cache.put(&fingerprint, &analysis, &[])
+}
+
+/// The kernel as it was saved, if all its code is still there.
+pub(super) fn load(session: &Session, fingerprint: Digest) -> Option<KernelInstance> {
+    let (
+        Analysis {
+            record,
+            plans,
+            warnings,
+        },
+        _,
+    ) = session.analyses.get(&fingerprint)?;
+    let mut loaded = Vec::new();
+    for (variant, plans) in record.variants.iter().zip(plans) {
+        let load = |plan: Plan| {
+            Some(TargetPlan {
+                state: match plan.unmet.is_empty() {
+                    true => code::load(session, &plan.symbol, &record.location)?,
+                    false => CodeState::Invalid(plan.unmet),
+                },
+                target: plan.target,
+                is_unrestricted: plan.is_unrestricted,
+                symbol: plan.symbol,
+                split_key: SplitKey::of(variant),
+            })
+        };
+        loaded.push(plans.into_iter().map(load).collect::<Option<_>>()?);
+    }
+    Some(KernelInstance {
+        record,
+        plans: loaded,
+        warnings,
+    })
+}
