@@ -245,11 +245,16 @@ impl<'c> BasicBlock<'c> {
     }
 }
 
-impl Value<'_> {
+impl<'c> Value<'c> {
+    /// The function that a parameter belongs to.
+    pub fn argument_of(self) -> Function<'c> {
+        assert!(self.is_argument());
+        Function::wrap(call!(LLVMGetParamParent(self.0)))
+    }
+
     /// The position of a function's parameter.
     pub fn argument_index(self) -> usize {
-        assert!(self.is_argument());
-        let params = Function::wrap(call!(LLVMGetParamParent(self.0))).params();
+        let params = self.argument_of().params();
         (params.iter().position(|&param| param == self)).expect("a function has its parameters")
     }
 

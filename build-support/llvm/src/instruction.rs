@@ -211,6 +211,12 @@ impl<'c> Value<'c> {
         (0..call!(LLVMCountIncoming(phi))).map(pair).collect()
     }
 
+    /// The operand of a phi for its predecessor `block`.
+    pub fn incoming_from(self, block: BasicBlock<'c>) -> Self {
+        let edge = self.incoming().into_iter().find(|edge| edge.1 == block);
+        edge.expect("a phi has an operand for each predecessor").0
+    }
+
     pub fn add_incoming(self, value: Self, from: BasicBlock<'c>) {
         call!(LLVMAddIncoming(
             self.expect(&[Opcode::Phi]),
@@ -236,6 +242,11 @@ impl<'c> Value<'c> {
     pub fn gep_type(self) -> Type<'c> {
         assert_eq!(self.operation(), Some(Opcode::Gep));
         Type::wrap(call!(LLVMGetGEPSourceElementType(self.0)))
+    }
+
+    /// Whether a `getelementptr` instruction promises to stay within an allocation.
+    pub fn is_in_bounds(self) -> bool {
+        call!(LLVMIsInBounds(self.expect(&[Opcode::Gep]))) != 0
     }
 
     /// The path of an `extractvalue` or `insertvalue`.
@@ -343,6 +354,12 @@ impl<'c> Value<'c> {
     /// Whether this is an `or` that works as an `add`.
     pub fn is_disjoint_or(self) -> bool {
         self.is(Opcode::Or) && call!(LLVMGetIsDisjoint(self.0)) != 0
+    }
+
+    /// Whether a division or a shift to the right promises to leave no remainder.
+    pub fn is_exact(self) -> bool {
+        use Opcode::{AShr, LShr, SDiv, UDiv};
+        call!(LLVMGetExact(self.expect(&[UDiv, SDiv, LShr, AShr]))) != 0
     }
 
     fn takes_fast_math(self) -> bool {

@@ -206,6 +206,8 @@ table! {
     LLVMGetFastMathFlags(instruction: Ref) -> c_uint;
     LLVMSetFastMathFlags(instruction: Ref, flags: c_uint);
     LLVMGetIsDisjoint(instruction: Ref) -> Bool;
+    LLVMIsInBounds(instruction: Ref) -> Bool;
+    LLVMGetExact(instruction: Ref) -> Bool;
 
     LLVMCreateBuilderInContext(context: Ref) -> Ref;
     LLVMDisposeBuilder(builder: Ref);

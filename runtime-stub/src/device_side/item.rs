@@ -32,14 +32,10 @@ macro_rules! coordinate {
 
 #[inline(always)]
 fn user_order<const D: usize>((x, y, z): (usize, usize, usize)) -> [usize; D] {
-    let mut coordinate = [x; D];
-    if const { D > 1 } {
-        coordinate[const { D.saturating_sub(2) }] = y;
-    }
-    if const { D > 2 } {
-        coordinate[0] = z;
-    }
-    coordinate
+    // `[x; D]` would be a loop, which hides the ids from the optimiser until it is unrolled.
+    *[z, y, x]
+        .last_chunk()
+        .expect("an item has at most three axes")
 }
 
 #[inline(always)]

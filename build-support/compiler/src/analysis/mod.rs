@@ -1,5 +1,6 @@
 //! Facts about a kernel. An analysis changes no code.
 
+pub(crate) mod affine;
 pub(crate) mod barriers;
 pub(crate) mod cfg;
 pub(crate) mod provenance;

@@ -39,6 +39,12 @@ pub(crate) fn strip_constant_offsets<'c>(
     (base, offset)
 }
 
+/// Whether `pointer` is `base` plus some offsets, and so may access the same memory.
+pub(crate) fn is_derived<'c>(pointer: Value<'c>, base: Value<'c>) -> bool {
+    let before = |it: &Value<'c>| it.is(Opcode::Gep).then(|| it.operand(0));
+    std::iter::successors(Some(pointer), before).any(|it| it == base)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

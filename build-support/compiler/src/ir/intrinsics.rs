@@ -100,6 +100,12 @@ pub(crate) fn is_collective(intrinsic: Intrinsic) -> bool {
     )
 }
 
+/// Whether `instruction` is a collective, or calls a function that could hold one.
+pub(crate) fn may_be_collective(instruction: Value) -> bool {
+    let is_convergent = |callee: Function| callee.has_attribute(Slot::Function, "convergent");
+    instruction.called_value().is_some() && instruction.callee().is_none_or(is_convergent)
+}
+
 /// Whether it depends on the size of a sub-group.
 pub(crate) fn uses_sub_group(intrinsic: Intrinsic) -> bool {
     properties(intrinsic).grouping == Grouping::SubGroups

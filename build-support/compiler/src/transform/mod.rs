@@ -2,10 +2,13 @@
 
 pub(crate) mod block_moves;
 pub(crate) mod detach_tables;
+pub(crate) mod equal_phis;
 pub(crate) mod expand;
 pub(crate) mod host_intrinsics;
 pub(crate) mod ids;
 pub(crate) mod inline;
+pub(crate) mod loops;
+pub(crate) mod null_tests;
 pub(crate) mod number_panics;
 pub(crate) mod optimise;
 pub(crate) mod overflow;

@@ -6,7 +6,10 @@
 //! Nothing here vectorises, or unrolls a loop whose count is unknown: those depend on the target. The result has
 //! no `llvm.assume`, no alias scopes, and no atomic access to a work-item's own variables.
 
+use super::equal_phis::merge_equal_phis;
 use super::inline::{inline_again, peel_recursion};
+use super::loops::{hide_step_counts, introduce_counters, peel_heads, replace_step_counts};
+use super::null_tests::flag_null_tests;
 use super::private_atomics::lower_private_atomics;
 use crate::analysis::cfg::{coalesce_loops, unify_back_edges};
 use crate::error::Result;
@@ -27,19 +30,35 @@ pub(crate) fn optimise_functions(pipeline: &Pipeline, ir: &mut Module) -> Result
         let passes = format!("function({})", passes.replace("instcombine", COMBINE));
         pipeline.llvm(name, ir, &passes, None)
     };
-    pipeline.run("unify-back-edges", ir, |ir| unify_back_edges(ir))?;
-    llvm("simplify", ir, SIMPLIFY)?;
+    let unify = |ir: &mut Module| pipeline.run("unify-back-edges", ir, |ir| unify_back_edges(ir));
+    pipeline.run("hide-step-counts", ir, |ir| hide_step_counts(ir))?;
+    pipeline.run("flag-null-tests", ir, |ir| flag_null_tests(ir))?;
+    unify(ir)?;
+    llvm("thread-jumps", ir, THREAD_JUMPS)?;
     pipeline.run("coalesce-loops", ir, |ir| coalesce_loops(ir))?;
+    if pipeline.run("peel-heads", ir, |ir| peel_heads(ir))? {
+        llvm("thread-jumps", ir, THREAD_JUMPS)?;
+    }
+    llvm("form-selects", ir, FORM_SELECTS)?;
+    unify(ir)?;
+    pipeline.run("replace-step-counts", ir, |ir| replace_step_counts(ir))?;
     llvm("optimise-loops", ir, OPTIMISE_LOOPS)?;
-    pipeline.run("unify-back-edges", ir, |ir| unify_back_edges(ir))?;
+    unify(ir)?;
     llvm("unroll", ir, UNROLL)?;
-    pipeline.run("unify-back-edges", ir, |ir| unify_back_edges(ir))?;
+    unify(ir)?;
+    llvm("delete-loops", ir, "loop(loop-deletion),instsimplify")?;
+    pipeline.run("merge-equal-phis", ir, |ir| merge_equal_phis(ir))?;
+    pipeline.run("introduce-counters", ir, |ir| introduce_counters(ir))?;
     llvm("tidy", ir, TIDY)?;
     pipeline.llvm("remove-unused", ir, "globaldce", None)
 }
 
-const SIMPLIFY: &str = "sroa,early-cse<memssa>,lower-constant-intrinsics,jump-threading,simplifycfg,instcombine,\
-    jump-threading,correlated-propagation,simplifycfg,reassociate,constraint-elimination";
+/// Sees through the `Option`s that iterators return. That needs branches, so none becomes a `select` yet.
+const THREAD_JUMPS: &str = "sroa,early-cse<memssa>,lower-constant-intrinsics,instcombine,jump-threading,\
+    simplifycfg<no-speculate-blocks>,instcombine,jump-threading,correlated-propagation,simplifycfg<no-speculate-blocks>";
+
+const FORM_SELECTS: &str =
+    "simplifycfg,correlated-propagation,instcombine,reassociate,constraint-elimination";
 
 const OPTIMISE_LOOPS: &str = "loop-mssa(loop-instsimplify,loop-simplifycfg,licm<no-allowspeculation>,loop-rotate,licm,\
     simple-loop-unswitch),simplifycfg,instcombine";
@@ -48,7 +67,7 @@ const UNROLL: &str = "loop(indvars,loop-deletion,loop-unroll-full),\
     loop-unroll<O3;no-partial;no-peeling;no-profile-peeling;no-runtime;upperbound>,\
     sroa,gvn,sccp,bdce,instcombine,jump-threading,correlated-propagation,constraint-elimination,memcpyopt,sroa,dse";
 
-const TIDY: &str = "loop-mssa(licm),adce,simplifycfg,instcombine";
+const TIDY: &str = "early-cse,loop-mssa(licm,simple-loop-unswitch),adce,simplifycfg,instcombine";
 
 /// What becomes of recursion that does not turn into a loop.
 #[derive(Clone, Copy, PartialEq)]

@@ -27,6 +27,7 @@ mod collectives;
 mod f32_methods;
 mod float_atomics;
 mod groups;
+mod iterators;
 mod lanes;
 mod language;
 mod large;
@@ -56,6 +57,7 @@ pub fn cases() -> impl Iterator<Item = &'static Case> {
         parameters::CASES,
         float_atomics::CASES,
         language::CASES,
+        iterators::CASES,
         f32_methods::CASES,
         memory::CASES,
         attributes::CASES,

@@ -19,7 +19,8 @@
 
 use super::{FlowGraph, Loop};
 use crate::ir::blocks::{merge_edges, redirect, replace_incoming};
-use aptus_llvm::{BasicBlock, Builder, Function, Module, Opcode, Slot, Terminator, Value};
+use crate::ir::intrinsics::may_be_collective;
+use aptus_llvm::{BasicBlock, Builder, Function, Module, Opcode, Terminator, Value};
 use std::collections::HashSet;
 
 pub(crate) fn unify_back_edges(module: &Module) {
@@ -98,11 +99,6 @@ fn resumes<'c>(graph: &FlowGraph<'c>, outer: &Loop<'c>, inner: &Loop<'c>) -> boo
         && (inner.latches.iter()).all(|&latch| passes_exit(graph, outer, inner, latch))
         // A collective after the inner loop relies on work-items to reconverge there.
         && !outer.instructions().any(may_be_collective)
-}
-
-fn may_be_collective(instruction: Value) -> bool {
-    let is_convergent = |callee: Function| callee.has_attribute(Slot::Function, "convergent");
-    instruction.called_value().is_some() && instruction.callee().is_none_or(is_convergent)
 }
 
 /// Leads the back edges of `inner` to `header`, and moves its phis there.

@@ -73,6 +73,29 @@ impl<'c> FlowGraph<'c> {
         ids.iter().map(|&id| self.blocks[id]).collect()
     }
 
+    /// Those that can be reached, each after those that dominate it.
+    pub(crate) fn blocks(&self) -> Vec<BasicBlock<'c>> {
+        self.blocks_of(&self.tree.topological)
+    }
+
+    /// Whether every way to `lower`, which can be reached, passes through `upper`.
+    pub(crate) fn dominates(&self, upper: BasicBlock<'c>, lower: BasicBlock<'c>) -> bool {
+        (self.tree).dominates(self.numbers[&upper], self.numbers[&lower])
+    }
+
+    /// The predecessors of the header, if there are just two.
+    pub(crate) fn entry_and_latch(
+        &self,
+        looped: &Loop<'c>,
+    ) -> Option<(BasicBlock<'c>, BasicBlock<'c>)> {
+        // Phis name the blocks that cannot be reached too, so those are counted.
+        let is_plain = looped.header.value().users().len() == 2;
+        match self.predecessors(looped.header)[..] {
+            [entry, latch] if is_plain => Some((entry, latch)),
+            _ => None,
+        }
+    }
+
     /// One for each edge from a block that can be reached.
     pub(crate) fn predecessors(&self, block: BasicBlock<'c>) -> Vec<BasicBlock<'c>> {
         self.blocks_of(&self.tree.predecessors[self.numbers[&block]])

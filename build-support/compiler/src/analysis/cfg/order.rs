@@ -36,7 +36,7 @@ impl Dominators {
         })
     }
 
-    fn dominates(&self, upper: usize, lower: usize) -> bool {
+    pub(super) fn dominates(&self, upper: usize, lower: usize) -> bool {
         let mut above = std::iter::successors(Some(lower), |&block| Some(self.dominator[block]));
         above.find(|&block| self.rank[block] <= self.rank[upper]) == Some(upper)
     }

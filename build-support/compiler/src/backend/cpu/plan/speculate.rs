@@ -82,9 +82,9 @@ pub(crate) fn speculate(
             (Selects(strided == 1), shapes[strided])
         }
         (Call, "usub.sat") => (Relation(Uge), shapes[0].plus(shapes[1].times(-1))),
-        // The strided operand is the one that wins.
-        (Call, name @ ("umin" | "umax" | "smin" | "smax")) if is_alone => {
-            let first_is_less = name.ends_with("min") == (strided == 0);
+        (Call, name @ ("umin" | "umax" | "smin" | "smax")) => {
+            let winner = likely_winner(inst, &shapes, name.ends_with("min"))?;
+            let first_is_less = name.ends_with("min") == (winner == 0);
             let relations = if first_is_less {
                 [Ule, Sle]
             } else {
@@ -92,7 +92,7 @@ pub(crate) fn speculate(
             };
             (
                 Relation(relations[usize::from(name.starts_with('s'))]),
-                shapes[strided],
+                shapes[winner],
             )
         }
         _ => return None,
@@ -101,6 +101,29 @@ pub(crate) fn speculate(
     let tests_whole_gang = shapes.iter().all(|&shape| is_one_range(shape, width));
     let (lane, pack, zeros) = (linear.lane, linear.pack.filter(|_| tests_whole_gang), 0);
     Some((assumption, Shape::Linear(Linear { lane, pack, zeros })))
+}
+
+/// The operand that a minimum or a maximum gives far from the edges of the data.
+fn likely_winner(inst: &Inst, shapes: &[Linear], is_min: bool) -> Option<usize> {
+    let strided = shapes.iter().position(|shape| shape.lane != 0)?;
+    let adds_to = |sum: usize| {
+        let [sum, part] = [sum, 1 - sum].map(|at| inst.operands[at].value);
+        sum.is(Opcode::Add) && sum.operands().contains(&part)
+    };
+    if shapes[1 - strided].lane != 0 {
+        // A sum is unlikely to wrap.
+        let greater = (0..2).find(|&sum| adds_to(sum))?;
+        return Some(if is_min { 1 - greater } else { greater });
+    }
+    // An index is within its bounds. What is left of a slice after that index is longer than what is taken from it.
+    let is_rest = is_min && shapes[strided].lane < 0 && !is_index(inst.value);
+    Some(if is_rest { 1 - strided } else { strided })
+}
+
+/// Whether an integer picks an element, as a mirrored index does, and is no count.
+fn is_index(value: Value) -> bool {
+    let is_address = |user: &Value| user.is(Opcode::Gep);
+    value.users().iter().any(is_address)
 }
 
 /// Whether a division, or a shift or mask that amounts to one, is likely to have a divisor that is longer than a gang.
