@@ -1,7 +1,12 @@
 //! The list of workloads, and what they have in common.
+//!
+//! A batch is a folder here, a header of the same name in `peers/`, and a feature of this crate. Its
+//! workloads are written before any of them is timed, and their kernels are not changed afterwards.
 
 pub mod basics;
+#[cfg(feature = "batch1")]
 mod batch1;
+#[cfg(feature = "batch2")]
 mod batch2;
 mod prelude;
 
@@ -10,8 +15,21 @@ use aptus::{Buffer, Queue};
 
 /// The batches of each table. A batch is held out until it has led to a change in the compiler.
 pub const TABLES: [(&str, &[Batch]); 2] = [
-    ("tuned", &[basics::BATCH, batch1::BATCH]),
-    ("held-out", &[batch2::BATCH]),
+    (
+        "tuned",
+        &[
+            basics::BATCH,
+            #[cfg(feature = "batch1")]
+            batch1::BATCH,
+        ],
+    ),
+    (
+        "held-out",
+        &[
+            #[cfg(feature = "batch2")]
+            batch2::BATCH,
+        ],
+    ),
 ];
 
 pub fn batches() -> impl Iterator<Item = &'static Batch> {

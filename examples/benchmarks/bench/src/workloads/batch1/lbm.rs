@@ -63,7 +63,7 @@ pub const WORKLOAD: Workload = Workload {
         Problem {
             inputs: vec![
                 random_floats(1, 9 * cells, 0.05, 0.15),
-                array_of(cells, |i| u8::from(random(2, i / 8) % 20 == 0)),
+                array_of(cells, |i| u8::from(random(2, i / 8).is_multiple_of(20))),
             ],
             outputs: vec![unwritten(9 * cells)],
         }
