@@ -9,7 +9,7 @@
     reason = "kernels are spelled in the many ways that users spell them"
 )]
 // Some helpers serve only the batches.
-#![cfg_attr(not(feature = "default"), allow(dead_code))]
+#![cfg_attr(not(feature = "default"), allow(dead_code, unused_imports))]
 
 pub mod data;
 mod loops;
