@@ -101,7 +101,7 @@ impl Linear {
     }
 
     /// The low bits that tell lanes apart, if the base leaves them free. No lane carries out of them.
-    fn lane_bits(self, width: u32) -> Option<u32> {
+    pub(crate) fn lane_bits(self, width: u32) -> Option<u32> {
         let span = u64::try_from(self.lane)
             .ok()?
             .checked_mul(u64::from(width - 1))?;

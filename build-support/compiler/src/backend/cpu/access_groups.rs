@@ -1,27 +1,50 @@
 //! Finds the loads, or the stores, of the fields of one struct, so that a pack can move them together as whole vectors.
 //! LLVM's loop vectoriser calls these *interleaved access groups*.
 //!
-//! A group is plain accesses of one type in one block, at constant distances from one pointer. The vectoriser puts off
-//! the stores of a group until the last of them, so a group of stores ends at any access that might overlap it.
-//! An atomic, a volatile access or a fence ends every group.
+//! A group is plain accesses in one block that are constant distances apart, and lie within [`MOST_GROUP_BYTES`]. The
+//! vectoriser may make all the loads of a group at the first, and all its stores at the last, so a group ends at any
+//! access that could tell. An atomic, a volatile access or a fence ends every group.
 
+use super::affine::Affine;
 use crate::analysis::cfg::{Cfg, Inst, InstId};
 use crate::analysis::provenance::Provenance;
-use aptus_llvm::{Module, Opcode, Ordering, Type, TypeKind, Value};
+use aptus_llvm::{Module, Opcode, Ordering, Type, Value};
+use std::ops::Range;
 
-struct AccessGroup<'c> {
-    opcode: Opcode,
-    ty: Type<'c>,
-    root: Value<'c>,
-    provenance: Provenance,
-    /// The bytes from `root` to each access, in program order.
-    members: Vec<(i64, InstId)>,
+/// A cache line.
+pub(super) const MOST_GROUP_BYTES: i64 = 64;
+/// Limits that keep the time for a long block linear. Beyond them, the oldest accesses take no more partners.
+const MOST_OPEN: usize = 64;
+const MOST_MEMBERS: usize = 256;
+
+/// An access, and the bytes that it touches.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Member {
+    pub(super) inst: InstId,
+    pub(super) bytes: Range<i64>,
 }
 
-pub(super) struct AccessGroups<'c> {
-    groups: Vec<AccessGroup<'c>>,
+impl Member {
+    pub(super) fn size(&self) -> i64 {
+        self.bytes.end - self.bytes.start
+    }
+}
+
+pub(super) struct AccessGroups {
+    /// The members of each group, in program order. Their bytes count from the lowest.
+    groups: Vec<Vec<Member>>,
     /// The group of each plain access.
     group_of: Vec<Option<usize>>,
+}
+
+/// Accesses at constant distances from one another, to which more can be added.
+struct OpenGroup<'c> {
+    opcode: Opcode,
+    root: Vec<(Value<'c>, i64)>,
+    provenance: Provenance,
+    members: Vec<Member>,
+    /// What has been stored near these loads since the first of them.
+    overwritten: Vec<Range<i64>>,
 }
 
 /// An access, and the element of its lane's struct that it touches.
@@ -50,63 +73,83 @@ pub(super) fn may_alias(one: Provenance, other: Provenance) -> bool {
     one == other || [one, other].contains(&Provenance::Unknown)
 }
 
-impl<'c> AccessGroups<'c> {
-    pub(super) fn new(module: &Module<'c>, cfg: &Cfg<'c>, provenances: &[Provenance]) -> Self {
-        let (mut groups, mut group_of) = (Vec::<AccessGroup>::new(), vec![None; cfg.insts.len()]);
-        // The groups that can still take members.
-        let mut open: Vec<usize> = Vec::new();
-        for (id, inst) in cfg.insts.iter().enumerate() {
-            let address = inst.address_index().map(|index| inst.operands[index]);
-            let is_ordered =
-                inst.opcode == Opcode::Fence || address.is_some() && !is_plain_access(inst);
-            if is_ordered || id == cfg.blocks[inst.block].insts.start {
-                open.clear();
+impl OpenGroup<'_> {
+    /// Whether the group can stay open past `access`, which is about to join it if it is of the same kind.
+    fn survives(&mut self, access: &Self) -> bool {
+        use Opcode::{Load, Store};
+        let bytes = &access.members[0].bytes;
+        let overlaps = |other: &Range<i64>| other.start < bytes.end && bytes.start < other.end;
+        match (self.opcode, access.opcode) {
+            _ if self.members.len() + self.overwritten.len() > MOST_MEMBERS => false,
+            (Load, Load) => self.root != access.root || !self.overwritten.iter().any(overlaps),
+            _ if self.root != access.root => !may_alias(self.provenance, access.provenance),
+            (Load, Store) => {
+                self.overwritten.push(bytes.clone());
+                true
             }
-            let Some(address) = address.filter(|_| !is_ordered) else {
+            _ => !self.members.iter().any(|member| overlaps(&member.bytes)),
+        }
+    }
+}
+
+impl AccessGroups {
+    pub(super) fn new<'c>(module: &Module<'c>, cfg: &Cfg<'c>, provenances: &[Provenance]) -> Self {
+        let (mut open, mut closed) = (Vec::<OpenGroup>::new(), Vec::new());
+        for (id, inst) in cfg.insts.iter().enumerate() {
+            if has_other_effect(inst) || id == cfg.blocks[inst.block].insts.start {
+                closed.append(&mut open);
+            }
+            let Some(index) = inst.address_index().filter(|_| is_plain_access(inst)) else {
                 continue;
             };
-            let (root, offset) = split_offset(module, address.value);
-            let (ty, provenance) = (accessed_type(inst), Provenance::of(address, provenances));
-            let is_related = |group: &AccessGroup| group.root == root && group.ty == ty;
-            let is_apart = |member: &(i64, InstId)| member.0.abs_diff(offset) >= module.size_of(ty);
-            open.retain(|&index| {
-                let group = &groups[index];
-                group.opcode == Opcode::Load
-                    || !may_alias(group.provenance, provenance)
-                    || is_related(group) && group.members.iter().all(is_apart)
-            });
-            let fits =
-                |&index: &usize| is_related(&groups[index]) && groups[index].opcode == inst.opcode;
-            let index = open.iter().copied().find(fits).unwrap_or(groups.len());
-            if index == groups.len() {
-                open.push(index);
-                groups.push(AccessGroup {
-                    opcode: inst.opcode,
-                    ty,
-                    root,
-                    provenance,
-                    members: Vec::new(),
-                });
+            let address = Affine::of(module, cfg, inst.operands[index]);
+            // Offsets this large belong to no struct, and could overflow.
+            let (root, start) = match i32::try_from(address.constant) {
+                Ok(start) => (address.root(), i64::from(start)),
+                Err(_) => (vec![(inst.operands[index].value, 1)], 0),
+            };
+            let bytes = start..start + module.store_size_of(accessed_type(inst)) as i64;
+            let access = OpenGroup {
+                opcode: inst.opcode,
+                root,
+                provenance: Provenance::of(inst.operands[index], provenances),
+                members: vec![Member { inst: id, bytes }],
+                overwritten: Vec::new(),
+            };
+            closed.extend(open.extract_if(.., |group| !group.survives(&access)));
+            let fits = |it: &&mut OpenGroup| it.opcode == access.opcode && it.root == access.root;
+            match open.iter_mut().find(fits) {
+                Some(group) => group.members.extend(access.members),
+                None => open.push(access),
             }
-            groups[index].members.push((offset, id));
-            group_of[id] = Some(index);
+            closed.extend(open.drain(..open.len().saturating_sub(MOST_OPEN)));
+        }
+        let groups = closed.into_iter().chain(open);
+        let groups = Vec::from_iter(groups.flat_map(|group| cut_into_lines(group.members)));
+        let mut group_of = vec![None; cfg.insts.len()];
+        for (index, members) in groups.iter().enumerate() {
+            members
+                .iter()
+                .for_each(|it| group_of[it.inst] = Some(index));
         }
         Self { groups, group_of }
+    }
+
+    /// The group of the plain access `inst`, in program order.
+    pub(super) fn members(&self, inst: InstId) -> &[Member] {
+        &self.groups[self.group_of[inst].expect("the access is plain")]
     }
 
     /// The accesses to the same struct as the plain access `inst`, in program order, if each lane has a struct of
     /// `stride` elements of `size` bytes.
     pub(super) fn fields(&self, inst: InstId, size: i64, stride: i64) -> Vec<Field> {
-        let members = &self.groups[self.group_of[inst].expect("the access is plain")].members;
-        let lowest = members.iter().map(|member| member.0).min().unwrap_or(0);
-        let field = |&(offset, inst): &(i64, InstId)| {
-            let element = offset
-                .checked_sub(lowest)
-                .filter(|bytes| bytes % size == 0)?
-                / size;
+        let members = self.members(inst).iter().filter(|it| it.size() == size);
+        let lowest = members.clone().map(|it| it.bytes.start).min().unwrap_or(0);
+        let field = |&Member { inst, ref bytes }: &Member| {
+            let element = Some(bytes.start - lowest).filter(|bytes| bytes % size == 0)? / size;
             Some(Field { element, inst })
         };
-        let fields: Option<Vec<_>> = members.iter().map(field).collect();
+        let fields: Option<Vec<_>> = members.map(field).collect();
         let Some(mut fields) = fields.filter(|_| stride >= 2) else {
             return vec![Field { element: 0, inst }];
         };
@@ -119,18 +162,25 @@ impl<'c> AccessGroups<'c> {
     }
 }
 
-/// A pointer as another plus a constant number of bytes.
-fn split_offset<'c>(module: &Module<'c>, mut pointer: Value<'c>) -> (Value<'c>, i64) {
-    let mut offset = 0i64;
-    while pointer.is(Opcode::Gep)
-        && pointer.gep_type().kind() != TypeKind::Struct
-        && let [base, index] = pointer.operands()[..]
-        && let Some(index) = index.as_i64()
-    {
-        let scale = module.size_of(pointer.gep_type()) as i64;
-        (pointer, offset) = (base, offset.wrapping_add(index.wrapping_mul(scale)));
+/// Whether an instruction touches or orders memory, and is not a plain access.
+pub(super) fn has_other_effect(inst: &Inst) -> bool {
+    inst.opcode == Opcode::Fence || inst.address_index().is_some() && !is_plain_access(inst)
+}
+
+/// Cuts accesses with one root into groups that are no longer than [`MOST_GROUP_BYTES`].
+fn cut_into_lines(mut members: Vec<Member>) -> Vec<Vec<Member>> {
+    members.sort_by_key(|member| member.bytes.start);
+    let (mut groups, mut lowest) = (Vec::<Vec<Member>>::new(), 0);
+    for Member { inst, bytes } in members {
+        if groups.is_empty() || bytes.end - lowest > MOST_GROUP_BYTES {
+            groups.push(Vec::new());
+            lowest = bytes.start;
+        }
+        let (last, bytes) = (groups.len() - 1, bytes.start - lowest..bytes.end - lowest);
+        groups[last].push(Member { inst, bytes });
     }
-    (pointer, offset)
+    (groups.iter_mut()).for_each(|members| members.sort_by_key(|member| member.inst));
+    groups
 }
 
 #[cfg(test)]
@@ -140,14 +190,13 @@ mod tests {
     use crate::analysis::provenance::provenances;
     use crate::testing::with_module;
 
-    /// The elements that move with a store to `y[1]`, which `between` parts from a store to `y[0]`.
-    fn elements(between: &str, stride: i64) -> Vec<i64> {
+    /// The elements that move with the `first` access, where `%second` is the address of `y[1]`.
+    fn elements(first: &str, rest: &str, stride: i64) -> Vec<i64> {
         let ir = format!(
             "define void @aptus.kernel(ptr %x, i64 %x.len, ptr %y, i64 %y.len) {{
               %second = getelementptr i32, ptr %y, i64 1
-              store i32 1, ptr %second
-              {between}
-              store i32 0, ptr %y
+              {first}
+              {rest}
               ret void
             }}"
         );
@@ -158,16 +207,33 @@ mod tests {
         })
     }
 
+    fn stored(between: &str, stride: i64) -> Vec<i64> {
+        let rest = format!("{between}\n store float 0.0, ptr %y");
+        elements("store i32 1, ptr %second", &rest, stride)
+    }
+
     #[test]
     fn stores_to_one_struct_are_grouped_across_accesses_to_other_memory() {
-        assert_eq!(elements("load i32, ptr %x", 2), [1, 0]);
-        assert_eq!(elements("", 1), [0]);
+        assert_eq!(stored("load i32, ptr %x", 2), [1, 0]);
+        assert_eq!(stored("", 1), [0]);
     }
 
     #[test]
     fn a_store_is_not_put_off_past_what_could_see_it() {
         for between in ["load i32, ptr %second", "load i64, ptr %y", "fence release"] {
-            assert_eq!(elements(between, 2), [0], "{between}");
+            assert_eq!(stored(between, 2), [0], "{between}");
         }
+    }
+
+    #[test]
+    fn a_load_is_not_made_before_a_store_that_it_could_see() {
+        let loaded = |between: &str| {
+            let rest = format!("{between}\n load i32, ptr %y");
+            elements("load i32, ptr %second", &rest, 2)
+        };
+        assert_eq!(loaded("store i32 0, ptr %second"), [1, 0]);
+        assert_eq!(loaded("store i8 0, ptr %y"), [0]);
+        let anywhere = "%any = getelementptr i32, ptr %y, i64 %x.len\n store i32 0, ptr %any";
+        assert_eq!(loaded(anywhere), [0]);
     }
 }

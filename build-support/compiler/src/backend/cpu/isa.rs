@@ -95,6 +95,16 @@ impl Isa {
         }
     }
 
+    /// The most bytes from which permutes pick a pack of `width` lanes sooner than a gather would.
+    pub(super) fn most_window_bytes(&self, width: u32) -> u64 {
+        match self.name {
+            _ if width != self.width => 0,
+            CpuIsa::Avx512 => 8 * 64,
+            CpuIsa::Avx2 => 4 * 32,
+            CpuIsa::Sse2 | CpuIsa::Neon => 0,
+        }
+    }
+
     pub(super) fn machine(&self, llvm: Llvm, triple: &str) -> Result<TargetMachine, LlvmError> {
         TargetMachine::new(llvm, triple, self.cpu, self.features)
     }

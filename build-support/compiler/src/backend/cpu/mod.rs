@@ -8,6 +8,7 @@
 //! - A lane is *active* if its work-item is at the block that is running. A *mask* says which lanes are.
 
 mod access_groups;
+mod affine;
 mod isa;
 mod phase;
 mod plan;

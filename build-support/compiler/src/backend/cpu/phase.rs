@@ -1,6 +1,7 @@
 //! What is known of a phase whatever gang runs it. The planner and the vectoriser both start from this.
 
 use super::access_groups::AccessGroups;
+use super::affine::Affine;
 use super::isa::Isa;
 use super::prepare::Prepared;
 use crate::analysis::cfg::{Cfg, Inst, Operand};
@@ -16,7 +17,7 @@ pub(super) struct AnalysedPhase<'c> {
     pub(super) prepared: &'c Prepared<'c>,
     pub(super) isa: &'c Isa,
     pub(super) cfg: Cfg<'c>,
-    pub(super) access_groups: AccessGroups<'c>,
+    pub(super) access_groups: AccessGroups,
     provenances: Vec<Provenance>,
 }
 
@@ -48,6 +49,10 @@ impl<'c> AnalysedPhase<'c> {
     /// The instruction whose result `operand` is, if it has this opcode.
     pub(super) fn made_by(&self, operand: Operand, opcode: Opcode) -> Option<&Inst<'c>> {
         Some(&self.cfg.insts[operand.inst?]).filter(|inst| inst.opcode == opcode)
+    }
+
+    pub(super) fn affine(&self, operand: Operand<'c>) -> Affine<'c> {
+        Affine::of(self.module, &self.cfg, operand)
     }
 
     /// The memory that `inst` reads or writes, if it does.

@@ -1,66 +1,146 @@
 //! How the lanes of a load or store lie in memory, which decides both its instructions and its cost.
 
+use super::loop_sum::LoopSum;
 use super::version::Version;
+use super::window::Window;
 use crate::analysis::cfg::{Inst, InstId, Operand};
-use crate::backend::cpu::access_groups::{Field, accessed_type, is_plain_access};
+use crate::analysis::provenance::Provenance;
+use crate::backend::cpu::access_groups::{
+    Field, MOST_GROUP_BYTES, Member, accessed_type, is_plain_access,
+};
 use crate::backend::cpu::phase::AnalysedPhase;
+use aptus_core::abi::ParamKind;
 use aptus_llvm::{Opcode, TypeKind};
 
-/// Lanes that are more elements apart than this are gathered.
+/// Lanes that are more elements apart than this share too few vectors.
 const LONGEST_STRIDE: u64 = 8;
 
-#[derive(Debug)]
-pub(crate) enum AccessPattern {
+/// From the best to the worst.
+pub(crate) enum AccessPattern<'c> {
     /// Lanes are `stride` elements apart, and `fields` are the accesses that move together.
     Strided { stride: i64, fields: Vec<Field> },
+    /// All lanes load from within a few vectors.
+    Window(Window<'c>),
+    /// Each lane walks along a row of the slice `param`, by `step` bytes in each iteration.
+    Row {
+        param: usize,
+        address: LoopSum<'c>,
+        step: u64,
+    },
+    /// Each lane has a struct somewhere, and these accesses move whole words of `unit` bytes of it together.
+    Transposed { members: &'c [Member], unit: i64 },
     /// It is a gather or a scatter.
     Scattered,
     /// No vector instruction can do it, so each lane has its own.
     Scalarised,
 }
 
-pub(crate) fn access_pattern(
-    phase: &AnalysedPhase,
+pub(crate) fn access_pattern<'c>(
+    phase: &'c AnalysedPhase<'c>,
     version: &Version,
     id: InstId,
-) -> AccessPattern {
+) -> AccessPattern<'c> {
     let inst = &phase.cfg.insts[id];
-    let size = i64::from(match accessed_type(inst).kind() {
-        _ if !is_plain_access(inst) => return AccessPattern::Scalarised,
-        TypeKind::Int(bits @ (8 | 16 | 32 | 64)) | TypeKind::Float(bits @ (32 | 64)) => bits / 8,
-        TypeKind::Pointer { .. } => 8,
-        _ => return AccessPattern::Scalarised,
-    });
+    let Some(size) = lane_bytes(inst) else {
+        return AccessPattern::Scalarised;
+    };
+    let (members, is_load) = (phase.access_groups.members(id), inst.opcode == Opcode::Load);
     let address = inst.operands[inst.operands.len() - 1];
-    let bytes = version.uniformity.shape(address).linear().map(|it| it.lane);
-    let stride = bytes.filter(|bytes| bytes % size == 0).unwrap_or(0) / size;
-    if (1..=LONGEST_STRIDE).contains(&stride.unsigned_abs()) {
-        let fields = phase.access_groups.fields(id, size, stride);
-        // Stores with gaps must be masked, which only mask registers make cheap.
-        let has_gaps = fields.len() as u64 != stride.unsigned_abs();
-        if inst.opcode == Opcode::Load || phase.isa.has_mask_registers || !has_gaps {
-            return AccessPattern::Strided { stride, fields };
+    let bytes_apart = version
+        .uniformity
+        .shape(address)
+        .linear()
+        .map_or(0, |it| it.lane);
+    // All the members of a group must come to the same decision on this.
+    let transposed =
+        transposable(phase, members).map(|unit| AccessPattern::Transposed { members, unit });
+    let smallest = members.iter().map(Member::size).fold(size, i64::min);
+    let is_near = (1..=LONGEST_STRIDE).contains(&(bytes_apart / smallest).unsigned_abs());
+    // Shuffles that pick each field from each vector grow with the square of a struct's length.
+    let shuffles =
+        (members.len() as u64).saturating_mul(bytes_apart.unsigned_abs() / smallest as u64);
+    let prefers_strides = is_near && (bytes_apart == smallest || shuffles <= 36);
+
+    if bytes_apart % size == 0 && (prefers_strides || transposed.is_none()) {
+        let stride = bytes_apart / size;
+        if (1..=LONGEST_STRIDE).contains(&stride.unsigned_abs()) {
+            let fields = phase.access_groups.fields(id, size, stride);
+            // Stores with gaps must be masked, which only mask registers make cheap.
+            let has_gaps = fields.len() as u64 != stride.unsigned_abs();
+            if is_load || phase.isa.has_mask_registers || !has_gaps {
+                return AccessPattern::Strided { stride, fields };
+            }
         }
     }
-    AccessPattern::Scattered
+    let transposed = transposed.filter(|_| !prefers_strides);
+    if !is_load {
+        return transposed.unwrap_or(AccessPattern::Scattered);
+    }
+    let most_bytes = phase.isa.most_window_bytes(version.gang.width) / members.len() as u64;
+    (Window::of(phase, version, inst, size as u64))
+        .filter(|window| size <= 4 && window.bytes <= most_bytes)
+        .map(AccessPattern::Window)
+        .or_else(|| row(phase, version, inst, address, size))
+        .or(transposed)
+        .unwrap_or(AccessPattern::Scattered)
 }
 
-/// If `load` reads a 32-bit word at `array[id ^ bits]`, with aligned ids and uniform bits: `[array, id, bits]`.
-pub(crate) fn butterfly<'c>(
+/// The bytes of a lane, if the instruction is a plain access of a type that vectors hold.
+fn lane_bytes(inst: &Inst) -> Option<i64> {
+    match accessed_type(inst).kind() {
+        _ if !is_plain_access(inst) => None,
+        TypeKind::Int(bits @ (8 | 16 | 32 | 64)) | TypeKind::Float(bits @ (32 | 64)) => {
+            Some(i64::from(bits / 8))
+        }
+        TypeKind::Pointer { .. } => Some(8),
+        _ => None,
+    }
+}
+
+/// The bytes of the words in which a group can be transposed, if each member lies within one.
+fn transposable(phase: &AnalysedPhase, members: &[Member]) -> Option<i64> {
+    let fits = |member: &Member| {
+        let inst = &phase.cfg.insts[member.inst];
+        lane_bytes(inst).is_some_and(|size| member.bytes.start % size == 0)
+    };
+    let end = members.iter().map(|member| member.bytes.end).max()?;
+    let used: i64 = members.iter().map(Member::size).sum();
+    // A store must leave the gaps as they are, and a load should not be mostly gaps.
+    let is_dense = match phase.cfg.insts[members[0].inst].opcode {
+        Opcode::Store => used == end,
+        _ => 4 * used >= end,
+    };
+    (members.len() > 1 && is_dense && members.iter().all(fits))
+        .then(|| members.iter().map(Member::size).fold(4, i64::max))
+}
+
+/// Only memory that never changes can be read ahead.
+fn row<'c>(
     phase: &AnalysedPhase<'c>,
     version: &Version,
     load: &Inst<'c>,
-) -> Option<[Operand<'c>; 3]> {
-    let gep = phase.made_by(load.operands[0], Opcode::Gep)?;
-    let (Opcode::Load, &[array, index]) = (load.opcode, &gep.operands[..]) else {
+    address: Operand<'c>,
+    size: i64,
+) -> Option<AccessPattern<'c>> {
+    let Provenance::Param(param) = phase.memory_of(load)? else {
         return None;
     };
-    let (id, bits) = match phase.made_by(index, Opcode::Xor)?.operands[..] {
-        [id, bits] | [bits, id] if version.is_aligned_id(id) => (id, bits),
-        _ => return None,
+    let address = LoopSum::of(phase, version, address, load.block)?;
+    let step = address.step(phase, load.block)?.unsigned_abs();
+    let is_whole = |&(term, factor): &(Operand, i64)| {
+        let zeros = version
+            .uniformity
+            .shape(term)
+            .linear()
+            .map_or(0, |it| it.zeros);
+        !term.value.ty().is_pointer() && zeros + factor.trailing_zeros() >= size.trailing_zeros()
     };
-    let sizes = [load.value.ty(), gep.value.gep_type()].map(|ty| phase.module.size_of(ty));
-    let is_uniform = |operand| version.uniformity.shape(operand).is_uniform();
-    let fits = sizes == [4, 4] && index.value.ty().kind() == TypeKind::Int(64);
-    (fits && is_uniform(array) && is_uniform(bits)).then_some([array, id, bits])
+    (phase.kernel.params[param].kind == ParamKind::Slice
+        && (1..=MOST_GROUP_BYTES as u64 / 4).contains(&step)
+        && address.moving.terms.iter().all(is_whole))
+    .then_some(AccessPattern::Row {
+        param,
+        address,
+        step,
+    })
 }

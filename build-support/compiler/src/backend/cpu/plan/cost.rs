@@ -1,6 +1,6 @@
 //! The cost model: rough counts of the instructions and registers of a version with one pack.
 
-use super::access_pattern::{AccessPattern, access_pattern, butterfly};
+use super::access_pattern::{AccessPattern, access_pattern};
 use super::version::Version;
 use crate::analysis::cfg::{BlockId, Callee, Cfg, Inst, InstId};
 use crate::analysis::uniformity::Shape;
@@ -109,7 +109,12 @@ fn vector_instructions(phase: &AnalysedPhase, version: &Version, id: InstId) -> 
                 let loads_and_shuffles = 2 * stride.unsigned_abs() as u32 - 1;
                 each_register(loads_and_shuffles.div_ceil(fields.len().min(2) as u32))
             }
-            Scattered if butterfly(phase, version, inst).is_some() => each_register(2),
+            Window(window) => (
+                2 + window.bytes.div_ceil(4 * u64::from(width)) as u32,
+                false,
+            ),
+            Row { .. } => each_register(5),
+            Transposed { members, .. } => (3 + 2 * width / members.len() as u32, false),
             Scattered if isa.has_mask_registers && widest >= 32 => (3 * width / 2, true),
             Scattered => each_lane(3),
             Scalarised => each_lane(2 + scalar_instructions(inst)),

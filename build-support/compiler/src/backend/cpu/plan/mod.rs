@@ -11,14 +11,18 @@
 
 mod access_pattern;
 mod cost;
+mod loop_sum;
 mod speculate;
 #[cfg(test)]
 mod tests;
 mod version;
+mod window;
 
-pub(super) use access_pattern::{AccessPattern, access_pattern, butterfly};
+pub(super) use access_pattern::{AccessPattern, access_pattern};
+pub(super) use loop_sum::LoopSum;
 pub(super) use speculate::{Assumption, is_one_range, only_feeds_check, speculate};
 pub(super) use version::{Gang, GangKind, Version};
+pub(super) use window::Window;
 
 use super::phase::AnalysedPhase;
 use super::prepare::Tiling;

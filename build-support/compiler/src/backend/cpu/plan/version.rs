@@ -1,7 +1,7 @@
 //! The kinds of gang, and the uniformity analysis of a phase for one of them.
 
 use super::speculate::speculate;
-use crate::analysis::cfg::{Callee, Inst, InstId, Operand};
+use crate::analysis::cfg::{BlockId, Callee, Inst, InstId, Operand};
 use crate::analysis::provenance::Provenance;
 use crate::analysis::uniformity::{Linear, Scope, Shape, Uniformity};
 use crate::backend::cpu::access_groups::{is_plain_access, may_alias};
@@ -76,6 +76,11 @@ impl Version {
             uniformity: Uniformity::new(phase.module, &phase.cfg, &scope),
             commit_point,
         }
+    }
+
+    /// Whether every lane is active in `block`.
+    pub(crate) fn is_unmasked(&self, block: BlockId) -> bool {
+        self.gang.kind != GangKind::Partial && self.uniformity.waiting(block).is_empty()
     }
 
     /// Whether the lanes of each pack count up by one from a multiple of its width, which means that they cannot wrap.

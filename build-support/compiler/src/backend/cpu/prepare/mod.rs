@@ -7,6 +7,7 @@ mod lower_allocas;
 mod merge_queries;
 mod phases;
 mod private;
+mod sink_accesses;
 mod spills;
 
 pub(super) use derive_ids::Tiling;
@@ -31,6 +32,7 @@ use lower_allocas::lower_allocas;
 use merge_queries::merge_queries;
 use phases::split_phases;
 use private::PrivateMemory;
+use sink_accesses::sink_accesses;
 
 const OPTIMISE_LINKED: &str = "function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,\
     simplifycfg,loop-mssa(licm),early-cse,adce)";
@@ -73,8 +75,9 @@ pub(super) fn prepare<'c>(
         for_group: has_barriers,
     };
     pipeline.try_run("lower-allocas", ir, |ir| lower_allocas(ir, &mut private))?;
+    pipeline.run("rebase-inductions", ir, |ir| rebase_inductions(ir, params))?;
+    pipeline.run("sink-accesses", ir, |ir| sink_accesses(ir))?;
     let (phases, carried) = if has_barriers {
-        pipeline.run("rebase-inductions", ir, |ir| rebase_inductions(ir, params))?;
         pipeline.run("rematerialise", ir, |ir| {
             rematerialise_across_barriers(ir, params)
         })?;

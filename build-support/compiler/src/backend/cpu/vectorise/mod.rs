@@ -22,7 +22,9 @@ mod loops;
 mod privatise;
 #[cfg(test)]
 mod tests;
+mod transpose;
 
+use super::access_groups::MOST_GROUP_BYTES;
 use super::phase::AnalysedPhase;
 use super::plan::GangPlan;
 use crate::ir::PortableKernel;
@@ -34,6 +36,7 @@ use builder::StructuredBuilder;
 use gang::{GangInputs, MARGIN};
 use loops::LaunchLoops;
 use privatise::{COPY_BYTES, PrivatisedCounters, privatisable_params};
+use std::cell::Cell;
 use std::mem::offset_of;
 
 /// Defines the entry point `name`, and returns what the runtime must know of it.
@@ -76,7 +79,7 @@ fn declare_entry<'c>(module: &Module<'c>, name: &str) -> Function<'c> {
 /// Returns the bytes of scratch memory that the entry point needs beyond local memory.
 ///
 /// Scratch memory holds, in order: a margin, local memory, the memory of group operations, private memory, privatised
-/// counters and another margin.
+/// counters, row caches and another margin.
 fn define_entry<'c>(entry: Function<'c>, phases: &[AnalysedPhase<'c>], plans: &[GangPlan]) -> u64 {
     let (module, kernel) = (phases[0].module, phases[0].kernel);
     let [shape, args, begin, end, scratch] = entry.params()[..] else {
@@ -118,6 +121,7 @@ fn define_entry<'c>(entry: Function<'c>, phases: &[AnalysedPhase<'c>], plans: &[
         bytes += COPY_BYTES;
     }
     let global = axes(offset_of!(LaunchShape, global));
+    let cache_bytes = &Cell::new(0);
     let inputs = GangInputs {
         arguments,
         answers: [(Intrinsic::GroupScratch, group_memory)].into(),
@@ -126,6 +130,11 @@ fn define_entry<'c>(entry: Function<'c>, phases: &[AnalysedPhase<'c>], plans: &[
         next_phase: b.variable(module.context().int(32)),
         private_memory: b.offset(group_memory, group_bytes),
         readable: shape,
+        spare: b
+            .variable(module.context().int(8).array(MOST_GROUP_BYTES as u64))
+            .address,
+        cache_memory: b.offset(group_memory, bytes),
+        cache_bytes,
     };
     b.when(b.icmp(IntPredicate::Ult, begin, end), || {
         LaunchLoops {
@@ -140,6 +149,7 @@ fn define_entry<'c>(entry: Function<'c>, phases: &[AnalysedPhase<'c>], plans: &[
     });
     counters.iter().for_each(|counters| counters.merge(b));
     b.ret(Some(module.context().int(32).zero()));
+    bytes += cache_bytes.get();
     let is_used = bytes > 0 || local_bytes.as_u64() != Some(0);
     if is_used { bytes + 2 * MARGIN } else { 0 }
 }

@@ -5,7 +5,8 @@
 
 use super::Emitter;
 use crate::analysis::cfg::{InstId, Operand};
-use crate::backend::cpu::plan::{Assumption, is_one_range, speculate};
+use crate::analysis::uniformity::Shape;
+use crate::backend::cpu::plan::{Assumption, LoopSum, is_one_range, speculate};
 use aptus_llvm::IntPredicate::{self, *};
 use aptus_llvm::{Opcode, TypeKind, Value};
 
@@ -141,6 +142,9 @@ impl<'c> Emitter<'c> {
         if predicate == Ugt {
             return self.test_relation(Ult, right, left);
         }
+        if predicate == Ult && self.shape(left) == Shape::Varying && self.is_uniform(right) {
+            return self.test_loop_sum(left, self.base(right, 0));
+        }
         // The test of a bounds check is exact: `first + span < len` is `first < len - span`, if that saturates.
         let (b, has_bound) = (self.b, self.shape(right).is_per_pack());
         let is_exact = predicate == Ult && self.shape(left).linear()?.lane >= 0 && has_bound;
@@ -168,6 +172,31 @@ impl<'c> Emitter<'c> {
             }
         })?;
         Some(ScalarTest { holds, is_exact })
+    }
+
+    /// Tests `index < bound` in a loop that moves all lanes alike, from the least and the greatest lane before it.
+    fn test_loop_sum(&self, index: Operand<'c>, bound: Value<'c>) -> Option<ScalarTest<'c>> {
+        let (b, long) = (self.b, self.b.context().int(64));
+        let sum = LoopSum::of(self.phase, self.version, index, self.block)
+            .filter(|_| bound.ty() == long)?;
+        let [least, greatest] = self.after_block(sum.preheader, |mask| {
+            let lanes = self.vector_sum(&sum.fixed, long);
+            [("smin", i64::MAX), ("smax", i64::MIN)].map(|(name, identity)| {
+                let ty = self.wide(long);
+                let packs = self
+                    .packs()
+                    .map(|pack| self.blend(mask[pack], lanes[pack], ty.constant(identity)));
+                let combine = |all, one| b.intrinsic(&format!("llvm.{name}"), &[ty], &[all, one]);
+                let lanes = packs.reduce(combine).expect("a gang has a pack");
+                b.intrinsic(&format!("llvm.vector.reduce.{name}"), &[ty], &[lanes])
+            })
+        });
+        let room = b.intrinsic("llvm.usub.sat", &[long], &[bound, b.sub(greatest, least)]);
+        let holds = b.icmp(Ult, b.add(least, self.scalar_sum(&sum.moving, 0)), room);
+        Some(ScalarTest {
+            holds,
+            is_exact: false,
+        })
     }
 
     /// `value - amount`, or 0 if that would wrap.

@@ -62,6 +62,7 @@ impl<'c> Emitter<'c> {
                 self.values[id] = phi.map_or_else(|| self.emit_inst(id), |phi| b.get_all(phi));
             }
             self.vacate(block, landing);
+            self.block_ends.push((b.block(), self.mask.clone()));
             self.emit_exit(&mut landings);
         }
     }

@@ -5,7 +5,7 @@ use super::{Emitter, GangValue};
 use crate::analysis::cfg::{Inst, InstId, Operand};
 use crate::analysis::uniformity::{Linear, Shape};
 use crate::backend::cpu::access_groups::{Field, accessed_type};
-use crate::backend::cpu::plan::{AccessPattern, access_pattern, butterfly};
+use crate::backend::cpu::plan::{AccessPattern, access_pattern};
 use aptus_llvm::{Attribute, Opcode, Slot, Type, Value};
 
 /// The bytes at each end of scratch memory that inactive lanes may read, and write back as they were.
@@ -38,6 +38,11 @@ impl<'c> Emitter<'c> {
             AccessPattern::Strided { stride, fields } => {
                 self.strided(self.describe(id), stride, &fields)
             }
+            AccessPattern::Window(window) => {
+                self.load_from_window(inst, &window, || self.scattered(self.describe(id)))
+            }
+            AccessPattern::Row { param, address, .. } => self.load_from_row(inst, param, &address),
+            AccessPattern::Transposed { members, unit } => self.transposed(id, members, unit),
             AccessPattern::Scattered => self.scattered(self.describe(id)),
             AccessPattern::Scalarised => (self.reduce_then_update(inst))
                 .or_else(|| self.update_own_memory(inst))
@@ -78,8 +83,8 @@ impl<'c> Emitter<'c> {
     fn scattered(&self, access: Access<'c>) -> GangValue<'c> {
         let (b, inst, address, is_load) = (self.b, access.inst, access.address, access.is_load);
         let (has_gathers, is_unmasked) = (self.phase.isa.has_mask_registers, self.is_unmasked());
-        if is_unmasked && let Some(operands) = butterfly(self.phase, self.version, inst) {
-            return self.load_butterfly(access, operands);
+        if has_gathers && is_load && access.size < 4 && u64::from(access.align) == access.size {
+            return self.gather_within_words(access);
         }
         // A few shared offsets make single loads quicker than the gathers of processors without mask registers.
         if is_unmasked
@@ -108,19 +113,29 @@ impl<'c> Emitter<'c> {
         self.packs().filter_map(pack).collect()
     }
 
-    /// Loads `array[id ^ bits]`. The partners of an aligned pack are one aligned vector, in another order.
-    fn load_butterfly(&self, access: Access<'c>, operands: [Operand<'c>; 3]) -> GangValue<'c> {
-        let (b, width, int) = (self.b, self.gang.width, self.b.context().int(32));
-        let [array, id, bits] = operands;
-        let (array, bits) = (self.base(array, 0), self.base(bits, 0));
-        let own_lanes = self.per_lane(int, |lane| lane);
-        let lanes = b.xor(own_lanes, b.splat(b.resize(bits, int), width));
+    /// No instruction gathers less than a word, so this gathers the aligned words around the lanes' bytes. Such a word
+    /// is in the same page as those bytes, so it can be read.
+    fn gather_within_words(&self, access: Access<'c>) -> GangValue<'c> {
+        let (b, ty) = (self.b, self.wide(self.b.context().int(32)));
+        let words = Access {
+            ty,
+            size: 4,
+            align: 4,
+            ..access
+        };
+        let pointers = self.vectors(access.address);
         self.per_pack(|pack| {
-            let first = b.xor(self.base(id, pack), b.and(bits, b.size(-i64::from(width))));
-            let address = b.gep(access.address.value.gep_type(), array, &[first]);
-            let vector = aligned(b.load(access.ty, address), access.align);
-            let words = b.reinterpret(vector, self.wide(int));
-            b.reinterpret(self.permute(words, lanes), access.ty)
+            let addresses = self.retyped(pointers[pack], b.context().int(64));
+            let aligned = b.and(addresses, addresses.ty().constant(-4));
+            let at = self.retyped(aligned, b.context().pointer());
+            let words = self
+                .transfer(words, at, self.mask[pack], None)
+                .expect("it is a load");
+            let byte = b.and(b.resize(addresses, ty), ty.constant(3));
+            self.out_of_word(
+                b.lshr(words, b.mul(byte, ty.constant(8))),
+                access.ty.scalar(),
+            )
         })
     }
 
@@ -186,7 +201,12 @@ impl<'c> Emitter<'c> {
         masks: &[Value<'c>],
     ) -> GangValue<'c> {
         let (b, width, is_load) = (self.b, i64::from(self.gang.width), access.is_load);
-        let stored_by = |field: &Field| self.vectors(self.cfg.insts[field.inst].operands[0]);
+        let stored_by = |field: &Field| {
+            let packs = self
+                .vectors(self.cfg.insts[field.inst].operands[0])
+                .into_iter();
+            Vec::from_iter(packs.map(|pack| self.retyped(pack, access.ty.scalar())))
+        };
         let stored = Vec::from_iter(fields.iter().filter(|_| !is_load).map(stored_by));
         if stride == 1 {
             let pack = |pack: usize| {

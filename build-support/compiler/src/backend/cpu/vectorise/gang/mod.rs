@@ -11,12 +11,16 @@ mod atomics;
 mod checks;
 mod collective;
 mod control;
+mod hoist;
 mod masks;
 mod memory;
 mod narrow;
+mod row_cache;
 mod scalarise;
+mod structs;
 #[cfg(test)]
 mod tests;
+mod window;
 
 pub(super) use memory::MARGIN;
 
@@ -30,6 +34,8 @@ use crate::backend::cpu::plan::{Gang, GangKind, Version, only_feeds_check};
 use crate::backend::cpu::prepare::{LANE, LANES, RECALL};
 use aptus_core::symbols::Intrinsic;
 use aptus_llvm::{BasicBlock, Opcode, Type, TypeKind, Value};
+use row_cache::RowCache;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 
 /// What the entry point tells a gang.
@@ -43,6 +49,11 @@ pub(super) struct GangInputs<'c> {
     pub(super) private_memory: Value<'c>,
     /// An address from which inactive lanes can load without harm.
     pub(super) readable: Value<'c>,
+    /// A cache line that inactive lanes can read and write without harm.
+    pub(super) spare: Value<'c>,
+    /// The scratch memory for [row caches](row_cache), and the most of it that any gang so far has taken.
+    pub(super) cache_memory: Value<'c>,
+    pub(super) cache_bytes: &'c Cell<u64>,
 }
 
 /// A value that a work-group takes from phase to phase. Every gang gives it the same new value.
@@ -67,6 +78,11 @@ struct Emitter<'c> {
     retry: Option<BasicBlock<'c>>,
     /// The result of each instruction so far.
     values: Vec<GangValue<'c>>,
+    /// The results of the loads that an earlier one of their group has made.
+    loaded_early: RefCell<HashMap<InstId, GangValue<'c>>>,
+    row_caches: RefCell<Vec<RowCache<'c>>>,
+    /// For each block so far, where its instructions end, and its mask.
+    block_ends: Vec<(BasicBlock<'c>, GangValue<'c>)>,
     /// The block being emitted, and its active lanes.
     block: BlockId,
     mask: GangValue<'c>,
@@ -93,6 +109,9 @@ pub(super) fn emit_gang<'c>(
         inputs,
         retry,
         values: vec![Vec::new(); phase.cfg.insts.len()],
+        loaded_early: RefCell::default(),
+        row_caches: RefCell::default(),
+        block_ends: Vec::new(),
         block: 0,
         mask: Vec::new(),
     };

@@ -42,6 +42,9 @@ fn emitted_with(y: ParamKind, gang: Gang, body: &str) -> String {
             next_phase: b.variable(int),
             private_memory: pointer.poison(),
             readable: x,
+            spare: x,
+            cache_memory: y,
+            cache_bytes: &Default::default(),
         };
         emit_gang(b, phase, &Version::new(phase, gang), &inputs, n, retry);
         b.ret(Some(int.zero()));

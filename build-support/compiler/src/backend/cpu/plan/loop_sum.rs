@@ -1,0 +1,64 @@
+//! Values that differ between lanes, but that a loop changes by the same amount in all of them.
+//!
+//! When each work-item walks a row of its own, `row * n + k` is a vector that is known before the loop plus a scalar.
+//! Its bounds check and its loads can then do nearly all their work on vectors before the loop, too.
+
+use super::version::Version;
+use crate::analysis::cfg::{BlockId, Operand};
+use crate::backend::cpu::affine::Affine;
+use crate::backend::cpu::phase::AnalysedPhase;
+use aptus_llvm::Opcode;
+
+pub(crate) struct LoopSum<'c> {
+    /// The block before the outermost loop in which `fixed` does not change.
+    pub(crate) preheader: BlockId,
+    /// Whether that loop has others between it and the use, which may then come back to earlier values.
+    pub(crate) is_nested: bool,
+    pub(crate) fixed: Affine<'c>,
+    /// All of its terms are uniform.
+    pub(crate) moving: Affine<'c>,
+}
+
+impl<'c> LoopSum<'c> {
+    /// `operand` as it is used in `block`, if that is in a loop that changes only uniform terms of it.
+    pub(crate) fn of(
+        phase: &AnalysedPhase<'c>,
+        version: &Version,
+        operand: Operand<'c>,
+        block: BlockId,
+    ) -> Option<Self> {
+        let (blocks, innermost) = (&phase.cfg.blocks, phase.cfg.blocks[block].loop_header?);
+        let sum = phase.affine(operand);
+        let is_varying = |term: &&(Operand, i64)| !version.uniformity.shape(term.0).is_uniform();
+        let last_varying = sum.terms.iter().rfind(is_varying)?.0.inst?;
+        let preheader = |header: BlockId| blocks[header].predecessors[0];
+        let header =
+            std::iter::successors(Some(innermost), |&it| blocks[preheader(it)].loop_header)
+                .take_while(|&header| last_varying < blocks[header].insts.start)
+                .last()?;
+        let (fixed, moving) = sum.partition(|term| term.inst < Some(blocks[header].insts.start));
+        Some(Self {
+            preheader: preheader(header),
+            is_nested: header != innermost,
+            fixed,
+            moving,
+        })
+    }
+
+    /// What each iteration of the innermost loop around `block` adds, if that is a constant.
+    pub(crate) fn step(&self, phase: &AnalysedPhase<'c>, block: BlockId) -> Option<i64> {
+        let (cfg, header) = (&phase.cfg, phase.cfg.blocks[block].loop_header?);
+        let is_inside =
+            |term: &&(Operand, i64)| term.0.inst >= Some(cfg.blocks[header].insts.start);
+        let mut inside = self.moving.terms.iter().filter(is_inside);
+        inside.try_fold(0i64, |step, &(term, factor)| {
+            let phi = phase
+                .made_by(term, Opcode::Phi)
+                .filter(|it| it.block == header)?;
+            let back_edge = phi.incoming.iter().position(|&from| from >= header)?;
+            let next = phase.affine(phi.operands[back_edge]);
+            (next.root() == [(term.value, 1)]).then_some(())?;
+            step.checked_add(next.constant.checked_mul(factor)?)
+        })
+    }
+}

@@ -1,0 +1,162 @@
+//! Finds the loads whose lanes all fall within a few vectors, which a permute then picks them from.
+//!
+//! That is so for a lookup in a small table, and for an index such as `id ^ bits` or `id / 2`, of which only the low
+//! bits differ between lanes.
+
+use super::version::Version;
+use crate::analysis::cfg::{Inst, Operand};
+use crate::analysis::provenance::Provenance;
+use crate::analysis::uniformity::Shape;
+use crate::backend::cpu::affine::Affine;
+use crate::backend::cpu::phase::AnalysedPhase;
+use aptus_core::abi::ParamKind;
+use aptus_llvm::Opcode::*;
+
+/// How many instructions are looked through for the bits of an index.
+const DEPTH: u32 = 6;
+
+pub(crate) struct Window<'c> {
+    /// The address of the window's first byte, whose terms are the same in all the lanes of a pack.
+    pub(crate) start: Affine<'c>,
+    /// The bytes from there to each lane's element.
+    pub(crate) offsets: Affine<'c>,
+    /// If this is some number, the bits of the one term of `offsets` from there up belong to `start`.
+    pub(crate) shared_from_bit: Option<u32>,
+    pub(crate) bytes: u64,
+    /// Whether all of it is known to be readable. If not, it lies in a buffer, whose bounds must be tested.
+    pub(crate) is_readable: bool,
+}
+
+impl<'c> Window<'c> {
+    /// The smallest window for a load of `size` bytes.
+    pub(crate) fn of(
+        phase: &AnalysedPhase<'c>,
+        version: &Version,
+        load: &Inst<'c>,
+        size: u64,
+    ) -> Option<Self> {
+        let address = phase.affine(load.operands[0]);
+        let windows = [
+            Self::whole_object(phase, &address, size),
+            Self::around_lanes(phase, version, load, &address, size),
+        ];
+        let is_whole = |bytes: i64| bytes % size as i64 == 0;
+        (windows.into_iter().flatten())
+            .filter(|it| {
+                is_whole(it.offsets.constant) && it.offsets.terms.iter().all(|it| is_whole(it.1))
+            })
+            .min_by_key(|window| window.bytes)
+    }
+
+    fn whole_object(phase: &AnalysedPhase<'c>, address: &Affine<'c>, size: u64) -> Option<Self> {
+        let (offsets, start) = address.partition(|term| !term.value.ty().is_pointer());
+        let object = start.terms.first()?.0.value;
+        let bytes = match object.as_global() {
+            Some(global) => phase.module.size_of(global.value_type()),
+            None if object.is_argument() => {
+                let param = phase.kernel.params[object.argument_index() / 2];
+                matches!(param.kind, ParamKind::Value | ParamKind::Local).then_some(param.size)?
+            }
+            None => return None,
+        };
+        (bytes >= size).then_some(Self {
+            start,
+            offsets,
+            shared_from_bit: None,
+            bytes,
+            is_readable: true,
+        })
+    }
+
+    fn around_lanes(
+        phase: &AnalysedPhase<'c>,
+        version: &Version,
+        load: &Inst<'c>,
+        address: &Affine<'c>,
+        size: u64,
+    ) -> Option<Self> {
+        let (start, offsets) = address.partition(|it| version.uniformity.shape(it).is_per_pack());
+        let reach = |most: u64, factor: i64| most.checked_mul(factor.try_into().ok()?);
+        let bounded = offsets.terms.iter().try_fold(0u64, |sum, &(term, factor)| {
+            sum.checked_add(reach(upper_bound(phase, term, DEPTH)?, factor)?)
+        });
+        // An inactive lane may hold anything, so only a full pack can tell from its first lane where the window is.
+        let is_full = version.is_unmasked(load.block);
+        let spread = match offsets.terms[..] {
+            [(term, factor)] if is_full => differing_bits(phase, version, term, DEPTH)
+                .and_then(|bits| Some((reach(1u64.checked_shl(bits)? - 1, factor)?, Some(bits)))),
+            _ => None,
+        };
+        let (farthest, shared_from_bit) = bounded
+            .map(|it| (it, None))
+            .into_iter()
+            .chain(spread)
+            .min()?;
+        let is_shared = start
+            .terms
+            .iter()
+            .all(|it| version.uniformity.shape(it.0).is_uniform());
+        // Scratch memory has margins, which reach beyond any window that has an active lane.
+        let is_readable = phase.touches_scratch(load) && (is_shared || is_full);
+        let is_buffer = matches!(phase.memory_of(load), Some(Provenance::Param(index))
+            if matches!(phase.kernel.params[index].kind, ParamKind::Slice | ParamKind::Scatter));
+        let has_pointer = start.terms.iter().any(|it| it.0.value.ty().is_pointer());
+        (has_pointer && (is_readable || is_buffer)).then_some(Self {
+            start,
+            offsets,
+            shared_from_bit,
+            bytes: farthest.checked_add(size)?,
+            is_readable,
+        })
+    }
+}
+
+/// The largest value that an integer can have, if its instructions show that.
+fn upper_bound(phase: &AnalysedPhase, operand: Operand, depth: u32) -> Option<u64> {
+    let of_type = 1u64
+        .checked_shl(operand.value.ty().bits()?)
+        .map(|end| end - 1);
+    let Some(id) = operand.inst.filter(|_| depth > 0) else {
+        return operand.value.as_u64().or(of_type);
+    };
+    let inst = &phase.cfg.insts[id];
+    let bound = |at: usize| upper_bound(phase, inst.operands[at], depth - 1);
+    let constant = || inst.operands[1].value.as_u64();
+    let found = match (inst.opcode, inst.llvm_intrinsic()) {
+        (ZExt | Trunc, _) => bound(0),
+        (And, _) | (_, Some("umin")) => bound(0).into_iter().chain(bound(1)).min(),
+        (Or | Xor, _) => (bound(0).zip(bound(1)))
+            .map(|(one, other)| u64::MAX.unbounded_shr((one | other).leading_zeros())),
+        (LShr, _) => {
+            constant().map(|shift| bound(0).unwrap_or(u64::MAX).unbounded_shr(shift as u32))
+        }
+        (URem, _) => constant().and_then(|divisor| divisor.checked_sub(1)),
+        (Select, _) => bound(1).zip(bound(2)).map(|(one, other)| one.max(other)),
+        _ => None,
+    };
+    found.into_iter().chain(of_type).min()
+}
+
+/// How many low bits of an integer can differ between the lanes of a pack.
+fn differing_bits(
+    phase: &AnalysedPhase,
+    version: &Version,
+    operand: Operand,
+    depth: u32,
+) -> Option<u32> {
+    match version.uniformity.shape(operand) {
+        shape if shape.is_per_pack() => Some(0),
+        Shape::Linear(linear) => linear.lane_bits(version.gang.width),
+        Shape::Varying => {
+            let inst = &phase.cfg.insts[operand.inst.filter(|_| depth > 0)?];
+            let bits = |at: usize| differing_bits(phase, version, inst.operands[at], depth - 1);
+            match inst.opcode {
+                And | Or | Xor => Some(bits(0)?.max(bits(1)?)),
+                ZExt | Trunc => bits(0),
+                LShr if bits(1)? == 0 => bits(0),
+                Shl => bits(0)?.checked_add(inst.operands[1].value.as_u64()?.try_into().ok()?),
+                _ => None,
+            }
+        }
+    }
+}
