@@ -61,6 +61,7 @@ impl Settings {
             split: self.split,
             strict: self.strict,
             emulate_fp64_conversions: self.emulate_fp64_conversions,
+            cpu_packs: cpu_packs()?,
             crate_identity: String::new(),
             cache: script.work_dir(),
             cache_user: String::new(),
@@ -103,6 +104,23 @@ pub(crate) fn watch(script: &Script) -> Watch {
         verify: inputs::is_on("APTUS_VERIFY_IR"),
         time: inputs::is_on("APTUS_TIME_PASSES"),
     }
+}
+
+fn cpu_packs() -> Result<Option<u32>> {
+    let parse = |text: String| {
+        let packs = text
+            .parse()
+            .ok()
+            .filter(|packs| [0, 1, 2, 4, 8].contains(packs));
+        packs.ok_or_else(|| {
+            ErrorKind::Configuration.with(format_args!(
+                "`APTUS_CPU_PACKS` is `{text}`, and must be 0, 1, 2, 4 or 8"
+            ))
+        })
+    };
+    inputs::text_setting("APTUS_CPU_PACKS")
+        .map(parse)
+        .transpose()
 }
 
 fn targets(build: &Build, manifest_dir: &Path) -> Result<Vec<Target>> {

@@ -218,19 +218,8 @@ impl KernelId {
         };
 
         let link = |&(_, machine, code): &(_, _, &'static Code)| {
-            let index = record
-                .codes()
-                .take_while(|&other| !ptr::eq(other, code))
-                .count();
             // SAFETY: the build helper links one entry for each of the record's codes.
-            let bytes = unsafe { *(self.0.linked)().codes.add(index) };
-            LinkedCode {
-                record,
-                variant,
-                machine,
-                code,
-                bytes,
-            }
+            unsafe { LinkedCode::new(record, variant, machine, code, (self.0.linked)().codes) }
         };
         Ok(Plan {
             code: link(best),

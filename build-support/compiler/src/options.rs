@@ -37,6 +37,8 @@ pub struct Options {
     pub strict: bool,
     /// Whether converting and comparing `f64` is done in software, and so is no use of fp64.
     pub emulate_fp64_conversions: bool,
+    /// Overrides the CPU's cost model with this many packs in a gang, or with one work-item at a time if it is 0.
+    pub cpu_packs: Option<u32>,
     /// Sets this crate's symbols apart from those of any other in a program. It holds no path.
     pub crate_identity: String,
     /// A folder for compiled code, which no other process is using.

@@ -374,6 +374,12 @@ impl<'c> Value<'c> {
         }
     }
 
+    pub fn clear_fast_math(self) {
+        if self.takes_fast_math() {
+            call!(LLVMSetFastMathFlags(self.0, 0));
+        }
+    }
+
     /// Does nothing to a value that takes no such flags.
     pub fn add_fast_math(self, flags: FastMath) {
         if flags != FastMath::default() && self.takes_fast_math() {

@@ -97,14 +97,60 @@ pub(crate) struct LinkedCode {
     pub(crate) machine: Machine,
     pub(crate) code: &'static Code,
     pub(crate) bytes: LinkedBytes,
+    /// The bytes of all the record's codes.
+    all_bytes: *const LinkedBytes,
 }
 
-// SAFETY: `bytes` points to code or constants, which are never written.
+// SAFETY: the pointers lead to code or constants, which are never written.
 unsafe impl Send for LinkedCode {}
 // SAFETY: as above.
 unsafe impl Sync for LinkedCode {}
 
 impl LinkedCode {
+    /// # Safety
+    ///
+    /// `code` is one of the record's codes, and `all_bytes` has an entry for each of those.
+    pub(crate) unsafe fn new(
+        record: &'static KernelRecord,
+        variant: &'static Variant,
+        machine: Machine,
+        code: &'static Code,
+        all_bytes: *const LinkedBytes,
+    ) -> Self {
+        let earlier = record.codes().take_while(|&it| !std::ptr::eq(it, code));
+        // SAFETY: the caller vouches for the entry.
+        let bytes = unsafe { *all_bytes.add(earlier.count()) };
+        Self {
+            record,
+            variant,
+            machine,
+            code,
+            bytes,
+            all_bytes,
+        }
+    }
+
+    /// The other codes that the same target has for the variant.
+    pub(crate) fn siblings(self) -> impl Iterator<Item = Self> {
+        let is_this = move |code: &Code| std::ptr::eq(code, self.code);
+        let builds = self.variant.builds.iter().map(|build| build.codes());
+        let codes = builds
+            .filter(move |codes| codes.iter().any(is_this))
+            .flatten();
+        codes.filter(move |code| !is_this(code)).map(move |code| {
+            // SAFETY: the variant is part of the record, as it was when this was made.
+            unsafe {
+                Self::new(
+                    self.record,
+                    self.variant,
+                    self.machine,
+                    code,
+                    self.all_bytes,
+                )
+            }
+        })
+    }
+
     /// The error for code that a back end cannot use.
     pub(crate) fn invalid(&self, problem: &str) -> Error {
         Detail::InvalidImage {

@@ -64,7 +64,7 @@ pub(crate) trait Backend: Sync {
 /// The back end that makes code for `machine`.
 pub(super) fn for_machine(machine: Machine, options: &Options) -> Result<Box<dyn Backend>, Error> {
     Ok(match machine {
-        Machine::Cpu => Box::new(cpu::Cpu::new(options.llvm, &options.triple)?),
+        Machine::Cpu => Box::new(cpu::Cpu::new(options)?),
         Machine::Ptx(_) | Machine::Cubin(_) => Box::new(cuda::Cuda::new(machine, options)?),
         Machine::Spirv => Box::new(spirv::Spirv::new(None, options)?),
         Machine::IntelGpu(model) => Box::new(spirv::Spirv::new(Some(model), options)?),

@@ -4,6 +4,7 @@ pub(crate) mod block_moves;
 pub(crate) mod detach_tables;
 pub(crate) mod equal_phis;
 pub(crate) mod expand;
+pub(crate) mod fusion;
 pub(crate) mod host_intrinsics;
 pub(crate) mod ids;
 pub(crate) mod inline;

@@ -1,6 +1,7 @@
 //! Runs a compiled kernel, on as many threads as its work is worth.
 
 use super::pool::{Pace, Pool, Split};
+use super::race::{Race, timed};
 use super::scratch::with_scratch;
 use crate::backend::{Kernel, LinkedCode};
 use crate::error::{Error, Result};
@@ -19,34 +20,53 @@ const CALL_OVERHEAD: f32 = 100.0;
 /// A launch of fewer instructions than this is not even worth timing.
 const TRIVIAL: u64 = 40_000;
 
+/// The most work-items in one vector.
+const PACK: u64 = 16;
+
 /// Stands in for the result of a [`CpuEntry`] that could not be called.
 const NO_SCRATCH: u32 = u32::MAX;
 
 pub(super) struct CpuKernel {
     linked: LinkedCode,
-    code: &'static CpuCode,
-    entry: CpuEntry,
+    /// What suits every form.
+    lanes: u64,
+    scratch: u64,
+    cost: Option<u32>,
+    /// The entry of the favourite form, and that of its rival if it has one.
+    entries: Vec<CpuEntry>,
+    race: Race,
     /// The nanoseconds that a work-item took in the last launch, as the bits of an `f32`.
     pace: AtomicU32,
 }
 
 impl Kernel for CpuKernel {}
 
+fn form(linked: LinkedCode) -> (&'static CpuCode, CpuEntry) {
+    let Launch::Cpu(code) = &linked.code.launch else {
+        unreachable!("the CPU prefers only its own code")
+    };
+    // SAFETY: for CPU code the build helper links the address of a `CpuEntry`.
+    (code, unsafe {
+        std::mem::transmute::<*const u8, CpuEntry>(linked.bytes.start)
+    })
+}
+
 impl CpuKernel {
     pub(super) fn new(linked: LinkedCode) -> Self {
-        let Launch::Cpu(code) = &linked.code.launch else {
-            unreachable!("the CPU prefers only its own code")
-        };
-        // SAFETY: for CPU code the build helper links the address of a `CpuEntry`.
-        let entry = unsafe { std::mem::transmute::<*const u8, CpuEntry>(linked.bytes.start) };
+        let (code, _) = form(linked);
+        let rival = (linked.siblings().map(form)).find(|(other, _)| other.isa == code.isa);
+        let forms = || [form(linked)].into_iter().chain(rival);
         // With loops and no history, a launch may be of any length, so the first gets every thread.
         let guess = code.cost.map_or(f32::INFINITY, |cost| {
             cost as f32 / code.lanes.clamp(1, 16) as f32
         });
         Self {
             linked,
-            code,
-            entry,
+            lanes: forms().map(|it| it.0.lanes.into()).fold(1, u64::max),
+            scratch: forms().map(|it| it.0.scratch).fold(0, u64::max),
+            cost: code.cost,
+            entries: forms().map(|it| it.1).collect(),
+            race: Race::new(),
             pace: AtomicU32::new(guess.to_bits()),
         }
     }
@@ -63,16 +83,24 @@ impl CpuKernel {
         let items: u64 = shape.global.iter().product();
         let (unit_items, multiple) = match self.linked.variant.uses_work_group {
             true => (shape.local.iter().product(), 1),
-            false => (1, u64::from(self.code.lanes.max(1))),
+            // A launch with few work-items needs all threads more than it needs whole gangs.
+            false => (
+                1,
+                self.lanes.min(
+                    (items / pool.threads() as u64)
+                        .max(PACK)
+                        .next_power_of_two(),
+                ),
+            ),
         };
         let units = items / unit_items;
-        let scratch = (shape.local_memory + self.code.scratch) as usize;
+        let scratch = (shape.local_memory + self.scratch) as usize;
 
         let outcome = AtomicU32::new(0);
-        let work = |part: Range<u64>| {
+        let run_form = |form: usize, part: Range<u64>| {
             // SAFETY: the caller vouches for the launch, parts are disjoint, and the scratch memory is this thread's.
             let code = with_scratch(scratch, |scratch| unsafe {
-                (self.entry)(shape, args.as_ptr(), part.start, part.end, scratch)
+                self.entries[form](shape, args.as_ptr(), part.start, part.end, scratch)
             });
             let code = code.unwrap_or(NO_SCRATCH);
             if code != 0 {
@@ -81,14 +109,26 @@ impl CpuKernel {
             code == 0
         };
 
-        let is_trivial = self
-            .code
-            .cost
-            .is_some_and(|cost| items.saturating_mul(cost.into()) < TRIVIAL);
-        if is_trivial || units <= multiple || pool.threads() == 1 {
+        let work = |part| run_form(self.race.winner(), part);
+
+        let is_trivial =
+            (self.cost).is_some_and(|cost| items.saturating_mul(cost.into()) < TRIVIAL);
+        if is_trivial || units <= multiple || pool.threads() == 1 && self.entries.len() == 1 {
             work(0..units);
         } else {
-            self.share(pool, units, unit_items as f32, multiple, &work);
+            let expected = f32::from_bits(self.pace.load(Relaxed)) * items as f32;
+            let first = match self.entries.len() > 1 && self.race.is_due_after(expected) {
+                // The other threads wait meanwhile, so a race gets only a part of the caller's share.
+                true => self.race.run(
+                    0..units / (2 * pool.threads() as u64),
+                    multiple,
+                    |form, part| timed(|| run_form(form, part)),
+                ),
+                false => Some(0),
+            };
+            if let Some(first) = first {
+                self.share(pool, first..units, unit_items as f32, multiple, &work);
+            }
         }
         match outcome.into_inner() {
             0 => Ok(()),
@@ -101,22 +141,24 @@ impl CpuKernel {
     fn share(
         &self,
         pool: &'static Pool,
-        units: u64,
+        Range { start: first, end }: Range<u64>,
         unit_items: f32,
         multiple: u64,
         work: &(impl Fn(Range<u64>) -> bool + Sync),
     ) {
+        let units = end - first;
         let mut pace = f32::from_bits(self.pace.load(Relaxed)) * unit_items;
         let threads = |units: u64, pace: f32| (units as f32 * pace / WORTH_A_THREAD) as usize;
 
         // The arguments decide how long loops run, so a launch that looks short proves it on a sample.
         let mut sampled = 0;
-        if self.code.cost.is_none() && threads(units, pace) < pool.threads() {
+        if self.cost.is_none() && threads(units, pace) < pool.threads() {
             sampled = (units / (16 * pool.threads() as u64))
                 .max(1)
-                .next_multiple_of(multiple);
+                .next_multiple_of(multiple)
+                .min(units);
             let start = Instant::now();
-            if !work(0..sampled) {
+            if !work(first..first + sampled) {
                 return;
             }
             pace = pace.max((start.elapsed().as_nanos() as f32 - CALL_OVERHEAD) / sampled as f32);
@@ -129,7 +171,7 @@ impl CpuKernel {
         if let Pace {
             units: units @ 1..,
             time,
-        } = pool.run(sampled..units, split, work)
+        } = pool.run(first + sampled..end, split, work)
         {
             let pace = time.as_nanos() as f32 / units as f32 / unit_items;
             self.pace.store(pace.to_bits(), Relaxed);

@@ -4,6 +4,7 @@ mod host;
 mod kernel;
 mod memory;
 mod pool;
+mod race;
 mod scratch;
 mod sleepers;
 

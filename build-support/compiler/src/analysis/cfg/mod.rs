@@ -165,7 +165,18 @@ impl<'c> Cfg<'c> {
         })
     }
 
-    /// An estimate of how frequencies a work-item runs each block, from the loops around it.
+    /// The loops that hold `block`, from the innermost out.
+    pub(crate) fn loops_around(
+        &self,
+        block: BlockId,
+    ) -> impl Iterator<Item = RangeInclusive<BlockId>> {
+        let edges = |header: BlockId| &self.blocks[header].predecessors;
+        let outer = move |&header: &BlockId| self.blocks[edges(header)[0]].loop_header;
+        std::iter::successors(self.blocks[block].loop_header, outer)
+            .map(move |header| header..=edges(header)[edges(header).len() - 1])
+    }
+
+    /// An estimate of how often a work-item runs each block, from the loops around it.
     pub(crate) fn frequencies(&self) -> Vec<f32> {
         /// The trip count that is assumed of every loop.
         const TRIP_COUNT: f32 = 16.0;

@@ -225,7 +225,14 @@ fn strided<'c>(
                 Opcode::And if constant & low == 0 => {
                     Some(same_in_pack(left.zeros.max(constant.trailing_zeros())))
                 }
-                Opcode::And => (constant & low == low).then(|| same_lanes(left.zeros)),
+                // Packs are alike if they differ only in bits that the mask clears.
+                Opcode::And => (constant & low == low).then(|| Linear {
+                    pack: left
+                        .pack
+                        .filter(|step| step.trailing_zeros() + constant.leading_zeros() >= 64)
+                        .map(|_| 0),
+                    ..left
+                }),
                 _ => (constant & low == 0).then(|| same_lanes(kept)),
             }
         }

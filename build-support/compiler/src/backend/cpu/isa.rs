@@ -98,7 +98,7 @@ impl Isa {
     /// The most bytes from which permutes pick a pack of `width` lanes sooner than a gather would.
     pub(super) fn most_window_bytes(&self, width: u32) -> u64 {
         match self.name {
-            _ if width != self.width => 0,
+            _ if width < self.width => 0,
             CpuIsa::Avx512 => 8 * 64,
             CpuIsa::Avx2 => 4 * 32,
             CpuIsa::Sse2 | CpuIsa::Neon => 0,

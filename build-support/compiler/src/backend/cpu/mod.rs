@@ -5,6 +5,7 @@
 //! - A *phase* is the part of a kernel between two barriers. A kernel without barriers is one phase.
 //! - A *pack* is the work-items in the lanes of one vector, and a *gang* is the packs that run together.
 //! - A *version* is a phase's code for one kind of gang. Most phases have a fast version and a general one.
+//! - A *form* is a whole kernel with one choice of gangs. A kernel has one, or two that the runtime races.
 //! - A lane is *active* if its work-item is at the block that is running. A *mask* says which lanes are.
 
 mod access_groups;
@@ -21,12 +22,13 @@ mod widen_masks;
 use super::{Backend, Job, Piece, TableHome};
 use crate::error::{Error, Result};
 use crate::ir::table::{Table, tables_in};
+use crate::options::Options;
 use crate::pipeline::Pipeline;
 use aptus_core::record::Launch;
-use aptus_llvm::{Context, FileKind, Global, Linkage, Llvm, Module};
+use aptus_llvm::{Context, FileKind, Global, Linkage, Llvm, Module, Value};
 use isa::Isa;
 use phase::analyse_phases;
-use plan::plan_gangs;
+use plan::{Form, plan_gangs};
 use prepare::{Prepared, prepare};
 use vectorise::vectorise;
 use widen_masks::widen_masks;
@@ -43,36 +45,83 @@ pub(crate) struct Cpu {
     llvm: Llvm,
     triple: String,
     isas: &'static [Isa],
+    forced_packs: Option<u32>,
+}
+
+/// What a form is among those of its kernel.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Only,
+    Favourite,
+    Rival,
 }
 
 impl Cpu {
-    pub(crate) fn new(llvm: Llvm, triple: &str) -> Result<Self> {
+    pub(crate) fn new(options: &Options) -> Result<Self> {
+        let triple = &options.triple;
         let isas = Isa::of_triple(triple).ok_or_else(|| {
             Error::Failed(format!(
                 "the `cpu` target is for x86-64 and AArch64, and Cargo builds for `{triple}`"
             ))
         })?;
-        let triple = triple.to_owned();
-        Ok(Self { llvm, triple, isas })
+        Ok(Self {
+            llvm: options.llvm,
+            triple: triple.clone(),
+            isas,
+            forced_packs: options.cpu_packs,
+        })
     }
 
-    /// The pipeline of one instruction set, which follows that of [`prepare()`].
+    /// The pipeline of one instruction set, which follows that of [`prepare()`]. There is a piece for each form.
     fn compile_for(
         &self,
         isa: &Isa,
         job: &Job,
         prepared: &Prepared,
         pipeline: &Pipeline,
+    ) -> Result<Vec<Piece>> {
+        let forms = pipeline.time("plan-gangs", || {
+            plan_gangs(
+                &analyse_phases(&prepared.module, job.kernel, prepared, isa),
+                self.forced_packs,
+            )
+        })?;
+        let compile = |(index, plans): (usize, &Form)| {
+            let role = match forms.len() - index {
+                _ if forms.len() == 1 => Role::Only,
+                1 => Role::Favourite,
+                _ => Role::Rival,
+            };
+            let pipeline = pipeline.branch(if role == Role::Rival { "rival" } else { "" });
+            self.compile_form(isa, job, prepared, plans, role, &pipeline)
+        };
+        forms.iter().enumerate().map(compile).collect()
+    }
+
+    fn compile_form(
+        &self,
+        isa: &Isa,
+        job: &Job,
+        prepared: &Prepared,
+        plans: &Form,
+        role: Role,
+        pipeline: &Pipeline,
     ) -> Result<Piece> {
         let (mut module, kernel) = (prepared.module.clone(), job.kernel);
         let (ir, machine) = (&mut module, isa.machine(self.llvm, &self.triple)?);
-        let entry = format!("{}_{}", job.symbol, isa.name);
+        let suffix = if role == Role::Rival { "_rival" } else { "" };
+        let entry = format!("{}_{}{suffix}", job.symbol, isa.name);
 
-        let plans = pipeline.time("plan-gangs", || {
-            plan_gangs(&analyse_phases(ir, kernel, prepared, isa))
-        })?;
+        if role != Role::Only {
+            // Both forms must round alike, so LLVM may fuse no more than `contract` has.
+            pipeline.run("drop-fast-math", ir, |ir| {
+                ir.instructions()
+                    .into_iter()
+                    .for_each(Value::clear_fast_math)
+            })?;
+        }
         let code = pipeline.run("vectorise", ir, |ir| {
-            vectorise(&analyse_phases(ir, kernel, prepared, isa), &plans, &entry)
+            vectorise(&analyse_phases(ir, kernel, prepared, isa), plans, &entry)
         })?;
         machine.adopt(ir);
         // Invalid IR could make LLVM abort, so this check runs even when no other does.
@@ -105,7 +154,7 @@ impl Backend for Cpu {
             let prepared = prepare(module.clone(), job, &shared, alike[0].hardware)?;
             for (isa, name) in alike.iter().zip(&names) {
                 let own = shared.branch(if alike.len() > 1 { name } else { "" });
-                pieces.push(self.compile_for(isa, job, &prepared, &own)?);
+                pieces.extend(self.compile_for(isa, job, &prepared, &own)?);
             }
         }
         Ok(pieces)

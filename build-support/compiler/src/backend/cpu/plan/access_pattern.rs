@@ -1,6 +1,6 @@
 //! How the lanes of a load or store lie in memory, which decides both its instructions and its cost.
 
-use super::loop_sum::LoopSum;
+use super::loop_sum::{LoopSum, step_of};
 use super::version::Version;
 use super::window::Window;
 use crate::analysis::cfg::{Inst, InstId, Operand};
@@ -126,7 +126,7 @@ fn row<'c>(
         return None;
     };
     let address = LoopSum::of(phase, version, address, load.block)?;
-    let step = address.step(phase, load.block)?.unsigned_abs();
+    let step = step_of(phase, &address.moving, load.block)?.unsigned_abs();
     let is_whole = |&(term, factor): &(Operand, i64)| {
         let zeros = version
             .uniformity

@@ -27,31 +27,35 @@ impl<'c> LoopSum<'c> {
         operand: Operand<'c>,
         block: BlockId,
     ) -> Option<Self> {
-        let (blocks, innermost) = (&phase.cfg.blocks, phase.cfg.blocks[block].loop_header?);
+        let blocks = &phase.cfg.blocks;
+        let innermost = blocks[block].loop_header?;
         let sum = phase.affine(operand);
         let is_varying = |term: &&(Operand, i64)| !version.uniformity.shape(term.0).is_uniform();
         let last_varying = sum.terms.iter().rfind(is_varying)?.0.inst?;
-        let preheader = |header: BlockId| blocks[header].predecessors[0];
-        let header =
-            std::iter::successors(Some(innermost), |&it| blocks[preheader(it)].loop_header)
-                .take_while(|&header| last_varying < blocks[header].insts.start)
-                .last()?;
+        let headers = phase.cfg.loops_around(block).map(|it| *it.start());
+        let header = (headers.take_while(|&it| last_varying < blocks[it].insts.start)).last()?;
         let (fixed, moving) = sum.partition(|term| term.inst < Some(blocks[header].insts.start));
         Some(Self {
-            preheader: preheader(header),
+            preheader: blocks[header].predecessors[0],
             is_nested: header != innermost,
             fixed,
             moving,
         })
     }
+}
 
-    /// What each iteration of the innermost loop around `block` adds, if that is a constant.
-    pub(crate) fn step(&self, phase: &AnalysedPhase<'c>, block: BlockId) -> Option<i64> {
-        let (cfg, header) = (&phase.cfg, phase.cfg.blocks[block].loop_header?);
-        let is_inside =
-            |term: &&(Operand, i64)| term.0.inst >= Some(cfg.blocks[header].insts.start);
-        let mut inside = self.moving.terms.iter().filter(is_inside);
-        inside.try_fold(0i64, |step, &(term, factor)| {
+/// What each iteration of the innermost loop around `block` adds to `sum`, if that is a constant.
+pub(super) fn step_of<'c>(
+    phase: &AnalysedPhase<'c>,
+    sum: &Affine<'c>,
+    block: BlockId,
+) -> Option<i64> {
+    let (cfg, header) = (&phase.cfg, phase.cfg.blocks[block].loop_header?);
+    let is_inside = |term: &&(Operand, i64)| term.0.inst >= Some(cfg.blocks[header].insts.start);
+    sum.terms
+        .iter()
+        .filter(is_inside)
+        .try_fold(0i64, |step, &(term, factor)| {
             let phi = phase
                 .made_by(term, Opcode::Phi)
                 .filter(|it| it.block == header)?;
@@ -60,5 +64,4 @@ impl<'c> LoopSum<'c> {
             (next.root() == [(term.value, 1)]).then_some(())?;
             step.checked_add(next.constant.checked_mul(factor)?)
         })
-    }
 }

@@ -7,12 +7,9 @@ use aptus_core::record::CpuIsa::{self, *};
 use aptus_core::requirements::Extents;
 
 fn plan(kernel: &PortableKernel, isa: CpuIsa, body: &str) -> Result<GangPlan> {
-    with_phases(
-        kernel,
-        isa,
-        body,
-        |phases| Ok(plan_gangs(phases)?.remove(0)),
-    )
+    with_phases(kernel, isa, body, |phases| {
+        Ok(plan_gangs(phases, None)?.pop().unwrap().remove(0))
+    })
 }
 
 fn plain() -> PortableKernel {

@@ -58,6 +58,7 @@ pub(crate) struct Version {
     pub(crate) uniformity: Uniformity,
     /// Before this instruction, the gang can give up and have its work-items start again.
     pub(crate) commit_point: InstId,
+    same_in_packs: Vec<bool>,
 }
 
 impl Version {
@@ -71,11 +72,33 @@ impl Version {
             gang,
             commit_point,
         };
+        let uniformity = Uniformity::new(phase.module, &phase.cfg, &scope);
+        let mut same_in_packs: Vec<bool> = Vec::new();
+        for (id, inst) in phase.cfg.insts.iter().enumerate() {
+            let is_same = |it: &Operand| it.inst.is_none_or(|id| same_in_packs[id]);
+            same_in_packs.push(match uniformity.inst_shape(id) {
+                _ if gang.packs == 1 => false,
+                Shape::Linear(linear) => linear.pack == Some(0),
+                Shape::Varying if inst.opcode == Opcode::Phi => false,
+                Shape::Varying => {
+                    let is_plain = inst.opcode == Opcode::Load && is_plain_access(inst);
+                    let is_pure =
+                        inst.address_index().is_none() && !matches!(inst.callee, Callee::Aptus(_));
+                    (is_plain || is_pure) && inst.operands.iter().all(is_same)
+                }
+            });
+        }
         Self {
             gang,
-            uniformity: Uniformity::new(phase.module, &phase.cfg, &scope),
+            uniformity,
             commit_point,
+            same_in_packs,
         }
+    }
+
+    /// Whether several packs have the same values of an instruction, as far as their lanes are active.
+    pub(crate) fn is_same_in_packs(&self, id: InstId) -> bool {
+        self.same_in_packs[id]
     }
 
     /// Whether every lane is active in `block`.

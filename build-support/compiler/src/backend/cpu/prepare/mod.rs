@@ -1,5 +1,6 @@
 //! Brings a portable kernel into the small language that the vectoriser reads.
 
+mod contract;
 mod derive_ids;
 mod inductions;
 mod liveness;
@@ -25,6 +26,7 @@ use crate::transform::expand::{Hardware, expand};
 use crate::transform::optimise::optimise_functions;
 use crate::transform::split_composites::split_composites;
 use aptus_llvm::{Module, Type};
+use contract::contract;
 use derive_ids::derive_ids;
 use inductions::rebase_inductions;
 use liveness::rematerialise_across_barriers;
@@ -69,6 +71,9 @@ pub(super) fn prepare<'c>(
     })?;
     pipeline.try_run("canonicalise", ir, canonicalise)?;
 
+    if hardware.fma {
+        pipeline.run("contract", ir, |ir| contract(ir))?;
+    }
     let has_barriers = !calls(ir, &BARRIERS).is_empty();
     let mut private = PrivateMemory {
         bytes: 0,

@@ -75,18 +75,42 @@ impl<'c> LaunchLoops<'c> {
                 None => b.count(begin, end, lanes, run),
             };
         };
-        b.count(begin, end, lanes, |first| {
-            let (retry, done) = (b.new_block(), b.new_block());
-            let next = b.add(first, b.size(lanes));
-            if end.as_u64().is_none_or(|end| end % u64::from(lanes) != 0) {
-                b.expect(b.icmp(IntPredicate::Ule, next, end), retry);
+        let (pack, gang) = (
+            b.size(phase.isa.width.max(general.gang.lanes()).min(lanes)),
+            b.size(lanes),
+        );
+        // If doing work-items twice is harmless, a last gang that overlaps the one before beats several partial ones.
+        let may_overlap = fast.commit_point == phase.cfg.insts.len()
+            && !phase.kernel.uses_work_group
+            && pack != gang;
+        // Most failures are at an edge, which one pack gets past. After two in a row, a whole gang runs in general.
+        let (next, detour) = (b.variable_from(begin), b.variable_from(pack));
+        b.repeat(|| {
+            let (retry, done, first) = (b.new_block(), b.new_block(), b.get(next));
+            let (left, mut start) = (b.sub(end, first), first);
+            let mut fits = b.icmp(IntPredicate::Uge, left, gang);
+            if may_overlap {
+                let is_worth_it = b.icmp(IntPredicate::Ugt, left, b.size(lanes / 4));
+                fits = b.and(
+                    is_worth_it,
+                    b.icmp(IntPredicate::Uge, b.sub(end, begin), gang),
+                );
+                start = b.min(first, b.sub(end, gang));
             }
-            run(fast, first, Some(retry));
+            b.expect(fits, retry);
+            run(fast, start, Some(retry));
+            b.set(next, b.add(start, gang));
+            b.set(detour, pack);
             b.jump(done);
             b.move_to_end(retry);
-            let (end, step) = (b.min(next, end), general.gang.lanes());
-            b.count(first, end, step, |first| run(general, first, None));
+            let stop = b.add(first, b.min(b.get(detour), left));
+            b.count(first, stop, general.gang.lanes(), |first| {
+                run(general, first, None)
+            });
+            b.set(next, stop);
+            b.set(detour, gang);
             b.fall_into(done);
+            b.icmp(IntPredicate::Ult, b.get(next), end)
         });
     }
 

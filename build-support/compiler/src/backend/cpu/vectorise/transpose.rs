@@ -142,7 +142,7 @@ impl<'c> Rows<'_, 'c> {
     }
 }
 
-fn lanes(vector: Value) -> u32 {
+pub(super) fn lanes(vector: Value) -> u32 {
     match vector.ty().kind() {
         TypeKind::Vector(_, lanes) => lanes,
         _ => 1,
@@ -150,7 +150,7 @@ fn lanes(vector: Value) -> u32 {
 }
 
 /// Lays a power of two of vectors end to end.
-fn join<'c>(b: &Builder<'_, 'c>, mut vectors: Vec<Value<'c>>) -> Value<'c> {
+pub(super) fn join<'c>(b: &Builder<'_, 'c>, mut vectors: Vec<Value<'c>>) -> Value<'c> {
     while vectors.len() > 1 {
         let pair = |pair: &[Value<'c>]| b.shuffle(pair[0], pair[1], 0..2 * lanes(pair[0]));
         vectors = vectors.chunks(2).map(pair).collect();

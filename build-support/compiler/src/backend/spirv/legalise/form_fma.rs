@@ -12,32 +12,19 @@
 //! ```
 
 use crate::backend::spirv::builtins::pure;
+use crate::transform::fusion::{Fusion, may_fuse};
 use aptus_llvm::Opcode::{FAdd, FMul, FSub};
-use aptus_llvm::{Builder, FastMath, Module, Value};
+use aptus_llvm::{Builder, Module, Value};
 
 pub(crate) fn form_fma(module: &mut Module) {
     if all_may_fuse(module) {
         return;
     }
     for sum in module.instructions() {
-        if !(sum.is(FAdd) || sum.is(FSub)) || !may_fuse(sum) {
-            continue;
+        if let Some(fusion) = Fusion::of(sum, |_| true) {
+            let b = Builder::before(module, sum);
+            sum.replace(pure(&b, "fma", sum.ty(), &fusion.operands(&b)));
         }
-        let is_product = |it: Value| it.is(FMul) && may_fuse(it);
-        let Some(side) = sum.operands().into_iter().position(is_product) else {
-            continue;
-        };
-        let (b, product) = (Builder::before(module, sum), sum.operand(side));
-        let mut operands = [
-            product.operand(0),
-            product.operand(1),
-            sum.operand(1 - side),
-        ];
-        if sum.is(FSub) {
-            let subtracted = if side == 1 { 0 } else { 2 };
-            operands[subtracted] = b.fneg(operands[subtracted]);
-        }
-        sum.replace(pure(&b, "fma", sum.ty(), &operands));
     }
 }
 
@@ -45,10 +32,6 @@ pub(crate) fn form_fma(module: &mut Module) {
 pub(crate) fn all_may_fuse(module: &Module) -> bool {
     let allows = |it: Value| !matches!(it.opcode(), Some(FAdd | FSub | FMul)) || may_fuse(it);
     module.instructions().into_iter().all(allows)
-}
-
-fn may_fuse(value: Value) -> bool {
-    value.fast_math().contains(FastMath::CONTRACT)
 }
 
 #[cfg(test)]

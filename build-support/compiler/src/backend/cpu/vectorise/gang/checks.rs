@@ -97,6 +97,15 @@ impl<'c> Emitter<'c> {
         b.expect(self.frozen(holds.unwrap_or(b.boolean(false))), retry);
     }
 
+    /// A scalar condition that is true only if `condition` is as `expected` in all lanes.
+    pub(super) fn holds_in_all_lanes(
+        &self,
+        condition: Operand<'c>,
+        expected: bool,
+    ) -> Option<Value<'c>> {
+        Some(self.frozen(self.test(condition, expected)?.holds))
+    }
+
     /// Inactive lanes may have made a condition poison, and a branch on poison is undefined.
     fn frozen(&self, condition: Value<'c>) -> Value<'c> {
         match condition.as_u64() {

@@ -5,6 +5,7 @@ use super::{Emitter, GangValue};
 use crate::analysis::cfg::{Callee, Inst, Operand};
 use crate::analysis::uniformity::Shape;
 use crate::backend::cpu::prepare::{KEEP, NEXT_PHASE};
+use crate::backend::cpu::vectorise::transpose;
 use aptus_core::record::CpuIsa;
 use aptus_core::symbols::Intrinsic;
 use aptus_llvm::Value;
@@ -46,7 +47,7 @@ impl<'c> Emitter<'c> {
 
     /// Picks from `values` the lane that `lanes` names, or the one that each of its lanes names.
     pub(super) fn permute(&self, values: Value<'c>, lanes: Value<'c>) -> Value<'c> {
-        let (b, width) = (self.b, self.gang.width);
+        let (b, width) = (self.b, transpose::lanes(values));
         let lanes = b.and(lanes, lanes.ty().constant(width - 1));
         if lanes.ty() == lanes.ty().scalar() {
             return b.extract_element(values, lanes);

@@ -5,7 +5,7 @@
 //! masks of waiting lanes, and the values that they bring to phis, are kept in variables.
 
 use super::{Emitter, GangValue};
-use crate::analysis::cfg::{BlockId, Callee, Exit, Inst, InstId};
+use crate::analysis::cfg::{BlockId, Callee, Exit, Inst, InstId, Operand};
 use crate::analysis::uniformity::Shape;
 use crate::backend::cpu::isa::vector_overloads;
 use crate::backend::cpu::plan::GangKind;
@@ -160,9 +160,7 @@ impl<'c> Emitter<'c> {
                 otherwise,
             } => {
                 if self.uniformity.is_divergent(exit) {
-                    let condition = self.vectors(condition);
-                    self.send(landings, then, self.lanes_where(&condition, true));
-                    self.send(landings, otherwise, self.lanes_where(&condition, false));
+                    self.part_lanes(landings, condition, [otherwise, then]);
                     return b.jump(landings[self.earliest(then.min(otherwise))].guard);
                 }
                 let arms = [then, otherwise].map(|next| (b.new_block(), next));
@@ -177,6 +175,28 @@ impl<'c> Emitter<'c> {
             Exit::Unreachable => b.unreachable(),
             Exit::Finish => {}
         }
+    }
+
+    /// Sends each active lane to one of `arms`: the first if `condition` is false.
+    fn part_lanes(&self, landings: &mut [Landing<'c>], condition: Operand<'c>, arms: [BlockId; 2]) {
+        let blocks = self.cfg.loops_around(self.block).next();
+        let leaves = |arm: BlockId| blocks.as_ref().is_some_and(|it| !it.contains(&arm));
+        let stays = !leaves(arms[1]);
+        let [exit, next] = [!stays, stays].map(|arm| arms[usize::from(arm)]);
+        let mut part = || {
+            let condition = self.vectors(condition);
+            self.send(landings, exit, self.lanes_where(&condition, !stays));
+            self.lanes_where(&condition, stays)
+        };
+        // Until the last iterations of a loop no lane leaves it, which a scalar test can often show.
+        let lanes = match leaves(exit)
+            .then(|| self.holds_in_all_lanes(condition, stays))
+            .flatten()
+        {
+            Some(all_stay) => self.b.either(all_stay, || self.mask.clone(), part),
+            None => part(),
+        };
+        self.send(landings, next, lanes);
     }
 
     /// The block that runs next when the active lanes go to `target`.

@@ -4,6 +4,7 @@ use super::{Emitter, GangValue};
 use crate::analysis::cfg::Inst;
 use crate::analysis::provenance::Provenance;
 use crate::backend::cpu::plan::Window;
+use crate::backend::cpu::vectorise::transpose::join;
 use aptus_core::abi::ParamKind;
 use aptus_llvm::{IntPredicate, Value};
 
@@ -36,7 +37,16 @@ impl<'c> Emitter<'c> {
                 let offset = b.freeze(offsets[pack]);
                 let constant = |value: u64| offset.ty().constant(value);
                 let vectors = self.load_window(load, starts[pack], window.bytes);
-                let words = self.pick(&vectors, b.lshr(offset, constant(2)));
+                let (index, native) = (b.lshr(offset, constant(2)), self.phase.isa.width);
+                let part =
+                    |first| self.pick(&vectors, b.shuffle(index, index, first..first + native));
+                let words = join(
+                    b,
+                    (0..self.gang.width)
+                        .step_by(native as usize)
+                        .map(part)
+                        .collect(),
+                );
                 let byte = b.and(offset, constant(4 - self.phase.module.size_of(ty)));
                 self.out_of_word(b.lshr(words, b.mul(byte, constant(8))), ty)
             })
@@ -62,7 +72,7 @@ impl<'c> Emitter<'c> {
 
     /// Exactly these `bytes`, as vectors of 32-bit words.
     fn load_window(&self, load: &Inst<'c>, start: Value<'c>, bytes: u64) -> Vec<Value<'c>> {
-        let (b, context, full) = (self.b, self.b.context(), 4 * self.gang.width);
+        let (b, context, full) = (self.b, self.b.context(), 4 * self.phase.isa.width);
         Vec::from_iter((0..bytes).step_by(full as usize).map(|first| {
             let length = (bytes - first).min(full.into()) as u32;
             let part = b.load(context.int(8).vector(length), b.offset(start, first));
@@ -74,7 +84,7 @@ impl<'c> Emitter<'c> {
                 part.set_metadata("invariant.load", context.metadata_node(&[]));
             }
             let padded = b.shuffle(part, part.ty().zero(), (0..full).map(|it| it.min(length)));
-            b.reinterpret(padded, self.wide(context.int(32)))
+            b.reinterpret(padded, context.int(32).vector(full / 4))
         }))
     }
 
@@ -90,7 +100,7 @@ impl<'c> Emitter<'c> {
                 let (low, high) = vectors.split_at(vectors.len().next_power_of_two() / 2);
                 let bit = b.and(
                     index,
-                    index.ty().constant(low.len() as u32 * self.gang.width),
+                    index.ty().constant(low.len() as u32 * self.phase.isa.width),
                 );
                 let is_low = b.icmp(IntPredicate::Eq, bit, bit.ty().zero());
                 b.select(is_low, self.pick(low, index), self.pick(high, index))

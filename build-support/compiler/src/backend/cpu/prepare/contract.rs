@@ -1,0 +1,54 @@
+//! The pass `contract` fuses a product into the sum that is its only use, where both have the `contract` flag.
+//!
+//! LLVM would do so only within a block, and so not across a bounds check. It might also choose differently for the two
+//! forms of a kernel, which must round alike. A product outside the sum's loop stays there. The kernel must be in
+//! canonical form, and the processor must have a fused instruction.
+//!
+//! ```text
+//! %p = fmul contract float %a, %b
+//! %s = fadd contract float %p, %c    =>    %s = call float @llvm.fmuladd(float %a, float %b, float %c)
+//! ```
+
+use crate::analysis::cfg::Cfg;
+use crate::transform::fusion::Fusion;
+use aptus_llvm::{Builder, Module, Value};
+use std::collections::HashMap;
+
+pub(super) fn contract(module: &Module) {
+    let cfg = Cfg::of_kernel(module);
+    let loops = cfg
+        .blocks
+        .iter()
+        .map(|block| (block.basic_block, block.loop_header));
+    let loops: HashMap<_, _> = loops.collect();
+    for sum in module.instructions() {
+        let is_worth_it = |product: Value| {
+            product.users().len() == 1 && loops.get(&product.block()) == loops.get(&sum.block())
+        };
+        if let Some(fusion) = Fusion::of(sum, is_worth_it) {
+            let b = Builder::before(module, sum);
+            let fused = b.intrinsic("llvm.fmuladd", &[sum.ty()], &fusion.operands(&b));
+            fused.add_fast_math(sum.fast_math());
+            sum.replace(fused);
+            fusion.product.erase();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::after;
+
+    #[test]
+    fn a_product_is_fused_only_into_its_one_use() {
+        let ir = "define float @aptus.kernel(float %a, float %b) {
+              %once = fmul contract float %a, %b
+              %twice = fmul contract float %a, %a
+              %first = fsub contract float %twice, %once
+              %second = fadd contract float %first, %twice
+              ret float %second
+            }";
+        insta::assert_snapshot!(after(ir, |ir| contract(ir)), @"");
+    }
+}
