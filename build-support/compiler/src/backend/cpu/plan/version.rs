@@ -1,7 +1,7 @@
 //! The kinds of gang, and the uniformity analysis of a phase for one of them.
 
 use super::speculate::speculate;
-use crate::analysis::cfg::{BlockId, Callee, Inst, InstId, Operand};
+use crate::analysis::cfg::{BlockId, Callee, Exit, Inst, InstId, Operand};
 use crate::analysis::provenance::Provenance;
 use crate::analysis::uniformity::{Linear, Scope, Shape, Uniformity};
 use crate::backend::cpu::access_groups::{is_plain_access, may_alias};
@@ -94,6 +94,28 @@ impl Version {
             commit_point,
             same_in_packs,
         }
+    }
+
+    /// Whether the gang may run work-items that are done already. It must never give up after a store, which might
+    /// have put an intermediate value over a final one.
+    pub(crate) fn can_repeat(&self, phase: &AnalysedPhase) -> bool {
+        let cfg = &phase.cfg;
+        let mut has_stored = vec![false; cfg.blocks.len()];
+        for (id, block) in cfg.blocks.iter().enumerate() {
+            has_stored[id] = block.predecessors.iter().any(|&from| has_stored[from]);
+            for inst in block.insts.clone() {
+                let is_store = cfg.insts[inst].opcode == Opcode::Store
+                    && phase.memory_of(&cfg.insts[inst]) != Some(Provenance::Lane);
+                if is_store && block.loop_header.is_some() || has_stored[id] && self.uniformity.is_speculated(inst) {
+                    return false;
+                }
+                has_stored[id] |= is_store;
+            }
+            if has_stored[id] && matches!(block.exit, Exit::Check { .. }) {
+                return false;
+            }
+        }
+        self.commit_point == cfg.insts.len()
     }
 
     /// Whether several packs have the same values of an instruction, as far as their lanes are active.
