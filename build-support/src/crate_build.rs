@@ -161,6 +161,7 @@ impl CrateBuild {
                 let key = (
                     self.settings.describe(),
                     self.settings.target_names(),
+                    self.settings.cpu_packs,
                     inputs::program_version(),
                 );
                 inputs::remember(&state, &key, || {

@@ -18,6 +18,7 @@ pub(crate) struct Settings {
     pub(crate) split: Split,
     pub(crate) strict: bool,
     pub(crate) emulate_fp64_conversions: bool,
+    pub(crate) cpu_packs: Option<u32>,
 }
 
 impl Settings {
@@ -35,6 +36,7 @@ impl Settings {
             split: build.split,
             strict: build.strict,
             emulate_fp64_conversions: build.emulate_fp64_conversions,
+            cpu_packs: cpu_packs()?,
         })
     }
 
@@ -61,7 +63,7 @@ impl Settings {
             split: self.split,
             strict: self.strict,
             emulate_fp64_conversions: self.emulate_fp64_conversions,
-            cpu_packs: cpu_packs()?,
+            cpu_packs: self.cpu_packs,
             crate_identity: String::new(),
             cache: script.work_dir(),
             cache_user: String::new(),
