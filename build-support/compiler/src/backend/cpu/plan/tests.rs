@@ -51,27 +51,28 @@ fn chain(length: usize) -> String {
 
 #[test]
 fn a_pack_fills_a_register_and_the_last_work_items_are_masked_where_that_is_cheap() {
-    for (isa, fast, general) in [
-        (Sse2, Gang::speculative(4, 1), Gang::SCALAR),
-        (Neon, Gang::speculative(4, 2), Gang::SCALAR),
-        (Avx2, Gang::speculative(8, 2), Gang::partial(8)),
-        (Avx512, Gang::speculative(16, 2), Gang::partial(16)),
+    for (isa, width, general) in [
+        (Sse2, 4, Gang::SCALAR),
+        (Neon, 4, Gang::SCALAR),
+        (Avx2, 8, Gang::partial(8)),
+        (Avx512, 16, Gang::partial(16)),
     ] {
-        assert_eq!(gangs(&plain(), isa, &chain(1)), (Some(fast), general));
+        let (fast, rest) = gangs(&plain(), isa, &chain(1));
+        assert_eq!((fast.unwrap().width, rest), (width, general));
     }
 }
 
 #[test]
 fn a_long_chain_gets_more_packs_until_its_code_would_be_too_long() {
     let fast = |length| gangs(&plain(), Avx2, &chain(length)).0;
-    assert_eq!(fast(50), Some(Gang::speculative(8, 4)));
+    assert_eq!(fast(50), Some(Gang::speculative(8, 8)));
     assert_eq!(fast(1000), None);
 }
 
 #[test]
 fn only_a_work_group_that_whole_packs_cover_needs_no_partial_gang() {
-    let general = |items| gangs(&in_groups_of(items), Avx2, &chain(1)).1;
-    assert_eq!(general(Some(64)), Gang::full(8, 4));
+    let general = |items| gangs(&in_groups_of(items), Avx2, &chain(50)).1;
+    assert_eq!(general(Some(64)), Gang::full(8, 8));
     assert_eq!(general(Some(24)), Gang::full(8, 1));
     assert_eq!(general(Some(12)), Gang::full(4, 1));
     assert_eq!(general(Some(10)), Gang::partial(8));

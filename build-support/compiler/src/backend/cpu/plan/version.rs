@@ -106,7 +106,9 @@ impl Version {
             for inst in block.insts.clone() {
                 let is_store = cfg.insts[inst].opcode == Opcode::Store
                     && phase.memory_of(&cfg.insts[inst]) != Some(Provenance::Lane);
-                if is_store && block.loop_header.is_some() || has_stored[id] && self.uniformity.is_speculated(inst) {
+                if is_store && block.loop_header.is_some()
+                    || has_stored[id] && self.uniformity.is_speculated(inst)
+                {
                     return false;
                 }
                 has_stored[id] |= is_store;

@@ -49,6 +49,14 @@ mod tests {
               %second = fadd contract float %first, %twice
               ret float %second
             }";
-        insta::assert_snapshot!(after(ir, |ir| contract(ir)), @"");
+        insta::assert_snapshot!(after(ir, |ir| contract(ir)), @r"
+        define float @aptus.kernel(float %a, float %b) {
+          %twice = fmul contract float %a, %a
+          %1 = fneg float %a
+          %2 = call contract float @llvm.fmuladd.f32(float %1, float %b, float %twice)
+          %second = fadd contract float %2, %twice
+          ret float %second
+        }
+        ");
     }
 }

@@ -149,7 +149,22 @@ mod tests {
 
     #[test]
     fn a_load_joins_its_neighbour_beyond_a_check() {
-        insta::assert_snapshot!(after(&two_loads("%next"), |ir| sink_accesses(ir)), @"");
+        insta::assert_snapshot!(after(&two_loads("%next"), |ir| sink_accesses(ir)), @r"
+        define i32 @aptus.kernel(ptr %x, i64 %len, i64 %i) {
+          %next = add i64 %i, 1
+          %fits = icmp ult i64 %next, %len
+          br i1 %fits, label %more, label %panic
+        more:
+          %1 = getelementptr i64, ptr %x, i64 %i
+          %2 = load i64, ptr %1, align 8
+          %second = getelementptr i64, ptr %x, i64 %next
+          %b = load i32, ptr %second, align 4
+          ret i32 %b
+        panic:
+          call void @aptus.panic(i32 0)
+          unreachable
+        }
+        ");
     }
 
     #[test]

@@ -80,8 +80,7 @@ impl<'c> LaunchLoops<'c> {
             b.size(lanes),
         );
         // If doing work-items twice is harmless, a last gang that overlaps the one before beats several partial ones.
-        let may_overlap = fast.can_repeat(phase) && !phase.kernel.uses_work_group
-            && pack != gang;
+        let may_overlap = fast.can_repeat(phase) && !phase.kernel.uses_work_group && pack != gang;
         // Most failures are at an edge, which one pack gets past. After two in a row, a whole gang runs in general.
         let (next, detour) = (b.variable_from(begin), b.variable_from(pack));
         b.repeat(|| {

@@ -34,31 +34,33 @@ fn full_gangs_run_the_fast_version_and_the_rest_the_general_one() {
     9:
       ret i32 0
     10:
-      %.01 = phi i64 [ %11, %13 ], [ %2, %5 ]
-      %11 = add i64 %.01, 4
-      %12 = icmp ule i64 %11, %3
-      br i1 %12, label %15, label %17, !prof !0
+      %.02 = phi i64 [ %.13, %13 ], [ %2, %5 ]
+      %11 = sub i64 %3, %.02
+      %12 = icmp uge i64 %11, 4
+      br i1 %12, label %15, label %18, !prof !0
     13:
-      %14 = icmp ult i64 %11, %3
+      %.13 = phi i64 [ %17, %15 ], [ %3, %18 ]
+      %14 = icmp ult i64 %.13, %3
       br i1 %14, label %10, label %9
     15:
-      %16 = getelementptr i32, ptr %7, i64 %.01
+      %16 = getelementptr i32, ptr %7, i64 %.02
       store <4 x i32> splat (i32 7), ptr %16, align 4
+      %17 = add i64 %.02, 4
       br label %13
-    17:
-      %.0 = phi i64 [ %26, %17 ], [ %.01, %10 ]
-      %18 = sub i64 %3, %.0
-      %19 = icmp ult i64 %18, 4
-      %20 = select i1 %19, i64 %18, i64 4
-      %21 = trunc i64 %20 to i32
-      %22 = insertelement <4 x i32> poison, i32 %21, i32 0
-      %23 = shufflevector <4 x i32> %22, <4 x i32> poison, <4 x i32> zeroinitializer
-      %24 = icmp slt <4 x i32> <i32 0, i32 1, i32 2, i32 3>, %23
-      %25 = getelementptr i32, ptr %7, i64 %.0
-      call void @llvm.masked.store.v4i32.p0(<4 x i32> splat (i32 7), ptr %25, <4 x i1> %24)
-      %26 = add i64 %.0, 4
-      %27 = icmp ult i64 %26, %3
-      br i1 %27, label %17, label %13
+    18:
+      %.0 = phi i64 [ %27, %18 ], [ %.02, %10 ]
+      %19 = sub i64 %3, %.0
+      %20 = icmp ult i64 %19, 4
+      %21 = select i1 %20, i64 %19, i64 4
+      %22 = trunc i64 %21 to i32
+      %23 = insertelement <4 x i32> poison, i32 %22, i32 0
+      %24 = shufflevector <4 x i32> %23, <4 x i32> poison, <4 x i32> zeroinitializer
+      %25 = icmp slt <4 x i32> <i32 0, i32 1, i32 2, i32 3>, %24
+      %26 = getelementptr i32, ptr %7, i64 %.0
+      call void @llvm.masked.store.v4i32.p0(<4 x i32> splat (i32 7), ptr %26, <4 x i1> %25)
+      %27 = add i64 %.0, 4
+      %28 = icmp ult i64 %27, %3
+      br i1 %28, label %18, label %13
     }
     ");
 }
