@@ -201,6 +201,32 @@ mod tests {
         ");
     }
 
+    #[test]
+    fn an_inner_loop_may_hold_a_back_edge_of_the_outer_one() {
+        let ir = "define void @aptus.kernel(i1 %a, i1 %b, i1 %c, i1 %d) {
+            entry:
+              br label %outer
+            outer:
+              br i1 %a, label %exit, label %inner
+            inner:
+              br i1 %b, label %outer, label %body
+            body:
+              br i1 %c, label %inner, label %rest
+            rest:
+              br i1 %d, label %inner, label %outer
+            exit:
+              ret void
+            }";
+        after(ir, |ir| {
+            unify_back_edges(ir);
+            let loops = FlowGraph::of_reducible(ir.definitions()[0])
+                .unwrap()
+                .loops();
+            let latches = Vec::from_iter(loops.iter().map(|it| it.latches.len()));
+            assert_eq!(latches, [1, 1]);
+        });
+    }
+
     /// The loops of a `filter`, if the search goes on `from` where it stopped.
     fn filter(from: &str, body: &str) -> String {
         format!(

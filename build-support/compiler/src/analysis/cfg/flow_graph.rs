@@ -8,6 +8,7 @@ use std::collections::{HashMap, HashSet};
 pub(crate) struct FlowGraph<'c> {
     blocks: Vec<BasicBlock<'c>>,
     numbers: HashMap<BasicBlock<'c>, usize>,
+    successors: Vec<Vec<usize>>,
     tree: Dominators,
     can_finish: Vec<bool>,
 }
@@ -28,7 +29,8 @@ impl<'c> FlowGraph<'c> {
         let numbers: HashMap<_, _> = blocks.iter().copied().zip(0..).collect();
         let successors =
             |block: &BasicBlock<'c>| block.successors().iter().map(|it| numbers[it]).collect();
-        let tree = dominators(&Vec::from_iter(blocks.iter().map(successors)));
+        let successors = Vec::from_iter(blocks.iter().map(successors));
+        let tree = dominators(&successors);
         let mut can_finish = vec![false; blocks.len()];
         let returns = |&id: &usize| matches!(blocks[id].terminator(), Terminator::Return);
         let mut work = Vec::from_iter((0..blocks.len()).filter(returns));
@@ -40,6 +42,7 @@ impl<'c> FlowGraph<'c> {
         tree.is_reducible().then_some(Self {
             blocks,
             numbers,
+            successors,
             tree,
             can_finish,
         })
@@ -109,8 +112,8 @@ impl<'c> FlowGraph<'c> {
 
     /// Whether work-items can leave the loop at `block` without being bound to panic.
     pub(crate) fn is_exiting(&self, block: BasicBlock<'c>, looped: &Loop<'c>) -> bool {
-        let leaves = |next| !looped.contains(next) && self.can_finish[self.numbers[&next]];
-        block.successors().into_iter().any(leaves)
+        let leaves = |&next: &usize| !looped.contains(self.blocks[next]) && self.can_finish[next];
+        self.successors[self.numbers[&block]].iter().any(leaves)
     }
 }
 
