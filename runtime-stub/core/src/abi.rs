@@ -114,8 +114,8 @@ pub struct LaunchShape {
     pub local_memory: u64,
 }
 
-/// A compiled CPU kernel. It runs the units `begin..end`, in row-major order: work-groups if the
-/// kernel uses its work-group, and otherwise work-items.
+/// A compiled CPU kernel. It runs the units `begin..end`: work-groups if the kernel uses its work-group, and otherwise
+/// work-items. Their order is the kernel's own, so only calls that together cover all units are sure to run any given one.
 ///
 /// `scratch` is the calling thread's own memory, aligned to [`LOCAL_ALIGN`]: the launch's local
 /// memory, followed by [`CpuCode::scratch`](crate::record::CpuCode::scratch) bytes.

@@ -184,7 +184,7 @@ impl<'a> Session<'a> {
         let Tools { ptxas, llc, ocloc } = &options.tools;
         let programs = [ptxas, llc, ocloc].into_iter().flatten();
         let tools = (compiler.as_deref().into_iter()).chain(programs.map(|it| it.path.as_path()));
-        let settings = (options.llvm.version(), &options.triple);
+        let settings = (options.llvm.version(), &options.triple, options.cpu_packs);
         let mut cache = Cache::open(&options.cache, settings, tools.chain(archives.math_files()))?;
         cache.is_write_only = options.watch.needs_every_pass();
         let Options {

@@ -91,10 +91,7 @@ pub(super) fn for_targets(
             continue;
         }
         let machine = format!("{:?}", target.machine);
-        let symbol = symbol(
-            path,
-            Digest::of(&(content, &target.name, machine, options.cpu_packs)),
-        );
+        let symbol = symbol(path, Digest::of(&(content, &target.name, machine)));
         let unmet = target.unmet(&record.requirements, &variant.math);
         let state = if !unmet.is_empty() {
             CodeState::Invalid(unmet)

@@ -1,4 +1,5 @@
-//! Turns `memcpy`, `memmove` and `memset` into loads and stores, which need no C library.
+//! Turns `memcpy`, `memmove` and `memset` into loads and stores, for a device that has no C library, or so
+//! that they can be vectorised.
 //!
 //! Memory is moved in units of its alignment, up to 8 bytes, since that is most likely the size of its elements. A short
 //! move of a constant length is unrolled, with all loads before the first store. Any other becomes a loop, which
@@ -22,7 +23,28 @@ enum Move {
     Fill,
 }
 
-pub(crate) fn expand_block_moves<'c>(module: &mut Module<'c>) -> Result<(), Error> {
+/// What becomes of a move that is too long to unroll.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum LongMoves {
+    Loops,
+    /// It stays, for the C library to do. One that is volatile or may touch a variable still becomes a loop.
+    Calls,
+}
+
+pub(crate) fn expand_block_moves<'c>(
+    module: &mut Module<'c>,
+    long_moves: LongMoves,
+) -> Result<(), Error> {
+    let has_variables = long_moves == LongMoves::Calls
+        && module.instructions().iter().any(|it| it.is(Opcode::Alloca));
+    let may_be_variable = |pointer: &Value| {
+        let bases = std::iter::successors(Some(*pointer), |it| {
+            it.is(Opcode::Gep).then(|| it.operand(0))
+        });
+        has_variables
+            && pointer.ty().is_pointer()
+            && bases.last().is_some_and(|it| it.opcode().is_some())
+    };
     let mut made_loop = false;
     for function in module.functions() {
         let kind = match function.intrinsic_name().as_deref() {
@@ -32,8 +54,16 @@ pub(crate) fn expand_block_moves<'c>(module: &mut Module<'c>) -> Result<(), Erro
             _ => continue,
         };
         for call in function.calls() {
-            made_loop |= expand(module, call, kind);
-            call.erase();
+            let is_long = call
+                .operand(2)
+                .as_u64()
+                .is_none_or(|bytes| bytes > 8 * MOST_UNROLLED);
+            let is_plain =
+                call.operand(3).is_zero() && !call.arguments().iter().any(may_be_variable);
+            if !(long_moves == LongMoves::Calls && is_long && is_plain) {
+                made_loop |= expand(module, call, kind);
+                call.erase();
+            }
         }
     }
     if made_loop {
@@ -161,7 +191,7 @@ mod tests {
               call void @llvm.memcpy.p0.p0.i64(ptr align 4 %to, ptr align 8 %from, i64 8, i1 false)
               ret void
             }";
-        insta::assert_snapshot!(after(ir, |ir| expand_block_moves(ir).unwrap()), @r"
+        insta::assert_snapshot!(after(ir, |ir| expand_block_moves(ir, LongMoves::Loops).unwrap()), @r"
         define void @aptus.kernel(ptr %to, ptr %from) {
           %1 = getelementptr i32, ptr %from, i64 0
           %2 = load i32, ptr %1, align 4
@@ -182,7 +212,7 @@ mod tests {
               call void @llvm.memmove.p0.p0.i64(ptr %to, ptr %from, i64 %len, i1 false)
               ret void
             }";
-        insta::assert_snapshot!(after(ir, |ir| expand_block_moves(ir).unwrap()), @r"
+        insta::assert_snapshot!(after(ir, |ir| expand_block_moves(ir, LongMoves::Loops).unwrap()), @r"
         define void @aptus.kernel(ptr %to, ptr %from, i64 %len) {
           %1 = lshr i64 %len, 0
           %2 = icmp eq i64 %1, 0

@@ -162,9 +162,19 @@ impl AccessGroups {
     }
 }
 
+/// Whether an instruction copies or fills a number of bytes that only the C library moves quickly.
+pub(super) fn is_block_move(inst: &Inst) -> bool {
+    matches!(
+        inst.llvm_intrinsic(),
+        Some("memcpy" | "memcpy.inline" | "memmove" | "memset" | "memset.inline")
+    )
+}
+
 /// Whether an instruction touches or orders memory, and is not a plain access.
 pub(super) fn has_other_effect(inst: &Inst) -> bool {
-    inst.opcode == Opcode::Fence || inst.address_index().is_some() && !is_plain_access(inst)
+    inst.opcode == Opcode::Fence
+        || is_block_move(inst)
+        || inst.address_index().is_some() && !is_plain_access(inst)
 }
 
 /// Cuts accesses with one root into groups that are no longer than [`MOST_GROUP_BYTES`].

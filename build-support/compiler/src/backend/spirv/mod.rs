@@ -34,7 +34,7 @@ use crate::ir::kernel_function;
 use crate::ir::table::Table;
 use crate::options::Options;
 use crate::pipeline::Pipeline;
-use crate::transform::block_moves::expand_block_moves;
+use crate::transform::block_moves::{LongMoves, expand_block_moves};
 use crate::transform::expand::{Family, Hardware, expand};
 use crate::transform::split_composites::split_composites;
 use annotate_entry::annotate_entry;
@@ -250,7 +250,9 @@ fn prepare<'c>(
         half: false,
     };
     expand(pipeline, &mut module, job.routines, hardware)?;
-    pipeline.try_run("expand-block-moves", &mut module, expand_block_moves)?;
+    pipeline.try_run("expand-block-moves", &mut module, |ir| {
+        expand_block_moves(ir, LongMoves::Loops)
+    })?;
     let sub_groups = match calls(&module, &[Intrinsic::Shuffle, Intrinsic::Ballot])[..] {
         [] => SubGroups::Unused,
         _ if combines_in_turn => SubGroups::Emulated,

@@ -19,7 +19,7 @@ const LONGEST_STRIDE: u64 = 8;
 pub(crate) enum AccessPattern<'c> {
     /// Lanes are `stride` elements apart, and `fields` are the accesses that move together.
     Strided { stride: i64, fields: Vec<Field> },
-    /// All lanes load from within a few vectors.
+    /// All lanes load from within a few vectors, or are likely to.
     Window(Window<'c>),
     /// Each lane walks along a row of the slice `param`, by `step` bytes in each iteration.
     Row {
@@ -82,6 +82,11 @@ pub(crate) fn access_pattern<'c>(
         .map(AccessPattern::Window)
         .or_else(|| row(phase, version, inst, address, size))
         .or(transposed)
+        .or_else(|| {
+            Window::likely(phase, version, inst, size as u64)
+                .filter(|_| size <= 4)
+                .map(AccessPattern::Window)
+        })
         .unwrap_or(AccessPattern::Scattered)
 }
 

@@ -18,14 +18,18 @@ const MOST_UNROLLED_SIZE: usize = 1_500;
 pub(super) const MOST_PRIVATE_BYTES: u64 = 256 << 10;
 /// A mask must fit an integer register.
 const MOST_WIDTH: u32 = 64;
+/// The last rows of a launch, which make no whole stack, run in the general version.
+const STACKED_PACKS: u32 = 4;
 /// A longer gang takes longer to compile and leaves more work-items over, so it has to gain this much.
-const WORTH_DOUBLING: f32 = 1.08;
+const WORTH_DOUBLING: f32 = 1.05;
 
 pub(crate) struct GangPlan {
     /// The version for full gangs whose speculation holds, where it pays to have one.
     pub(crate) fast: Option<Version>,
     /// The version for all other work-items.
     pub(crate) general: Version,
+    /// How many rows of the launch run together. The forms of a kernel must agree on it, since it decides what a share is.
+    pub(crate) band: u32,
     /// Whether each gang of a work-group gets code of its own, in which local ids are constants.
     pub(crate) is_unrolled: bool,
     /// Why work-items run one at a time, if they do.
@@ -48,6 +52,10 @@ pub(super) struct Candidate {
 }
 
 impl Candidate {
+    pub(super) fn band(self) -> u32 {
+        self.gang.rows()
+    }
+
     /// Also returns the version of one pack that it has priced.
     pub(super) fn best(
         phase: &AnalysedPhase,
@@ -87,9 +95,23 @@ impl Candidate {
                 candidates.push(candidate(&priced(Gang::speculative(width, 1)), 1));
             }
         }
+        if phase.prepared.tiling == Tiling::LaunchRows && phase.cfg.has_loops() {
+            for width in [usual_width, 2 * usual_width] {
+                let packs = (most_packs * usual_width / width).min(STACKED_PACKS);
+                if packs > 1 {
+                    candidates.push(candidate(
+                        &priced(Gang::stacked(width, 2)),
+                        1 << packs.ilog2(),
+                    ));
+                }
+            }
+        }
         let score = |it: &Self| match forced_packs {
             Some(packs) => it.gang.packs.abs_diff(packs) as f32,
-            None => it.cycles_per_item * WORTH_DOUBLING.powi(it.gang.lanes().ilog2() as i32),
+            None => {
+                it.cycles_per_item
+                    * WORTH_DOUBLING.powi((it.gang.lanes() * it.gang.rows().min(2)).ilog2() as i32)
+            }
         };
         let best = candidates
             .into_iter()
@@ -136,6 +158,7 @@ impl GangPlan {
         Self {
             fast: fast.map(|gang| Version::new(phase, gang)),
             general: Version::new(phase, general),
+            band: fast.map_or(1, Gang::rows),
             is_unrolled: false,
             not_vectorised: None,
             has_scalar_loops: false,

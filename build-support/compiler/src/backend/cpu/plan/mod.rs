@@ -27,7 +27,7 @@ pub(super) use gangs::GangPlan;
 pub(super) use loop_sum::LoopSum;
 pub(super) use speculate::{Assumption, is_one_range, only_feeds_check, speculate};
 pub(super) use version::{Gang, GangKind, Version};
-pub(super) use window::Window;
+pub(super) use window::{Window, WindowKind};
 
 use super::phase::AnalysedPhase;
 use crate::analysis::cfg::Inst;
@@ -43,7 +43,7 @@ use std::ops::Range;
 /// A limit on the instructions of one version, which keeps a build short.
 const MOST_SIZE: usize = 30_000;
 /// The estimated gains from vectors that could be wrong enough to matter, if the data decides.
-const UNCERTAIN_GAINS: Range<f32> = 0.5..3.0;
+const UNCERTAIN_GAINS: Range<f32> = 0.3..6.0;
 
 /// A plan for each phase of a kernel.
 pub(super) type Form = Vec<GangPlan>;
@@ -67,9 +67,10 @@ pub(super) fn plan_gangs(phases: &[AnalysedPhase], forced_packs: Option<u32>) ->
                 .iter()
                 .zip(&choices)
                 .map(|(phase, choice)| match *choice {
-                    Choice::Either { gain, .. } if !is_worth_vectors(gain) => {
-                        GangPlan::scalar(phase, little_gain())
-                    }
+                    Choice::Either { gang, gain } if !is_worth_vectors(gain) => GangPlan {
+                        band: gang.band(),
+                        ..GangPlan::scalar(phase, little_gain())
+                    },
                     Choice::Gang(gang) | Choice::Either { gang, .. } => GangPlan::of(phase, gang),
                     Choice::Scalar(ref reason) => GangPlan::scalar(phase, reason.clone()),
                 }),

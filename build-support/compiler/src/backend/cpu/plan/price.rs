@@ -2,9 +2,10 @@
 
 use super::access_pattern::{AccessPattern, access_pattern};
 use super::version::Version;
+use super::window::WindowKind;
 use crate::analysis::cfg::{Callee, Inst, InstId};
 use crate::analysis::uniformity::{Linear, Shape};
-use crate::backend::cpu::access_groups::{MOST_GROUP_BYTES, accessed_type};
+use crate::backend::cpu::access_groups::{MOST_GROUP_BYTES, accessed_type, is_block_move};
 use crate::backend::cpu::isa::vector_overloads;
 use crate::backend::cpu::phase::AnalysedPhase;
 use aptus_core::record::CpuIsa;
@@ -22,6 +23,8 @@ const SHUFFLE: f32 = 0.9;
 const GATHERED_LANE: f32 = 1.4;
 const SCATTERED_LANE: f32 = 1.7;
 const SCALARISED_LANE: f32 = 2.0;
+/// Of lanes that lie far apart, the slowest is seldom in the first-level cache.
+const SCATTERED_LATENCY: f32 = 50.0;
 /// An atomic that other cores can see.
 const LOCKED: f32 = 15.0;
 
@@ -53,7 +56,7 @@ impl Price {
         Self {
             size,
             cycles,
-            latency: cycles + 8.0,
+            latency: cycles + SCATTERED_LATENCY,
             is_shared: false,
             is_serial: true,
         }
@@ -115,6 +118,7 @@ fn scalar(phase: &AnalysedPhase, inst: &Inst) -> Price {
     let words = lane_bits(inst.value.ty()).div_ceil(64).max(1);
     let (size, each) = match inst.opcode {
         Gep | ZExt | Trunc | Freeze | PtrToInt | IntToPtr => (0, 0.0),
+        _ if is_block_move(inst) => (4, 2.0),
         Load | Store => (words, SCALAR_ACCESS),
         _ if inst.address_index().is_some() && !phase.touches_scratch(inst) => (1, LOCKED),
         _ if inst.address_index().is_some() => (3, SCALAR_ACCESS),
@@ -147,7 +151,7 @@ fn access(phase: &AnalysedPhase, version: &Version, id: InstId) -> Price {
                 SHUFFLE,
             )
         }
-        AccessPattern::Window(window) => {
+        AccessPattern::Window(window) if window.kind != WindowKind::WholeSlice => {
             let vectors = window.bytes.div_ceil(4 * u64::from(phase.isa.width)) as u32;
             Price::new((3 + vectors) * registers(phase, version, 32), SHUFFLE, 10.0)
         }
@@ -165,12 +169,12 @@ fn access(phase: &AnalysedPhase, version: &Version, id: InstId) -> Price {
             let cycles =
                 (lanes + transposition((bytes / unit).max(1) as u32)) / members.len() as f32;
             Price {
-                latency: lanes + 8.0,
+                latency: lanes + SCATTERED_LATENCY,
                 is_serial: members.len() < 4,
                 ..Price::serial(cycles as u32 + 1, cycles)
             }
         }
-        AccessPattern::Scattered => {
+        AccessPattern::Scattered | AccessPattern::Window(_) => {
             let each = if inst.opcode == Opcode::Load {
                 GATHERED_LANE
             } else {
@@ -212,6 +216,10 @@ fn arithmetic(phase: &AnalysedPhase, version: &Version, inst: &Inst) -> Price {
     let is_linear = |at: usize| version.uniformity.shape(inst.operands[at]) != Shape::Varying;
     let has_i64 = (types.clone()).any(|ty| matches!(ty.kind(), TypeKind::Int(33..)));
     match (inst.opcode, inst.llvm_intrinsic().unwrap_or_default()) {
+        _ if is_block_move(inst) => Price::serial(
+            4 * width,
+            (SCALARISED_LANE + scalar(phase, inst).cycles) * width as f32,
+        ),
         _ if widest > 64 => each_lane(),
         (BitCast | Freeze | PtrToInt | IntToPtr, _) => Price::default(),
         _ if is_float_division(inst) => each_register(1, 0.4 * isa.width as f32),

@@ -98,7 +98,8 @@ pub(crate) fn speculate(
         _ => return None,
     };
     // A test of each pack by itself says nothing of the step from one pack to the next.
-    let tests_whole_gang = shapes.iter().all(|&shape| is_one_range(shape, width));
+    let tests_whole_gang = shapes.iter().all(|&shape| is_one_range(shape, width))
+        || shapes.iter().all(|shape| shape.pack == Some(0));
     let (lane, pack, zeros) = (linear.lane, linear.pack.filter(|_| tests_whole_gang), 0);
     Some((assumption, Shape::Linear(Linear { lane, pack, zeros })))
 }

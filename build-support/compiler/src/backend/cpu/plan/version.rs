@@ -4,7 +4,8 @@ use super::speculate::speculate;
 use crate::analysis::cfg::{BlockId, Callee, Exit, Inst, InstId, Operand};
 use crate::analysis::provenance::Provenance;
 use crate::analysis::uniformity::{Linear, Scope, Shape, Uniformity};
-use crate::backend::cpu::access_groups::{is_plain_access, may_alias};
+use crate::backend::cpu::access_groups::{is_block_move, is_plain_access, may_alias};
+use crate::backend::cpu::isa::vector_overloads;
 use crate::backend::cpu::phase::AnalysedPhase;
 use crate::backend::cpu::prepare::{LANE, Tiling};
 use crate::ir::intrinsics::{Variance, properties};
@@ -16,6 +17,16 @@ pub(crate) struct Gang {
     pub(crate) width: u32,
     pub(crate) packs: u32,
     pub(crate) kind: GangKind,
+    pub(crate) layout: Layout,
+}
+
+/// Where the packs of a gang lie in the launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Layout {
+    /// Each goes on where the last ended.
+    Run,
+    /// Each has the same columns of the next row, so they share what depends only on the column.
+    Stack,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,19 +43,44 @@ impl Gang {
     pub(crate) const SCALAR: Self = Self::full(1, 1);
 
     pub(crate) const fn full(width: u32, packs: u32) -> Self {
-        let kind = GangKind::Full;
-        Self { width, packs, kind }
+        let (kind, layout) = (GangKind::Full, Layout::Run);
+        Self {
+            width,
+            packs,
+            kind,
+            layout,
+        }
     }
 
     pub(crate) fn speculative(width: u32, packs: u32) -> Self {
-        let kind = GangKind::Speculative;
-        Self { width, packs, kind }
+        Self {
+            kind: GangKind::Speculative,
+            ..Self::full(width, packs)
+        }
     }
 
     /// Only a gang of one pack can be partial.
     pub(crate) fn partial(width: u32) -> Self {
-        let (packs, kind) = (1, GangKind::Partial);
-        Self { width, packs, kind }
+        Self {
+            kind: GangKind::Partial,
+            ..Self::full(width, 1)
+        }
+    }
+
+    pub(crate) fn stacked(width: u32, packs: u32) -> Self {
+        Self {
+            layout: Layout::Stack,
+            ..Self::speculative(width, packs)
+        }
+    }
+
+    /// The rows of the launch that it covers.
+    pub(crate) fn rows(self) -> u32 {
+        if self.layout == Layout::Stack {
+            self.packs
+        } else {
+            1
+        }
     }
 
     pub(crate) fn lanes(self) -> u32 {
@@ -81,10 +117,18 @@ impl Version {
                 Shape::Linear(linear) => linear.pack == Some(0),
                 Shape::Varying if inst.opcode == Opcode::Phi => false,
                 Shape::Varying => {
-                    let is_plain = inst.opcode == Opcode::Load && is_plain_access(inst);
-                    let is_pure =
-                        inst.address_index().is_none() && !matches!(inst.callee, Callee::Aptus(_));
-                    (is_plain || is_pure) && inst.operands.iter().all(is_same)
+                    let is_plain = inst.opcode == Opcode::Load
+                        && is_plain_access(inst)
+                        && uniformity.waiting(inst.block).is_empty();
+                    let is_pure = inst.address_index().is_none()
+                        && (inst.callee == Callee::None
+                            || inst.llvm_intrinsic().is_some_and(|name| {
+                                !name.starts_with("fpto") && vector_overloads(name).is_some()
+                            }));
+                    (is_plain
+                        || is_pure && !inst.opcode.is_division() && !inst.opcode.is_cast()
+                        || matches!(inst.opcode, Opcode::ZExt | Opcode::SExt | Opcode::Trunc))
+                        && inst.operands.iter().all(is_same)
                 }
             });
         }
@@ -120,7 +164,7 @@ impl Version {
         self.commit_point == cfg.insts.len()
     }
 
-    /// Whether several packs have the same values of an instruction, as far as their lanes are active.
+    /// Whether several packs have the same values of an instruction. Those that may be made one active lane at a time do not.
     pub(crate) fn is_same_in_packs(&self, id: InstId) -> bool {
         self.same_in_packs[id]
     }
@@ -144,6 +188,7 @@ fn commit_point(phase: &AnalysedPhase) -> InstId {
     let (mut first_reads, mut writes) = (Vec::<(Provenance, InstId)>::new(), Vec::new());
     for (id, inst) in cfg.insts.iter().enumerate() {
         match phase.memory_of(inst) {
+            _ if is_block_move(inst) => writes.push((Provenance::Unknown, id)),
             // A gang that has its arrays to itself fills them anew.
             Some(Provenance::Lane)
                 if inst.opcode != Opcode::Load && !phase.prepared.private.for_group => {}
@@ -189,13 +234,24 @@ impl Scope for GangScope<'_> {
         // A share of a launch starts anywhere, and a gang of a work-group at a multiple of its width.
         let in_group = matches!(tiling, Tiling::Group | Tiling::GroupRows);
         let id = counting(width, if in_group { width.ilog2() } else { 0 });
+        let is_stacked = self.gang.layout == Layout::Stack;
         let is_uniform = operands.iter().all(|shape| shape.is_uniform());
         Some(match &inst.callee {
             _ if width == 1 => Shape::UNIFORM,
             &Callee::Aptus(intrinsic) => match properties(intrinsic).variance {
                 Variance::Operands => return None,
+                Variance::Axis(0) if is_stacked => counting(0, 0),
+                Variance::Axis(1) if is_stacked => Shape::Linear(Linear {
+                    pack: Some(1),
+                    ..Linear::UNIFORM
+                }),
+                Variance::Linear if is_stacked => Shape::Linear(Linear {
+                    lane: 1,
+                    pack: None,
+                    zeros: 0,
+                }),
                 Variance::Linear | Variance::Axis(0) => id,
-                // A gang lies within one row.
+                // Any other gang lies within one row.
                 Variance::Axis(_) | Variance::WorkGroup => Shape::UNIFORM,
                 Variance::Lane => counting(0, 64),
                 Variance::SubGroup => Shape::PER_PACK,
@@ -205,7 +261,7 @@ impl Scope for GangScope<'_> {
             Callee::Other(name) if name == LANE => counting(width, width.ilog2()),
             Callee::Other(_) => Shape::UNIFORM,
             _ if is_uniform => return None,
-            _ if inst.opcode == Opcode::Store => Shape::Varying,
+            _ if inst.opcode == Opcode::Store || is_block_move(inst) => Shape::Varying,
             _ if inst.opcode == Opcode::Load && !is_plain_access(inst) => Shape::Varying,
             _ => return None,
         })

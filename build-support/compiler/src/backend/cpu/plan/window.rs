@@ -1,7 +1,7 @@
 //! Finds the loads whose lanes all fall within a few vectors, which a permute then picks them from.
 //!
 //! That is so for a lookup in a small table, and for an index such as `id ^ bits` or `id / 2`, of which only the low
-//! bits differ between lanes.
+//! bits differ between lanes. For a clamped index, or a slice that may be short, it is tested as the kernel runs.
 
 use super::version::Version;
 use crate::analysis::cfg::{Inst, Operand};
@@ -20,15 +20,94 @@ pub(crate) struct Window<'c> {
     pub(crate) start: Affine<'c>,
     /// The bytes from there to each lane's element.
     pub(crate) offsets: Affine<'c>,
-    /// If this is some number, the bits of the one term of `offsets` from there up belong to `start`.
-    pub(crate) shared_from_bit: Option<u32>,
+    pub(crate) kind: WindowKind,
     pub(crate) bytes: u64,
     /// Whether all of it is known to be readable. If not, it lies in a buffer, whose bounds must be tested.
     pub(crate) is_readable: bool,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum WindowKind {
+    /// The offsets are known to be within it.
+    Fixed,
+    /// They are, once the bits of their one term from this one up are moved to the start.
+    SharedFromBit(u32),
+    /// It starts at the first lane's element, and the others are likely to be within it.
+    AtFirstLane,
+    /// It is the whole of a slice, if that is short enough.
+    WholeSlice,
+}
+
 impl<'c> Window<'c> {
-    /// The smallest window for a load of `size` bytes.
+    /// A window that a test must confirm, for a load of `size` bytes that would otherwise be a gather.
+    pub(crate) fn likely(
+        phase: &AnalysedPhase<'c>,
+        version: &Version,
+        load: &Inst<'c>,
+        size: u64,
+    ) -> Option<Self> {
+        let (address, width) = (phase.affine(load.operands[0]), version.gang.width);
+        let (start, offsets) = address.partition(|it| version.uniformity.shape(it).is_per_pack());
+        let (most_bytes, is_scratch) = (
+            phase.isa.most_window_bytes(width),
+            phase.touches_scratch(load),
+        );
+        let is_slice = phase.touches_param(load, [ParamKind::Slice; 2]);
+        let has_pointer = start.terms.iter().any(|it| it.0.value.ty().is_pointer());
+        if let [(term, factor)] = offsets.terms[..]
+            && factor == size as i64
+            && has_pointer
+            && follows_id(phase, version, term, DEPTH)
+        {
+            let (kind, bytes) = (WindowKind::AtFirstLane, size * u64::from(width));
+            let window = Self {
+                start,
+                offsets,
+                kind,
+                bytes,
+                is_readable: is_scratch,
+            };
+            return (bytes <= most_bytes && (is_scratch || is_slice)).then_some(window);
+        }
+        let (offsets, start) = address.partition(|term| !term.value.ty().is_pointer());
+        let is_data = |term: &(Operand, i64)| {
+            version
+                .uniformity
+                .shape(term.0)
+                .linear()
+                .is_none_or(|it| it.lane == 0)
+        };
+        let can_mask = phase
+            .isa
+            .narrowest_masked
+            .is_some_and(|narrowest| narrowest <= size);
+        let has_whole_words = matches!(phase.memory_of(load), Some(Provenance::Param(index)) if phase.kernel.params[index].size % size == 0);
+        let is_table = is_slice
+            && has_whole_words
+            && start.terms.first()?.0.value.is_argument()
+            && offsets.terms.iter().all(is_data);
+        let (kind, bytes) = (
+            WindowKind::WholeSlice,
+            most_bytes.min(16 * u64::from(phase.isa.width)),
+        );
+        let window = Self {
+            start,
+            offsets,
+            kind,
+            bytes,
+            is_readable: false,
+        };
+        (is_table && can_mask && bytes > 0 && window.has_whole_elements(size)).then_some(window)
+    }
+
+    fn has_whole_elements(&self, size: u64) -> bool {
+        let factors = self.offsets.terms.iter().map(|term| term.1);
+        factors
+            .chain([self.offsets.constant])
+            .all(|bytes| bytes % size as i64 == 0)
+    }
+
+    /// The smallest certain window for a load of `size` bytes.
     pub(crate) fn of(
         phase: &AnalysedPhase<'c>,
         version: &Version,
@@ -40,11 +119,8 @@ impl<'c> Window<'c> {
             Self::whole_object(phase, &address, size),
             Self::around_lanes(phase, version, load, &address, size),
         ];
-        let is_whole = |bytes: i64| bytes % size as i64 == 0;
         (windows.into_iter().flatten())
-            .filter(|it| {
-                is_whole(it.offsets.constant) && it.offsets.terms.iter().all(|it| is_whole(it.1))
-            })
+            .filter(|window| window.has_whole_elements(size))
             .min_by_key(|window| window.bytes)
     }
 
@@ -62,7 +138,7 @@ impl<'c> Window<'c> {
         (bytes >= size).then_some(Self {
             start,
             offsets,
-            shared_from_bit: None,
+            kind: WindowKind::Fixed,
             bytes,
             is_readable: true,
         })
@@ -83,12 +159,18 @@ impl<'c> Window<'c> {
         // An inactive lane may hold anything, so only a full pack can tell from its first lane where the window is.
         let is_full = version.is_unmasked(load.block);
         let spread = match offsets.terms[..] {
-            [(term, factor)] if is_full => differing_bits(phase, version, term, DEPTH)
-                .and_then(|bits| Some((reach(1u64.checked_shl(bits)? - 1, factor)?, Some(bits)))),
+            [(term, factor)] if is_full => {
+                differing_bits(phase, version, term, DEPTH).and_then(|bits| {
+                    Some((
+                        reach(1u64.checked_shl(bits)? - 1, factor)?,
+                        WindowKind::SharedFromBit(bits),
+                    ))
+                })
+            }
             _ => None,
         };
-        let (farthest, shared_from_bit) = bounded
-            .map(|it| (it, None))
+        let (farthest, kind) = bounded
+            .map(|it| (it, WindowKind::Fixed))
             .into_iter()
             .chain(spread)
             .min()?;
@@ -104,7 +186,7 @@ impl<'c> Window<'c> {
         (has_pointer && (is_readable || is_buffer)).then_some(Self {
             start,
             offsets,
-            shared_from_bit,
+            kind,
             bytes: farthest.checked_add(size)?,
             is_readable,
         })
@@ -135,6 +217,40 @@ fn upper_bound(phase: &AnalysedPhase, operand: Operand, depth: u32) -> Option<u6
         _ => None,
     };
     found.into_iter().chain(of_type).min()
+}
+
+/// Whether an index is likely to grow by one, or not at all, from each lane to the next.
+fn follows_id(phase: &AnalysedPhase, version: &Version, operand: Operand, depth: u32) -> bool {
+    if let Shape::Linear(linear) = version.uniformity.shape(operand) {
+        return matches!(linear.lane, 0 | 1);
+    }
+    let Some(inst) = operand
+        .inst
+        .filter(|_| depth > 0)
+        .map(|id| &phase.cfg.insts[id])
+    else {
+        return false;
+    };
+    let follows = |it: &Operand| follows_id(phase, version, *it, depth - 1);
+    let is_shared = |it: &Operand| version.uniformity.shape(*it).is_per_pack();
+    let is_clamp = matches!(
+        inst.llvm_intrinsic(),
+        Some("umin" | "umax" | "smin" | "smax" | "usub.sat")
+    );
+    match (inst.opcode, &inst.operands[..]) {
+        (Select, [_, arms @ ..]) => arms.iter().all(follows) && !arms.iter().all(is_shared),
+        (Phi, arms) => {
+            phase.cfg.blocks[inst.block].loop_header != Some(inst.block)
+                && arms.iter().all(follows)
+                && !arms.iter().all(is_shared)
+        }
+        (ZExt | SExt | Trunc | Freeze, [value]) => follows(value),
+        (Add, [shared, value]) if is_shared(shared) => follows(value),
+        (Add | Sub | LShr | UDiv | SDiv | URem | SRem, [value, shared]) => {
+            is_shared(shared) && follows(value)
+        }
+        (_, operands) => is_clamp && operands.iter().all(follows),
+    }
 }
 
 /// How many low bits of an integer can differ between the lanes of a pack.

@@ -2,10 +2,12 @@
 
 mod contract;
 mod derive_ids;
+mod hoist_fields;
 mod inductions;
 mod liveness;
 mod lower_allocas;
 mod merge_queries;
+mod narrow_integers;
 mod phases;
 mod private;
 mod sink_accesses;
@@ -21,17 +23,19 @@ use crate::error::Error;
 use crate::ir::calls::{BARRIERS, calls};
 use crate::ir::{KERNEL, kernel_function};
 use crate::pipeline::Pipeline;
-use crate::transform::block_moves::expand_block_moves;
+use crate::transform::block_moves::{LongMoves, expand_block_moves};
 use crate::transform::expand::{Hardware, expand};
 use crate::transform::optimise::optimise_functions;
 use crate::transform::split_composites::split_composites;
 use aptus_llvm::{Module, Type};
 use contract::contract;
 use derive_ids::derive_ids;
+use hoist_fields::hoist_fields;
 use inductions::rebase_inductions;
 use liveness::rematerialise_across_barriers;
 use lower_allocas::lower_allocas;
 use merge_queries::merge_queries;
+use narrow_integers::narrow_integers;
 use phases::split_phases;
 use private::PrivateMemory;
 use sink_accesses::sink_accesses;
@@ -65,7 +69,9 @@ pub(super) fn prepare<'c>(
     } else if grew {
         pipeline.llvm("optimise-routines", ir, OPTIMISE_LINKED, None)?;
     }
-    pipeline.try_run("expand-block-moves", ir, expand_block_moves)?;
+    pipeline.try_run("expand-block-moves", ir, |ir| {
+        expand_block_moves(ir, LongMoves::Calls)
+    })?;
     pipeline.try_run("split-composites", ir, |ir| {
         split_composites(ir, kernel_function(ir))
     })?;
@@ -81,6 +87,8 @@ pub(super) fn prepare<'c>(
     };
     pipeline.try_run("lower-allocas", ir, |ir| lower_allocas(ir, &mut private))?;
     pipeline.run("rebase-inductions", ir, |ir| rebase_inductions(ir, params))?;
+    pipeline.run("narrow-integers", ir, |ir| narrow_integers(ir))?;
+    pipeline.run("hoist-fields", ir, |ir| hoist_fields(ir, params))?;
     pipeline.run("sink-accesses", ir, |ir| sink_accesses(ir))?;
     let (phases, carried) = if has_barriers {
         pipeline.run("rematerialise", ir, |ir| {

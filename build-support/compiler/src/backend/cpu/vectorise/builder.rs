@@ -57,6 +57,13 @@ impl<'c> StructuredBuilder<'c> {
         Variable { address, ty }
     }
 
+    /// A variable that is 0 when the function starts.
+    pub(super) fn zeroed_variable(&self, ty: Type<'c>) -> Variable<'c> {
+        let variable = self.variable(ty);
+        self.variables.store(ty.zero(), variable.address);
+        variable
+    }
+
     pub(super) fn variable_from(&self, value: Value<'c>) -> Variable<'c> {
         let variable = self.variable(value.ty());
         self.set(variable, value);

@@ -6,7 +6,8 @@ use crate::backend::cpu::phase::AnalysedPhase;
 use crate::backend::cpu::plan::{GangPlan, Version};
 use crate::backend::cpu::prepare::Tiling;
 use aptus_core::symbols::{Coordinate, Intrinsic};
-use aptus_llvm::{IntPredicate, Opcode, Value};
+use aptus_llvm::{BasicBlock, IntPredicate, Opcode, Value};
+use std::ops::Range;
 
 pub(super) struct LaunchLoops<'c> {
     pub(super) b: &'c StructuredBuilder<'c>,
@@ -24,7 +25,7 @@ impl<'c> LaunchLoops<'c> {
     pub(super) fn emit(mut self, begin: Value<'c>, end: Value<'c>) {
         self.answer_axes(Coordinate::GlobalSize, self.global);
         match self.phases[0].prepared.tiling {
-            Tiling::Launch => self.over_gangs(0, begin, end, |loops, first| {
+            Tiling::Launch => self.over_gangs(0, begin..end, None, |loops, first, _| {
                 loops.inputs.answers.insert(Intrinsic::LinearId, first);
             }),
             Tiling::LaunchRows => self.over_rows(begin, end),
@@ -48,19 +49,30 @@ impl<'c> LaunchLoops<'c> {
         coordinates
     }
 
-    /// Runs a phase for the work-items `begin..end`. `answer_ids` is given the first work-item of each gang.
+    /// Runs a phase for the work-items `begin..end`, or for those columns of a band of several `rows`. `answer_ids` is
+    /// given the first work-item of each gang, and its row in the band.
     fn over_gangs(
         &mut self,
         index: usize,
-        begin: Value<'c>,
-        end: Value<'c>,
-        answer_ids: impl Fn(&mut Self, Value<'c>),
+        Range { start: begin, end }: Range<Value<'c>>,
+        rows: Option<Value<'c>>,
+        answer_ids: impl Fn(&mut Self, Value<'c>, Value<'c>),
     ) {
         let (b, phase, plan) = (self.b, &self.phases[index], &self.plans[index]);
-        let (general, lanes) = (&plan.general, plan.lanes());
-        let mut run = |version: &Version, first, retry| {
-            answer_ids(self, first);
-            emit_gang(b, phase, version, &self.inputs, b.sub(end, first), retry);
+        let (general, lanes, top) = (
+            &plan.general,
+            plan.lanes() / plan.fast.as_ref().map_or(1, |it| it.gang.rows()),
+            b.size(0),
+        );
+        let mut run = |version: &Version, first, retry: Option<BasicBlock<'c>>| {
+            let mut in_row = |row| {
+                answer_ids(self, first, row);
+                emit_gang(b, phase, version, &self.inputs, b.sub(end, first), retry);
+            };
+            match rows.filter(|_| retry.is_none()) {
+                Some(rows) => b.count(top, rows, 1, in_row),
+                None => in_row(top),
+            }
         };
         let Some(fast) = &plan.fast else {
             let unrolled = end
@@ -95,6 +107,9 @@ impl<'c> LaunchLoops<'c> {
                 );
                 start = b.min(first, b.sub(end, gang));
             }
+            if let Some(rows) = rows {
+                fits = b.and(fits, b.icmp(IntPredicate::Eq, rows, b.size(plan.band)));
+            }
             b.expect(fits, retry);
             run(fast, start, Some(retry));
             b.set(next, b.add(start, gang));
@@ -112,22 +127,39 @@ impl<'c> LaunchLoops<'c> {
         });
     }
 
-    /// The first and last rows may be only partly in the share.
+    /// The rows of each plane are taken in *bands*, most often of one row. The units of a band count down each column in
+    /// turn, and the share that has the first unit of a column runs all of it.
     fn over_rows(&mut self, begin: Value<'c>, end: Value<'c>) {
-        let (b, width, rank) = (self.b, self.global[0], self.phases[0].kernel.rank);
+        let (b, [width, height, _], rank) = (self.b, self.global, self.phases[0].kernel.rank);
+        let (band, one) = (self.plans[0].band, b.size(1));
+        let axes = &self.global.clone()[1..rank.into()];
         let first_row = b.binary(Opcode::UDiv, begin, width);
-        let last_row = b.binary(Opcode::UDiv, b.sub(end, b.size(1)), width);
-        b.count(first_row, b.add(last_row, b.size(1)), 1, |row| {
-            let start = b.mul(row, width);
-            let [y, z, _] = self.delinearise(row, &self.global[1..rank.into()]);
-            let from = b.intrinsic("llvm.usub.sat", &[begin.ty()], &[begin, start]);
-            self.over_gangs(0, from, b.min(b.sub(end, start), width), |loops, x| {
-                loops
-                    .inputs
-                    .answers
-                    .insert(Intrinsic::LinearId, b.add(start, x));
-                loops.answer_axes(Coordinate::GlobalId, [x, y, z]);
-            });
+        let into_band = b.and(self.delinearise(first_row, axes)[0], b.size(band - 1));
+        let next_row = b.variable_from(b.sub(first_row, into_band));
+        b.repeat(|| {
+            let row = b.get(next_row);
+            let (start, [y, z, _]) = (b.mul(row, width), self.delinearise(row, axes));
+            let rows = (band > 1).then(|| b.min(b.size(band), b.sub(height, y)));
+            let column = |unit| {
+                let units = b.intrinsic("llvm.usub.sat", &[begin.ty()], &[unit, start]);
+                let rounded_up =
+                    |rows| b.binary(Opcode::UDiv, b.add(units, b.sub(rows, one)), rows);
+                b.min(rows.map_or(units, rounded_up), width)
+            };
+            let columns = column(begin)..column(end);
+            b.when(
+                b.icmp(IntPredicate::Ult, columns.start, columns.end),
+                || {
+                    self.over_gangs(0, columns, rows, |loops, x, down| {
+                        let id = b.add(b.add(start, b.mul(down, width)), x);
+                        loops.inputs.answers.insert(Intrinsic::LinearId, id);
+                        loops.answer_axes(Coordinate::GlobalId, [x, b.add(y, down), z]);
+                    })
+                },
+            );
+            let next = b.add(row, rows.unwrap_or(one));
+            b.set(next_row, next);
+            b.icmp(IntPredicate::Ult, b.mul(next, width), end)
         });
     }
 
@@ -164,13 +196,13 @@ impl<'c> LaunchLoops<'c> {
         let (b, zero, [width, height, depth]) = (self.b, self.b.size(0), self.local);
         if self.phases[0].prepared.tiling == Tiling::Group {
             let items = b.mul(b.mul(width, height), depth);
-            return self.over_gangs(phase, zero, items, |loops, first| {
+            return self.over_gangs(phase, zero..items, None, |loops, first, _| {
                 loops.inputs.answers.insert(Intrinsic::LocalLinearId, first);
             });
         }
         b.count(zero, depth, 1, |z| {
             b.count(zero, height, 1, |y| {
-                self.over_gangs(phase, zero, width, |loops, x| {
+                self.over_gangs(phase, zero..width, None, |loops, x, _| {
                     loops.answer_axes(Coordinate::LocalId, [x, y, z])
                 });
             });

@@ -33,7 +33,7 @@ use aptus_core::record::{CpuCode, Machine};
 use aptus_core::symbols::Intrinsic;
 use aptus_llvm::{Attribute, Function, IntPredicate, Module, Slot, Value};
 use builder::StructuredBuilder;
-use gang::{GangInputs, MARGIN};
+use gang::{GangInputs, MARGIN, histories};
 use loops::LaunchLoops;
 use privatise::{COPY_BYTES, PrivatisedCounters, privatisable_params};
 use std::cell::Cell;
@@ -135,6 +135,7 @@ fn define_entry<'c>(entry: Function<'c>, phases: &[AnalysedPhase<'c>], plans: &[
             .address,
         cache_memory: b.offset(group_memory, bytes),
         cache_bytes,
+        histories: histories(b, phases),
     };
     b.when(b.icmp(IntPredicate::Ult, begin, end), || {
         LaunchLoops {

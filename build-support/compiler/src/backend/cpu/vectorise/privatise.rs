@@ -13,6 +13,7 @@
 use super::builder::StructuredBuilder;
 use crate::analysis::cfg::Inst;
 use crate::analysis::provenance::Provenance;
+use crate::backend::cpu::access_groups::is_block_move;
 use crate::backend::cpu::phase::AnalysedPhase;
 use aptus_core::abi::ParamKind;
 use aptus_llvm::{AtomicOp, IntPredicate, Opcode, Ordering, Type, Value};
@@ -30,7 +31,7 @@ pub(super) fn privatisable_params(phases: &[AnalysedPhase]) -> Vec<usize> {
     for phase in phases {
         for inst in &phase.cfg.insts {
             let memory = phase.memory_of(inst);
-            if memory == Some(Provenance::Unknown) || orders_memory(inst) {
+            if memory == Some(Provenance::Unknown) || is_block_move(inst) || orders_memory(inst) {
                 return Vec::new();
             }
             if let Some(Provenance::Param(index)) = memory {

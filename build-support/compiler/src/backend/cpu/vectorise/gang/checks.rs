@@ -5,7 +5,6 @@
 
 use super::Emitter;
 use crate::analysis::cfg::{InstId, Operand};
-use crate::analysis::uniformity::Shape;
 use crate::backend::cpu::plan::{Assumption, LoopSum, is_one_range, speculate};
 use aptus_llvm::IntPredicate::{self, *};
 use aptus_llvm::{Opcode, TypeKind, Value};
@@ -67,9 +66,16 @@ impl<'c> Emitter<'c> {
         let relation = |it| Some(self.test_relation(it, operands[0], operands[1])?.holds);
         let holds = match speculation.expect("the analysis made this assumption").0 {
             Assumption::LanesAgree => {
-                let predicate = inst.value.int_predicate();
-                let both = relation(predicate).zip(relation(predicate.negated()));
-                both.map(|(all, none)| b.or(all, none))
+                // A strict order has the cheaper test, and is most often a bound that the lanes are within.
+                let stated = inst.value.int_predicate();
+                let likely = if matches!(stated, Uge | Ule | Eq) {
+                    stated.negated()
+                } else {
+                    stated
+                };
+                let otherwise = || vec![relation(likely.negated()).unwrap_or(b.boolean(false))];
+                relation(likely)
+                    .map(|all| b.either(self.frozen(all), || vec![b.boolean(true)], otherwise)[0])
             }
             Assumption::Relation(predicate) => relation(predicate),
             Assumption::NoWrap { signed } => {
@@ -107,7 +113,7 @@ impl<'c> Emitter<'c> {
     }
 
     /// Inactive lanes may have made a condition poison, and a branch on poison is undefined.
-    fn frozen(&self, condition: Value<'c>) -> Value<'c> {
+    pub(super) fn frozen(&self, condition: Value<'c>) -> Value<'c> {
         match condition.as_u64() {
             Some(_) => condition,
             None => self.b.freeze(condition),
@@ -151,8 +157,13 @@ impl<'c> Emitter<'c> {
         if predicate == Ugt {
             return self.test_relation(Ult, right, left);
         }
-        if predicate == Ult && self.shape(left) == Shape::Varying && self.is_uniform(right) {
-            return self.test_loop_sum(left, self.base(right, 0));
+        let has_no_steps = self.shape(left).linear().is_none_or(|it| it.pack.is_none());
+        if predicate == Ult
+            && has_no_steps
+            && self.is_uniform(right)
+            && let Some(test) = self.test_loop_sum(left, self.base(right, 0))
+        {
+            return Some(test);
         }
         // The test of a bounds check is exact: `first + span < len` is `first < len - span`, if that saturates.
         let (b, has_bound) = (self.b, self.shape(right).is_per_pack());

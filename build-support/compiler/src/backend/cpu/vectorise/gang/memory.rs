@@ -153,6 +153,10 @@ impl<'c> Emitter<'c> {
         if !access.is_load && fields.last().is_some_and(|last| last.inst != access.id) {
             return Vec::new();
         }
+        if stride > 0 && (!access.is_load || fields[0].inst == access.id) {
+            let bytes = stride * access.size as i64 * i64::from(self.gang.width);
+            self.prefetch_next_run(access.inst, access.address, bytes);
+        }
         access.needs_no_mask = self.stays_in_scratch(access);
         let narrowest = self.phase.isa.narrowest_masked;
         let is_native = narrowest.is_some_and(|narrowest| access.size >= narrowest);
@@ -186,7 +190,8 @@ impl<'c> Emitter<'c> {
         let (width, others) = (u64::from(self.gang.width), u64::from(self.gang.packs - 1));
         let across_packs = step.map(|step| step.unsigned_abs().saturating_mul(others));
         let reach = across_packs.map(|bytes| bytes.saturating_add(lane.unsigned_abs() * width));
-        !self.phase.isa.has_mask_registers
+        // Under a constant mask, LLVM can forward a plain store to a load, and the processor cannot a masked one.
+        (!self.phase.isa.has_mask_registers || self.has_constant_mask())
             && reach.is_some_and(|reach| reach <= MARGIN)
             && self.phase.touches_scratch(access.inst)
     }
@@ -269,21 +274,7 @@ impl<'c> Emitter<'c> {
         let is_contiguous = address.ty().is_pointer();
         let is_plain = access.needs_no_mask || is_full(mask) && is_contiguous;
         let load = || aligned(b.load(ty, address), align);
-        // `position` is that of the address among the arguments.
-        let masked = |name: &str, position: usize, mut arguments: Vec<Value<'c>>| {
-            // LLVM 22 moved the alignment from an argument to an attribute.
-            let takes_attribute = b.context().llvm().version() >= 22;
-            if !takes_attribute {
-                arguments.insert(position + 1, b.context().int(32).constant(align));
-            }
-            let name = format!("llvm.masked.{name}");
-            let call = b.intrinsic(&name, &[ty, address.ty()], &arguments);
-            if takes_attribute {
-                let align = Attribute::Int("align", align.into());
-                call.add_call_attribute(Slot::Param(position), align);
-            }
-            call
-        };
+        let masked = |name, position, arguments| self.masked(name, position, ty, align, arguments);
         let instruction = match stored {
             _ if is_empty(mask) => ty.zero(),
             None if is_plain => load(),
@@ -295,6 +286,31 @@ impl<'c> Emitter<'c> {
             Some(new) => masked("scatter", 1, vec![new, address, mask]),
         };
         stored.is_none().then_some(instruction)
+    }
+
+    /// Calls one of LLVM's masked accesses. `position` is that of the address among the arguments.
+    pub(super) fn masked(
+        &self,
+        name: &str,
+        position: usize,
+        ty: Type<'c>,
+        align: u32,
+        mut arguments: Vec<Value<'c>>,
+    ) -> Value<'c> {
+        // LLVM 22 moved the alignment from an argument to an attribute.
+        let (b, takes_attribute) = (self.b, self.b.context().llvm().version() >= 22);
+        if !takes_attribute {
+            arguments.insert(position + 1, b.context().int(32).constant(align));
+        }
+        let call = b.intrinsic(
+            &format!("llvm.masked.{name}"),
+            &[ty, arguments[position].ty()],
+            &arguments,
+        );
+        if takes_attribute {
+            call.add_call_attribute(Slot::Param(position), Attribute::Int("align", align.into()));
+        }
+        call
     }
 }
 

@@ -15,6 +15,7 @@ mod hoist;
 mod masks;
 mod memory;
 mod narrow;
+mod prefetch;
 mod row_cache;
 mod scalarise;
 mod structs;
@@ -23,6 +24,7 @@ mod tests;
 mod window;
 
 pub(super) use memory::MARGIN;
+pub(super) use prefetch::histories;
 
 use super::builder::{StructuredBuilder, Variable};
 use super::privatise::PrivatisedCounters;
@@ -32,7 +34,7 @@ use crate::analysis::uniformity::{Linear, Shape, Uniformity};
 use crate::backend::cpu::phase::AnalysedPhase;
 use crate::backend::cpu::plan::{Gang, GangKind, Version, only_feeds_check};
 use crate::backend::cpu::prepare::{LANE, LANES, RECALL};
-use aptus_core::symbols::Intrinsic;
+use aptus_core::symbols::{Coordinate, Intrinsic};
 use aptus_llvm::{BasicBlock, Opcode, Type, TypeKind, Value};
 use row_cache::RowCache;
 use std::cell::{Cell, RefCell};
@@ -54,6 +56,7 @@ pub(super) struct GangInputs<'c> {
     /// The scratch memory for [row caches](row_cache), and the most of it that any gang so far has taken.
     pub(super) cache_memory: Value<'c>,
     pub(super) cache_bytes: &'c Cell<u64>,
+    pub(super) histories: HashMap<Value<'c>, prefetch::History<'c>>,
 }
 
 /// A value that a work-group takes from phase to phase. Every gang gives it the same new value.
@@ -126,7 +129,15 @@ impl<'c> Emitter<'c> {
             self.test_assumption(id);
         }
         if let Some(base) = self.input(inst) {
-            return vec![base];
+            let row = || self.inputs.answers[&Intrinsic::Coordinate(Coordinate::GlobalSize, 0)];
+            // Only the linear id of a stack has a base for each pack.
+            return match self.held_count(shape) {
+                1 => vec![base],
+                _ => self.per_pack(|pack| {
+                    self.b
+                        .add(base, self.b.mul(row(), self.b.size(pack as u32)))
+                }),
+            };
         }
         let is_uniform = shape.is_uniform() && inst.operands.iter().all(|&it| self.is_uniform(it));
         self.collective(inst, shape).unwrap_or_else(|| match shape {

@@ -6,8 +6,9 @@
 //!
 //! A miss reads ahead of the kernel, which is why the slice must be one that never changes. It stays within the slice.
 
+use super::prefetch::prefetch;
 use super::{Emitter, GangValue};
-use crate::analysis::cfg::{BlockId, Inst};
+use crate::analysis::cfg::{BlockId, Inst, Operand};
 use crate::backend::cpu::access_groups::MOST_GROUP_BYTES as LINE;
 use crate::backend::cpu::plan::LoopSum;
 use crate::backend::cpu::vectorise::builder::StructuredBuilder;
@@ -45,10 +46,11 @@ impl<'c> Emitter<'c> {
         address: &LoopSum<'c>,
     ) -> GangValue<'c> {
         let (b, ty, width) = (self.b, load.value.ty(), i64::from(self.gang.width));
-        let (size, lanes) = (
+        let (size, packs) = (
             self.phase.module.size_of(ty) as i64,
-            i64::from(self.gang.lanes()),
+            self.packs_with_own_rows(address),
         );
+        let lanes = packs as i64 * width;
         let (tags, origin, lines) = self.row_cache(address, size);
         let (rows, unit) = (b.offset(tags, TAG_BYTES), size.max(4));
         let position = b.add(
@@ -59,14 +61,13 @@ impl<'c> Emitter<'c> {
         let slot = b.and(b.lshr(position, b.size(LINE.ilog2())), b.size(lines - 1));
         let tag = b.gep(start.ty(), tags, &[slot]);
         let line = b.advance(b.offset(rows, 8 * lanes), b.mul(slot, b.size(LINE * lanes)));
-        let of_pack = |pack: usize| b.offset(line, pack as i64 * LINE * width);
+        let of_pack = |pack: usize| b.offset(line, (pack % packs) as i64 * LINE * width);
 
-        let [slice, len] = [0, 1].map(|at| self.inputs.arguments[2 * param + at]);
-        let slice_bytes = b.mul(len, b.size(self.phase.kernel.params[param].size));
+        let (slice, slice_bytes) = self.extent(param);
         let is_hit = b.icmp(IntPredicate::Eq, b.load(start.ty(), tag), start);
         b.either(is_hit, Vec::new, || {
             b.store(start, tag);
-            for pack in self.packs() {
+            for pack in 0..packs {
                 let rows = b.offset(rows, 8 * pack as i64 * width);
                 b.call(
                     self.fill_function(unit),
@@ -93,9 +94,28 @@ impl<'c> Emitter<'c> {
         })
     }
 
+    /// All packs, or one if they all have the same rows.
+    fn packs_with_own_rows(&self, address: &LoopSum<'c>) -> usize {
+        let is_same = |term: &(Operand, i64)| {
+            term.0
+                .inst
+                .is_none_or(|id| self.version.is_same_in_packs(id))
+        };
+        if address.fixed.terms.iter().all(is_same) {
+            1
+        } else {
+            self.packs().len()
+        }
+    }
+
     /// The tags, origin and number of lines of the cache for `address`. A new one is emptied before its loop.
     fn row_cache(&self, address: &LoopSum<'c>, size: i64) -> (Value<'c>, i64, i64) {
-        let (b, lanes, origin) = (self.b, i64::from(self.gang.lanes()), address.fixed.constant);
+        let (b, packs, origin) = (
+            self.b,
+            self.packs_with_own_rows(address),
+            address.fixed.constant,
+        );
+        let lanes = packs as i64 * i64::from(self.gang.width);
         let key = CacheKey {
             preheader: address.preheader,
             root: [address.fixed.root(), address.moving.root()].concat(),
@@ -130,8 +150,18 @@ impl<'c> Emitter<'c> {
                 .vector_sum(&address.fixed, long)
                 .into_iter()
                 .enumerate()
+                .take(packs)
             {
-                let rows = b.freeze(self.blend(mask[pack], rows, rows.ty().zero()));
+                let users = mask[pack..]
+                    .iter()
+                    .copied()
+                    .step_by(packs)
+                    .reduce(|all, one| b.or(all, one));
+                let rows = b.freeze(self.blend(
+                    users.expect("a pack uses its own rows"),
+                    rows,
+                    rows.ty().zero(),
+                ));
                 let place = b.offset(
                     tags,
                     TAG_BYTES + 8 * pack as i64 * i64::from(self.gang.width),
@@ -238,14 +268,8 @@ impl<'c> Emitter<'c> {
                 .set_alignment(8);
         }
         // There are more rows than the processor can follow by itself.
-        for &row in rows {
-            let [read, second_level, data] = [0, 2, 1].map(|it| context.int(32).constant(it));
-            b.intrinsic(
-                "llvm.prefetch",
-                &[pointer],
-                &[b.offset(row, 2 * LINE), read, second_level, data],
-            );
-        }
+        rows.iter()
+            .for_each(|&row| prefetch(b, b.offset(row, 2 * LINE)));
         b.ret(None);
         function
     }

@@ -44,6 +44,7 @@ fn emitted_with(y: ParamKind, gang: Gang, body: &str) -> String {
             readable: x,
             spare: x,
             cache_memory: y,
+            histories: Default::default(),
             cache_bytes: &Default::default(),
         };
         emit_gang(b, phase, &Version::new(phase, gang), &inputs, n, retry);
