@@ -192,7 +192,7 @@ impl Generator {
                     ),
                     3 => (
                         format!(
-                            "({{ let row = {row}; *row.values.get({at}).unwrap_or(&row.own) }})"
+                            "({{ let (row, at) = ({row}, {at}); *row.values.get(at).unwrap_or(&row.own) }})"
                         ),
                         ty,
                     ),

@@ -157,7 +157,22 @@ mod tests {
 
     #[test]
     fn a_field_is_loaded_with_the_first_of_its_element() {
-        insta::assert_snapshot!(hoisted(ParamKind::Slice, 4), @"");
+        insta::assert_snapshot!(hoisted(ParamKind::Slice, 4), @r"
+        define i32 @aptus.kernel(ptr %x, i64 %len) {
+          %i = call i64 @aptus.linear_id()
+          %element = getelementptr [2 x i32], ptr %x, i64 %i
+          %1 = getelementptr i8, ptr %element, i64 4
+          %2 = load i32, ptr %1, align 1
+          %a = load i32, ptr %element, align 4
+          %is_zero = icmp eq i32 %a, 0
+          br i1 %is_zero, label %more, label %done
+        more:
+          %field = getelementptr i8, ptr %element, i64 4
+          ret i32 %2
+        done:
+          ret i32 %a
+        }
+        ");
     }
 
     #[test]

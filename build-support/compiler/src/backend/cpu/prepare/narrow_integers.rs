@@ -286,7 +286,18 @@ mod tests {
             %c = add i64 %b, 300
             %d = call i64 @llvm.smax.i64(i64 %c, i64 %a)
             store i64 %d, ptr %x";
-        insta::assert_snapshot!(narrowed(body), @"");
+        insta::assert_snapshot!(narrowed(body), @r"
+        define void @aptus.kernel(ptr %x) {
+          %byte = load i8, ptr %x, align 1
+          %1 = zext i8 %byte to i16
+          %2 = mul i16 %1, -3
+          %3 = add i16 %2, 300
+          %4 = call i16 @llvm.smax.i16(i16 %3, i16 %1)
+          %5 = sext i16 %4 to i64
+          store i64 %5, ptr %x, align 8
+          ret void
+        }
+        ");
     }
 
     #[test]

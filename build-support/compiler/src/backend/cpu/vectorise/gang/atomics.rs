@@ -8,6 +8,8 @@ use crate::transform::private_atomics::updated;
 use aptus_core::symbols::Intrinsic;
 use aptus_llvm::{AtomicOp, Opcode, Ordering, Value};
 
+const ADDRESSES_AHEAD: usize = 8;
+
 fn operation(inst: &Inst) -> Option<AtomicOp> {
     match inst.callee {
         Callee::Aptus(Intrinsic::AtomicAddF32 | Intrinsic::AtomicAddF64) => Some(AtomicOp::FAdd),
@@ -42,21 +44,26 @@ impl<'c> Emitter<'c> {
         )
     }
 
-    /// Unrolls the updates of a gang in which all lanes are active. A loop would load each address, and some processors
-    /// hold a load back until they know where the stores before it go.
+    /// Unrolls the updates of a gang in which all lanes are active.
+    ///
+    /// A processor that has seen two of them collide makes each load wait for the address of the store before it. So
+    /// the addresses come from the stack, which is far quicker than out of a vector, and several are fetched ahead.
     pub(super) fn update_own_memory(&self, inst: &Inst<'c>) -> Option<GangValue<'c>> {
         let (b, operation) = (self.b, operation(inst).filter(|_| !inst.value.is_used())?);
         let unrolled = || {
             let (pointer, indexed) = (inst.operands[0], self.narrow_index(inst.operands[0]));
             let places = self.vectors(indexed.map_or(pointer, |[_, index]| index));
-            for (places, values) in places.into_iter().zip(self.vectors(inst.operands[1])) {
-                for lane in (0..self.gang.width).map(|lane| b.size(lane)) {
-                    let mut address = b.extract_element(places, lane);
+            let (places, values) = (self.spill(&places), self.vectors(inst.operands[1]));
+            let (lanes, width) = (Vec::from_iter(0..self.gang.lanes()), self.gang.width);
+            for lanes in lanes.chunks(ADDRESSES_AHEAD) {
+                let places = Vec::from_iter(lanes.iter().map(|&lane| self.reload(places, lane)));
+                for (lane, mut address) in lanes.iter().zip(places) {
                     if let Some([array, _]) = indexed {
-                        let index = b.resize(address, lane.ty());
+                        let index = b.resize(address, b.context().int(64));
                         address = b.gep(pointer.value.gep_type(), self.base(array, 0), &[index]);
                     }
-                    self.update(operation, address, b.extract_element(values, lane));
+                    let value = b.extract_lane(values[(lane / width) as usize], lane % width);
+                    self.update(operation, address, value);
                 }
             }
             Vec::new()
@@ -65,13 +72,16 @@ impl<'c> Emitter<'c> {
         Some(b.either(can_unroll, unrolled, || self.scalarise(inst)))
     }
 
-    /// An address as a uniform array and a narrow index, which is quicker to take out of a vector than a pointer is.
+    /// An address as a uniform array and an index, which takes less work in vectors than a pointer does.
     fn narrow_index(&self, address: Operand<'c>) -> Option<[Operand<'c>; 2]> {
         let [array, index] = self.phase.made_by(address, Opcode::Gep)?.operands[..] else {
             return None;
         };
-        let narrow = self.phase.made_by(index, Opcode::ZExt)?.operands[0];
-        self.is_uniform(array).then_some([array, narrow])
+        let narrow = self
+            .phase
+            .made_by(index, Opcode::ZExt)
+            .map_or(index, |it| it.operands[0]);
+        (self.is_uniform(array) && index.value.ty().bits() == Some(64)).then_some([array, narrow])
     }
 
     fn update(&self, operation: AtomicOp, address: Value<'c>, value: Value<'c>) -> Value<'c> {

@@ -10,7 +10,7 @@ const MOST_UNROLLED_LANES: u32 = 4;
 
 /// A value for each lane, on the stack.
 #[derive(Clone, Copy)]
-struct LaneArray<'c> {
+pub(super) struct LaneArray<'c> {
     start: Value<'c>,
     ty: Type<'c>,
     /// A vector in memory has no padding between its lanes, so integers of odd sizes are widened to this.
@@ -33,18 +33,8 @@ impl<'c> Emitter<'c> {
     /// Loops over the active lanes, in order, with the operands and results in arrays.
     pub(super) fn scalarise(&self, inst: &Inst<'c>) -> GangValue<'c> {
         let (b, operands) = (self.b, &inst.operands);
-        let spill = |&operand: &Operand<'c>| {
-            let array = (!self.is_uniform(operand)).then(|| self.lane_array(operand.value.ty()))?;
-            for (pack, vector) in self.vectors(operand).into_iter().enumerate() {
-                self.put(
-                    array,
-                    self.first_lane(pack),
-                    vector,
-                    self.wide(array.stored),
-                );
-            }
-            Some(array)
-        };
+        let spill =
+            |&it: &Operand<'c>| (!self.is_uniform(it)).then(|| self.spill(&self.vectors(it)));
         let arrays = Vec::from_iter(operands.iter().map(spill));
         // Of a compare-and-swap, lanes hold only the old value.
         let is_pair = inst.opcode == Opcode::CmpXchg;
@@ -69,6 +59,30 @@ impl<'c> Emitter<'c> {
         results.map_or(Vec::new(), |results| {
             self.per_pack(|pack| self.take(results, self.first_lane(pack), |ty| self.wide(ty)))
         })
+    }
+
+    pub(super) fn spill(&self, packs: &[Value<'c>]) -> LaneArray<'c> {
+        let array = self.lane_array(packs[0].ty().scalar());
+        for (pack, &vector) in packs.iter().enumerate() {
+            self.put(
+                array,
+                self.first_lane(pack),
+                vector,
+                self.wide(array.stored),
+            );
+        }
+        array
+    }
+
+    /// Reads one lane, in a way that LLVM does not turn into an extraction from the vector.
+    pub(super) fn reload(&self, array: LaneArray<'c>, lane: u32) -> Value<'c> {
+        let b = self.b;
+        let load = b.load(
+            array.stored,
+            b.gep(array.stored, array.start, &[b.size(lane)]),
+        );
+        load.set_volatile(true);
+        b.resize(load, array.ty)
     }
 
     fn first_lane(&self, pack: usize) -> Value<'c> {

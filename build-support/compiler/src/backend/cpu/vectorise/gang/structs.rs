@@ -92,7 +92,8 @@ impl<'c> Emitter<'c> {
         }
         let spare = b.splat(self.inputs.spare, self.gang.width);
         let pointers = self.blend(mask, b.offset(self.vectors(address)[pack], offset), spare);
-        Vec::from_iter(lanes.map(|lane| b.extract_element(pointers, b.size(lane))))
+        let pointers = self.spill(&[pointers]);
+        Vec::from_iter(lanes.map(|lane| self.reload(pointers, lane as u32)))
     }
 
     /// The integer type with the size of `ty`.
