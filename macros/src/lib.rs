@@ -7,6 +7,7 @@ mod function;
 mod images;
 mod invocation;
 mod kernel;
+mod loop_hints;
 mod markers;
 mod replay;
 
@@ -73,6 +74,16 @@ pub fn fp_relax(arguments: TokenStream, item: TokenStream) -> TokenStream {
     Attribute::FpRelax
         .expand(arguments.into(), item.into())
         .into()
+}
+
+#[proc_macro_attribute]
+pub fn loop_hints(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    loop_hints::expand(arguments.into(), item.into()).into()
+}
+
+#[proc_macro_attribute]
+pub fn unroll(_: TokenStream, item: TokenStream) -> TokenStream {
+    loop_hints::refuse_stray(item.into()).into()
 }
 
 #[proc_macro]

@@ -108,6 +108,45 @@ pub use aptus_macros::fp_accuracy;
 /// ```
 pub use aptus_macros::fp_relax;
 
+/// Asks for a `for`, `while` or `loop` to be unrolled, in a kernel or in an item with [`loop_hints`].
+///
+/// | attribute | effect |
+/// |---|---|
+/// | `#[unroll]` | unrolls in full a loop whose length is a constant, and in part any other |
+/// | `#[unroll(4)]` | puts four copies of the body in each iteration; the count is a constant `usize` |
+/// | `#[unroll(1)]` | keeps the loop |
+///
+/// It never changes a result, and makes at most about 16,000 instructions of one loop.
+///
+/// ```no_run
+/// # use aptus::prelude::*;
+/// #[kernel]
+/// fn sum(item: Item, x: &[f32], n: usize, out: &mut f32) {
+///     #[unroll(4)]
+///     for k in 0..n {
+///         *out += x[k * item.count() + item.index()];
+///     }
+/// }
+/// ```
+pub use aptus_macros::unroll;
+
+/// Lets the loops of a helper, an `impl` or an inline module have [`unroll`], as those of a kernel can.
+///
+/// Stable Rust allows an attribute on a loop only if a macro around it takes that away.
+///
+/// ```
+/// # use aptus::prelude::*;
+/// #[loop_hints]
+/// fn scramble(mut state: u32) -> u32 {
+///     #[unroll]
+///     for round in 0..64 {
+///         state = state.rotate_left(round) ^ round;
+///     }
+///     state
+/// }
+/// ```
+pub use aptus_macros::loop_hints;
+
 /// Chooses code by the aspects of the device. An arm needs all that it lists, and the first match runs.
 ///
 /// The other arms are no part of the kernel on that device, so what they use is no requirement.

@@ -27,6 +27,7 @@
 //! | work in groups | [`Local`], [`Item::barrier`], [`Group`], [`SubGroup`], [`PerGroup`] |
 //! | state needs | [`device_has`], [`reqd_work_group_size`], [`reqd_sub_group_size`], [`if_device_has!`] |
 //! | trade accuracy | [`fp_accuracy`], [`fp_relax`] |
+//! | unroll loops | [`unroll`], [`loop_hints`] |
 //! | run it | [`Device`], [`Queue`], [`Buffer`], [`NdRange`], [`KernelId`], [`Error`] |
 
 #![warn(missing_docs)]
@@ -98,7 +99,7 @@ pub mod __private {
     #[cfg(aptus_device)]
     pub use crate::device_side::entry;
     pub use crate::device_side::intrinsics::{architecture_in, device_has, host_only};
-    pub use crate::device_side::markers::{describe, extents, mark};
+    pub use crate::device_side::markers::{describe, extents, mark, unroll_begin, unroll_body};
     pub use crate::kernel_id::KernelCell;
     pub use crate::launch::{Argument, launch};
     pub use crate::signature::{Described, Signature, WorkItem, param};

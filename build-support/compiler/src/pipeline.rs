@@ -60,6 +60,7 @@ impl Observer {
         let folder = self.watch.dump_folder.as_ref();
         Pipeline {
             observer: self,
+            kernel: kernel.to_owned(),
             stage: stage.to_owned(),
             folder: folder.map(|folder| folder.join(folder_name(kernel)).join(stage)),
             passes: Cell::new(0),
@@ -81,6 +82,7 @@ impl Observer {
 /// The passes that one kernel goes through on its way to one kind of code.
 pub(crate) struct Pipeline<'a> {
     observer: &'a Observer,
+    kernel: String,
     stage: String,
     folder: Option<PathBuf>,
     /// How many have run.
@@ -94,11 +96,22 @@ impl<'a> Pipeline<'a> {
     pub(crate) fn branch(&self, name: &str) -> Pipeline<'a> {
         Pipeline {
             observer: self.observer,
+            kernel: self.kernel.clone(),
             stage: self.stage.clone(),
             folder: self.folder.as_ref().map(|folder| folder.join(name)),
             passes: self.passes.clone(),
             is_folder_ready: Cell::new(name.is_empty() && self.is_folder_ready.get()),
         }
+    }
+
+    /// The Rust path of the kernel.
+    pub(crate) fn kernel(&self) -> &str {
+        &self.kernel
+    }
+
+    /// Whether the work of passes is to be checked.
+    pub(crate) fn verifies(&self) -> bool {
+        self.observer.watch.verify
     }
 
     /// Runs a pass that cannot fail.

@@ -18,10 +18,10 @@ impl Context {
         )))
     }
 
-    /// What `!llvm.loop` takes: a node that starts with itself, and then has `property`.
-    pub fn loop_id<'c>(&'c self, property: Metadata<'c>) -> Metadata<'c> {
+    /// What `!llvm.loop` takes: a node that starts with itself, and then has `properties`.
+    pub fn loop_id<'c>(&'c self, properties: &[Metadata<'c>]) -> Metadata<'c> {
         let itself = Metadata::wrap(call!(LLVMTemporaryMDNode(self.raw, std::ptr::null(), 0)));
-        let id = self.metadata_node(&[itself, property]);
+        let id = self.metadata_node(&[&[itself], properties].concat());
         call!(LLVMMetadataReplaceAllUsesWith(itself.0, id.0));
         id
     }
@@ -105,16 +105,39 @@ impl<'c> Value<'c> {
 
     /// The weight of each successor of a terminator, if it has weights.
     pub fn branch_weights(self) -> Vec<u64> {
-        let Some(node) = self.metadata("prof").map(|node| node.0) else {
-            return Vec::new();
+        self.metadata_numbers("prof")
+    }
+
+    /// The integers in what an instruction has attached as `!kind`.
+    pub fn metadata_numbers(self, kind: &str) -> Vec<u64> {
+        let parts = self
+            .metadata(kind)
+            .map(Self::node_parts)
+            .unwrap_or_default();
+        parts.into_iter().filter_map(Self::as_u64).collect()
+    }
+
+    /// The name of each property in the `!llvm.loop` of a branch, and its number if it has one.
+    pub fn loop_properties(self) -> Vec<(String, Option<u64>)> {
+        let property = |node: Self| {
+            let parts = node.node_parts();
+            let name = parts.first()?.0;
+            let name = super::api::copy_text(|len| call!(LLVMGetMDString(name, len)));
+            Some((name, parts.get(1).and_then(|number| number.as_u64())))
         };
-        let mut operands =
-            vec![std::ptr::null_mut(); call!(LLVMGetMDNodeNumOperands(node)) as usize];
-        call!(LLVMGetMDNodeOperands(node, operands.as_mut_ptr()));
-        operands
-            .into_iter()
-            .filter_map(|operand| Value::wrap(operand).as_u64())
-            .collect()
+        let nodes = self
+            .metadata("llvm.loop")
+            .map(Self::node_parts)
+            .unwrap_or_default();
+        nodes.into_iter().skip(1).filter_map(property).collect()
+    }
+
+    /// The operands of a metadata node.
+    fn node_parts(self) -> Vec<Self> {
+        let mut parts =
+            vec![std::ptr::null_mut(); call!(LLVMGetMDNodeNumOperands(self.0)) as usize];
+        call!(LLVMGetMDNodeOperands(self.0, parts.as_mut_ptr()));
+        parts.into_iter().filter_map(Self::nullable).collect()
     }
 
     pub fn debug_location(self) -> Option<DebugLocation<'c>> {

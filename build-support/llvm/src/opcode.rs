@@ -56,6 +56,11 @@ impl Opcode {
         (Self::Add as i32..=Self::Xor as i32).contains(&(self as i32))
     }
 
+    pub fn is_commutative(self) -> bool {
+        use Opcode::*;
+        matches!(self, Add | FAdd | Mul | FMul | And | Or | Xor)
+    }
+
     pub fn is_cast(self) -> bool {
         (Self::Trunc as i32..=Self::BitCast as i32).contains(&(self as i32))
             || self == Self::AddrSpaceCast

@@ -9,6 +9,7 @@ use crate::errors::Errors;
 use crate::function::{Function, Item};
 use crate::images;
 use crate::invocation::runtime;
+use crate::loop_hints::lower_loop_hints;
 use crate::markers::unique_id;
 use parameter::Parameter;
 use proc_macro2::{Ident, Span, TokenStream};
@@ -38,6 +39,7 @@ pub(crate) enum Pass {
 
 pub(crate) fn expand(pass: Pass, arguments: TokenStream, item: TokenStream) -> TokenStream {
     let mut errors = Errors::default();
+    let item = lower_loop_hints(item);
     let Some(kernel) = parse::kernel(arguments, item.clone(), &mut errors) else {
         return quote!(#item #errors);
     };

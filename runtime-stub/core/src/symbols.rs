@@ -23,6 +23,15 @@ pub const DESCRIBE: &str = "aptus.describe";
 /// `fn(u64, u64, u64, u64)`: carries a [`Marker`](crate::marker::Marker).
 pub const MARK: &str = "aptus.mark";
 
+/// `fn() -> usize`: comes before a loop with `#[unroll]`, and gives a token for [`UNROLL_BODY`].
+pub const UNROLL_BEGIN: &str = "aptus.unroll.begin";
+
+/// `fn(token: usize, count: usize)`: starts the body of that loop. The count is 0 if the attribute gives none.
+pub const UNROLL_BODY: &str = "aptus.unroll.body";
+
+/// The functions whose calls only inform the compiler. They have empty bodies, which it ignores.
+pub const MARKERS: [&str; 4] = [MARK, DESCRIBE, UNROLL_BEGIN, UNROLL_BODY];
+
 /// `extern "C" fn(aspects: u64) -> bool`, called with constant [`Aspects::to_bits`](crate::aspect::Aspects).
 pub const DEVICE_HAS: &str = "aptus.device_has";
 

@@ -211,7 +211,7 @@ pub(crate) fn optimise_variant(
     variant: &LoweredVariant,
     diagnostics: &mut Vec<Diagnostic>,
 ) -> Result<Vec<u32>> {
-    optimise(pipeline, ir, Recursion::Unroll)?;
+    optimise(pipeline, ir, kernel.signature.params(), Recursion::Unroll)?;
     diagnostics.extend(check(pipeline, ir, &kernel.signature, variant)?);
     pipeline.run("number-panics", ir, |ir| number_panics(ir))
 }
@@ -240,7 +240,12 @@ fn check(
         }
     }
     let ir = &mut variant.module.clone();
-    optimise(&pipeline.branch("with-lines"), ir, Recursion::Keep)?;
+    optimise(
+        &pipeline.branch("with-lines"),
+        ir,
+        signature.params(),
+        Recursion::Keep,
+    )?;
     let mut located = illegal(ir);
     if located.is_empty() {
         located = divergent(ir)?;

@@ -4,8 +4,10 @@
 //! intrinsic does not compile until every analysis knows how to treat it.
 
 use super::libm::math_function;
-use aptus_core::symbols::{self, ARCHITECTURE_IN, Coordinate, DEVICE_HAS, Intrinsic};
-use aptus_llvm::{Attribute, Builder, Function, Slot, Type, Value};
+use aptus_core::symbols::{
+    self, ARCHITECTURE_IN, Coordinate, DEVICE_HAS, Intrinsic, UNROLL_BEGIN, UNROLL_BODY,
+};
+use aptus_llvm::{Attribute, Builder, Function, Opcode, Slot, Type, TypeKind, Value};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Properties {
@@ -106,6 +108,38 @@ pub(crate) fn may_be_collective(instruction: Value) -> bool {
     instruction.called_value().is_some() && instruction.callee().is_none_or(is_convergent)
 }
 
+/// Whether the instruction has no effect but its result, whatever its operands are.
+pub(crate) fn is_speculatable(instruction: Value) -> bool {
+    use Opcode::*;
+    let is_pointer = |value: &Value| value.ty().scalar().is_pointer();
+    match instruction.opcode() {
+        Some(Call) => {
+            let callee = instruction.callee().map(|callee| callee.name());
+            callee.is_some_and(|name| name.starts_with("llvm.") || symbols::is_routine(&name))
+                && instruction.ty().kind() != TypeKind::Void
+                && !instruction.arguments().iter().any(is_pointer)
+        }
+        Some(
+            Phi | Select | Freeze | FNeg | ICmp | FCmp | ExtractValue | InsertValue
+            | ExtractElement | InsertElement | ShuffleVector | Gep,
+        ) => true,
+        Some(opcode) => opcode.is_cast() || opcode.is_binary() && !opcode.is_division(),
+        None => false,
+    }
+}
+
+/// Whether the instruction neither writes memory nor lets others do so. It may read memory, branch or trap.
+pub(crate) fn has_only_result(instruction: Value) -> bool {
+    match instruction.opcode() {
+        Some(Opcode::Load) => !instruction.is_volatile() && !instruction.is_atomic_access(),
+        Some(Opcode::Call) => match intrinsic_of(instruction) {
+            Some(intrinsic) => properties(intrinsic).effect == Effect::None,
+            None => is_speculatable(instruction),
+        },
+        _ => instruction.accessed_address().is_none() && !instruction.is(Opcode::Fence),
+    }
+}
+
 /// Whether it depends on the size of a sub-group.
 pub(crate) fn uses_sub_group(intrinsic: Intrinsic) -> bool {
     properties(intrinsic).grouping == Grouping::SubGroups
@@ -159,6 +193,7 @@ pub(crate) fn declare_facts(function: Function) {
         Some(Effect::Atomic) => &[will_return, Attribute::ARGUMENT_MEMORY],
         Some(Effect::Panic) => &[Flag("noreturn"), Flag("cold"), Flag("nomerge"), hidden],
         None if name == DEVICE_HAS || name == ARCHITECTURE_IN => PURE,
+        None if name == UNROLL_BEGIN || name == UNROLL_BODY => &[will_return, hidden],
         None if symbols::is_routine(&name) && name != symbols::soft("memcmp") => PURE,
         None if math_function(function).is_some() => PURE,
         None => &[],

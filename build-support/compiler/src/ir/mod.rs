@@ -5,6 +5,7 @@ pub(crate) mod calls;
 pub(crate) mod gep;
 pub(crate) mod intrinsics;
 pub(crate) mod libm;
+pub(crate) mod loop_hints;
 pub(crate) mod table;
 
 use aptus_core::abi::{Param, place_local_memory};
@@ -31,7 +32,24 @@ pub(crate) struct PortableKernel {
     pub(crate) uses_work_group: bool,
 }
 
+/// What the optimiser must know of a kernel besides its code.
+#[derive(Clone, Copy)]
+pub(crate) struct Params<'a> {
+    pub(crate) rank: u8,
+    pub(crate) list: &'a [Param],
+}
+
+#[cfg(test)]
+impl Params<'_> {
+    pub(crate) const NONE: Self = Self { rank: 1, list: &[] };
+}
+
 impl PortableKernel {
+    pub(crate) fn params(&self) -> Params<'_> {
+        let (rank, list) = (self.rank, &self.params);
+        Params { rank, list }
+    }
+
     /// The work-items of a work-group, if the kernel requires a size.
     pub(crate) fn group_items(&self) -> Option<u32> {
         u32::try_from(self.work_group_size?.product()?).ok()

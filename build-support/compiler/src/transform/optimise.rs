@@ -3,16 +3,25 @@
 //! Everything is inlined by now, so one run of function passes does the work of `default<O2>` in a fraction of its
 //! time. If calls remain, optimisation may have made them direct or ended their recursion, so inlining is tried again.
 //!
-//! Nothing here vectorises, or unrolls a loop whose count is unknown: those depend on the target. The result has
+//! LLVM's passes are made for one thread. Those that would make a uniform value or loop vary are left out or restrained, and
+//! [`verify_uniformity()`] checks the result.
+//!
+//! Nothing here vectorises, or unrolls unasked a loop whose count is unknown: those depend on the target. The result has
 //! no `llvm.assume`, no alias scopes, and no atomic access to a work-item's own variables.
 
+use super::constant_powers::expand_constant_powers;
 use super::equal_phis::merge_equal_phis;
+use super::hoist_checks::hoist_checks;
 use super::inline::{inline_again, peel_recursion};
-use super::loops::{hide_step_counts, introduce_counters, peel_heads, replace_step_counts};
+use super::loops::*;
 use super::null_tests::flag_null_tests;
 use super::private_atomics::lower_private_atomics;
+use super::split_packed::split_packed;
+use super::thread_jumps::thread_jumps;
+use super::verify_uniformity::verify_uniformity;
 use crate::analysis::cfg::{coalesce_loops, unify_back_edges};
 use crate::error::Result;
+use crate::ir::Params;
 use crate::pipeline::Pipeline;
 use aptus_llvm::{Function, LlvmError, Module, Value};
 
@@ -24,48 +33,122 @@ const ACROSS_CALLS: &str = "ipsccp<no-func-spec>,cgscc(function-attrs,function(s
 /// Calls that survive this many rounds are reported.
 const ROUND_LIMIT: usize = 16;
 
+/// What registers hold on every device. A back end that has more asks again.
+const REGISTERS: RegisterBudget = RegisterBudget {
+    bytes: 256,
+    growth: 2000,
+};
+
 /// The passes that work within a function.
-pub(crate) fn optimise_functions(pipeline: &Pipeline, ir: &mut Module) -> Result<()> {
-    let llvm = |name, ir: &mut Module, passes: &str| {
-        let passes = format!("function({})", passes.replace("instcombine", COMBINE));
-        pipeline.llvm(name, ir, &passes, None)
-    };
-    let unify = |ir: &mut Module| pipeline.run("unify-back-edges", ir, |ir| unify_back_edges(ir));
-    pipeline.run("hide-step-counts", ir, |ir| hide_step_counts(ir))?;
-    pipeline.run("flag-null-tests", ir, |ir| flag_null_tests(ir))?;
+pub(crate) fn optimise_functions(
+    pipeline: &Pipeline,
+    ir: &mut Module,
+    params: Params,
+) -> Result<()> {
+    match pipeline.verifies() {
+        true => verify_uniformity(pipeline, ir, |ir| run_function_passes(pipeline, ir, params)),
+        false => run_function_passes(pipeline, ir, params),
+    }
+}
+
+/// LLVM's loop passes split a loop that has several back edges, and any change to the graph can give it those. So each
+/// group of them follows `unify-back-edges`.
+fn run_function_passes(pipeline: &Pipeline, ir: &mut Module, params: Params) -> Result<()> {
+    let llvm = |name, ir: &mut Module, passes: &str| run_llvm(pipeline, name, ir, passes);
+    let ours = |name, ir: &mut Module, pass: fn(&Module)| pipeline.run(name, ir, |ir| pass(ir));
+    let unify = |ir: &mut Module| ours("unify-back-edges", ir, unify_back_edges);
+    let promote =
+        |ir: &mut Module| pipeline.run("promote-elements", ir, |ir| promote_elements(ir, params));
+
+    ours("hide-step-counts", ir, hide_step_counts)?;
+    ours("flag-null-tests", ir, flag_null_tests)?;
+    ours("split-packed", ir, split_packed)?;
     unify(ir)?;
-    llvm("thread-jumps", ir, THREAD_JUMPS)?;
-    pipeline.run("coalesce-loops", ir, |ir| coalesce_loops(ir))?;
+    remove_options(pipeline, ir)?;
+    ours("coalesce-loops", ir, coalesce_loops)?;
     if pipeline.run("peel-heads", ir, |ir| peel_heads(ir))? {
-        llvm("thread-jumps", ir, THREAD_JUMPS)?;
+        remove_options(pipeline, ir)?;
     }
     llvm("form-selects", ir, FORM_SELECTS)?;
+    ours("hoist-checks", ir, hoist_checks)?;
+
     unify(ir)?;
-    pipeline.run("replace-step-counts", ir, |ir| replace_step_counts(ir))?;
-    llvm("optimise-loops", ir, OPTIMISE_LOOPS)?;
+    ours("replace-step-counts", ir, replace_step_counts)?;
+    promote(ir)?;
+    llvm("rotate-loops", ir, ROTATE_LOOPS)?;
+
     unify(ir)?;
+    ours("read-unroll-requests", ir, read_unroll_requests)?;
     llvm("unroll", ir, UNROLL)?;
+    if pipeline.run("release-unroll-counts", ir, |ir| release_unroll_counts(ir))? {
+        llvm("unroll", ir, UNROLL)?;
+    }
+    pipeline.try_run("unroll-arrays", ir, |ir| unroll_arrays(ir, REGISTERS))?;
+    ours("split-packed", ir, split_packed)?;
+    ours("expand-constant-powers", ir, expand_constant_powers)?;
+    if promote(ir)? {
+        unify(ir)?;
+        llvm("sink-stores", ir, "loop-mssa(licm)")?;
+    }
+    llvm(
+        "number-values",
+        ir,
+        &format!("{},sccp,bdce,instcombine", gvn(ir)),
+    )?;
+    pipeline.try_run("thread-jumps", ir, thread_jumps)?;
+    llvm("remove-redundancy", ir, REMOVE_REDUNDANCY)?;
+
     unify(ir)?;
     llvm("delete-loops", ir, "loop(loop-deletion),instsimplify")?;
-    pipeline.run("merge-equal-phis", ir, |ir| merge_equal_phis(ir))?;
-    pipeline.run("introduce-counters", ir, |ir| introduce_counters(ir))?;
+    ours("merge-equal-phis", ir, merge_equal_phis)?;
+    ours("carry-keys", ir, carry_keys)?;
+    ours("introduce-counters", ir, introduce_counters)?;
     llvm("tidy", ir, TIDY)?;
     pipeline.llvm("remove-unused", ir, "globaldce", None)
 }
 
 /// Sees through the `Option`s that iterators return. That needs branches, so none becomes a `select` yet.
-const THREAD_JUMPS: &str = "sroa,early-cse<memssa>,lower-constant-intrinsics,instcombine,jump-threading,\
-    simplifycfg<no-speculate-blocks>,instcombine,jump-threading,correlated-propagation,simplifycfg<no-speculate-blocks>";
+fn remove_options(pipeline: &Pipeline, ir: &mut Module) -> Result<()> {
+    for passes in [
+        "sroa,early-cse<memssa>,lower-constant-intrinsics,instcombine,simplifycfg<no-speculate-blocks>",
+        // A `match` on a three-way comparison then becomes two plain comparisons.
+        "simplifycfg<no-speculate-blocks>,lower-switch,instcombine",
+    ] {
+        run_llvm(pipeline, "simplify", ir, passes)?;
+        pipeline.try_run("thread-jumps", ir, thread_jumps)?;
+    }
+    run_llvm(
+        pipeline,
+        "simplify",
+        ir,
+        "correlated-propagation,simplifycfg<no-speculate-blocks>",
+    )
+}
+
+fn run_llvm(pipeline: &Pipeline, name: &'static str, ir: &mut Module, passes: &str) -> Result<()> {
+    let passes = format!("function({})", passes.replace("instcombine", COMBINE));
+    pipeline.llvm(name, ir, &passes, None)
+}
+
+/// Value numbering without partial redundancy elimination, which would pass a uniform value through a phi where
+/// work-items reconverge.
+fn gvn(module: &Module) -> &'static str {
+    match module.context().llvm().version() {
+        ..23 => "gvn<no-pre;no-load-pre>",
+        _ => "gvn<no-scalar-pre;no-load-pre>",
+    }
+}
 
 const FORM_SELECTS: &str =
     "simplifycfg,correlated-propagation,instcombine,reassociate,constraint-elimination";
 
-const OPTIMISE_LOOPS: &str = "loop-mssa(loop-instsimplify,loop-simplifycfg,licm<no-allowspeculation>,loop-rotate,licm,\
+const ROTATE_LOOPS: &str = "loop-mssa(loop-instsimplify,loop-simplifycfg,licm<no-allowspeculation>,loop-rotate,licm,\
     simple-loop-unswitch),simplifycfg,instcombine";
 
 const UNROLL: &str = "loop(indvars,loop-deletion,loop-unroll-full),\
-    loop-unroll<O3;no-partial;no-peeling;no-profile-peeling;no-runtime;upperbound>,\
-    sroa,gvn,sccp,bdce,instcombine,jump-threading,correlated-propagation,constraint-elimination,memcpyopt,sroa,dse";
+    loop-unroll<O3;no-partial;no-peeling;no-profile-peeling;no-runtime;upperbound>,sroa";
+
+const REMOVE_REDUNDANCY: &str = "correlated-propagation,constraint-elimination,memcpyopt,sroa,dse";
 
 const TIDY: &str = "early-cse,loop-mssa(licm,simple-loop-unswitch),adce,simplifycfg,instcombine";
 
@@ -78,8 +161,13 @@ pub(crate) enum Recursion {
     Keep,
 }
 
-pub(crate) fn optimise(pipeline: &Pipeline, ir: &mut Module, recursion: Recursion) -> Result<()> {
-    optimise_functions(pipeline, ir)?;
+pub(crate) fn optimise(
+    pipeline: &Pipeline,
+    ir: &mut Module,
+    params: Params,
+    recursion: Recursion,
+) -> Result<()> {
+    optimise_functions(pipeline, ir, params)?;
     for round in 0..ROUND_LIMIT {
         let goes_on = ir.definitions().len() > 1
             && (pipeline.try_run("inline-again", ir, inline_again)?
@@ -90,7 +178,7 @@ pub(crate) fn optimise(pipeline: &Pipeline, ir: &mut Module, recursion: Recursio
             break;
         }
         pipeline.llvm("optimise-across-calls", ir, ACROSS_CALLS, None)?;
-        optimise_functions(pipeline, ir)?;
+        optimise_functions(pipeline, ir, params)?;
     }
     pipeline.try_run("lower-private-atomics", ir, lower_private_atomics)?;
     pipeline.try_run("drop-hints", ir, drop_hints)
@@ -140,7 +228,7 @@ mod tests {
     fn recursion_that_constants_end_is_unrolled_only_on_request() {
         let optimised = |recursion| {
             after(FIBONACCI, |ir| {
-                optimise(&pipeline(), ir, recursion).unwrap()
+                optimise(&pipeline(), ir, Params::NONE, recursion).unwrap()
             })
         };
         let unrolled = optimised(Recursion::Unroll);

@@ -11,8 +11,9 @@
 //! The pass reads the kernel before it is optimised, while each hint is still the condition of a
 //! branch. Where it cannot tell, it keeps the mask, which is always right.
 
-use aptus_core::symbols::{self, IF_OBSERVABLE};
-use aptus_llvm::{BasicBlock, Module, Opcode, Terminator, TypeKind, Value};
+use crate::ir::intrinsics::is_speculatable;
+use aptus_core::symbols::IF_OBSERVABLE;
+use aptus_llvm::{BasicBlock, Module, Terminator, Value};
 use std::collections::HashSet;
 
 pub(crate) fn unmask(module: &Module) {
@@ -52,26 +53,6 @@ fn only_computes<'c>(start: BasicBlock<'c>, end: BasicBlock<'c>) -> bool {
             && finished.insert(block)
     }
     visit(start, &mut HashSet::new(), &mut HashSet::from([end]))
-}
-
-/// Whether the instruction has no effect but its result, whatever its operands are.
-fn is_speculatable(instruction: Value) -> bool {
-    use Opcode::*;
-    let is_pointer = |value: &Value| value.ty().scalar().is_pointer();
-    match instruction.opcode() {
-        Some(Call) => {
-            let callee = instruction.callee().map(|callee| callee.name());
-            callee.is_some_and(|name| name.starts_with("llvm.") || symbols::is_routine(&name))
-                && instruction.ty().kind() != TypeKind::Void
-                && !instruction.arguments().iter().any(is_pointer)
-        }
-        Some(
-            Phi | Select | Freeze | FNeg | ICmp | FCmp | ExtractValue | InsertValue
-            | ExtractElement | InsertElement | ShuffleVector,
-        ) => true,
-        Some(opcode) => opcode.is_cast() || opcode.is_binary() && !opcode.is_division(),
-        None => false,
-    }
 }
 
 #[cfg(test)]

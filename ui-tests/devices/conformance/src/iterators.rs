@@ -1,11 +1,13 @@
 //! Loops over ranges and slices, which the compiler reshapes, with bounds at the edges of their types.
 
-use crate::{assert_elements, random};
+use crate::{assert_elements, random, whole_floats};
 use aptus::{Result, prelude::*};
 
 cases! {
     stepping_ranges,
     adapters_of_slices,
+    the_best_of_several,
+    unrolling_changes_no_result,
 }
 
 const ITEMS: usize = 150;
@@ -111,4 +113,104 @@ fn adapters_of_slices(queue: &Queue) -> Result<()> {
         }
     }
     Ok(())
+}
+
+#[kernel]
+fn best(item: Item, pairs: &[[f32; 2]], pixels: &[[u8; 3]], out: &mut [u32; 6]) {
+    let ([x, y], own) = (pairs[item.index()], pixels[item.index()]);
+    let distance = |pair: &[f32; 2]| (pair[0] - x).powi(2) - (pair[1] - y).powi(3);
+    let order = |a: &&[f32; 2], b: &&[f32; 2]| distance(a).total_cmp(&distance(b));
+    let farthest = pairs
+        .iter()
+        .copied()
+        .max_by(|a, b| distance(a).partial_cmp(&distance(b)).unwrap());
+    let distances = pairs.iter().map(distance).enumerate();
+    out[0] = pairs
+        .iter()
+        .min_by(order)
+        .map_or(0, |pair| pair[1].to_bits());
+    out[1] = farthest.map_or(0, |[x, y]| x.to_bits() ^ y.to_bits());
+    out[2] = distances
+        .min_by(|a, b| a.1.total_cmp(&b.1))
+        .map_or(0, |it| it.0 as u32);
+    let mut alike = [0; 3];
+    for &pixel in pixels {
+        if pixel[1] ^ own[1] < alike[1] ^ own[1] {
+            alike = pixel;
+            out[3] += 1;
+        }
+    }
+    out[4] = u32::from_le_bytes([alike[0], alike[1], alike[2], 0]);
+    out[5] = (x + 1.1).powi(-7).to_bits();
+}
+
+fn the_best_of_several(queue: &Queue) -> Result<()> {
+    let (numbers, pixels) = (whole_floats(2 * ITEMS), random::<[u8; 3]>(ITEMS));
+    let pairs = aptus::bytemuck::cast_slice(&numbers);
+    let mut out = queue.buffer(&[[1; 6]; ITEMS])?;
+    best::launch(
+        queue,
+        ITEMS,
+        &queue.buffer(pairs)?,
+        &queue.buffer(&pixels)?,
+        &mut out,
+    )?;
+    let on_host = |index| {
+        let mut out = [1; 6];
+        best(Item::new([index], [ITEMS]), pairs, &pixels, &mut out);
+        out
+    };
+    assert_elements(&out, (0..ITEMS).map(on_host))
+}
+
+#[loop_hints]
+const fn scramble<const COPIES: usize>(mut state: u64, rounds: u64) -> u64 {
+    let mut round = 0;
+    #[unroll(COPIES)]
+    while round < rounds {
+        state = state.rotate_left(5) ^ round;
+        round += 1;
+    }
+    state
+}
+
+#[kernel]
+#[reqd_work_group_size(30)]
+fn unrolled(item: Item, x: &[u64], rounds: u64, out: &mut [u64; 3]) {
+    let mut window = [0; 40];
+    #[unroll]
+    'fill: for (k, slot) in window.iter_mut().enumerate() {
+        let Some(&value) = x.get(item.index() + k) else {
+            break 'fill;
+        };
+        *slot = scramble::<1>(value, 2);
+    }
+    #[unroll(3)]
+    for k in (item.index()..x.len()).step_by(7) {
+        out[0] = mix(out[0], scramble::<4>(x[k], rounds));
+    }
+    let mut round = 0;
+    out[1] = #[unroll(2)]
+    loop {
+        item.barrier();
+        round += 1;
+        if round == rounds {
+            break by_fold(window.into_iter());
+        }
+    };
+    #[unroll]
+    for &value in x {
+        out[2] = mix(out[2], value);
+    }
+}
+
+fn unrolling_changes_no_result(queue: &Queue) -> Result<()> {
+    let (x, mut out) = (random::<u64>(ITEMS + 11), queue.zeroed::<[u64; 3]>(ITEMS)?);
+    unrolled::launch(queue, ITEMS, &queue.buffer(&x)?, 7, &mut out)?;
+    let on_host = |index| {
+        let mut out = [0; 3];
+        unrolled(Item::new([index], [ITEMS]), &x, 7, &mut out);
+        out
+    };
+    assert_elements(&out, (0..ITEMS).map(on_host))
 }

@@ -34,6 +34,7 @@ use crate::error::Error;
 use crate::ir::table::Table;
 use crate::options::Options;
 use crate::transform::expand::{Family, Hardware, expand};
+use crate::transform::loops::{RegisterBudget, unroll_arrays};
 use aptus_core::record::{Launch, Machine};
 use aptus_llvm::{FileKind, Llvm, Module, TargetMachine};
 use facts::KernelFacts;
@@ -49,6 +50,12 @@ const HARDWARE: Hardware = Hardware {
     fma: true,
     rounding: true,
     half: true,
+};
+
+/// A thread has up to 255 registers, and an array in memory costs it far more than long code does.
+const REGISTERS: RegisterBudget = RegisterBudget {
+    bytes: 768,
+    growth: 8000,
 };
 
 /// Unrolls short loops in full, so that the conditions in them fold and private arrays become registers.
@@ -105,6 +112,9 @@ impl Backend for Cuda {
         machine.adopt(ir);
         pipeline.run("fold-sub-group-size", ir, sub_groups::fold_sub_group_size)?;
         reshape("unroll-fully", ir, UNROLL_FULLY)?;
+        if pipeline.try_run("unroll-arrays", ir, |ir| unroll_arrays(ir, REGISTERS))? {
+            reshape("unroll-fully", ir, UNROLL_FULLY)?;
+        }
         pipeline.run(
             "erase-unused-shuffles",
             ir,

@@ -5,7 +5,7 @@
 //! A loop of one block that has checks is unrolled here, under [predicates](super::predicate): each copy of the body acts
 //! only if the loop has not ended before it. Unlike LLVM's unrolling, that leaves no remainder to run one iteration at a
 //! time. It matters for indirect loads, whose loops are often short and differ in length between neighbouring work-items.
-//! Any other loop only gets a count for LLVM's `loop-unroll`. Loops with a barrier or a shuffle are left alone.
+//! Any other loop only gets a count for LLVM's `loop-unroll`. Loops with a barrier, a shuffle or `#[unroll]` are left alone.
 //!
 //! ```text
 //! loop:                             loop:
@@ -19,6 +19,7 @@ use super::hoist::LOADS_IN_BATCH;
 use super::if_convert::edge_index;
 use super::predicate::{calls_collective, can_predicate, equals, is_check, predicate};
 use crate::analysis::cfg::{BlockId, Cfg, Exit, Inst};
+use crate::ir::loop_hints::LoopHint;
 use aptus_llvm::{Builder, Module, Opcode, Value};
 use std::collections::HashMap;
 
@@ -32,7 +33,8 @@ pub(super) fn unroll(module: &mut Module) -> bool {
     for (header, latch) in cfg.loops().map(|blocks| blocks.into_inner()) {
         let insts = &cfg.insts[cfg.blocks[header].insts.start..cfg.blocks[latch].insts.end];
         let is_innermost = (header..=latch).all(|id| cfg.blocks[id].loop_header == Some(header));
-        let Some(mut factor) = unroll_factor(insts).filter(|_| is_innermost) else {
+        let has_hint = LoopHint::of(cfg.blocks[latch].basic_block).is_some();
+        let Some(mut factor) = unroll_factor(insts).filter(|_| is_innermost && !has_hint) else {
             continue;
         };
         let is_predicable = |inst: &Inst| inst.opcode == Opcode::Phi || can_predicate(inst);
@@ -41,12 +43,7 @@ pub(super) fn unroll(module: &mut Module) -> bool {
             factor = 1;
         }
         // LLVM's own limit leaves most loops with one load in flight. A count of 1 forbids it to unroll.
-        let context = module.context();
-        let count = context.int(32).constant(factor as u32).as_metadata();
-        let property =
-            context.metadata_node(&[context.metadata_text("llvm.loop.unroll.count"), count]);
-        let branch = cfg.blocks[latch].basic_block.last_instruction();
-        branch.set_metadata("llvm.loop", context.loop_id(property));
+        LoopHint::Count(factor as u64).attach(module, cfg.blocks[latch].basic_block);
     }
     cfg.has_loops()
 }

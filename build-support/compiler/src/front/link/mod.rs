@@ -20,7 +20,7 @@ pub(super) use substitute::is_panic;
 use crate::error::{Error, Result};
 use crate::ir::KERNEL;
 use crate::pipeline::Pipeline;
-use aptus_core::symbols::{DESCRIBE, HOST_ONLY, MARK};
+use aptus_core::symbols::{HOST_ONLY, MARKERS};
 use aptus_llvm::{Context, Function, Linkage, LlvmError, Module};
 use attributes::set_device_attributes;
 use statics::hide_mutable_statics;
@@ -109,7 +109,7 @@ fn resolve<'c>(
         let symbols = functions.into_iter().map(Function::name).chain(variables);
         let mut sources: Vec<&[u8]> = Vec::new();
         for symbol in symbols {
-            let is_ours = [MARK, DESCRIBE, HOST_ONLY].contains(&symbol.as_str());
+            let is_ours = MARKERS.contains(&symbol.as_str()) || symbol == HOST_ONLY;
             if !is_ours
                 && sought.insert(symbol.clone())
                 && let Some(bitcode) = archives.find(&symbol, search)?

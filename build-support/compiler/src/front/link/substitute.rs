@@ -18,15 +18,13 @@ use super::cmov::ConditionalMove;
 use super::statics::is_feature_query;
 use crate::diagnostic::rust_path;
 use crate::ir::libm::{exact_intrinsic, is_c_function, math_function};
-use aptus_core::symbols::{
-    self, ARCHITECTURE_IN, DESCRIBE, DEVICE_HAS, IF_OBSERVABLE, Intrinsic, MARK,
-};
+use aptus_core::symbols::{self, ARCHITECTURE_IN, DEVICE_HAS, IF_OBSERVABLE, Intrinsic, MARKERS};
 use aptus_llvm::{Builder, Function, Linkage, Module, Opcode, Slot, TypeKind, Value};
 
 pub(super) fn substitute_functions(module: &Module) {
     for function in module.functions() {
         // Markers have empty bodies, so that a `const fn` can hold one. Their calls must survive inlining.
-        let is_marker = [MARK, DESCRIBE].contains(&function.name().as_str());
+        let is_marker = MARKERS.contains(&function.name().as_str());
         if function.is_declaration() || !(is_marker || is_panic(function)) {
             substitute(module, function);
         } else if function.has_attribute(Slot::Function, "noreturn") {

@@ -4,6 +4,7 @@ use super::scopes::Mark;
 use crate::diagnostic::{Diagnostic, Tracer};
 use crate::error::Error;
 use crate::front::flatten::constant_text;
+use crate::ir::Params;
 use crate::ir::kernel_function;
 use aptus_core::abi::{Param, ParamKind, place_local_memory};
 use aptus_core::marker::Marker;
@@ -57,6 +58,11 @@ pub(crate) struct KernelSignature {
 }
 
 impl KernelSignature {
+    pub(crate) fn params(&self) -> Params<'_> {
+        let (rank, list) = (self.rank, &self.params);
+        Params { rank, list }
+    }
+
     pub(crate) fn read(module: &Module) -> Result<Self, Error> {
         let (entry, tracer) = (kernel_function(module), Tracer::new(module));
         let Description {

@@ -1,9 +1,18 @@
-//! Passes that turn what Rust's iterators leave of a loop into the counted loop that one would write by hand.
+//! Passes that turn what Rust's iterators leave of a loop into the counted loop that one would write by hand, and that
+//! decide which loops to unroll.
 
+mod carry_keys;
 mod counters;
 mod peel_heads;
+mod promote_elements;
 mod step_counts;
+mod unroll_arrays;
+mod unroll_requests;
 
+pub(crate) use carry_keys::carry_keys;
 pub(crate) use counters::introduce_counters;
 pub(crate) use peel_heads::peel_heads;
+pub(crate) use promote_elements::promote_elements;
 pub(crate) use step_counts::{hide_step_counts, replace_step_counts};
+pub(crate) use unroll_arrays::{RegisterBudget, unroll_arrays};
+pub(crate) use unroll_requests::{read_unroll_requests, release_unroll_counts};

@@ -44,7 +44,7 @@ fn for_continue(item: Item, x: &[f32], marks: &[f32], gap: &mut f32) {
     let (mine, mut least) = (x[item.index()], f32::MAX);
     for k in (0..marks.len() as i32).rev() {
         let distance = (mine - marks[k as usize]).abs();
-        if distance >= least || distance.is_nan() {
+        if distance >= least {
             continue;
         }
         least = distance;

@@ -118,7 +118,12 @@ fn likely_winner(inst: &Inst, shapes: &[Linear], is_min: bool) -> Option<usize> 
     }
     // An index is within its bounds. What is left of a slice after that index is longer than what is taken from it.
     let is_rest = is_min && shapes[strided].lane < 0 && !is_index(inst.value);
-    Some(if is_rest { 1 - strided } else { strided })
+    let is_length = !is_min && inst.operands[1 - strided].value.is_argument();
+    Some(if is_rest || is_length {
+        1 - strided
+    } else {
+        strided
+    })
 }
 
 /// Whether an integer picks an element, as a mirrored index does, and is no count.

@@ -65,7 +65,7 @@ pub(super) fn prepare<'c>(
     let (ir, kernel, params) = (&mut module, job.kernel, &job.kernel.params);
     let grew = expand(pipeline, ir, job.routines, hardware)?;
     if pipeline.run("merge-queries", ir, |ir| merge_queries(ir, kernel))? {
-        optimise_functions(pipeline, ir)?;
+        optimise_functions(pipeline, ir, kernel.params())?;
     } else if grew {
         pipeline.llvm("optimise-routines", ir, OPTIMISE_LINKED, None)?;
     }

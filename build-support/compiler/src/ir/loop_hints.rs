@@ -1,0 +1,62 @@
+//! What a loop asks of the passes that unroll. It is kept as `!llvm.loop` on the branch of the latch.
+
+use aptus_llvm::{BasicBlock, Module};
+
+const KIND: &str = "llvm.loop";
+const ENABLE: &str = "llvm.loop.unroll.enable";
+const DISABLE: &str = "llvm.loop.unroll.disable";
+const COUNT: &str = "llvm.loop.unroll.count";
+const DEFERRED: &str = "aptus.unroll.deferred";
+const TRIAL: &str = "aptus.unroll.trial";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum LoopHint {
+    /// In full if the length is a constant, and otherwise in part.
+    Unroll,
+    /// The same, but asked by the compiler, which takes it back if the loop remains.
+    Trial,
+    /// This many copies of the body.
+    Count(u64),
+    /// The same, but not yet.
+    Deferred(u64),
+    /// Not at all, or no further.
+    Keep,
+}
+
+impl LoopHint {
+    pub(crate) fn of(latch: BasicBlock) -> Option<Self> {
+        let properties = latch.last_instruction().loop_properties();
+        let mut hints = properties.iter().filter_map(|(name, number)| {
+            Some(match name.as_str() {
+                DEFERRED => Self::Deferred((*number)?),
+                TRIAL => Self::Trial,
+                ENABLE => Self::Unroll,
+                COUNT => Self::Count((*number)?),
+                DISABLE => Self::Keep,
+                _ => return None,
+            })
+        });
+        hints.next()
+    }
+
+    pub(crate) fn attach<'c>(self, module: &Module<'c>, latch: BasicBlock<'c>) {
+        let context = module.context();
+        let flag = |name| context.metadata_node(&[context.metadata_text(name)]);
+        let number = |name, number: u64| {
+            let number = context.int(32).constant(number.min(i32::MAX as u64));
+            context.metadata_node(&[context.metadata_text(name), number.as_metadata()])
+        };
+        let properties = match self {
+            Self::Unroll => vec![flag(ENABLE)],
+            Self::Trial => vec![flag(TRIAL), flag(ENABLE)],
+            Self::Count(count) => vec![number(COUNT, count)],
+            Self::Deferred(count) => vec![number(DEFERRED, count), flag(DISABLE)],
+            Self::Keep => vec![flag(DISABLE)],
+        };
+        (latch.last_instruction()).set_metadata(KIND, context.loop_id(&properties));
+    }
+
+    pub(crate) fn remove(latch: BasicBlock) {
+        latch.last_instruction().remove_metadata(KIND);
+    }
+}

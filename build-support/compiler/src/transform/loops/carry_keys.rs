@@ -1,0 +1,259 @@
+//! Keeps the key of the best element so far, in a loop that would compute it again in each iteration.
+//!
+//! `min_by` and `max_by` hold only the element, and their closure finds the keys of both sides. The key of the best was known
+//! when that was chosen. Carrying it halves the work, takes it off the loop's critical path, and spares a load through a
+//! pointer that differs between work-items.
+//!
+//! ```text
+//! best = phi [first], [next]                       best = phi [first], [next]
+//!                                                  least = phi [key(first)], [wins ? key(x) : least]
+//! wins = key(x) < key(best)                 =>     wins = key(x) < least
+//! next = wins ? x : best                           next = wins ? x : best
+//! ```
+//!
+//! Each loop must have one back edge. Common subexpressions and dead code are left for LLVM.
+
+use crate::analysis::cfg::{FlowGraph, Loop};
+use crate::ir::intrinsics::{has_only_result, is_speculatable};
+use aptus_llvm::{BasicBlock, Builder, Module, Opcode, Value};
+use std::collections::HashMap;
+
+pub(crate) fn carry_keys(module: &Module) {
+    for graph in module
+        .definitions()
+        .into_iter()
+        .filter_map(FlowGraph::of_reducible)
+    {
+        for looped in graph.loops() {
+            let Some((entry, latch)) = graph.entry_and_latch(&looped) else {
+                continue;
+            };
+            let choices = Vec::from_iter(
+                looped
+                    .header
+                    .phis()
+                    .into_iter()
+                    .filter_map(|phi| Choice::of(phi, latch)),
+            );
+            if let Some(first) = choices.first() {
+                let alike = choices.iter().filter(|it| it.test == first.test);
+                let keys = Keys::find(&graph, &looped, entry, alike);
+                keys.carry(module, first.test, entry, latch);
+            }
+        }
+    }
+}
+
+/// A phi that either keeps its value or takes that of a candidate.
+struct Choice<'c> {
+    phi: Value<'c>,
+    candidate: Value<'c>,
+    /// A condition, and the value of it that takes the candidate.
+    test: (Value<'c>, bool),
+}
+
+impl<'c> Choice<'c> {
+    fn of(phi: Value<'c>, latch: BasicBlock<'c>) -> Option<Self> {
+        let select = Some(phi.incoming_from(latch)).filter(|it| it.is(Opcode::Select))?;
+        let kept = (1..3).find(|&arm| select.operand(arm) == phi)?;
+        let (candidate, test) = (select.operand(3 - kept), (select.operand(0), kept == 2));
+        Some(Self {
+            phi,
+            candidate,
+            test,
+        })
+    }
+}
+
+struct Keys<'c> {
+    /// The instructions that depend only on the best element, and that the loop also runs for the candidate.
+    instructions: Vec<Value<'c>>,
+    /// For those and for the phis, the same value for the candidate.
+    twins: HashMap<Value<'c>, Value<'c>>,
+    phis: Vec<Value<'c>>,
+}
+
+impl<'c> Keys<'c> {
+    fn find<'a>(
+        graph: &FlowGraph<'c>,
+        looped: &Loop<'c>,
+        entry: BasicBlock<'c>,
+        choices: impl Iterator<Item = &'a Choice<'c>>,
+    ) -> Self
+    where
+        'c: 'a,
+    {
+        let (phis, candidates): (Vec<_>, Vec<_>) = choices.map(|it| (it.phi, it.candidate)).unzip();
+        let mut twins = HashMap::from_iter(phis.iter().copied().zip(candidates));
+        // A load moves to the end of the entry, so it must be sure to run after that, and to find the same value each time.
+        let can_load = entry.successors().len() == 1 && looped.instructions().all(has_only_result);
+        let can_move = |it: Value<'c>| {
+            is_speculatable(it) || it.is(Opcode::Load) && can_load && it.block() == looped.header
+        };
+        let mut instructions = Vec::new();
+        for key in looped
+            .instructions()
+            .filter(|&it| !it.is(Opcode::Phi) && can_move(it))
+        {
+            let operands = key.operands();
+            let translate = |it: &Value<'c>| {
+                twins
+                    .get(it)
+                    .copied()
+                    .or((!looped.defines(*it)).then_some(*it))
+            };
+            let Some(wanted) = operands.iter().map(translate).collect::<Option<Vec<_>>>() else {
+                continue;
+            };
+            let Some(changed) = operands
+                .iter()
+                .find_map(|it| twins.get(it))
+                .filter(|it| looped.defines(**it))
+            else {
+                continue;
+            };
+            let is_twin = |&twin: &Value<'c>| {
+                let (mut own, is_commutative) = (
+                    twin.operands(),
+                    key.opcode().is_some_and(Opcode::is_commutative),
+                );
+                twin.opcode() == key.opcode()
+                    && twin.ty() == key.ty()
+                    && looped.defines(twin)
+                    && graph.dominates(twin.block(), looped.latches[0])
+                    && (!key.is(Opcode::Gep) || twin.gep_type() == key.gep_type())
+                    && (own == wanted
+                        || is_commutative && {
+                            own.reverse();
+                            own == wanted
+                        })
+            };
+            if let Some(twin) = changed.users().into_iter().find(is_twin) {
+                twins.insert(key, twin);
+                instructions.push(key);
+            }
+        }
+        Self {
+            instructions,
+            twins,
+            phis,
+        }
+    }
+
+    fn carry(
+        self,
+        module: &Module<'c>,
+        (condition, takes): (Value<'c>, bool),
+        entry: BasicBlock<'c>,
+        latch: BasicBlock<'c>,
+    ) {
+        let is_result = |key: &Value<'c>| {
+            key.users()
+                .iter()
+                .any(|user| !self.twins.contains_key(user))
+        };
+        let results = Vec::from_iter(self.instructions.iter().copied().filter(is_result));
+        // Each result costs a `select`, and a cast costs nothing.
+        let cost = |it: &Value| match it.opcode() {
+            Some(Opcode::Load) => 4,
+            Some(Opcode::BitCast) => 0,
+            _ => 1,
+        };
+        if self.instructions.iter().map(cost).sum::<usize>() <= results.len() {
+            return;
+        }
+        // Twins may have other flags and predicates, so each key is computed by copies of its own instructions.
+        let copies_at = |block: BasicBlock<'c>, inputs: &dyn Fn(Value<'c>) -> Value<'c>| {
+            let b = Builder::before(module, block.last_instruction());
+            let mut copies =
+                HashMap::<_, _>::from_iter(self.phis.iter().map(|&phi| (phi, inputs(phi))));
+            for &key in &self.instructions {
+                let copy = match key.is(Opcode::Load) && block == latch {
+                    true => self.twins[&key],
+                    false => b.copy(key, |it| *copies.get(&it).unwrap_or(&it)),
+                };
+                copies.insert(key, copy);
+            }
+            copies
+        };
+        let firsts = copies_at(entry, &|phi| phi.incoming_from(entry));
+        let candidates = copies_at(latch, &|phi| self.twins[&phi]);
+        let b = Builder::before(module, latch.last_instruction());
+        for key in results {
+            let kept = Builder::before(module, self.phis[0]).phi(key.ty());
+            let [then, otherwise] = if takes {
+                [candidates[&key], kept]
+            } else {
+                [kept, candidates[&key]]
+            };
+            kept.add_incoming(firsts[&key], entry);
+            kept.add_incoming(b.select(condition, then, otherwise), latch);
+            key.replace_uses(kept);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::after;
+
+    fn carried(effect: &str) -> String {
+        let ir = format!(
+            "define ptr @aptus.kernel(ptr %first, ptr %end, float %mine) {{
+            entry:
+              br label %loop
+            loop:
+              %best = phi ptr [ %first, %entry ], [ %chosen, %loop ]
+              %p = phi ptr [ %first, %entry ], [ %next, %loop ]
+              %old = load float, ptr %best
+              %old_key = fsub float %old, %mine
+              %new = load float, ptr %p
+              %new_key = fsub float %new, %mine
+              {effect}
+              %wins = fcmp olt float %new_key, %old_key
+              %chosen = select i1 %wins, ptr %p, ptr %best
+              %next = getelementptr i8, ptr %p, i64 4
+              %is_done = icmp eq ptr %next, %end
+              br i1 %is_done, label %exit, label %loop
+            exit:
+              ret ptr %chosen
+            }}"
+        );
+        after(&ir, |ir| {
+            carry_keys(ir);
+            ir.run_passes("function(early-cse,adce)", None).unwrap();
+        })
+    }
+
+    #[test]
+    fn the_best_element_is_not_loaded_again() {
+        insta::assert_snapshot!(carried(""), @r"
+        define ptr @aptus.kernel(ptr %first, ptr %end, float %mine) {
+        entry:
+          %0 = load float, ptr %first, align 4
+          %1 = fsub float %0, %mine
+          br label %loop
+        loop:
+          %2 = phi float [ %1, %entry ], [ %3, %loop ]
+          %best = phi ptr [ %first, %entry ], [ %chosen, %loop ]
+          %p = phi ptr [ %first, %entry ], [ %next, %loop ]
+          %new = load float, ptr %p, align 4
+          %new_key = fsub float %new, %mine
+          %wins = fcmp olt float %new_key, %2
+          %chosen = select i1 %wins, ptr %p, ptr %best
+          %next = getelementptr i8, ptr %p, i64 4
+          %is_done = icmp eq ptr %next, %end
+          %3 = select i1 %wins, float %new_key, float %2
+          br i1 %is_done, label %exit, label %loop
+        exit:
+          ret ptr %chosen
+        }
+        ");
+    }
+
+    #[test]
+    fn it_is_if_memory_may_have_changed() {
+        assert!(carried("store float 0.0, ptr %end").contains("load float, ptr %best"));
+    }
+}

@@ -1,0 +1,91 @@
+//! Runs LLVM's `jump-threading`, but only through the branches that test a phi of their own block.
+//!
+//! Rust needs that kind, since each `Option` is such a phi, and it is harmless: where work-items reconverge, the phi varies anyway.
+//! LLVM also threads through a branch whose condition an earlier one has implied. That skips the block where work-items were to
+//! reconverge, so a uniform choice is made on paths that have diverged, and its result varies. LLVM turns the whole pass off for
+//! GPUs. Here a `convergent` call, which it may not copy, protects each of the other blocks while it runs.
+//!
+//! ```text
+//!         if varying { assert!(uniform) }
+//! join:   k = if uniform { 1 } else { 2 }        stays, so k is uniform
+//! ```
+
+use aptus_llvm::{
+    Attribute, BasicBlock, Builder, LlvmError, Module, Opcode, Slot, Terminator, Value,
+};
+
+const PIN: &str = "aptus.pin";
+
+/// How many instructions may lie between a phi and the branch that tests it.
+const MOST_DEPTH: u32 = 4;
+
+pub(crate) fn thread_jumps(module: &mut Module) -> Result<(), LlvmError> {
+    let pin = module.declare(PIN, module.context().void().function(&[]));
+    pin.add_attribute(Slot::Function, Attribute::HIDDEN_MEMORY);
+    for flag in ["convergent", "nounwind", "willreturn"] {
+        pin.add_flag(flag);
+    }
+    for block in module.definitions().into_iter().flat_map(|it| it.blocks()) {
+        let condition = match block.terminator() {
+            Terminator::Branch { condition, .. } => condition,
+            Terminator::Switch => block.last_instruction().operand(0),
+            _ => continue,
+        };
+        if !tests_phi(condition, block, MOST_DEPTH) {
+            Builder::before(module, block.last_instruction()).call(pin, &[]);
+        }
+    }
+    module.run_passes("function(jump-threading)", None)?;
+    let pin = module.function(PIN).expect("no pass has removed it");
+    pin.calls().into_iter().for_each(Value::erase);
+    pin.erase();
+    Ok(())
+}
+
+fn tests_phi<'c>(value: Value<'c>, block: BasicBlock<'c>, depth: u32) -> bool {
+    let is_local = value.opcode().is_some() && value.block() == block;
+    let from_operand = || {
+        value
+            .operands()
+            .into_iter()
+            .any(|it| tests_phi(it, block, depth - 1))
+    };
+    is_local && (value.is(Opcode::Phi) || depth > 0 && from_operand())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::after;
+
+    fn threaded(condition: &str) -> String {
+        let ir = format!(
+            "define void @aptus.kernel(ptr %p, i1 %varying, i32 %n) {{
+            entry:
+              br i1 %varying, label %arm, label %join
+            arm:
+              %is_small = icmp ult i32 %n, 8
+              br i1 %is_small, label %join, label %panic
+            panic:
+              call void @aptus.panic(i32 0)
+              unreachable
+            join:
+              %is_some = phi i1 [ true, %arm ], [ false, %entry ]
+              %uniform = icmp ult i32 %n, 9
+              br i1 {condition}, label %then, label %end
+            then:
+              store i32 1, ptr %p
+              br label %end
+            end:
+              ret void
+            }}"
+        );
+        after(&ir, |ir| thread_jumps(ir).unwrap())
+    }
+
+    #[test]
+    fn the_test_of_an_option_goes_and_a_uniform_branch_stays_where_work_items_reconverge() {
+        assert!(!threaded("%is_some").contains("phi"));
+        assert!(threaded("%uniform").contains("br i1 %is_small, label %join"));
+    }
+}
