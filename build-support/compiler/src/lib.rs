@@ -14,6 +14,8 @@ mod error;
 
 mod ir;
 
+mod large;
+
 mod pipeline;
 
 mod options;

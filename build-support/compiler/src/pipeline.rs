@@ -4,6 +4,7 @@
 //! pass tells the next is an ordinary value. After each pass the module can be verified and written to a file.
 
 use crate::error::{Error, Result};
+use crate::large;
 use aptus_llvm::{Module, TargetMachine};
 use aptus_system::{Digest, files};
 use std::cell::Cell;
@@ -138,7 +139,8 @@ impl<'a> Pipeline<'a> {
         Ok(result)
     }
 
-    /// Runs a list of LLVM's own passes, in the syntax of `opt -passes`, as one pass.
+    /// Runs a list of LLVM's own passes, in the syntax of `opt -passes`, as one pass. A [large](crate::large) function
+    /// gets only the cheap ones.
     pub(crate) fn llvm(
         &self,
         name: &'static str,
@@ -146,7 +148,9 @@ impl<'a> Pipeline<'a> {
         passes: &str,
         machine: Option<&TargetMachine>,
     ) -> Result<()> {
-        self.try_run(name, module, |module| module.run_passes(passes, machine))
+        self.try_run(name, module, |module| {
+            large::run_passes(module, passes, machine)
+        })
     }
 
     /// Runs a pass that makes a new module.

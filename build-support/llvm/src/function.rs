@@ -8,6 +8,14 @@ use std::collections::HashSet;
 handle!(Function);
 handle!(BasicBlock);
 
+#[derive(Clone, Copy, Default)]
+pub struct FunctionSize {
+    pub instructions: usize,
+    pub blocks: usize,
+    /// The blocks that start with a phi.
+    pub joins: usize,
+}
+
 impl<'c> Function<'c> {
     pub fn value(self) -> Value<'c> {
         Value::wrap(self.0)
@@ -97,12 +105,32 @@ impl<'c> Function<'c> {
 
     /// Moves the blocks of `other` to the end of this function, whose first parameters replace its own.
     pub(super) fn take_body(self, other: Self) {
-        for block in other.blocks() {
-            call!(LLVMRemoveBasicBlockFromParent(block.0));
-            call!(LLVMAppendExistingBasicBlock(self.0, block.0));
-        }
+        other
+            .blocks()
+            .into_iter()
+            .for_each(|block| self.adopt(block));
         for (old, new) in other.params().into_iter().zip(self.params()) {
             old.replace_uses(new);
+        }
+    }
+
+    /// Moves `block` to the end of this function.
+    pub fn adopt(self, block: BasicBlock<'c>) {
+        call!(LLVMRemoveBasicBlockFromParent(block.0));
+        call!(LLVMAppendExistingBasicBlock(self.0, block.0));
+    }
+
+    /// Adds the attributes that `other` has in `slot`.
+    pub fn copy_attributes(self, other: Self, slot: Slot) {
+        let count = call!(LLVMGetAttributeCountAtIndex(other.0, slot.index()));
+        let mut attributes = vec![std::ptr::null_mut(); count as usize];
+        call!(LLVMGetAttributesAtIndex(
+            other.0,
+            slot.index(),
+            attributes.as_mut_ptr()
+        ));
+        for attribute in attributes {
+            call!(LLVMAddAttributeAtIndex(self.0, slot.index(), attribute));
         }
     }
 
@@ -149,6 +177,27 @@ impl<'c> Function<'c> {
             .into_iter()
             .flat_map(BasicBlock::instructions)
             .collect()
+    }
+
+    /// Counting allocates nothing, so this is cheap enough to ask before each pass.
+    pub fn size(self) -> FunctionSize {
+        let (mut size, mut block) = (
+            FunctionSize::default(),
+            call!(LLVMGetFirstBasicBlock(self.0)),
+        );
+        while !block.is_null() {
+            let mut instruction = call!(LLVMGetFirstInstruction(block));
+            size.blocks += 1;
+            size.joins += usize::from(
+                Value::nullable(instruction).is_some_and(|it| it.is(crate::Opcode::Phi)),
+            );
+            while !instruction.is_null() {
+                size.instructions += 1;
+                instruction = call!(LLVMGetNextInstruction(instruction));
+            }
+            block = call!(LLVMGetNextBasicBlock(block));
+        }
+        size
     }
 
     /// The instructions that call this function.

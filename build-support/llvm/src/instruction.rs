@@ -73,6 +73,12 @@ impl<'c> Value<'c> {
         })
     }
 
+    /// Makes a call, whose result the next instruction returns, a jump that reuses the caller's stack.
+    pub fn require_tail_call(self) {
+        const MUST_TAIL: i32 = 2;
+        call!(LLVMSetTailCallKind(self.expect(&[Opcode::Call]), MUST_TAIL));
+    }
+
     pub fn set_call_convention(self, convention: u32) {
         call!(LLVMSetInstructionCallConv(
             self.expect(&[Opcode::Call]),

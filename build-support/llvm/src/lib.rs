@@ -30,7 +30,7 @@ pub use builder::Builder;
 pub use context::Context;
 pub use debug::DebugLocation;
 pub use debug_nodes::{DebugKind, DebugNode};
-pub use function::{BasicBlock, Function};
+pub use function::{BasicBlock, Function, FunctionSize};
 pub use instruction::{FastMath, Terminator};
 pub use machine::{FileKind, TargetMachine};
 pub use module::{Global, Linkage, Module};

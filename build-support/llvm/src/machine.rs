@@ -4,7 +4,7 @@ use super::api::{Ref, c_string, take_buffer, take_message};
 use super::{Llvm, LlvmError, Module, call};
 use std::ptr::null_mut;
 
-/// A code generator for one processor. It makes optimised, position-independent code.
+/// A code generator for one processor. It makes position-independent code.
 pub struct TargetMachine {
     pub(super) raw: Ref,
     triple: String,
@@ -19,6 +19,15 @@ pub enum FileKind {
 impl TargetMachine {
     pub fn new(_: Llvm, triple: &str, cpu: &str, features: &str) -> Result<Self, LlvmError> {
         const AGGRESSIVE: i32 = 3;
+        Self::at_level(AGGRESSIVE, triple, cpu, features)
+    }
+
+    /// One that does not optimise.
+    pub fn quick(_: Llvm, triple: &str, cpu: &str, features: &str) -> Result<Self, LlvmError> {
+        Self::at_level(0, triple, cpu, features)
+    }
+
+    fn at_level(level: i32, triple: &str, cpu: &str, features: &str) -> Result<Self, LlvmError> {
         const PIC: i32 = 2;
         const DEFAULT_CODE_MODEL: i32 = 0;
         let (mut target, mut message) = (null_mut(), null_mut());
@@ -37,7 +46,7 @@ impl TargetMachine {
             c_triple,
             cpu,
             features,
-            AGGRESSIVE,
+            level,
             PIC,
             DEFAULT_CODE_MODEL
         ));

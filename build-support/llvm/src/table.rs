@@ -181,6 +181,7 @@ table! {
     LLVMAddIncoming(phi: Ref, values: Refs, blocks: Refs, count: c_uint);
     LLVMGetCalledValue(call: Ref) -> Ref;
     LLVMGetNumArgOperands(call: Ref) -> c_uint;
+    LLVMSetTailCallKind(call: Ref, kind: c_int);
     LLVMSetInstructionCallConv(call: Ref, convention: c_uint);
     LLVMGetCallSiteEnumAttribute(call: Ref, index: c_uint, kind: c_uint) -> Ref;
     LLVMAddCallSiteAttribute(call: Ref, index: c_uint, attribute: Ref);

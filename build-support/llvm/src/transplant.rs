@@ -1,7 +1,6 @@
 //! Moving code to a fresh module.
 
 use super::{Function, Global, Linkage, Module, Slot, call};
-use std::ptr::null_mut;
 
 impl<'c> Module<'c> {
     /// Moves the functions and globals, without debug information, to a module that has nothing else.
@@ -39,16 +38,7 @@ fn move_function<'c>(old: Function<'c>, to: &Module<'c>) {
 
     let slots = [Slot::Function, Slot::Result].into_iter();
     for slot in slots.chain((0..old.params().len()).map(Slot::Param)) {
-        let count = call!(LLVMGetAttributeCountAtIndex(old.0, slot.index()));
-        let mut attributes = vec![null_mut(); count as usize];
-        call!(LLVMGetAttributesAtIndex(
-            old.0,
-            slot.index(),
-            attributes.as_mut_ptr()
-        ));
-        for attribute in attributes {
-            call!(LLVMAddAttributeAtIndex(new.0, slot.index(), attribute));
-        }
+        new.copy_attributes(old, slot);
     }
     new.take_body(old);
     old.value().replace_uses(new.value());

@@ -22,6 +22,7 @@ use super::verify_uniformity::verify_uniformity;
 use crate::analysis::cfg::{coalesce_loops, unify_back_edges};
 use crate::error::Result;
 use crate::ir::Params;
+use crate::large::has_large_function;
 use crate::pipeline::Pipeline;
 use aptus_llvm::{Function, LlvmError, Module, Value};
 
@@ -39,12 +40,23 @@ const REGISTERS: RegisterBudget = RegisterBudget {
     growth: 2000,
 };
 
+/// All that a [large](crate::large) function gets, unless this makes it small.
+const SHRINK: &str = "sroa,early-cse,lower-constant-intrinsics,instcombine,sccp,simplifycfg,sroa,early-cse,instcombine,adce";
+
 /// The passes that work within a function.
 pub(crate) fn optimise_functions(
     pipeline: &Pipeline,
     ir: &mut Module,
     params: Params,
 ) -> Result<()> {
+    if has_large_function(ir) {
+        pipeline.run("unify-back-edges", ir, |ir| unify_back_edges(ir))?;
+        run_llvm(pipeline, "shrink", ir, SHRINK)?;
+        if has_large_function(ir) {
+            pipeline.run("erase-unroll-requests", ir, |ir| erase_unroll_requests(ir))?;
+            return pipeline.llvm("remove-unused", ir, "globaldce", None);
+        }
+    }
     match pipeline.verifies() {
         true => verify_uniformity(pipeline, ir, |ir| run_function_passes(pipeline, ir, params)),
         false => run_function_passes(pipeline, ir, params),

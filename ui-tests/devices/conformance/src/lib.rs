@@ -31,6 +31,7 @@ mod iterators;
 mod lanes;
 mod language;
 mod large;
+mod long_kernels;
 mod memory;
 mod panics;
 mod parameters;
@@ -68,6 +69,7 @@ pub fn cases() -> impl Iterator<Item = &'static Case> {
         lanes::CASES,
         panics::CASES,
         large::CASES,
+        long_kernels::CASES,
         refusals::CASES,
         buffers::CASES,
         queues::CASES,

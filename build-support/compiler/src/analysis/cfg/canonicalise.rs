@@ -11,6 +11,7 @@
 
 use super::FlowGraph;
 use super::back_edges::{unify, unify_back_edges};
+use crate::large::has_large_function;
 use aptus_llvm::{LlvmError, Module};
 
 pub(crate) fn canonicalise(module: &mut Module) -> Result<(), LlvmError> {
@@ -25,6 +26,10 @@ pub(crate) fn canonicalise(module: &mut Module) -> Result<(), LlvmError> {
         let reduce = "function(lower-switch,reg2mem,fix-irreducible,mem2reg,instsimplify)";
         module.run_passes(reduce, None)?;
         unify_back_edges(module);
+    }
+    // For each block that `loop-simplify` adds, it renumbers all that the block dominates. This leaves it few to add.
+    if has_large_function(module) {
+        module.run_passes("function(lower-switch,break-crit-edges)", None)?;
     }
     module.run_passes("function(lower-switch,loop-simplify,lcssa)", None)
 }

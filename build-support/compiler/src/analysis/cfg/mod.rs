@@ -23,6 +23,7 @@ pub(crate) use blocks::Exit;
 pub(crate) use canonicalise::canonicalise;
 pub(crate) use flow_graph::{FlowGraph, Loop};
 pub(crate) use inst::{BlockId, Callee, Inst, InstId, Operand};
+pub(crate) use order::layout;
 
 use crate::ir::kernel_function;
 use aptus_core::symbols::Intrinsic;

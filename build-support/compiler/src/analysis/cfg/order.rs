@@ -56,7 +56,8 @@ pub(super) fn dominators(successors: &[Vec<usize>]) -> Dominators {
 
     let mut dominator = vec![0; count];
     for &block in &topological[1..] {
-        let all = predecessors[block].iter().copied();
+        // From the last to the first, so that many exits from one long chain of blocks climb it only once.
+        let all = predecessors[block].iter().copied().rev();
         let forward = all.filter(|&from| rank[from] < rank[block]);
         let common = forward.reduce(|mut left, mut right| {
             while left != right {
@@ -76,6 +77,14 @@ pub(super) fn dominators(successors: &[Vec<usize>]) -> Dominators {
         rank,
         predecessors,
         dominator,
+    }
+}
+
+/// The blocks that can be reached, each after its dominators, and with each loop in one piece if the graph is reducible.
+pub(crate) fn layout(successors: &[Vec<usize>]) -> Vec<usize> {
+    match dominators(successors).is_reducible() {
+        true => order(successors).blocks,
+        false => reverse_postorder(successors),
     }
 }
 

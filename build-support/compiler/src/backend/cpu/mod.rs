@@ -11,6 +11,7 @@
 mod access_groups;
 mod affine;
 mod isa;
+mod outline;
 mod phase;
 mod plan;
 mod prepare;
@@ -21,12 +22,15 @@ mod widen_masks;
 
 use super::{Backend, Job, Piece, TableHome};
 use crate::error::{Error, Result};
+use crate::ir::kernel_function;
 use crate::ir::table::{Table, tables_in};
+use crate::large::has_large_function;
 use crate::options::Options;
 use crate::pipeline::Pipeline;
 use aptus_core::record::Launch;
 use aptus_llvm::{Context, FileKind, Global, Linkage, Llvm, Module, Value};
 use isa::Isa;
+use outline::outline;
 use phase::analyse_phases;
 use plan::{Form, plan_gangs};
 use prepare::{Prepared, prepare};
@@ -126,6 +130,9 @@ impl Cpu {
         machine.adopt(ir);
         // Invalid IR could make LLVM abort, so this check runs even when no other does.
         pipeline.time("verify", || ir.verify())?;
+        if has_large_function(ir) {
+            pipeline.try_run("outline", ir, outline)?;
+        }
         pipeline.llvm("tidy", ir, TIDY, Some(&machine))?;
         if plans.iter().any(|plan| plan.has_scalar_loops) {
             pipeline.llvm("vectorise-loops", ir, VECTORISE_LOOPS, Some(&machine))?;
@@ -148,7 +155,10 @@ impl Backend for Cpu {
     fn compile(&self, module: Module, job: &Job) -> Result<Vec<Piece>> {
         tables_in(&module).for_each(Global::hide);
         let mut pieces = Vec::new();
+        // Wider registers do little for a kernel that is too long to vectorise, and each set takes long to compile.
+        let is_too_long = kernel_function(&module).size().instructions > 2 * plan::MOST_SIZE;
         for alike in self.isas.chunk_by(|a, b| a.hardware == b.hardware) {
+            let alike = if is_too_long { &alike[..1] } else { alike };
             let names = Vec::from_iter(alike.iter().map(|isa| isa.name.to_string()));
             let shared = job.pipeline.branch(&names.join("+"));
             let prepared = prepare(module.clone(), job, &shared, alike[0].hardware)?;

@@ -6,7 +6,7 @@ use super::sub_groups::shuffle;
 use aptus_core::abi::{LOCAL_ALIGN, ParamKind};
 use aptus_core::cuda::{FREE_BLOCK, GROUP_SCRATCH, Header, MAX_BLOCK, MAX_GROUPS_PER_BLOCK, WARP};
 use aptus_llvm::{BasicBlock, Builder, Function, Global, Linkage, Module, Opcode, Value};
-use std::cell::{LazyCell, OnceCell};
+use std::cell::{Cell, LazyCell, OnceCell};
 use std::mem::offset_of;
 
 /// NVPTX's address space for shared memory.
@@ -37,8 +37,8 @@ pub(super) struct Entry<'m, 'c> {
     /// Which of its block's work-groups the thread is in.
     pub(super) group_in_block: Value<'c>,
     scratch: OnceCell<Global<'c>>,
-    /// The phi that starts the one block that reports a panic.
-    pub(super) panic_site: OnceCell<Value<'c>>,
+    /// The phi that starts the latest block that reports a panic, and how many sites lead there.
+    pub(super) panic_site: Cell<Option<(Value<'c>, u32)>>,
     /// The stack slot that counts the iterations of spin loops.
     pub(super) poll_counter: OnceCell<Value<'c>>,
 }
@@ -61,7 +61,7 @@ impl<'m, 'c> Entry<'m, 'c> {
             mapping,
             group_in_block: module.context().int(64).zero(),
             scratch: OnceCell::new(),
-            panic_site: OnceCell::new(),
+            panic_site: Cell::new(None),
             poll_counter: OnceCell::new(),
         };
         let most_threads = match threads {

@@ -32,6 +32,7 @@ use super::{Backend, Job, Piece, TableHome};
 use crate::analysis::cfg::canonicalise;
 use crate::error::Error;
 use crate::ir::table::Table;
+use crate::large::has_large_function;
 use crate::options::Options;
 use crate::transform::expand::{Family, Hardware, expand};
 use crate::transform::loops::{RegisterBudget, unroll_arrays};
@@ -124,7 +125,7 @@ impl Backend for Cuda {
             reshape("merge-blocks", ir, "function(simplifycfg)")?;
         }
         for _ in 0..if_convert::MOST_NESTED_BRANCHES {
-            if !pipeline.run("if-convert", ir, if_convert::if_convert)? {
+            if has_large_function(ir) || !pipeline.run("if-convert", ir, if_convert::if_convert)? {
                 break;
             }
             reshape("merge-blocks", ir, "function(simplifycfg)")?;
@@ -144,6 +145,10 @@ impl Backend for Cuda {
         pipeline.run("keep-comparisons", ir, keep_comparisons::keep_comparisons)?;
         pipeline.run("name-globals", ir, |ir| image::name_globals(ir, symbol))?;
         limits::check_statics(ir)?;
+        let machine = match has_large_function(ir) {
+            true => TargetMachine::quick(self.llvm, TRIPLE, &processor, PTX_FEATURE)?,
+            false => machine,
+        };
         let ptx = pipeline.time("generate-code", || machine.emit(module, FileKind::Assembly))?;
         let ptx = String::from_utf8_lossy(&ptx);
         let ptx = pipeline.time("narrow-stores", || narrow_stores::narrow_stores(&ptx));

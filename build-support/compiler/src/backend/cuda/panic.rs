@@ -23,10 +23,16 @@ const GLOBAL: u32 = 1;
 /// The iterations of a spin loop from one poll to the next.
 const POLL_PERIOD: u32 = 1024;
 
+/// LLVM walks a whole phi for each of its edges that changes, so only this many sites share the code of a report.
+const SITES_IN_REPORT: u32 = 256;
+
 impl<'c> Entry<'_, 'c> {
     /// Ends the current block with a panic.
     pub(super) fn panic(&self, site: u32) {
-        let phi = *self.panic_site.get_or_init(|| self.build_report());
+        let has_room = |&(_, sites): &(Value, u32)| sites < SITES_IN_REPORT;
+        let report = self.panic_site.get().filter(has_room);
+        let (phi, sites) = report.unwrap_or_else(|| (self.build_report(), 0));
+        self.panic_site.set(Some((phi, sites + 1)));
         phi.add_incoming(phi.ty().constant(site), self.builder.block());
         self.builder.jump(phi.block());
     }

@@ -15,4 +15,6 @@ pub(crate) use peel_heads::peel_heads;
 pub(crate) use promote_elements::promote_elements;
 pub(crate) use step_counts::{hide_step_counts, replace_step_counts};
 pub(crate) use unroll_arrays::{RegisterBudget, unroll_arrays};
-pub(crate) use unroll_requests::{read_unroll_requests, release_unroll_counts};
+pub(crate) use unroll_requests::{
+    erase_unroll_requests, read_unroll_requests, release_unroll_counts,
+};

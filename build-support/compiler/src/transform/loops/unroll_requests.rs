@@ -40,7 +40,14 @@ pub(crate) fn read_unroll_requests(module: &Module) {
             }
         }
     }
-    calls.into_iter().for_each(Value::erase);
+    erase_unroll_requests(module);
+}
+
+pub(crate) fn erase_unroll_requests(module: &Module) {
+    module
+        .calls_to(UNROLL_BODY)
+        .into_iter()
+        .for_each(Value::erase);
     for begin in module.calls_to(UNROLL_BEGIN) {
         begin.replace(begin.ty().zero());
     }

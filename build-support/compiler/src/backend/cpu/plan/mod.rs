@@ -30,7 +30,7 @@ pub(super) use version::{Gang, GangKind, Version};
 pub(super) use window::{Window, WindowKind};
 
 use super::phase::AnalysedPhase;
-use crate::analysis::cfg::Inst;
+use crate::analysis::cfg::{Cfg, Exit, Inst};
 use crate::error::{Error, Result};
 use crate::ir::describe;
 use aptus_core::record::CpuIsa;
@@ -41,7 +41,9 @@ use gangs::{Candidate, MOST_INTERLEAVED_SIZE, MOST_PRIVATE_BYTES};
 use std::ops::Range;
 
 /// A limit on the instructions of one version, which keeps a build short.
-const MOST_SIZE: usize = 30_000;
+pub(super) const MOST_SIZE: usize = 30_000;
+/// The masks of all branches are live from the start of a gang, so LLVM's time grows with the square of their number.
+const MOST_BRANCHES: usize = 1_500;
 /// The estimated gains from vectors that could be wrong enough to matter, if the data decides.
 const UNCERTAIN_GAINS: Range<f32> = 0.3..6.0;
 
@@ -110,6 +112,9 @@ fn choose(phase: &AnalysedPhase, forced_packs: Option<u32>) -> Result<Choice> {
             false => Ok(Choice::Scalar(format!("it {reason}"))),
         };
     }
+    if !needs_lanes && let Some(reason) = too_long_to_price(&phase.cfg) {
+        return Ok(Choice::Scalar(reason));
+    }
     let sub_group_size = phase.prepared.sub_group_size.filter(|_| needs_lanes);
     let (gang, trial) = Candidate::best(phase, sub_group_size, forced_packs);
     if needs_lanes {
@@ -162,8 +167,23 @@ fn reason_against(phase: &AnalysedPhase, gang: &Candidate) -> Option<String> {
     } else if private * u64::from(phase.isa.width) > MOST_PRIVATE_BYTES {
         format!("its arrays take {private} bytes for each work-item")
     } else if size > most_size {
-        format!("it would take about {size} instructions, and the limit is {most_size}")
+        too_long(size, most_size)
     } else {
         return None;
     })
+}
+
+fn too_long_to_price(cfg: &Cfg) -> Option<String> {
+    let is_branch = |exit| matches!(exit, Exit::Branch { .. });
+    let branches = cfg.blocks.iter().filter(|it| is_branch(it.exit)).count();
+    if branches > MOST_BRANCHES {
+        return Some(format!(
+            "it has {branches} branches, and the limit is {MOST_BRANCHES}"
+        ));
+    }
+    (cfg.insts.len() > MOST_SIZE).then(|| too_long(cfg.insts.len(), MOST_SIZE))
+}
+
+fn too_long(size: usize, limit: usize) -> String {
+    format!("it would take about {size} instructions, and the limit is {limit}")
 }

@@ -184,7 +184,7 @@ impl Version {
 /// The first instruction that may run after a write that is not idempotent: an atomic or volatile one, or one to
 /// memory that the phase has read. Any other write can simply be made again.
 fn commit_point(phase: &AnalysedPhase) -> InstId {
-    let (cfg, loops) = (&phase.cfg, Vec::from_iter(phase.cfg.loops()));
+    let cfg = &phase.cfg;
     let (mut first_reads, mut writes) = (Vec::<(Provenance, InstId)>::new(), Vec::new());
     for (id, inst) in cfg.insts.iter().enumerate() {
         match phase.memory_of(inst) {
@@ -202,7 +202,7 @@ fn commit_point(phase: &AnalysedPhase) -> InstId {
     for (written, id) in writes {
         // Within a loop, any instruction may come before any other.
         let inst = &cfg.insts[id];
-        let around = loops.iter().find(|blocks| blocks.contains(&inst.block));
+        let around = cfg.loops_around(inst.block).last();
         let insts = around.map_or(id..id, |blocks| {
             cfg.blocks[*blocks.start()].insts.start..cfg.blocks[*blocks.end()].insts.end
         });

@@ -16,6 +16,7 @@ use crate::error::Error;
 use crate::ir::kernel_function;
 use aptus_core::abi::LOCAL_ALIGN;
 use aptus_llvm::{Builder, Module, Opcode, Ordering, TypeKind, Value};
+use std::collections::HashMap;
 
 pub(super) fn lower_allocas(module: &Module, private: &mut PrivateMemory) -> Result<(), Error> {
     let instructions = kernel_function(module).instructions();
@@ -27,9 +28,32 @@ pub(super) fn lower_allocas(module: &Module, private: &mut PrivateMemory) -> Res
         module.calls_to(marker).into_iter().for_each(Value::erase);
     }
     let cfg = Cfg::of_kernel(module);
-    let provenances = provenances(&cfg);
+    let (provenances, mut users) = (provenances(&cfg), HashMap::<_, Vec<(InstId, usize)>>::new());
+    for (id, inst) in cfg.insts.iter().enumerate() {
+        for (position, &operand) in inst
+            .operands
+            .iter()
+            .enumerate()
+            .filter(|it| it.1.inst.is_some())
+        {
+            if let Provenance::Private(array) = Provenance::of(operand, &provenances) {
+                let own = users.entry(array).or_default();
+                if own.last().is_none_or(|last| last.0 != id) {
+                    own.push((id, position));
+                }
+            }
+        }
+    }
+    let makes_pointers = cfg.insts.iter().any(|inst| inst.opcode == Opcode::IntToPtr);
+    let accesses = |id| {
+        let users = users.get(&id).map_or(&[][..], Vec::as_slice);
+        (
+            id,
+            accesses(module, &cfg, &provenances, id, users, makes_pointers),
+        )
+    };
     let arrays = (0..cfg.insts.len()).filter(|&id| cfg.insts[id].opcode == Opcode::Alloca);
-    let arrays = Vec::from_iter(arrays.map(|id| (id, accesses(module, &cfg, &provenances, id))));
+    let arrays = Vec::from_iter(arrays.map(accesses));
     for (id, accesses) in arrays {
         let array = cfg.insts[id].value;
         let align = u64::from(array.alignment());
@@ -56,29 +80,24 @@ pub(super) fn lower_allocas(module: &Module, private: &mut PrivateMemory) -> Res
     Ok(())
 }
 
-/// The loads and stores of an array, and the unit that they all move in, unless its address escapes.
+/// The loads and stores of an array, and the unit that they all move in, unless its address escapes. `users` has each
+/// instruction with an operand that points into the array, and the position of the first.
 fn accesses<'c>(
     module: &Module<'c>,
     cfg: &Cfg<'c>,
     provenances: &[Provenance],
     array: InstId,
+    users: &[(InstId, usize)],
+    makes_pointers: bool,
 ) -> Option<(u64, Vec<Value<'c>>)> {
     let mut unit = u64::from(cfg.insts[array].value.alignment()).min(8);
     let mut accesses = Vec::new();
-    let is_ours = |operand| Provenance::of(operand, provenances) == Provenance::Private(array);
     // The difference of two addresses is the same in any layout. An address minus a number could become a pointer again.
-    let makes_pointers = cfg.insts.iter().any(|inst| inst.opcode == Opcode::IntToPtr);
     let is_distance = |user: Value| {
         user.is(Opcode::Sub) && (!makes_pointers || user.operand(1).is(Opcode::PtrToInt))
     };
-    for (id, inst) in cfg.insts.iter().enumerate() {
-        let Some(position) = inst
-            .operands
-            .iter()
-            .position(|&operand| operand.inst.is_some() && is_ours(operand))
-        else {
-            continue;
-        };
+    for &(id, position) in users {
+        let inst = &cfg.insts[id];
         match inst.opcode {
             Opcode::Load | Opcode::Store
                 if inst.address_index() == Some(position) && is_plain(module, inst) =>

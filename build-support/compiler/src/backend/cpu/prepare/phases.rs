@@ -26,7 +26,7 @@ use crate::ir::calls::{end_with_panic, query};
 use crate::ir::kernel_function;
 use aptus_core::abi::{Param, ParamKind};
 use aptus_llvm::{Attribute, BasicBlock, Builder, Module, Opcode, Slot, Type, Value};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 /// With the index of a carried value: `() -> T`, what it was when the phase began.
 pub(crate) const RECALL: &str = "aptus.cpu.recall.";
@@ -68,18 +68,32 @@ pub(super) fn split_phases<'c>(
         }
         let b = Builder::at_end(module, function.append_block());
         let first = barrier.map_or(0, |block| graph.successors[block][0]);
-        let blocks = graph.up_to_barriers(&[first]).into_iter();
-        let variables = (cfg.insts.iter().zip(&spills.slots))
-            .map(|(inst, slot)| slot.map(|_| b.alloca(inst.value.ty())));
+        let blocks = graph.up_to_barriers(&[first]);
+        let defined = blocks
+            .iter()
+            .flat_map(|&block| cfg.blocks[block].insts.clone());
+        let mut spilled = BTreeSet::from_iter(defined.filter(|&id| spills.slots[id].is_some()));
+        spilled.extend(
+            barrier
+                .iter()
+                .flat_map(|&block| &spills.live_across[block])
+                .map(|live| live.0),
+        );
+        let variables = spilled
+            .into_iter()
+            .map(|id| (id, b.alloca(cfg.insts[id].value.ty())));
         let mut phase = PhaseBuilder {
             cfg: &cfg,
             spills: &spills,
             barriers: &barriers,
             private,
             params: function.params(),
-            blocks: blocks.map(|block| (block, b.new_block())).collect(),
+            blocks: blocks
+                .into_iter()
+                .map(|block| (block, b.new_block()))
+                .collect(),
             variables: variables.collect(),
-            values: vec![None; cfg.insts.len()],
+            values: HashMap::new(),
             next: Vec::new(),
             b,
         };
@@ -125,9 +139,9 @@ struct PhaseBuilder<'a, 'm, 'c> {
     /// The copy of each block that is in this phase.
     blocks: BTreeMap<BlockId, BasicBlock<'c>>,
     /// An `alloca` for each spilled instruction, since its value may come from its slot or from this phase.
-    variables: Vec<Option<Value<'c>>>,
+    variables: HashMap<InstId, Value<'c>>,
     /// The copy of each instruction.
-    values: Vec<Option<Value<'c>>>,
+    values: HashMap<InstId, Value<'c>>,
     next: Vec<u32>,
 }
 
@@ -138,10 +152,7 @@ impl<'c> PhaseBuilder<'_, '_, 'c> {
             self.copy_block(block);
         }
         for id in self.blocks.keys().flat_map(|&block| self.cfg.phis(block)) {
-            let (phi, copy) = (
-                &self.cfg.insts[id],
-                self.values[id].expect("the phi is copied"),
-            );
+            let (phi, copy) = (&self.cfg.insts[id], self.values[&id]);
             for (&operand, from) in phi.operands.iter().zip(&phi.incoming) {
                 if let Some(&from) = self.blocks.get(from) {
                     self.b.move_before(from.last_instruction());
@@ -151,10 +162,6 @@ impl<'c> PhaseBuilder<'_, '_, 'c> {
         }
     }
 
-    fn variable(&self, id: InstId) -> Value<'c> {
-        self.variables[id].expect("a spilled instruction has a variable")
-    }
-
     fn address(&self, offset: u64, ty: Type<'c>) -> Value<'c> {
         let size = self.b.module().size_of(ty);
         self.private.locate(&self.b, offset).own_copy(&self.b, size)
@@ -162,26 +169,26 @@ impl<'c> PhaseBuilder<'_, '_, 'c> {
 
     /// Fetches the values that are live across the barrier at which this phase starts.
     fn reload(&self, barrier: BlockId) {
-        for (id, slot) in self.spills.live_across(barrier) {
+        for &(id, slot) in &self.spills.live_across[barrier] {
             let (b, ty) = (&self.b, self.cfg.insts[id].value.ty());
             let stored = stored_type(b.module(), ty);
             let value = match slot {
                 SpillSlot::Carried(index) => query(b, &format!("{RECALL}{index}"), ty),
                 SpillSlot::Private(at) => b.resize(b.load(stored, self.address(at, stored)), ty),
             };
-            b.store(value, self.variable(id));
+            b.store(value, self.variables[&id]);
         }
     }
 
     /// Saves the values that are live across `barrier`, and that this phase may have changed.
     fn spill(&self, barrier: BlockId) {
-        let mut changed = self.spills.live_across(barrier);
+        let mut changed = self.spills.live_across[barrier].clone();
         changed.retain(|&(id, _)| self.blocks.contains_key(&self.cfg.insts[id].block));
         // The stores come first, since LLVM assumes that the calls change memory.
         changed.sort_by_key(|(_, slot)| matches!(slot, SpillSlot::Carried(_)));
         for (id, slot) in changed {
             let (b, ty) = (&self.b, self.cfg.insts[id].value.ty());
-            let (value, stored) = (b.load(ty, self.variable(id)), stored_type(b.module(), ty));
+            let (value, stored) = (b.load(ty, self.variables[&id]), stored_type(b.module(), ty));
             match slot {
                 SpillSlot::Carried(index) => {
                     b.call_named(&format!("{KEEP}{index}"), b.context().void(), &[value])
@@ -202,9 +209,9 @@ impl<'c> PhaseBuilder<'_, '_, 'c> {
     }
 
     fn operand(&self, Operand { value, inst }: Operand<'c>) -> Value<'c> {
-        match inst.map(|id| (self.variables[id], self.values[id])) {
-            Some((Some(variable), _)) => self.b.load(value.ty(), variable),
-            Some((None, copy)) => copy.expect("a definition comes before its uses"),
+        match inst.map(|id| (id, self.variables.get(&id))) {
+            Some((_, Some(&variable))) => self.b.load(value.ty(), variable),
+            Some((id, None)) => self.values[&id],
             None if value.is_argument() => self.params[value.argument_index()],
             None => value,
         }
@@ -214,19 +221,21 @@ impl<'c> PhaseBuilder<'_, '_, 'c> {
         let (cfg, block, b) = (self.cfg, &self.cfg.blocks[id], &self.b);
         b.move_to_end(self.blocks[&id]);
         for phi in cfg.phis(id) {
-            self.values[phi] = Some(b.phi(cfg.insts[phi].value.ty()));
+            self.values.insert(phi, b.phi(cfg.insts[phi].value.ty()));
         }
         for id in block
             .insts
             .clone()
             .filter(|&id| !cfg.insts[id].callee.is_barrier())
         {
-            let value = self.values[id].unwrap_or_else(|| {
+            let value = self.values.get(&id).copied().unwrap_or_else(|| {
                 let operands = cfg.insts[id].operands.iter().map(|&it| self.operand(it));
                 b.copy_with(cfg.insts[id].value, &Vec::from_iter(operands))
             });
-            self.values[id] = Some(value);
-            self.variables[id].map(|variable| b.store(value, variable));
+            self.values.insert(id, value);
+            self.variables
+                .get(&id)
+                .map(|&variable| b.store(value, variable));
         }
         match block.exit {
             Exit::Jump(next) => b.jump(self.blocks[&next]),

@@ -2,12 +2,12 @@
 
 use super::liveness::barriers_crossed;
 use super::private::PrivateMemory;
-use crate::analysis::cfg::{BlockId, Cfg, InstId};
+use crate::analysis::cfg::{Cfg, InstId};
 use crate::analysis::uniformity::Uniformity;
-use aptus_llvm::{Module, Opcode, Type};
-use std::collections::HashSet;
+use aptus_llvm::{Module, Type};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum SpillSlot {
     /// The whole work-group has one value, which the entry point carries in its variable of this index.
     Carried(usize),
@@ -20,8 +20,8 @@ pub(super) struct Spills<'c> {
     pub(super) slots: Vec<Option<SpillSlot>>,
     /// The type of each [`SpillSlot::Carried`].
     pub(super) carried: Vec<Type<'c>>,
-    /// For each instruction, the blocks whose barriers it is live across.
-    barriers: Vec<Vec<BlockId>>,
+    /// For each block, the instructions that are live across the barrier which ends it.
+    pub(super) live_across: Vec<Vec<(InstId, SpillSlot)>>,
 }
 
 impl<'c> Spills<'c> {
@@ -34,54 +34,65 @@ impl<'c> Spills<'c> {
         let mut spills = Self {
             slots: Vec::new(),
             carried: Vec::new(),
-            barriers: barriers_crossed(cfg, &HashSet::new()),
+            live_across: vec![Vec::new(); cfg.blocks.len()],
         };
-        for (id, inst) in cfg.insts.iter().enumerate() {
-            let ty = module.context().keep(inst.value.ty());
-            let slot = if spills.barriers[id].is_empty() {
-                None
-            } else if in_group.inst_shape(id).is_uniform() {
+        let (partners, mut taken) = (earlier_partners(cfg), HashSet::new());
+        for (id, barriers) in barriers_crossed(cfg, &HashSet::new())
+            .into_iter()
+            .enumerate()
+        {
+            if barriers.is_empty() {
+                spills.slots.push(None);
+                continue;
+            }
+            let ty = module.context().keep(cfg.insts[id].value.ty());
+            let slot = if in_group.inst_shape(id).is_uniform() {
                 spills.carried.push(ty);
-                Some(SpillSlot::Carried(spills.carried.len() - 1))
+                SpillSlot::Carried(spills.carried.len() - 1)
             } else {
-                spills.coalesce(cfg, id).or_else(|| {
+                // A value shares the slot of a partner that is not live across the same barriers. A sum that goes
+                // round a loop then stays in one place.
+                let is_free = |&slot: &SpillSlot| {
+                    matches!(slot, SpillSlot::Private(_))
+                        && barriers
+                            .iter()
+                            .all(|&block| !taken.contains(&(slot, block)))
+                };
+                let partners = partners.get(&id).into_iter().flatten();
+                let shared = partners
+                    .filter_map(|&partner| spills.slots[partner])
+                    .find(is_free);
+                shared.unwrap_or_else(|| {
                     let size = module.size_of(stored_type(module, ty));
-                    let align = 1 << size.trailing_zeros().min(6);
-                    Some(SpillSlot::Private(private.reserve(size, align)))
+                    SpillSlot::Private(private.reserve(size, 1 << size.trailing_zeros().min(6)))
                 })
             };
-            spills.slots.push(slot);
+            for block in barriers {
+                taken.insert((slot, block));
+                spills.live_across[block].push((id, slot));
+            }
+            spills.slots.push(Some(slot));
         }
         spills
     }
+}
 
-    /// The instructions that are live across the barrier which ends `block`.
-    pub(super) fn live_across(&self, block: BlockId) -> Vec<(InstId, SpillSlot)> {
-        let live = (0..self.slots.len()).filter(|&id| self.barriers[id].contains(&block));
-        live.filter_map(|id| Some((id, self.slots[id]?))).collect()
+/// For each instruction, the earlier phis that it feeds, and the earlier instructions that feed it if it is a phi.
+fn earlier_partners(cfg: &Cfg) -> HashMap<InstId, BTreeSet<InstId>> {
+    let mut partners = HashMap::<_, BTreeSet<_>>::new();
+    for phi in (0..cfg.blocks.len()).flat_map(|block| cfg.phis(block)) {
+        let inputs = cfg.insts[phi]
+            .operands
+            .iter()
+            .filter_map(|input| input.inst);
+        for input in inputs.filter(|&input| input != phi) {
+            partners
+                .entry(input.max(phi))
+                .or_default()
+                .insert(input.min(phi));
+        }
     }
-
-    /// The slot of a phi that this instruction feeds, or of an instruction that feeds this phi, if the two do not
-    /// interfere. A sum that goes round a loop then stays in one place.
-    fn coalesce(&self, cfg: &Cfg, id: InstId) -> Option<SpillSlot> {
-        let feeds = |from: InstId, to: InstId| {
-            let phi = &cfg.insts[to];
-            phi.opcode == Opcode::Phi && phi.operands.iter().any(|input| input.inst == Some(from))
-        };
-        let interferes = |other: InstId| {
-            self.barriers[other]
-                .iter()
-                .any(|it| self.barriers[id].contains(it))
-        };
-        let is_free =
-            |slot| !(0..id).any(|other| self.slots[other] == Some(slot) && interferes(other));
-        (0..id).find_map(|other| match self.slots[other] {
-            Some(slot @ SpillSlot::Private(_)) if feeds(other, id) || feeds(id, other) => {
-                is_free(slot).then_some(slot)
-            }
-            _ => None,
-        })
-    }
+    partners
 }
 
 /// A vector of booleans has no layout in memory, and comparisons give lanes of 32 bits.
