@@ -139,27 +139,26 @@ impl AccessGroups {
     pub(super) fn members(&self, inst: InstId) -> &[Member] {
         &self.groups[self.group_of[inst].expect("the access is plain")]
     }
+}
 
-    /// The accesses to the same struct as the plain access `inst`, in program order, if each lane has a struct of
-    /// `stride` elements of `size` bytes.
-    pub(super) fn fields(&self, inst: InstId, size: i64, stride: i64) -> Vec<Field> {
-        let members = self.members(inst).iter().filter(|it| it.size() == size);
-        let lowest = members.clone().map(|it| it.bytes.start).min().unwrap_or(0);
-        let field = |&Member { inst, ref bytes }: &Member| {
-            let element = Some(bytes.start - lowest).filter(|bytes| bytes % size == 0)? / size;
-            Some(Field { element, inst })
-        };
-        let fields: Option<Vec<_>> = members.map(field).collect();
-        let Some(mut fields) = fields.filter(|_| stride >= 2) else {
-            return vec![Field { element: 0, inst }];
-        };
-        // A group may reach into the structs of other lanes.
-        let own = fields.iter().find(|field| field.inst == inst).copied();
-        fields
-            .retain(|field| own.is_some_and(|own| field.element / stride == own.element / stride));
-        fields.iter_mut().for_each(|field| field.element %= stride);
-        fields
-    }
+/// Of the `members` of a group, those that touch the same struct as `inst`, if each lane has a struct of `stride`
+/// elements of `size` bytes. They are in program order.
+pub(super) fn fields(members: &[Member], inst: InstId, size: i64, stride: i64) -> Vec<Field> {
+    let members = members.iter().filter(|it| it.size() == size);
+    let lowest = members.clone().map(|it| it.bytes.start).min().unwrap_or(0);
+    let field = |&Member { inst, ref bytes }: &Member| {
+        let element = Some(bytes.start - lowest).filter(|bytes| bytes % size == 0)? / size;
+        Some(Field { element, inst })
+    };
+    let fields: Option<Vec<_>> = members.map(field).collect();
+    let Some(mut fields) = fields.filter(|_| stride >= 2) else {
+        return vec![Field { element: 0, inst }];
+    };
+    // A group may reach into the structs of other lanes.
+    let own = fields.iter().find(|field| field.inst == inst).copied();
+    fields.retain(|field| own.is_some_and(|own| field.element / stride == own.element / stride));
+    fields.iter_mut().for_each(|field| field.element %= stride);
+    fields
 }
 
 /// Whether an instruction copies or fills a number of bytes that only the C library moves quickly.
@@ -195,7 +194,7 @@ fn cut_into_lines(mut members: Vec<Member>) -> Vec<Vec<Member>> {
 
 #[cfg(test)]
 mod tests {
-    use super::AccessGroups;
+    use super::{AccessGroups, fields};
     use crate::analysis::cfg::Cfg;
     use crate::analysis::provenance::provenances;
     use crate::testing::with_module;
@@ -212,7 +211,8 @@ mod tests {
         );
         with_module(&ir, |module| {
             let cfg = Cfg::of_kernel(module);
-            let fields = AccessGroups::new(module, &cfg, &provenances(&cfg)).fields(1, 4, stride);
+            let groups = AccessGroups::new(module, &cfg, &provenances(&cfg));
+            let fields = fields(groups.members(1), 1, 4, stride);
             fields.iter().map(|field| field.element).collect()
         })
     }

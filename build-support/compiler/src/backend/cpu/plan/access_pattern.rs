@@ -5,8 +5,9 @@ use super::version::Version;
 use super::window::Window;
 use crate::analysis::cfg::{Inst, InstId, Operand};
 use crate::analysis::provenance::Provenance;
+use crate::analysis::uniformity::Shape;
 use crate::backend::cpu::access_groups::{
-    Field, MOST_GROUP_BYTES, Member, accessed_type, is_plain_access,
+    Field, MOST_GROUP_BYTES, Member, accessed_type, fields, is_plain_access,
 };
 use crate::backend::cpu::phase::AnalysedPhase;
 use aptus_core::abi::ParamKind;
@@ -44,13 +45,9 @@ pub(crate) fn access_pattern<'c>(
     let Some(size) = lane_bytes(inst) else {
         return AccessPattern::Scalarised;
     };
-    let (members, is_load) = (phase.access_groups.members(id), inst.opcode == Opcode::Load);
+    let (members, is_load) = (partners(phase, version, id), inst.opcode == Opcode::Load);
     let address = inst.operands[inst.operands.len() - 1];
-    let bytes_apart = version
-        .uniformity
-        .shape(address)
-        .linear()
-        .map_or(0, |it| it.lane);
+    let bytes_apart = lane_stride(version, inst).unwrap_or(0);
     // All the members of a group must come to the same decision on this.
     let transposed =
         transposable(phase, members).map(|unit| AccessPattern::Transposed { members, unit });
@@ -64,7 +61,7 @@ pub(crate) fn access_pattern<'c>(
     if bytes_apart % size == 0 && (prefers_strides || transposed.is_none()) {
         let stride = bytes_apart / size;
         if (1..=LONGEST_STRIDE).contains(&stride.unsigned_abs()) {
-            let fields = phase.access_groups.fields(id, size, stride);
+            let fields = fields(members, id, size, stride);
             // Stores with gaps must be masked, which only mask registers make cheap.
             let has_gaps = fields.len() as u64 != stride.unsigned_abs();
             if is_load || phase.isa.has_mask_registers || !has_gaps {
@@ -90,6 +87,29 @@ pub(crate) fn access_pattern<'c>(
         .unwrap_or(AccessPattern::Scattered)
 }
 
+/// The accesses that can move together with `id`: its whole group, or else itself alone.
+///
+/// The last store of a group makes them all. So each member must get a pattern, and see its lanes as the others do.
+fn partners<'c>(phase: &'c AnalysedPhase<'c>, version: &Version, id: InstId) -> &'c [Member] {
+    let (members, insts) = (phase.access_groups.members(id), &phase.cfg.insts);
+    let is_alike = |member: &Member| {
+        version.uniformity.inst_shape(member.inst) == Shape::Varying
+            && lane_bytes(&insts[member.inst]).is_some()
+            && lane_stride(version, &insts[member.inst]) == lane_stride(version, &insts[id])
+    };
+    let own = members.partition_point(|member| member.inst < id);
+    match members.iter().all(is_alike) {
+        true => members,
+        false => &members[own..=own],
+    }
+}
+
+/// The bytes from one lane's address to the next, if that is a constant.
+fn lane_stride(version: &Version, access: &Inst) -> Option<i64> {
+    let address = access.operands[access.address_index()?];
+    Some(version.uniformity.shape(address).linear()?.lane)
+}
+
 /// The bytes of a lane, if the instruction is a plain access of a type that vectors hold.
 fn lane_bytes(inst: &Inst) -> Option<i64> {
     match accessed_type(inst).kind() {
@@ -104,10 +124,7 @@ fn lane_bytes(inst: &Inst) -> Option<i64> {
 
 /// The bytes of the words in which a group can be transposed, if each member lies within one.
 fn transposable(phase: &AnalysedPhase, members: &[Member]) -> Option<i64> {
-    let fits = |member: &Member| {
-        let inst = &phase.cfg.insts[member.inst];
-        lane_bytes(inst).is_some_and(|size| member.bytes.start % size == 0)
-    };
+    let fits = |member: &Member| member.bytes.start % member.size() == 0;
     let end = members.iter().map(|member| member.bytes.end).max()?;
     let used: i64 = members.iter().map(Member::size).sum();
     // A store must leave the gaps as they are, and a load should not be mostly gaps.
