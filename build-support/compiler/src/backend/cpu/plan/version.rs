@@ -144,9 +144,11 @@ impl Version {
     /// have put an intermediate value over a final one.
     pub(crate) fn can_repeat(&self, phase: &AnalysedPhase) -> bool {
         let cfg = &phase.cfg;
-        let mut has_stored = vec![false; cfg.blocks.len()];
+        let (mut has_stored, mut any_store) = (vec![false; cfg.blocks.len()], false);
         for (id, block) in cfg.blocks.iter().enumerate() {
-            has_stored[id] = block.predecessors.iter().any(|&from| has_stored[from]);
+            // Lanes that wait elsewhere may have stored in any earlier block, though it does not lead here.
+            has_stored[id] = any_store && !self.is_unmasked(id)
+                || block.predecessors.iter().any(|&from| has_stored[from]);
             for inst in block.insts.clone() {
                 let is_store = cfg.insts[inst].opcode == Opcode::Store
                     && phase.memory_of(&cfg.insts[inst]) != Some(Provenance::Lane);
@@ -156,6 +158,7 @@ impl Version {
                     return false;
                 }
                 has_stored[id] |= is_store;
+                any_store |= is_store;
             }
             if has_stored[id] && matches!(block.exit, Exit::Check { .. }) {
                 return false;
