@@ -21,7 +21,8 @@ pub(super) fn contract(module: &Module) {
         .iter()
         .map(|block| (block.basic_block, block.loop_header));
     let loops: HashMap<_, _> = loops.collect();
-    for sum in module.instructions() {
+    // In this order a product comes before its sum, and so is never visited after it has been erased.
+    for sum in cfg.insts.iter().map(|inst| inst.value) {
         let is_worth_it = |product: Value| {
             product.users().len() == 1 && loops.get(&product.block()) == loops.get(&sum.block())
         };
