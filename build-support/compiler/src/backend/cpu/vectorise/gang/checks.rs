@@ -203,9 +203,10 @@ impl<'c> Emitter<'c> {
             let lanes = self.vector_sum(&sum.fixed, long);
             [("smin", i64::MAX), ("smax", i64::MIN)].map(|(name, identity)| {
                 let ty = self.wide(long);
-                let packs = self
-                    .packs()
-                    .map(|pack| self.blend(mask[pack], lanes[pack], ty.constant(identity)));
+                // A lane that never comes to the test may hold poison, which must not decide it for the others.
+                let packs = self.packs().map(|pack| {
+                    self.blend(mask[pack], b.freeze(lanes[pack]), ty.constant(identity))
+                });
                 let combine = |all, one| b.intrinsic(&format!("llvm.{name}"), &[ty], &[all, one]);
                 let lanes = packs.reduce(combine).expect("a gang has a pack");
                 b.intrinsic(&format!("llvm.vector.reduce.{name}"), &[ty], &[lanes])
