@@ -19,12 +19,26 @@ macro_rules! cases {
     };
 }
 
+/// Launches a kernel of the form `fn(item, n, x: &[T], out: &mut U)`, and compares it with the same function on the host.
+macro_rules! assert_like_host {
+    ($queue:expr, $kernel:ident, $range:expr, $n:expr, $x:expr) => {
+        crate::fenced::compare(
+            $queue,
+            $range,
+            $x,
+            |x, out| $kernel::launch($queue, $range, $n, x, out),
+            |item, x, out| $kernel(item, $n, x, out),
+        )
+    };
+}
+
 mod allocations;
 mod attributes;
 mod barriers;
 mod buffers;
 mod collectives;
 mod f32_methods;
+mod fenced;
 mod float_atomics;
 mod groups;
 mod iterators;
@@ -32,11 +46,14 @@ mod lanes;
 mod language;
 mod large;
 mod long_kernels;
+mod lookups;
 mod memory;
 mod panics;
 mod parameters;
 mod queues;
 mod refusals;
+mod rows;
+mod structs;
 mod uniform_branches;
 
 pub use allocations::Counting;
@@ -67,6 +84,9 @@ pub fn cases() -> impl Iterator<Item = &'static Case> {
         uniform_branches::CASES,
         barriers::CASES,
         lanes::CASES,
+        rows::CASES,
+        structs::CASES,
+        lookups::CASES,
         panics::CASES,
         large::CASES,
         long_kernels::CASES,
