@@ -49,6 +49,13 @@ pub fn reqd_work_group_size(arguments: TokenStream, item: TokenStream) -> TokenS
 }
 
 #[proc_macro_attribute]
+pub fn max_work_group_size(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    Attribute::MaxWorkGroupSize
+        .expand(arguments.into(), item.into())
+        .into()
+}
+
+#[proc_macro_attribute]
 pub fn work_group_size_hint(arguments: TokenStream, item: TokenStream) -> TokenStream {
     Attribute::WorkGroupSizeHint
         .expand(arguments.into(), item.into())

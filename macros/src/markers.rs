@@ -19,6 +19,7 @@ pub(crate) enum Attribute {
     UsesAspects,
     WorkGroupSize,
     WorkGroupSizeHint,
+    MaxWorkGroupSize,
     SubGroupSize,
     FpAccuracy,
     FpRelax,
@@ -31,6 +32,7 @@ impl Attribute {
             Self::UsesAspects => "uses_aspects",
             Self::WorkGroupSize => "reqd_work_group_size",
             Self::WorkGroupSizeHint => "work_group_size_hint",
+            Self::MaxWorkGroupSize => "max_work_group_size",
             Self::SubGroupSize => "reqd_sub_group_size",
             Self::FpAccuracy => "fp_accuracy",
             Self::FpRelax => "fp_relax",
@@ -79,12 +81,12 @@ impl Attribute {
                 };
                 mark_constant(quote!(#private::Marker::#variant(#aspects)))
             }
-            Self::WorkGroupSize | Self::WorkGroupSizeHint => {
+            Self::WorkGroupSize | Self::WorkGroupSizeHint | Self::MaxWorkGroupSize => {
                 let (checks, extents) = self.sizes(arguments, is_generic, errors);
-                let variant = if self == Self::WorkGroupSize {
-                    quote!(WorkGroupSize)
-                } else {
-                    quote!(WorkGroupSizeHint)
+                let variant = match self {
+                    Self::WorkGroupSize => quote!(WorkGroupSize),
+                    Self::MaxWorkGroupSize => quote!(MaxWorkGroupSize),
+                    _ => quote!(WorkGroupSizeHint),
                 };
                 let call = mark_constant(
                     quote!(#private::Marker::#variant(#private::extents(&[#(#extents),*]))),

@@ -74,6 +74,21 @@ pub use aptus_macros::uses_aspects;
 /// kernel with barriers when it knows the size.
 pub use aptus_macros::reqd_work_group_size;
 
+/// Limits each extent of a kernel's work-groups: one to three constant `usize`s, the last varying fastest.
+///
+/// A launch with a larger group is an [`ErrorKind::NdRange`](crate::ErrorKind::NdRange), and one
+/// that gives no size gets groups within the limit. On CUDA, a kernel that need not fit groups of
+/// 1,024 can have more than 64 registers.
+///
+/// ```
+/// # use aptus::prelude::*;
+/// #[max_work_group_size(16, 16)]
+/// fn place(item: Item<2>, out: &mut [usize; 2]) {
+///     *out = item.local_id();
+/// }
+/// ```
+pub use aptus_macros::max_work_group_size;
+
 /// Suggests a work-group size for launches that give none. It never makes a launch fail.
 pub use aptus_macros::work_group_size_hint;
 

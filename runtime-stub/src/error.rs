@@ -150,6 +150,8 @@ pub struct KernelPanic {
 pub enum ShapeFault {
     /// The kernel has a `required` work-group size, and the launch has `given` another.
     NotTheRequiredSize { required: Extents, given: Extents },
+    /// The kernel allows work-groups of at most `max` in each dimension, and the launch has `given` more.
+    AboveTheMaximumSize { max: Extents, given: Extents },
     /// Work-groups of size `local` do not tile the range `global`.
     NotAMultiple { global: Extents, local: Extents },
     /// The work-group exceeds a limit of the device, or of this kernel on it.
@@ -332,6 +334,10 @@ impl fmt::Display for ShapeFault {
             Self::NotTheRequiredSize { required, given } => {
                 write!(f, "it requires work-groups of {required}, not {given}")
             }
+            Self::AboveTheMaximumSize { max, given } => write!(
+                f,
+                "its `#[max_work_group_size]` allows work-groups of at most {max}, not {given}"
+            ),
             Self::NotAMultiple { global, local } => {
                 write!(
                     f,

@@ -135,6 +135,7 @@ unsafe fn submit<'a>(
     let loaded = plan.loaded()?;
     let grouping = Grouping {
         required: variant.requirements.work_group_size(),
+        allowed: variant.requirements.max_work_group_size(),
         hint: record.work_group_size_hint,
         uses_work_group: variant.uses_work_group,
         device: device.capabilities(),

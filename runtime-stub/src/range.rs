@@ -133,6 +133,8 @@ pub struct Request {
 /// All that bears on the work-group size of a kernel on a device.
 pub(crate) struct Grouping<'a> {
     pub(crate) required: Option<Extents>,
+    /// From `#[max_work_group_size]`.
+    pub(crate) allowed: Option<Extents>,
     pub(crate) hint: Option<Extents>,
     pub(crate) uses_work_group: bool,
     pub(crate) device: &'a Capabilities,
@@ -156,6 +158,9 @@ impl Grouping<'_> {
             (Some(size), _) | (None, Some(size)) => size,
             (None, None) => return Ok(self.choose(global)),
         };
+        if let Some(max) = self.allowed.filter(|&max| !size.is_within(max)) {
+            return Err(ShapeFault::AboveTheMaximumSize { max, given: size });
+        }
         if let Some(excess) = self.excess(size) {
             return Err(ShapeFault::GroupTooLarge(excess));
         }
@@ -180,7 +185,9 @@ impl Grouping<'_> {
 
     fn choose(&self, global: Extents) -> Option<Extents> {
         let hint = self.hint.filter(|&hint| {
-            self.excess(hint).is_none() && (!self.uses_work_group || tiles(hint, global))
+            self.excess(hint).is_none()
+                && self.allowed.is_none_or(|max| hint.is_within(max))
+                && (!self.uses_work_group || tiles(hint, global))
         });
         if hint.is_some() || !self.uses_work_group {
             return hint;
@@ -190,7 +197,9 @@ impl Grouping<'_> {
             .min(self.device.max_work_group_size);
         let mut local = [1; 3];
         for (dimension, extent) in (0..3).rev().zip(global.axes()) {
+            let allowed = self.allowed.map_or(room, |max| max.axes()[2 - dimension]);
             let most = room
+                .min(allowed)
                 .min(extent)
                 .min(self.device.max_work_item_sizes[dimension]);
             local[dimension] = (1..=most)
@@ -224,6 +233,7 @@ mod tests {
     fn chosen(global: &[u64], hint: &[u64], max_size: u64) -> Vec<u64> {
         let grouping = Grouping {
             required: None,
+            allowed: None,
             hint: Extents::new(hint),
             uses_work_group: true,
             device: &Machine::Ptx(90).capabilities(),

@@ -169,6 +169,7 @@ pub(crate) fn kernel(kinds: &[ParamKind]) -> PortableKernel {
         rank: 1,
         params: kinds.iter().map(param).collect(),
         work_group_size: None,
+        max_work_group_size: None,
         sub_group_size: None,
         uses_work_group: false,
     }

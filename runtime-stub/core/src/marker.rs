@@ -18,6 +18,8 @@ pub enum Marker {
     WorkGroupSize([u64; 3]),
     /// `#[work_group_size_hint]`, in the user's order, followed by zeros.
     WorkGroupSizeHint([u64; 3]),
+    /// `#[max_work_group_size]`, in the user's order, followed by zeros.
+    MaxWorkGroupSize([u64; 3]),
     /// `#[reqd_sub_group_size]`
     SubGroupSize(u32),
     /// One choice of `#[fp_accuracy]`, for one function or for all.
@@ -38,6 +40,7 @@ impl Marker {
             Self::UsesAspects(aspects) => [1, aspects.to_bits(), 0, 0],
             Self::WorkGroupSize([a, b, c]) => [2, a, b, c],
             Self::WorkGroupSizeHint([a, b, c]) => [3, a, b, c],
+            Self::MaxWorkGroupSize([a, b, c]) => [19, a, b, c],
             Self::SubGroupSize(size) => [4, size as u64, 0, 0],
             Self::Accuracy(level, None) => [5, level as u64, u64::MAX, 0],
             Self::Accuracy(level, Some(function)) => [5, level as u64, function as u64, 0],
@@ -63,6 +66,7 @@ impl Marker {
                 size: b,
                 align: c,
             }),
+            19 => Self::MaxWorkGroupSize([a, b, c]),
             _ => return None,
         })
     }

@@ -1,7 +1,7 @@
 //! What a kernel needs from a device.
 
 use crate::aspect::{Aspect, Aspects};
-use crate::stored::recorded;
+use crate::stored::{Stored, recorded};
 use std::fmt;
 
 recorded! {
@@ -61,6 +61,11 @@ impl Extents {
         [x, y, z]
     }
 
+    /// Whether no extent is greater than that of `limit`.
+    pub fn is_within(&self, limit: Self) -> bool {
+        (self.padded.iter().zip(limit.padded)).all(|(&extent, most)| extent <= most)
+    }
+
     /// The product of the extents, or `None` if it overflows.
     pub fn product(&self) -> Option<u64> {
         self.padded
@@ -105,13 +110,57 @@ recorded! {
         pub at: Location,
     }
 
-    /// What a kernel instance needs from a device.
-    #[derive(Default)]
-    pub struct Requirements {
-        aspects: Vec<Needed<Aspect>>,
-        pub(crate) work_group_size: Option<Needed<Extents>>,
-        pub(crate) sub_group_size: Option<Needed<u32>>,
-        pub(crate) local_memory: Option<Needed<u64>>,
+    /// What a kernel's attributes say about its work-groups. The first two variants are stored as an `Option` is.
+    pub enum GroupRule {
+        /// Nothing.
+        Any,
+        /// `#[reqd_work_group_size]`
+        Exactly(Needed<Extents>),
+        /// `#[max_work_group_size]` alone.
+        AtMost(Needed<Extents>),
+    }
+}
+
+/// What a kernel instance needs from a device, and from a launch.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+pub struct Requirements {
+    aspects: Vec<Needed<Aspect>>,
+    pub(crate) work_group_size: Option<Needed<Extents>>,
+    #[cfg_attr(feature = "serde", serde(skip_serializing_if = "Option::is_none"))]
+    max_work_group_size: Option<Needed<Extents>>,
+    pub(crate) sub_group_size: Option<Needed<u32>>,
+    pub(crate) local_memory: Option<Needed<u64>>,
+}
+
+impl Stored for Requirements {
+    #[inline]
+    fn write(&self, out: &mut Vec<u8>) {
+        self.aspects.write(out);
+        let rule = match (&self.work_group_size, &self.max_work_group_size) {
+            (Some(size), _) => GroupRule::Exactly(size.clone()),
+            (None, Some(size)) => GroupRule::AtMost(size.clone()),
+            (None, None) => GroupRule::Any,
+        };
+        rule.write(out);
+        self.sub_group_size.write(out);
+        self.local_memory.write(out);
+    }
+
+    fn read(input: &mut &[u8]) -> Option<Self> {
+        let (aspects, rule) = Stored::read(input)?;
+        let (work_group_size, max_work_group_size) = match rule {
+            GroupRule::Any => (None, None),
+            GroupRule::Exactly(size) => (Some(size), None),
+            GroupRule::AtMost(size) => (None, Some(size)),
+        };
+        Some(Self {
+            aspects,
+            work_group_size,
+            max_work_group_size,
+            sub_group_size: Stored::read(input)?,
+            local_memory: Stored::read(input)?,
+        })
     }
 }
 
@@ -129,9 +178,17 @@ impl Requirements {
         Self {
             aspects,
             work_group_size,
+            max_work_group_size: None,
             sub_group_size,
             local_memory,
         }
+    }
+
+    /// Adds a limit on the work-group size. A required size leaves it nothing to say.
+    #[doc(hidden)]
+    pub fn with_max_work_group_size(mut self, max: Option<Needed<Extents>>) -> Self {
+        self.max_work_group_size = max.filter(|_| self.work_group_size.is_none());
+        self
     }
 
     /// The aspects that the kernel uses or declares.
@@ -147,6 +204,11 @@ impl Requirements {
     /// The size from `#[reqd_work_group_size]`.
     pub fn work_group_size(&self) -> Option<Extents> {
         self.work_group_size.as_ref().map(|need| need.value)
+    }
+
+    /// The limits from `#[max_work_group_size]`, unless the kernel also requires a size.
+    pub fn max_work_group_size(&self) -> Option<Extents> {
+        self.max_work_group_size.as_ref().map(|need| need.value)
     }
 
     /// The size from `#[reqd_sub_group_size]`.
@@ -168,6 +230,10 @@ impl fmt::Display for Requirements {
                     .map(|size| format!("work-group size {size}")),
             )
             .chain(
+                self.max_work_group_size()
+                    .map(|size| format!("work-group size at most {size}")),
+            )
+            .chain(
                 self.sub_group_size()
                     .map(|size| format!("sub-group size {size}")),
             )
@@ -186,7 +252,22 @@ impl fmt::Display for Requirements {
 
 #[cfg(test)]
 mod tests {
-    use super::Extents;
+    use super::*;
+
+    #[test]
+    fn a_limit_is_stored_without_changing_how_a_required_size_is() {
+        let size = Extents::new(&[4, 8]).map(|value| Needed {
+            value,
+            at: Location::default(),
+        });
+        for required in [None, size.clone()] {
+            let requirements = Requirements::new(Vec::new(), required.clone(), None, None);
+            let fields = ((Vec::<u8>::new(), required), (None::<u8>, None::<u8>));
+            assert_eq!(requirements.to_bytes(), fields.to_bytes());
+            let limited = requirements.with_max_work_group_size(size.clone());
+            assert_eq!(Requirements::from_bytes(&limited.to_bytes()), Some(limited));
+        }
+    }
 
     #[test]
     fn axes_are_reversed_before_they_are_padded() {

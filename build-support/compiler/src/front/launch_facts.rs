@@ -82,7 +82,18 @@ fn use_first_axis(module: &Module, linear: Intrinsic, coordinate: Coordinate) {
 fn values_of(intrinsic: Intrinsic, rank: u8, sizes: &DeclaredSizes) -> Option<RangeInclusive<u64>> {
     use Coordinate::*;
     let extents = sizes.work_group.as_ref().map(|need| need.value);
-    let group = extents.and_then(|it| it.product()).unwrap_or(MAX_GROUP);
+    let largest = sizes.largest_work_group();
+    // A limit may be beyond every device, and then says nothing.
+    let cap = if extents.is_some() {
+        u64::MAX
+    } else {
+        MAX_GROUP
+    };
+    let group = largest
+        .and_then(|it| it.product())
+        .unwrap_or(MAX_GROUP)
+        .min(cap);
+    let along = |axis: usize| largest.map_or(MAX_GROUP, |it| it.axes()[axis]).min(cap);
     let sub_group = sizes.sub_group.as_ref().map(|it| it.value.max(1).into());
     let size = |known: Option<u64>, most| known.map_or(1..=most, |size| size..=size);
     Some(match intrinsic {
@@ -90,11 +101,9 @@ fn values_of(intrinsic: Intrinsic, rank: u8, sizes: &DeclaredSizes) -> Option<Ra
         Intrinsic::Coordinate(_, axis) if axis >= rank.into() => 1..=1,
         Intrinsic::Coordinate(GlobalId | GroupId, _) | Intrinsic::LinearId => 0..=MAX_SIZE - 1,
         Intrinsic::Coordinate(GlobalSize | GroupCount, _) => 1..=MAX_SIZE,
-        Intrinsic::Coordinate(LocalId, axis) => {
-            0..=extents.map_or(MAX_GROUP, |extents| extents.axes()[axis]) - 1
-        }
+        Intrinsic::Coordinate(LocalId, axis) => 0..=along(axis) - 1,
         Intrinsic::Coordinate(LocalSize, axis) => {
-            size(extents.map(|extents| extents.axes()[axis]), MAX_GROUP)
+            size(extents.map(|extents| extents.axes()[axis]), along(axis))
         }
         Intrinsic::LocalLinearId => 0..=group - 1,
         Intrinsic::SubGroupSize => size(sub_group, MAX_SUB_GROUP),

@@ -196,6 +196,7 @@ impl<'c> LoweredVariant<'c> {
             rank: kernel.signature.rank,
             params: kernel.signature.params.clone(),
             work_group_size: self.record.requirements.work_group_size(),
+            max_work_group_size: self.record.requirements.max_work_group_size(),
             sub_group_size: self.record.requirements.sub_group_size(),
             uses_work_group: self.record.uses_work_group,
         }

@@ -28,6 +28,7 @@ pub(crate) struct PortableKernel {
     pub(crate) rank: u8,
     pub(crate) params: Vec<Param>,
     pub(crate) work_group_size: Option<Extents>,
+    pub(crate) max_work_group_size: Option<Extents>,
     pub(crate) sub_group_size: Option<u32>,
     pub(crate) uses_work_group: bool,
 }
@@ -53,6 +54,14 @@ impl PortableKernel {
     /// The work-items of a work-group, if the kernel requires a size.
     pub(crate) fn group_items(&self) -> Option<u32> {
         u32::try_from(self.work_group_size?.product()?).ok()
+    }
+
+    /// The most work-items of a work-group, on a device that allows `limit`.
+    pub(crate) fn most_group_items(&self, limit: u64) -> u64 {
+        let largest = self.work_group_size.or(self.max_work_group_size);
+        largest
+            .and_then(|it| it.product())
+            .map_or(limit, |items| items.min(limit))
     }
 
     /// The offset of each `Local` parameter of a fixed size, and the bytes of them all.

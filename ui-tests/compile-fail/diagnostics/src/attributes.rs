@@ -20,6 +20,16 @@ fn two_levels(_: Item) {}
 #[reqd_work_group_size(1, 1)] //~ error: has rank 2, but the `Item` of kernel `aptus_diagnostics::attributes::wrong_rank` has rank 1
 fn wrong_rank(_: Item) {}
 
+#[kernel]
+#[reqd_work_group_size(4, 32)] //~ error: requires work-groups of (4, 32), but allows at most (16, 16)
+#[max_work_group_size(16, 16)] //~ note: the limit is here
+fn above_its_limit(_: Item<2>) {}
+
+#[kernel]
+#[reqd_work_group_size(4, 16)]
+#[max_work_group_size(16, 16)]
+fn within_its_limit(_: Item<2>) {}
+
 #[reqd_sub_group_size(32)] //~ warning: `#[reqd_sub_group_size]` has no effect on a function that is called from a kernel
 fn helper() {}
 

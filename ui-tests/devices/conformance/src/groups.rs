@@ -1,11 +1,12 @@
 //! Work-group ids, local memory and barriers, all in safe code.
 
 use crate::{assert_elements, expect_error, random, whole_floats};
-use aptus::{Detail, Result, prelude::*};
+use aptus::{Detail, Result, ShapeFault, prelude::*};
 
 cases! {
     ids_within_groups,
     a_plain_range_gets_groups_that_tile_it,
+    groups_stay_within_a_kernel_s_limit,
     tiled_matrix_product,
     tree_reduction_sized_at_launch,
     too_much_local_memory,
@@ -55,6 +56,36 @@ fn expected_places(global: [usize; 3], local: [usize; 3]) -> impl Iterator<Item 
             [linear(inner, local), linear(outer, groups), count],
         ]
     })
+}
+
+#[kernel]
+#[max_work_group_size(3, 20)]
+#[work_group_size_hint(6, 10)]
+fn limited(item: Item<2>, out: &mut [usize; 3]) {
+    let [rows, columns] = item.local_range();
+    *out = [rows, columns, item.group().reduce(1, |a, b| a + b)];
+}
+
+fn groups_stay_within_a_kernel_s_limit(queue: &Queue) -> Result<()> {
+    let mut out = queue.zeroed(12 * 60)?;
+    limited::launch(queue, [12, 60], &mut out)?;
+    assert_elements(&out, [[3, 20, 60]; 12 * 60])?;
+    limited::launch(queue, NdRange::new([12, 60], [2, 15]), &mut out)?;
+    assert_elements(&out, [[2, 15, 30]; 12 * 60])?;
+    let too_tall = limited::launch(queue, NdRange::new([12, 60], [4, 1]), &mut out);
+    let error = expect_error(too_tall, ErrorKind::NdRange);
+    let is_explained = matches!(
+        error.detail(),
+        Detail::NdRange {
+            fault: ShapeFault::AboveTheMaximumSize { .. },
+            ..
+        }
+    );
+    assert!(
+        is_explained && error.to_string().contains("at most (3, 20), not (4, 1)"),
+        "{error}"
+    );
+    Ok(())
 }
 
 fn ids_within_groups(queue: &Queue) -> Result<()> {

@@ -11,6 +11,7 @@ use aptus_core::requirements::{Extents, Needed, Requirements};
 #[derive(Default)]
 pub(crate) struct DeclaredSizes {
     pub(crate) work_group: Option<Needed<Extents>>,
+    pub(crate) max_work_group: Option<Needed<Extents>>,
     pub(crate) work_group_hint: Option<Extents>,
     pub(crate) sub_group: Option<Needed<u32>>,
 }
@@ -21,7 +22,7 @@ impl DeclaredSizes {
         scopes: &AttributeScopes,
         diagnostics: &mut Vec<Diagnostic>,
     ) -> Self {
-        use Marker::{SubGroupSize, WorkGroupSize, WorkGroupSizeHint};
+        use Marker::{MaxWorkGroupSize, SubGroupSize, WorkGroupSize, WorkGroupSizeHint};
         let (mut sizes, path, rank) = (Self::default(), &signature.path, signature.rank);
         for &mark in &scopes.marks {
             let Some(name) = attribute_name(mark.marker) else {
@@ -42,7 +43,7 @@ impl DeclaredSizes {
                 Some(extents)
             };
             match mark.marker {
-                WorkGroupSize(_) | WorkGroupSizeHint(_) | SubGroupSize(_)
+                WorkGroupSize(_) | MaxWorkGroupSize(_) | WorkGroupSizeHint(_) | SubGroupSize(_)
                     if !scopes.is_on_kernel(mark) =>
                 {
                     let mut equal = scopes.marks.iter().filter(|own| own.marker == mark.marker);
@@ -57,12 +58,31 @@ impl DeclaredSizes {
                 WorkGroupSize(size) => {
                     sizes.work_group = extents(size).map(|value| Needed { value, at: at() })
                 }
+                MaxWorkGroupSize(size) => {
+                    sizes.max_work_group = extents(size).map(|value| Needed { value, at: at() })
+                }
                 WorkGroupSizeHint(size) => sizes.work_group_hint = extents(size),
                 SubGroupSize(value) => sizes.sub_group = Some(Needed { value, at: at() }),
                 _ => {}
             }
         }
+        if let (Some(size), Some(max)) = (&sizes.work_group, &sizes.max_work_group)
+            && !size.value.is_within(max.value)
+        {
+            let title = format!(
+                "kernel `{path}` requires work-groups of {}, but allows at most {}",
+                size.value, max.value
+            );
+            diagnostics.push(
+                Diagnostic::error(title, size.at.clone()).note("the limit is here", max.at.clone()),
+            );
+        }
         sizes
+    }
+
+    /// The greatest extents that a work-group can have, if an attribute says.
+    pub(crate) fn largest_work_group(&self) -> Option<Extents> {
+        (self.work_group.as_ref().or(self.max_work_group.as_ref())).map(|need| need.value)
     }
 
     /// All that code with these sizes and `aspects` needs.
@@ -78,6 +98,7 @@ impl DeclaredSizes {
             sub_group,
             signature.local_memory.clone(),
         )
+        .with_max_work_group_size(self.max_work_group.clone())
     }
 }
 
@@ -100,6 +121,7 @@ fn attribute_name(marker: Marker) -> Option<&'static str> {
     match marker {
         Marker::DeviceHas(_) => Some("device_has"),
         Marker::WorkGroupSize(_) => Some("reqd_work_group_size"),
+        Marker::MaxWorkGroupSize(_) => Some("max_work_group_size"),
         Marker::WorkGroupSizeHint(_) => Some("work_group_size_hint"),
         Marker::SubGroupSize(_) => Some("reqd_sub_group_size"),
         Marker::Accuracy(..) => Some("fp_accuracy"),

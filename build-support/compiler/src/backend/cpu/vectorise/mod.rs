@@ -158,7 +158,7 @@ fn define_entry<'c>(entry: Function<'c>, phases: &[AnalysedPhase<'c>], plans: &[
 /// The bytes for group operations, and those of private memory.
 fn scratch_needs(phases: &[AnalysedPhase], plans: &[GangPlan]) -> [u64; 2] {
     let largest = Machine::Cpu.capabilities().max_work_group_size;
-    let items = phases[0].kernel.group_items().map_or(largest, u64::from);
+    let items = phases[0].kernel.most_group_items(largest);
     let combines = |phase: &AnalysedPhase| phase.cfg.calls(|it| it == Intrinsic::GroupScratch);
     let group = u64::from(phases.iter().any(combines)) * items * GROUP_SCRATCH_PER_CPU_ITEM;
     let (private, lanes) = (&phases[0].prepared.private, plans[0].lanes().into());
