@@ -59,6 +59,29 @@ pub(crate) fn cpu_threads() -> Result<Option<usize>> {
     })
 }
 
+/// How a CUDA launch picks among the forms of its kernel.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum CudaForm {
+    /// The first launches time them.
+    #[default]
+    Fastest,
+    /// It takes the one that is likely to suit its size.
+    Likely,
+    /// It takes this one of those that can run it, counting round.
+    Numbered(usize),
+}
+
+/// `APTUS_CUDA_FORM`
+pub(crate) fn cuda_form() -> Result<CudaForm> {
+    let form = read("APTUS_CUDA_FORM", |text| match text {
+        "fastest" => Ok(CudaForm::Fastest),
+        "likely" => Ok(CudaForm::Likely),
+        _ => (text.parse().map(CudaForm::Numbered))
+            .map_err(|_| format!("expected `fastest`, `likely` or a number, not `{text}`")),
+    });
+    form.map(Option::unwrap_or_default)
+}
+
 fn path(variable: &str) -> Option<PathBuf> {
     (std::env::var_os(variable).filter(|value| !value.is_empty())).map(PathBuf::from)
 }

@@ -275,6 +275,18 @@ impl<'m, 'c> Builder<'m, 'c> {
         result: Type<'c>,
         arguments: &[Value<'c>],
     ) -> Value<'c> {
+        self.assembly(text, constraints, result, arguments)
+            .with_no_effect()
+    }
+
+    /// Inline assembly that may touch memory, and so keeps its place.
+    pub fn assembly(
+        &self,
+        text: &str,
+        constraints: &str,
+        result: Type<'c>,
+        arguments: &[Value<'c>],
+    ) -> Value<'c> {
         let params: Vec<_> = arguments.iter().map(|argument| argument.ty()).collect();
         let signature = result.function(&params).0;
         let (text, text_len) = (text.as_ptr().cast(), text.len());
@@ -294,7 +306,7 @@ impl<'m, 'c> Builder<'m, 'c> {
         let call = call!(LLVMBuildCall2(
             self.raw, signature, assembly, arguments, count, UNNAMED
         ));
-        Value::wrap(call).with_no_effect()
+        Value::wrap(call)
     }
 
     /// A relaxed compare-and-swap. The results are the old value, and whether it stored.

@@ -357,6 +357,23 @@ impl<'c> Value<'c> {
         self
     }
 
+    /// Promises no signed wrap, in the same way.
+    pub fn with_nsw(self) -> Self {
+        if self.can_wrap() {
+            call!(LLVMSetNSW(self.0, 1));
+        }
+        self
+    }
+
+    pub fn has_nsw(self) -> bool {
+        self.can_wrap() && call!(LLVMGetNSW(self.0)) != 0
+    }
+
+    /// Whether this is a `zext` that works as a `sext`.
+    pub fn has_nneg(self) -> bool {
+        self.is(Opcode::ZExt) && call!(LLVMGetNNeg(self.0)) != 0
+    }
+
     /// Whether this is an `or` that works as an `add`.
     pub fn is_disjoint_or(self) -> bool {
         self.is(Opcode::Or) && call!(LLVMGetIsDisjoint(self.0)) != 0
@@ -377,12 +394,6 @@ impl<'c> Value<'c> {
             FastMath(call!(LLVMGetFastMathFlags(self.0)))
         } else {
             FastMath::default()
-        }
-    }
-
-    pub fn clear_fast_math(self) {
-        if self.takes_fast_math() {
-            call!(LLVMSetFastMathFlags(self.0, 0));
         }
     }
 

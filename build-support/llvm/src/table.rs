@@ -203,6 +203,9 @@ table! {
     LLVMGetCmpXchgFailureOrdering(instruction: Ref) -> c_int;
     LLVMSetCmpXchgFailureOrdering(instruction: Ref, ordering: c_int);
     LLVMSetNUW(instruction: Ref, flag: Bool);
+    LLVMSetNSW(instruction: Ref, flag: Bool);
+    LLVMGetNSW(instruction: Ref) -> Bool;
+    LLVMGetNNeg(instruction: Ref) -> Bool;
     LLVMCanValueUseFastMathFlags(value: Ref) -> Bool;
     LLVMGetFastMathFlags(instruction: Ref) -> c_uint;
     LLVMSetFastMathFlags(instruction: Ref, flags: c_uint);

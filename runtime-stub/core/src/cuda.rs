@@ -3,15 +3,16 @@
 //! An entry takes a [`Header`], and then for each [`Param`] what [`passing`] says. Local memory is
 //! the launch's dynamic shared memory.
 //!
-//! A kernel may also have a *coarse form*, in which a thread runs several work-items. It is only
-//! for launches that are one grid.
+//! A kernel has one or more entries, its [forms](crate::record::CudaForms). In some, a thread runs several
+//! work-items. Those are only for launches that are one grid.
 //!
-//! - If it uses its work-group, that form is the entry [`coarse_entry`]. A block is still one
-//!   work-group, but has fewer threads along [`CudaCode::axis`](crate::record::CudaCode::axis).
-//!   If that leaves one warp, a block holds several work-groups instead: its `x` is the lane, and its `y` counts
-//!   work-groups along axis 0, which share out its local memory.
-//! - If not, the first [`Header::coarse_blocks`] blocks along that axis take the coarse form and
-//!   the others the plain one, so one launch serves any range.
+//! - In a *coarse* form of a kernel that uses its work-group, a block is still one work-group, but has
+//!   fewer threads along one axis. If that leaves one warp, a block holds several work-groups instead: its `x`
+//!   is the lane, and its `y` counts work-groups along axis 0, which share out its local memory.
+//! - In a coarse form of any other kernel, the first [`Header::coarse_blocks`] blocks along that axis
+//!   have several work-items in a thread and the others have one, so one launch serves any range.
+//! - In a *tiled* form, every thread has a tile of work-items, which lie [`tile_stride`] apart. The
+//!   launch must be at least one tile large. Where a tile is wide, the width of a block is whole warps.
 
 use crate::abi::{Param, ParamKind};
 
@@ -30,6 +31,13 @@ pub const MAX_GRID: [u64; 3] = [i32::MAX as u64, 65535, 65535];
 
 /// The largest extent of a launch that takes a coarse form along an axis other than 0.
 pub const MAX_COARSE_EXTENT: u64 = i32::MAX as u64;
+
+/// The most work-items of a launch that takes a specialised form, and the most elements of each of its buffers.
+pub const MAX_SPECIALISED_ITEMS: u64 = i32::MAX as u64 - (1 << 16);
+
+/// The most bytes that a thread loads or stores at once. A load may take in the bytes around those that
+/// the kernel reads, up to a multiple of this.
+pub const WIDEST_ACCESS: u64 = 16;
 
 /// The most work-groups in a block, where the coarse form of each is one warp.
 pub const MAX_GROUPS_PER_BLOCK: u32 = 4;
@@ -108,7 +116,15 @@ pub fn passing(param: &Param) -> Passing {
     }
 }
 
-/// The symbol of the coarse form of the work-group kernel `entry`.
-pub fn coarse_entry(entry: &str) -> String {
-    format!("{entry}_coarse")
+/// What the symbol of a work-group kernel's coarse form adds to that of its plain one.
+pub const COARSE_SUFFIX: &str = "_coarse";
+
+/// The distance between the work-items of a tile that has `items` along `axis`. Neighbouring
+/// threads keep neighbouring work-items, so their accesses coalesce.
+pub fn tile_stride(axis: usize, items: u64) -> u64 {
+    if axis == 0 && items > 1 {
+        WARP.into()
+    } else {
+        1
+    }
 }

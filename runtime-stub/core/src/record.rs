@@ -119,10 +119,12 @@ recorded! {
     pub enum Launch {
         /// For the CPU.
         Cpu(CpuCode),
-        /// For CUDA.
+        /// For CUDA, with one form or two.
         Cuda(CudaCode),
         /// For OpenCL.
         OpenCl(OpenClCode),
+        /// For CUDA, with any forms.
+        CudaForms(CudaForms),
     }
 
     /// How to call a [`CpuEntry`](crate::abi::CpuEntry).
@@ -198,6 +200,42 @@ recorded! {
         pub axis: u8,
         /// Whether it may start while the kernel before it ends, because it waits for that one itself.
         pub starts_early: bool,
+    }
+
+    /// The entries of a CUDA kernel, all of which give the same results. See [`cuda`](crate::cuda).
+    pub struct CudaForms {
+        /// One of them suits every launch.
+        pub forms: Vec<CudaForm>,
+        /// What a launch must meet to take a specialised form.
+        pub proof: Option<Proof>,
+        /// The buffers that must then start at a multiple of [`WIDEST_ACCESS`](crate::cuda::WIDEST_ACCESS).
+        pub aligned: Vec<usize>,
+        /// As in [`CudaCode`].
+        pub starts_early: bool,
+    }
+
+    /// One entry of a CUDA kernel.
+    pub struct CudaForm {
+        /// What its symbol adds to [`Code::entry`].
+        pub suffix: String,
+        /// The work-items that a thread runs.
+        pub threading: Threading,
+        /// Whether it is only for launches that meet the kernel's conditions, and that are within
+        /// [`MAX_SPECIALISED_ITEMS`](crate::cuda::MAX_SPECIALISED_ITEMS).
+        pub is_specialised: bool,
+    }
+
+    /// How a CUDA entry gives work-items to threads.
+    #[derive(Copy)]
+    pub enum Threading {
+        /// One each.
+        Plain,
+        /// One each, with loops unrolled so far that few threads can keep the memory busy.
+        Deep,
+        /// This many each, along this axis.
+        Coarse(u32, u8),
+        /// A tile with this many along each axis.
+        Tiled(u32, u32, u32),
     }
 }
 

@@ -38,6 +38,13 @@ pub(crate) fn bind_math<'c>(
                 relax(instruction, &scopes);
                 None
             }
+            // A constant power becomes products, which keep its flags.
+            Some(Opcode::Call)
+                if relaxes && instruction.called_intrinsic().as_deref() == Some("llvm.powi") =>
+            {
+                relax(instruction, &scopes);
+                None
+            }
             Some(Opcode::FDiv) => match instruction.ty().kind() {
                 TypeKind::Float(bits) => Some((MathFunction::Fdiv, bits)),
                 _ => None,

@@ -1,7 +1,7 @@
 //! Finds a product and a sum that may become one fused multiply-add, because both have the `contract` flag.
 
 use aptus_llvm::Opcode::{FAdd, FMul, FSub};
-use aptus_llvm::{Builder, FastMath, Value};
+use aptus_llvm::{Builder, FastMath, Module, Value};
 
 pub(crate) struct Fusion<'c> {
     sum: Value<'c>,
@@ -12,6 +12,22 @@ pub(crate) struct Fusion<'c> {
 
 pub(crate) fn may_fuse(value: Value) -> bool {
     value.fast_math().contains(FastMath::CONTRACT)
+}
+
+/// Forbids later passes to fuse or regroup arithmetic. LLVM's API can only add flags, so each operation is built again.
+pub(crate) fn drop_fast_math(module: &mut Module) {
+    let mut flagged = module.instructions();
+    flagged.retain(|it| it.fast_math() != FastMath::default());
+    for old in flagged {
+        let builder = Builder::before(module, old);
+        match (old.opcode(), old.callee()) {
+            (Some(opcode), _) if opcode.is_binary() => {
+                old.replace(builder.binary(opcode, old.operand(0), old.operand(1)))
+            }
+            (_, Some(callee)) => old.replace(builder.call(callee, &old.arguments())),
+            _ => {}
+        }
+    }
 }
 
 impl<'c> Fusion<'c> {

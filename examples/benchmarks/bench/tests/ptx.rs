@@ -28,7 +28,7 @@ fn entries<'a>(program: &'a str, kernel: &str) -> Vec<&'a str> {
 #[test]
 fn kernels_get_their_coarse_forms() {
     let Some(program) = program() else { return };
-    let saxpy = entries(&program, "saxpy").pop().expect("`saxpy` has PTX");
+    let saxpy = *entries(&program, "saxpy").first().expect("`saxpy` has PTX");
     assert_eq!(
         saxpy.matches("fma.rn.f32").count(),
         4 + 1,
@@ -46,6 +46,20 @@ fn kernels_get_their_coarse_forms() {
         coarse.contains("bar.warp.sync") && !coarse.contains("bar.sync"),
         "{coarse}"
     );
+}
+
+#[test]
+#[cfg(feature = "batch1")]
+fn loops_get_their_tiled_and_deep_forms_without_checks() {
+    let Some(program) = program() else { return };
+    for (kernel, suffix) in [("syrk", "_tiled("), ("atax_rows", "_deep(")] {
+        let forms = entries(&program, kernel);
+        let form = |suffix| *forms.iter().find(|it| it.contains(suffix)).expect(suffix);
+        // Only the report of a panic has a compare-and-swap.
+        assert!(form("_checked(").contains(".cas."));
+        let ptx = form(suffix);
+        assert!(ptx.contains(".v4.") && !ptx.contains(".cas."), "{ptx}");
+    }
 }
 
 #[test]

@@ -10,6 +10,7 @@ const LIBRARY: &str = "libcuda.so.1";
 
 pub(super) const OUT_OF_MEMORY: i64 = 2;
 pub(super) const NO_DEVICE: i64 = 100;
+const NOT_READY: c_int = 600;
 
 /// A context, module, function, stream, event or pool. The driver lets any thread use any of them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -82,8 +83,19 @@ macro_rules! driver {
     };
 }
 
-driver! {
-    init = "cuInit"(flags: c_uint);
+impl Driver {
+    /// Whether a stream has yet to pass one of these events. Unlike an error, the answer allocates nothing.
+    ///
+    /// # Safety
+    ///
+    /// The events are alive.
+    pub(super) unsafe fn is_pending(&self, start: Handle, end: Handle) -> bool {
+        // SAFETY: the output is writable.
+        unsafe { (self.elapsed)(&mut 0.0, start, end) == NOT_READY }
+    }
+}
+
+driver! { init = "cuInit"(flags: c_uint);
     device_count = "cuDeviceGetCount"(count: *mut c_int);
     device = "cuDeviceGet"(device: *mut c_int, ordinal: c_int);
     device_name = "cuDeviceGetName"(name: *mut c_char, len: c_int, device: c_int);
@@ -103,6 +115,7 @@ driver! {
     create_stream = "cuStreamCreate"(stream: *mut Handle, flags: c_uint);
     destroy_stream = "cuStreamDestroy_v2"(stream: Handle);
     synchronize_stream = "cuStreamSynchronize"(stream: Handle);
+    is_capturing = "cuStreamIsCapturing"(stream: Handle, status: *mut c_int);
     wait_for_event = "cuStreamWaitEvent"(stream: Handle, event: Handle, flags: c_uint);
     create_event = "cuEventCreate"(event: *mut Handle, flags: c_uint);
     destroy_event = "cuEventDestroy_v2"(event: Handle);

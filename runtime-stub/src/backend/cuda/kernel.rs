@@ -1,13 +1,16 @@
 //! Loads images and launches their kernels.
 
 use super::driver::{self, Handle, LaunchConfig, START_EARLY, output};
+use super::forms::Forms;
 use super::grid::Plan;
+use super::tuner::Tuner;
 use super::{CudaDevice, lock};
 use crate::backend::{Kernel, Launch, LinkedCode};
 use crate::error::{Error, Result};
+use crate::settings;
 use aptus_core::abi::{Param, ParamKind};
-use aptus_core::cuda::{Axis, Header, Passing, coarse_entry, passing};
-use aptus_core::record::{self, CudaCode};
+use aptus_core::cuda::{Axis, Header, Passing, passing};
+
 use std::collections::BTreeMap;
 use std::ffi::{CStr, c_void};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -58,11 +61,9 @@ fn refusal(code: &LinkedCode, error: Error, log: &str) -> Error {
 }
 
 pub(super) struct CudaKernel {
-    plain: Handle,
-    /// The same function, unless the kernel uses its work-group and has a coarse form.
-    coarse: Handle,
-    code: &'static CudaCode,
-    uses_work_group: bool,
+    device: &'static CudaDevice,
+    forms: Forms,
+    tuner: Tuner,
     passing: Vec<Passing>,
     panic_tag: u64,
 }
@@ -70,32 +71,22 @@ pub(super) struct CudaKernel {
 impl Kernel for CudaKernel {}
 
 impl CudaKernel {
-    pub(super) fn load(device: &CudaDevice, linked: LinkedCode) -> Result<Self> {
-        let record::Launch::Cuda(code) = &linked.code.launch else {
-            return Err(linked.invalid("it is not for CUDA"));
-        };
+    pub(super) fn load(device: &'static CudaDevice, linked: LinkedCode) -> Result<Self> {
         let _current = device.enter()?;
         let module = device.images.module(device, &linked)?;
         let is_local =
             |param: &Param| matches!(param.kind, ParamKind::Local | ParamKind::LocalSlice);
         let has_local_memory = linked.record.params.iter().any(is_local);
-        let find = |name: &str| {
-            let name = linked.symbol(name)?;
+        let find = |suffix: &str| {
+            let name = linked.symbol(&format!("{}{suffix}", linked.code.entry))?;
             // A driver that loads lazily may look at the code only now.
             function(device, module, &name, has_local_memory)
                 .map_err(|error| refusal(&linked, error, ""))
         };
-        let (entry, uses_work_group) = (&linked.code.entry, linked.variant.uses_work_group);
-        let plain = find(entry)?;
         Ok(Self {
-            plain,
-            coarse: if uses_work_group && code.items_per_thread > 1 {
-                find(&coarse_entry(entry))?
-            } else {
-                plain
-            },
-            code,
-            uses_work_group,
+            device,
+            forms: Forms::load(&linked, device.info.compute_units as u64, find)?,
+            tuner: Tuner::new(settings::cuda_form()?),
             passing: linked.record.params.iter().map(passing).collect(),
             panic_tag: device.panics.tag(linked),
         })
@@ -107,23 +98,34 @@ impl CudaKernel {
     #[inline]
     pub(super) unsafe fn launch(
         &self,
-        device: &CudaDevice,
         stream: Handle,
         panic_slot: u64,
         launch: &Launch,
     ) -> Result<()> {
-        let choose = if self.uses_work_group {
-            Plan::grouped
-        } else {
-            Plan::free
-        };
-        let plan = choose(&launch.shape, self.code, device.info.compute_units as u64);
-        let function = if plan.coarse_blocks > 0 {
-            self.coarse
-        } else {
-            self.plain
-        };
+        self.tuner.launch(
+            self.device,
+            stream,
+            &self.forms,
+            launch,
+            |function, plan| {
+                // SAFETY: the function is a form of this kernel, and the plan is for that form and this launch.
+                unsafe { self.launch_as(function, plan, stream, panic_slot, launch) }
+            },
+        )
+    }
 
+    /// # Safety
+    ///
+    /// As for [`launch`](Self::launch), and `function` and `plan` suit it.
+    #[inline]
+    unsafe fn launch_as(
+        &self,
+        function: Handle,
+        plan: Plan,
+        stream: Handle,
+        panic_slot: u64,
+        launch: &Launch,
+    ) -> Result<()> {
         let (mut stack, mut heap) = ([std::ptr::null::<c_void>(); STACK_ARGUMENTS], Vec::new());
         let arguments = match 1 + 2 * launch.args.len() {
             ..=STACK_ARGUMENTS => &mut stack[..],
@@ -168,11 +170,11 @@ impl CudaKernel {
                 shared_bytes: (plan.groups_per_block * launch.shape.local_memory) as u32,
                 stream,
                 attributes: &START_EARLY,
-                attribute_count: self.code.starts_early.into(),
+                attribute_count: self.forms.starts_early.into(),
             };
             // SAFETY: the arguments are those that the entry declares, and the driver copies them now.
             unsafe {
-                device
+                self.device
                     .driver
                     .launch(&config, function, arguments.as_ptr(), std::ptr::null())
             }

@@ -4,6 +4,7 @@ use super::CudaDevice;
 use super::driver::{self, Handle, PoolProperties, output};
 use crate::backend::Memory;
 use crate::error::{Error, Result};
+use aptus_core::cuda::WIDEST_ACCESS;
 
 /// The pool keeps freed memory for reuse until it holds this fraction of the device's.
 const KEPT_FRACTION: u64 = 8;
@@ -50,6 +51,8 @@ impl Allocation {
         }
         let _current = device.enter()?;
         let (driver, pool) = (device.driver, device.context()?.pool);
+        // A load may take in the bytes that follow the last element.
+        let bytes = bytes.next_multiple_of(WIDEST_ACCESS as usize);
         let attempt = || {
             // SAFETY: the output is writable, and the pool and the stream are alive.
             let result = output(|address| unsafe {

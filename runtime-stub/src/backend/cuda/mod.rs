@@ -2,12 +2,15 @@
 
 mod context;
 mod driver;
+mod forms;
 mod grid;
 mod kernel;
 mod memory;
 mod panics;
 mod queue;
+mod race;
 mod transfer;
+mod tuner;
 
 use super::{Device, DeviceInfo, Found, Kernel, LinkedCode, Queue, lock};
 use crate::device::{Backend, Unusable};

@@ -105,7 +105,7 @@ impl Queue for CudaQueue {
         let _current = self.device.enter()?;
         let kernel: &CudaKernel = downcast(launch.kernel);
         // SAFETY: the context is current, and the launch has passed every check.
-        unsafe { kernel.launch(self.device, self.stream, self.mailbox.slot, launch) }
+        unsafe { kernel.launch(self.stream, self.mailbox.slot, launch) }
     }
 
     fn wait(&self) -> Result<()> {
@@ -130,13 +130,9 @@ impl Queue for CudaQueue {
     }
 
     fn elapsed(&self, start: &Timestamp, end: &Timestamp) -> Result<Duration> {
-        let [start, end] = [start, end].map(|event| downcast::<Event>(&**event).handle);
+        let [start, end] = [start, end].map(|event| downcast::<Event>(&**event));
         let _current = self.device.enter()?;
-        // SAFETY: the events are alive, and the output is writable.
-        let milliseconds = output(|time| unsafe { self.device.driver.elapsed(time, start, end) })?;
-        Ok(Duration::from_secs_f64(
-            f64::from(milliseconds.max(0.0)) / 1e3,
-        ))
+        end.since(start)
     }
 
     fn raw(&self) -> Option<usize> {
@@ -166,7 +162,7 @@ pub(super) struct Event {
 }
 
 impl Event {
-    const TIMED: u32 = 0;
+    pub(super) const TIMED: u32 = 0;
     pub(super) const UNTIMED: u32 = 2;
 
     pub(super) fn new(device: &'static CudaDevice, flags: u32) -> Result<Self> {
@@ -178,6 +174,22 @@ impl Event {
     pub(super) fn record(&self, stream: Handle) -> Result<()> {
         // SAFETY: the event is alive, and streams come from live queues.
         unsafe { self.device.driver.record_event(self.handle, stream) }
+    }
+
+    /// Whether it is too early to ask for the time [`since`](Self::since) `start`.
+    pub(super) fn is_pending(&self, start: &Self) -> bool {
+        // SAFETY: the events are alive.
+        unsafe { self.device.driver.is_pending(start.handle, self.handle) }
+    }
+
+    /// Fails unless the stream has passed both.
+    pub(super) fn since(&self, start: &Self) -> Result<Duration> {
+        // SAFETY: the events are alive, and the output is writable.
+        let milliseconds =
+            output(|time| unsafe { self.device.driver.elapsed(time, start.handle, self.handle) })?;
+        Ok(Duration::from_secs_f64(
+            f64::from(milliseconds.max(0.0)) / 1e3,
+        ))
     }
 
     /// Returns at once if it was never recorded.

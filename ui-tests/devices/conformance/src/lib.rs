@@ -53,6 +53,7 @@ mod parameters;
 mod queues;
 mod refusals;
 mod rows;
+mod specialised;
 mod structs;
 mod uniform_branches;
 
@@ -90,6 +91,7 @@ pub fn cases() -> impl Iterator<Item = &'static Case> {
         panics::CASES,
         large::CASES,
         long_kernels::CASES,
+        specialised::CASES,
         refusals::CASES,
         buffers::CASES,
         queues::CASES,

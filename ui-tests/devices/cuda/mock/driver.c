@@ -49,6 +49,7 @@ DOES_NOTHING(cuCtxSynchronize) DOES_NOTHING(cuFuncSetAttribute) DOES_NOTHING(cuS
 DOES_NOTHING(cuStreamSynchronize) DOES_NOTHING(cuStreamWaitEvent) DOES_NOTHING(cuEventDestroy_v2)
 DOES_NOTHING(cuEventRecord) DOES_NOTHING(cuEventSynchronize) DOES_NOTHING(cuEventElapsedTime)
 DOES_NOTHING(cuMemPoolSetAttribute) DOES_NOTHING(cuMemPoolTrimTo) DOES_NOTHING(cuPointerGetAttributes)
+DOES_NOTHING(cuStreamIsCapturing)
 
 #define ALLOCATES(name) \
     CALL(name, (void** address, size_t bytes), if (bytes >= MEMORY) return OUT_OF_MEMORY; *address = malloc(bytes))

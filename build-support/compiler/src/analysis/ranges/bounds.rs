@@ -7,7 +7,7 @@
 use super::Ranges;
 use super::assumptions::{Assumed, Reading};
 use super::atoms::{Conditional, Definition};
-use super::conditions::{Condition, LowerBound};
+use super::conditions::{Condition, LowerBound, Precision};
 use super::polynomial::{Atom, FIRST_VARYING, Polynomial};
 use aptus_core::proof::{Bounds, Operation};
 
@@ -15,21 +15,13 @@ use aptus_core::proof::{Bounds, Operation};
 const MOST_FACTS: usize = 4;
 const MOST_BOUNDS: usize = 5;
 
-/// Which bounds may be asked of a launch.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Trust {
-    /// Also the [loose](LowerBound::is_loose) ones. They suit a test for overflow, which leaves much room.
-    Types,
-    /// Not those. A launch would often fail them, and with that the whole proof.
-    Guards,
-}
-
 /// A limit on one side of an atom: in each work-item, one of the cases is such a limit.
+#[derive(Clone)]
 pub(super) struct Limit {
     /// Each with more that is known in that case.
     cases: Vec<(Polynomial, Assumed)>,
     condition: Condition,
-    is_loose: bool,
+    pub(super) precision: Precision,
 }
 
 impl Limit {
@@ -37,7 +29,7 @@ impl Limit {
         Self {
             cases,
             condition,
-            is_loose: false,
+            precision: Precision::Tight,
         }
     }
 
@@ -49,7 +41,7 @@ impl Limit {
 impl From<LowerBound> for Limit {
     fn from(bound: LowerBound) -> Self {
         Self {
-            is_loose: bound.is_loose,
+            precision: bound.precision,
             ..Self::at(bound.value, bound.condition)
         }
     }
@@ -69,7 +61,7 @@ impl Ranges<'_, '_> {
         &mut self,
         goal: &Polynomial,
         assumed: Assumed,
-        trust: Trust,
+        worst: Precision,
     ) -> Option<Condition> {
         if self.certain(goal).0 >= 0 {
             return Some(Condition::default());
@@ -80,9 +72,9 @@ impl Ranges<'_, '_> {
             let is_implied =
                 |fact: &&Conditional| self.certain(&(&bound.value - &fact.polynomial)).0 >= 0;
             if self.certain(&bound.value).0 >= 0 {
-                (bound.value, bound.is_loose) = Default::default();
+                (bound.value, bound.precision) = Default::default();
             } else if let Some(fact) = known.iter().find(is_implied) {
-                (bound.value, bound.is_loose) = Default::default();
+                (bound.value, bound.precision) = Default::default();
                 bound.condition = fact.condition.clone().and(&bound.condition);
             }
         }
@@ -96,9 +88,7 @@ impl Ranges<'_, '_> {
         {
             return Some(sure.condition.clone());
         }
-        bounds.retain(|it| {
-            (trust == Trust::Types || !it.is_loose) && self.terms.is_plausible(&it.value)
-        });
+        bounds.retain(|it| it.precision <= worst && self.terms.is_plausible(&it.value));
         (!bounds.is_empty()).then(|| self.slacks.any_of(bounds))
     }
 
@@ -106,10 +96,10 @@ impl Ranges<'_, '_> {
         &mut self,
         goals: &[Polynomial],
         assumed: Assumed,
-        trust: Trust,
+        worst: Precision,
     ) -> Option<Condition> {
         (goals.iter()).try_fold(Condition::default(), |all, goal| {
-            Some(all.and(&self.show(goal, assumed, trust)?))
+            Some(all.and(&self.show(goal, assumed, worst)?))
         })
     }
 
@@ -122,7 +112,7 @@ impl Ranges<'_, '_> {
         self.show_all(
             &[value + -range.least, &-value + range.most],
             assumed,
-            Trust::Types,
+            Precision::Loose,
         )
     }
 
@@ -161,8 +151,12 @@ impl Ranges<'_, '_> {
             Bounds(_, ..=0) => (-1, Condition::default()),
             _ => {
                 let usual = factor.monomials().last()?.1.signum();
-                let show =
-                    |sign| Some((sign, self.show(&(&factor * sign), assumed, Trust::Guards)?));
+                let show = |sign| {
+                    Some((
+                        sign,
+                        self.show(&(&factor * sign), assumed, Precision::Tight)?,
+                    ))
+                };
                 [usual, -usual].into_iter().find_map(show)?
             }
         };
@@ -222,7 +216,7 @@ impl Ranges<'_, '_> {
         sign: i128,
         assumed: Assumed,
     ) -> Vec<Limit> {
-        let is_positive = self.show(&(divisor + -1), assumed, Trust::Guards);
+        let is_positive = self.show(&(divisor + -1), assumed, Precision::Tight);
         let Some(is_positive) = is_positive.filter(|_| divisor.is_invariant()) else {
             return Vec::new();
         };
@@ -267,7 +261,7 @@ impl Ranges<'_, '_> {
         let mut bounds = all.unwrap_or_default();
         for bound in &mut bounds {
             bound.condition = limit.condition.clone().and(&bound.condition);
-            bound.is_loose |= limit.is_loose;
+            bound.precision = bound.precision.max(limit.precision);
         }
         bounds
     }
@@ -280,7 +274,7 @@ impl Ranges<'_, '_> {
                 _ => self.terms.apply(Operation::Min, &one.value, &other.value),
             },
             condition: one.condition.clone().and(&other.condition),
-            is_loose: one.is_loose || other.is_loose,
+            precision: one.precision.max(other.precision),
         }
     }
 
@@ -289,7 +283,7 @@ impl Ranges<'_, '_> {
         let beats = |one: &LowerBound, other: &LowerBound| {
             (one.condition.is_empty() || !other.condition.is_empty())
                 && one.condition.is_as_likely_as(&other.condition)
-                && one.is_loose <= other.is_loose
+                && one.precision <= other.precision
                 && self.certain(&(&one.value - &other.value)).0 >= 0
         };
         let mut kept: Vec<LowerBound> = Vec::new();
@@ -299,8 +293,11 @@ impl Ranges<'_, '_> {
                 kept.push(bound);
             }
         }
-        kept.sort_by_key(|it| it.is_loose);
-        let tight = kept.iter().filter(|it| !it.is_loose).count();
+        kept.sort_by_key(|it| it.precision);
+        let tight = kept
+            .iter()
+            .filter(|it| it.precision == Precision::Tight)
+            .count();
         // The first bounds rest on the nearest guards, and the last on definitions alone.
         if tight > MOST_BOUNDS {
             kept.drain(MOST_BOUNDS - 1..tight - 1);
@@ -325,7 +322,7 @@ impl Ranges<'_, '_> {
                 true => &input.polynomial + -reading.least,
                 false => &-&input.polynomial + reading.most,
             };
-            let fits = this.show(&room, assumed, Trust::Types)?;
+            let fits = this.show(&room, assumed, Precision::Loose)?;
             (fits.is_empty() || reading.bits() >= 32).then(|| input.clone().given(&fits))
         };
         match self.atoms.get(atom).definition.clone() {
@@ -377,6 +374,10 @@ impl Ranges<'_, '_> {
                         false => &(&divisor.polynomial - &remainder) + -1,
                     };
                     facts.push(dividend.with(fact).given(&divisor.condition));
+                    limits.extend(is_upper.then(|| Limit {
+                        precision: Precision::Rough,
+                        ..Limit::at(dividend.polynomial, dividend.condition)
+                    }));
                 }
             }
             Definition::Iterations(header) if is_upper => {
@@ -384,13 +385,18 @@ impl Ranges<'_, '_> {
             }
             Definition::Carried(phi) if is_upper => {
                 limits = self.carried_limits(phi, unsigned).unwrap_or_default();
+                limits.extend(self.shrinking_limit(phi, unsigned));
             }
             _ => {}
         }
         let end = if is_upper { most } else { least };
         if end.abs() < Bounds::ANY.1 {
             limits.push(Limit {
-                is_loose: end.abs() > 1,
+                precision: if end.abs() > 1 {
+                    Precision::Loose
+                } else {
+                    Precision::Tight
+                },
                 ..Limit::at(Polynomial::constant(end), Condition::default())
             });
         }

@@ -44,13 +44,24 @@ impl Condition {
     }
 }
 
+/// How near a bound is likely to come to the truth. To ask a launch for more than it needs would fail the whole proof.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum Precision {
+    /// It is good enough for a bounds check.
+    #[default]
+    Tight,
+    /// It may be a little off, which does not matter to whether a value fits a type.
+    Rough,
+    /// It knows of some data only what its type can hold. That suits a test for overflow, which leaves much room.
+    Loose,
+}
+
 /// A number that the launch can compute, and that something is never below.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct LowerBound {
     pub(super) value: Polynomial,
     pub(super) condition: Condition,
-    /// It knows of some data only what its type can hold, so it is probably far too low.
-    pub(super) is_loose: bool,
+    pub(super) precision: Precision,
 }
 
 #[derive(Default)]

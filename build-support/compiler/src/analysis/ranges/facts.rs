@@ -5,8 +5,7 @@ use super::assumptions::{
     Assumed, Comparison, ComparisonId, Decomposed, Reading, Relation, decompose,
 };
 use super::atoms::Conditional;
-use super::bounds::Trust;
-use super::conditions::Condition;
+use super::conditions::{Condition, Precision};
 use super::polynomial::{Atom, Polynomial};
 use crate::analysis::cfg::Operand;
 use aptus_core::proof::{Operation, Term};
@@ -44,8 +43,8 @@ impl<'c> Ranges<'_, 'c> {
         let (low, high) = (&low.polynomial, &high.polynomial);
         let Reading { least, most } = comparison.reading;
         let mut facts = Vec::new();
-        let mut derive = |this: &mut Self, fact: Polynomial, needed: &[Polynomial], trust| {
-            let condition = this.show_all(needed, before, trust);
+        let mut derive = |this: &mut Self, fact: Polynomial, needed: &[Polynomial], worst| {
+            let condition = this.show_all(needed, before, worst);
             facts.extend(condition.map(|it| room.with(fact).given(&it)));
         };
         // An integer that wraps is more than its polynomial if that is too low, and less if it is too high.
@@ -56,7 +55,7 @@ impl<'c> Ranges<'_, 'c> {
                     self,
                     &room.polynomial + -gap,
                     &no_wrap(low, high),
-                    Trust::Types,
+                    Precision::Loose,
                 );
                 // One unsigned comparison often tests both ends of a range, as a negative number wraps to a large one.
                 if least == 0 && self.certain(low).0 < 0 {
@@ -65,7 +64,7 @@ impl<'c> Ranges<'_, 'c> {
                         self,
                         low.clone(),
                         &[low + half, high.clone(), &-high + half],
-                        Trust::Types,
+                        Precision::Loose,
                     );
                 }
             }
@@ -74,9 +73,14 @@ impl<'c> Ranges<'_, 'c> {
                     self,
                     room.polynomial.clone(),
                     &no_wrap(low, high),
-                    Trust::Types,
+                    Precision::Loose,
                 );
-                derive(self, -&room.polynomial, &no_wrap(high, low), Trust::Types);
+                derive(
+                    self,
+                    -&room.polynomial,
+                    &no_wrap(high, low),
+                    Precision::Loose,
+                );
             }
             Relation::Unequal => {
                 let signed = Reading::of(comparison.sides[0].value, true);
@@ -86,7 +90,7 @@ impl<'c> Ranges<'_, 'c> {
                     _ => room.polynomial.clone(),
                 };
                 for room in [-&room, room] {
-                    derive(self, &room + -1, &[room], Trust::Guards);
+                    derive(self, &room + -1, &[room], Precision::Tight);
                 }
             }
         }
@@ -133,13 +137,14 @@ impl<'c> Ranges<'_, 'c> {
         let (low, high) = (&low.polynomial, &high.polynomial);
         let Reading { least, most } = comparison.reading;
         let below = |this: &mut Self, low: &Polynomial, high: &Polynomial, gap: i128| {
-            let is_below = this.show(&(&(high - low) + -gap), assumed, Trust::Guards)?;
-            let no_wrap = this.show_all(&[low + -least, &-high + most], assumed, Trust::Types)?;
+            let is_below = this.show(&(&(high - low) + -gap), assumed, Precision::Tight)?;
+            let no_wrap =
+                this.show_all(&[low + -least, &-high + most], assumed, Precision::Loose)?;
             Some(is_below.and(&no_wrap))
         };
         let shown = match comparison.relation {
             Relation::Below(gap) => below(self, low, high, gap),
-            Relation::Equal => self.show_all(&[high - low, low - high], assumed, Trust::Guards),
+            Relation::Equal => self.show_all(&[high - low, low - high], assumed, Precision::Tight),
             Relation::Unequal if low.is_invariant() && high.is_invariant() => {
                 let difference = self.terms.of(&(high - low));
                 let wrapped = self
@@ -149,7 +154,7 @@ impl<'c> Ranges<'_, 'c> {
                 let differs = self
                     .terms
                     .apply(Operation::Min, &wrapped, &Polynomial::constant(1));
-                self.show(&(&differs + -1), assumed, Trust::Guards)
+                self.show(&(&differs + -1), assumed, Precision::Tight)
             }
             // A counter is below the limit that it is tested against.
             Relation::Unequal if low.is_invariant() => {
@@ -176,6 +181,6 @@ impl<'c> Ranges<'_, 'c> {
             &result.polynomial + -reading.least,
             &-&result.polynomial + reading.most,
         ];
-        Some(condition.and(&self.show_all(&ends, assumed, Trust::Guards)?))
+        Some(condition.and(&self.show_all(&ends, assumed, Precision::Tight)?))
     }
 }

@@ -6,7 +6,8 @@
 use super::Ranges;
 use super::assumptions::{Assumed, Comparison, Decomposed, Reading, Relation, decompose};
 use super::atoms::{Conditional, Definition, Position, Stage};
-use super::bounds::{Limit, Trust};
+use super::bounds::Limit;
+use super::conditions::{Condition, Precision};
 use super::polynomial::{Atom, Polynomial};
 use crate::analysis::cfg::{BlockId, InstId, Operand};
 use crate::ir::gep::gep_steps;
@@ -16,11 +17,15 @@ use aptus_llvm::Opcode;
 /// The longest chain of additions from a phi to its next value.
 const MOST_ADDITIONS: usize = 16;
 
+/// How many other phis are tried as the second part of a sum.
+const MOST_PARTNERS: usize = 3;
+
 /// The two edges into a loop's header.
 struct Loop<'c> {
     header: BlockId,
     latch: BlockId,
     entering: Assumed,
+    repeating: Assumed,
     /// What an iteration finds to be true before it goes round again.
     tests: Vec<Comparison<'c>>,
 }
@@ -36,6 +41,7 @@ impl<'c> Ranges<'_, 'c> {
             header,
             latch,
             entering,
+            repeating,
             tests: tests.map(|id| self.assumptions.comparison(id).0).collect(),
         })
     }
@@ -171,7 +177,7 @@ impl<'c> Ranges<'_, 'c> {
         (self.atoms.latest(&room.polynomial) == Some(count)).then_some(())?;
         let [low, high] = [low, high].map(|it| it.polynomial.factor(count).1);
         let (count, entering) = (Polynomial::atom(count), of.entering);
-        let show = |this: &mut Self, it: &Polynomial| this.show(it, entering, Trust::Types);
+        let show = |this: &mut Self, it: &Polynomial| this.show(it, entering, Precision::Loose);
         match test.relation {
             Relation::Equal => None,
             Relation::Unequal => {
@@ -192,7 +198,7 @@ impl<'c> Ranges<'_, 'c> {
                     fact = fact.given(&show(self, &needed)?);
                 }
                 // Each iteration but the first follows one that passed. A guard may say as much of the first.
-                let span = match self.show(&fact.polynomial, entering, Trust::Guards) {
+                let span = match self.show(&fact.polynomial, entering, Precision::Tight) {
                     Some(guarded) => {
                         fact = fact.given(&guarded);
                         fact.polynomial.clone()
@@ -255,6 +261,65 @@ impl<'c> Ranges<'_, 'c> {
             }
         }
         Some(limits)
+    }
+
+    /// An upper limit of a phi that never grows, or whose sum with another never does, as in a binary search.
+    pub(super) fn shrinking_limit(&mut self, phi: InstId, reading: Reading) -> Option<Limit> {
+        if let Some(known) = self.shrinking.get(&phi) {
+            return known.clone();
+        }
+        // The search comes round to this phi, and what it finds without the limit must not be kept.
+        self.shrinking.insert(phi, None);
+        let of = self.loop_at(self.cfg.insts[phi].block)?;
+        let kept = std::mem::take(&mut self.bounds);
+        let others = self
+            .cfg
+            .phis(of.header)
+            .filter(|&it| it != phi)
+            .take(MOST_PARTNERS);
+        let mut sums = [vec![phi]]
+            .into_iter()
+            .chain(others.map(|other| vec![phi, other]));
+        let limit = sums.find_map(|sum| self.limit_of_sum(&sum, reading, &of));
+        self.bounds = kept;
+        self.shrinking.insert(phi, limit.clone());
+        limit
+    }
+
+    /// The sum that these `phis` start with, if no iteration adds to it.
+    fn limit_of_sum(&mut self, phis: &[InstId], reading: Reading, of: &Loop<'c>) -> Option<Limit> {
+        let (mut first, mut fall, mut nexts) =
+            (Conditional::default(), Polynomial::default(), Vec::new());
+        for &phi in phis {
+            let [start, next] = self.start_and_next(phi, of)?;
+            let value = self.cfg.insts[phi].value;
+            (Reading::of(value, false) == Some(reading)).then_some(())?;
+            let now = self.value(Operand {
+                value,
+                inst: Some(phi),
+            });
+            let atom = self.atoms.latest(&now.polynomial)?;
+            matches!(self.atoms.get(atom).definition, Definition::Carried(it) if it == phi)
+                .then_some(())?;
+            let (start, next) = (self.exact(start, reading, of.entering)?, self.value(next));
+            first = first
+                .with(&first.polynomial + &start.polynomial)
+                .given(&start.condition)
+                .given(&next.condition);
+            fall = &(&fall + &now.polynomial) - &next.polynomial;
+            nexts.push(next.polynomial);
+        }
+        // A value that is not negative can only get smaller by wrapping.
+        nexts.push(fall);
+        let falls = self
+            .show_all(&nexts, of.repeating, Precision::Tight)
+            .filter(Condition::is_empty)?;
+        let mut limit = Limit::of_cases(
+            vec![(first.polynomial, of.entering)],
+            first.condition.and(&falls),
+        );
+        limit.precision = Precision::Rough;
+        Some(limit)
     }
 
     /// A number by which `next` is at most that multiple of `tested`.

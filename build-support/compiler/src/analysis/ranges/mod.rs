@@ -37,15 +37,15 @@ mod terms;
 mod tests;
 mod values;
 
-use crate::analysis::cfg::{BlockId, Cfg, Exit, Operand};
+use crate::analysis::cfg::{BlockId, Cfg, Exit, InstId, Operand};
 use crate::ir::{PortableKernel, kernel_function};
 use aptus_core::proof::{Operation, Proof, TermId};
 use aptus_core::symbols::Intrinsic;
 use aptus_llvm::{Module, Value};
 use assumptions::{Assumed, Assumptions, ComparisonId};
 use atoms::{Atoms, Conditional};
-use bounds::Trust;
-use conditions::{Condition, LowerBound, Slacks};
+use bounds::Limit;
+use conditions::{Condition, LowerBound, Precision, Slacks};
 use polynomial::{Atom, Polynomial};
 use std::collections::{BTreeMap, HashMap};
 use std::ops::RangeInclusive;
@@ -57,6 +57,9 @@ const MOST_STEPS: u32 = 6000;
 
 /// A launch evaluates every inequality, so past this many the analysis grants nothing more.
 const MOST_INEQUALITIES: usize = 200;
+
+/// Something that is true in the launches for which the proof holds, once it is [granted](Ranges::grant).
+pub(crate) struct Claim(Condition);
 
 /// Answers questions about one kernel, and gathers the proof that its answers rest on.
 pub(crate) struct Ranges<'f, 'c> {
@@ -71,6 +74,7 @@ pub(crate) struct Ranges<'f, 'c> {
     coordinates: Vec<(Intrinsic, Polynomial)>,
     iterations: HashMap<BlockId, Polynomial>,
     loop_facts: HashMap<BlockId, Vec<Conditional>>,
+    shrinking: HashMap<InstId, Option<Limit>>,
     /// What each comparison says, with the latest atom of each fact.
     facts: HashMap<ComparisonId, Vec<(Option<Atom>, Conditional)>>,
     bounds: HashMap<(Polynomial, Assumed), Vec<LowerBound>>,
@@ -103,6 +107,7 @@ impl<'f, 'c> Ranges<'f, 'c> {
             coordinates: Vec::new(),
             iterations: HashMap::new(),
             loop_facts: HashMap::new(),
+            shrinking: HashMap::new(),
             facts: HashMap::new(),
             bounds: HashMap::new(),
             asked: BTreeMap::new(),
@@ -133,20 +138,25 @@ impl<'f, 'c> Ranges<'f, 'c> {
         blocks.filter(is_provable).collect()
     }
 
-    /// Whether `value`, as a signed integer, is in `range` at `block`, in a launch for which the proof holds.
-    pub(crate) fn confines(
+    /// That `value`, as a signed integer, is in `range` at `block`. `None` if ordinary launches cannot show it.
+    pub(crate) fn claim(
         &mut self,
         value: Operand<'c>,
         block: BlockId,
-        range: RangeInclusive<i32>,
-    ) -> bool {
+        range: RangeInclusive<i64>,
+    ) -> Option<Claim> {
         let (value, (least, most)) = (self.value(value), range.into_inner());
         let ends = [
             &value.polynomial + -i128::from(least),
             &-&value.polynomial + i128::from(most),
         ];
-        let needed = self.show_all(&ends, self.assumptions.at(block), Trust::Guards);
-        needed.is_some_and(|needed| self.ask(None, &needed.and(&value.condition)))
+        let needed = self.show_all(&ends, self.assumptions.at(block), Precision::Rough)?;
+        Some(Claim(needed.and(&value.condition)))
+    }
+
+    /// Adds `claim` to the proof, unless that is full.
+    pub(crate) fn grant(&mut self, claim: &Claim) -> bool {
+        self.ask(None, &claim.0)
     }
 
     /// The proof of all that has been granted. It has no terms if nothing has.

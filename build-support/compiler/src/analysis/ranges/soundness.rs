@@ -20,7 +20,7 @@ const PREDICATES: &[&str] = &[
 const GROUP: u64 = 3;
 
 /// The range in which the checked value is asked to be.
-const CONFINES: std::ops::RangeInclusive<i32> = -3..=40;
+const CONFINES: std::ops::RangeInclusive<i64> = -3..=40;
 
 struct Generator {
     rng: Rng,
@@ -100,7 +100,7 @@ impl Generator {
     fn arithmetic(&mut self) {
         let bits = self.width();
         let (left, right) = (self.variable(bits), self.operand(bits));
-        let code = match self.rng.u8(..12) {
+        let code = match self.rng.u8(..13) {
             0..5 => format!(
                 "{} i{bits} {left}, {right}",
                 self.pick(&["add", "add", "sub", "mul"])
@@ -126,6 +126,11 @@ impl Generator {
             }
             10 => format!(
                 "select i1 {}, i{bits} {left}, i{bits} {right}",
+                self.condition()
+            ),
+            11 => format!(
+                "{} i1 {} to i{bits}",
+                self.pick(&["zext", "sext"]),
                 self.condition()
             ),
             _ => format!("load i{bits}, ptr %data"),
@@ -207,9 +212,12 @@ impl Generator {
         self.region(depth, checks);
         self.line(format!("br label %{latch}"));
         self.start(&latch);
-        self.line(format!("%{stepped} = add i{bits} {second}, 2"));
+        let half = self.define(format!("lshr i{bits} {counter}, 1"));
+        let amount = [&*half, &*half, &*counter, "2", "2"][self.rng.usize(..5)];
+        self.line(format!("%{stepped} = add i{bits} {second}, {amount}"));
         let early = self.comparison(bits, &counter, &end);
-        let code = match self.rng.u8(..8) {
+        let code = match self.rng.u8(..9) {
+            2 => format!("sub i{bits} {counter}, {half}"),
             0 => format!("{} i{bits} {counter}, 1", self.pick(&["shl", "lshr"])),
             1 => format!(
                 "add i{bits} {counter}, {}",
@@ -424,7 +432,9 @@ fn try_kernel(seed: u64) -> usize {
         let (index, width) = (test.operands[0], bits(test.operands[0]));
         let [mut passes, mut confined] = [(); 2].map(|()| Ranges::new(module, &cfg, &kernel));
         passes.provable_checks();
-        confined.confines(index, block, CONFINES);
+        if let Some(claim) = confined.claim(index, block, CONFINES) {
+            confined.grant(&claim);
+        }
         let (passes, confined, mut proven) = (passes.into_proof(), confined.into_proof(), 0);
         if passes.terms.is_empty() && confined.terms.is_empty() {
             return 0;
@@ -442,8 +452,7 @@ fn try_kernel(seed: u64) -> usize {
                 continue;
             };
             if launch.meets(&confined, 0) {
-                let is_inside =
-                    |&it| i32::try_from(signed(it, width)).is_ok_and(|it| CONFINES.contains(&it));
+                let is_inside = |&it| CONFINES.contains(&signed(it, width));
                 assert!(
                     checked.iter().all(is_inside),
                     "seed {seed}, {launch:?}: {checked:?}\n{ir}"

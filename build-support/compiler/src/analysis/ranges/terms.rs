@@ -149,7 +149,7 @@ fn certain(given: Given) -> Bounds {
 
 fn likely(given: Given, rank: u8) -> Bounds {
     match given {
-        Given::GlobalSize(_) => Bounds(1 << (16 / rank), 1 << 24),
+        Given::GlobalSize(_) => Bounds(1 << [12, 8, 5][usize::from(rank) - 1], 1 << 24),
         Given::LocalSize(_) => Bounds(4, 1 << 10),
         Given::Len(_) => Bounds(4, 1 << 28),
         Given::Word(..) => Bounds(4, 1 << 24),

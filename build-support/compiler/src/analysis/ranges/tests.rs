@@ -1,7 +1,7 @@
 //! Each test gives a kernel's checks, and asserts which are provable and in which launches the proof holds.
 
 use super::Ranges;
-use crate::analysis::cfg::{Cfg, Exit, canonicalise};
+use crate::analysis::cfg::{Cfg, Exit, Operand, canonicalise};
 use crate::testing::{kernel, with_module};
 use aptus_core::abi::ParamKind::{Slice, Value};
 use aptus_core::proof::{Given, Proof};
@@ -294,6 +294,16 @@ fn a_signed_halo_is_clamped_or_tested_at_both_ends_at_once() {
 }
 
 #[test]
+fn a_step_by_a_condition_is_taken_only_where_that_holds() {
+    let proof = proof_of_index(
+        "%has_left = icmp ne i64 %i, 0
+        %step = sext i1 %has_left to i64
+        %index = add i64 %i, %step",
+    );
+    assert_eq!(least_len(&proof, 8, 0), Some(7));
+}
+
+#[test]
 fn a_quotient_and_a_remainder_give_a_row_and_a_column() {
     let proof = proof_of_index(
         "%row = udiv i64 %i, %n
@@ -325,4 +335,37 @@ fn a_table_is_not_asked_to_hold_every_value_of_a_narrow_index() {
         br i1 %ok, label %done, label %panic0",
     );
     assert!(sites.is_empty());
+}
+
+#[test]
+fn the_place_in_a_binary_search_fits_where_the_length_does() {
+    let ir = "define void @aptus.kernel(ptr %data, i64 %len) {
+        entry:
+          br label %loop
+        loop:
+          %base = phi i64 [ 0, %entry ], [ %moved, %loop ]
+          %size = phi i64 [ %len, %entry ], [ %rest, %loop ]
+          %half = lshr i64 %size, 1
+          %middle = add i64 %base, %half
+          %is_less = load i1, ptr %data
+          %moved = select i1 %is_less, i64 %middle, i64 %base
+          %rest = sub i64 %size, %half
+          %more = icmp ugt i64 %rest, 1
+          br i1 %more, label %loop, label %done
+        done:
+          ret void
+        }";
+    let proof = with_module(ir, |module| {
+        let (cfg, kernel) = (Cfg::of_kernel(module), kernel(&[Slice]));
+        let mut ranges = Ranges::new(module, &cfg, &kernel);
+        let base = Operand {
+            value: cfg.insts[0].value,
+            inst: Some(0),
+        };
+        let claim = ranges.claim(base, 1, 0..=100).unwrap();
+        assert!(ranges.grant(&claim));
+        ranges.into_proof()
+    });
+    let holds = |len| proof.holds(|_| len, &mut Vec::new());
+    assert!(holds(100) && !holds(101));
 }

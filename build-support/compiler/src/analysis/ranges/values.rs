@@ -134,6 +134,23 @@ impl<'f, 'c> Ranges<'f, 'c> {
                 }
                 (Opcode::Trunc | Opcode::Freeze | Opcode::PtrToInt, _) => self.value(operands[0]),
                 (Opcode::Gep, _) => self.address(inst)?,
+                // This is how LLVM writes a step to a neighbour that may not exist.
+                (Opcode::ZExt | Opcode::SExt, _) if operands[0].value.ty().bits() == Some(1) => {
+                    let set = if inst.opcode == Opcode::ZExt { 1 } else { -1 };
+                    let cases = [(set, true), (0, false)].map(|(number, truth)| {
+                        (
+                            Polynomial::constant(number),
+                            self.assumptions.assuming(here, operands[0], truth),
+                        )
+                    });
+                    let (position, bounds) = (
+                        Position::At(id, Stage::Value),
+                        Bounds(set.min(0), set.max(0)),
+                    );
+                    self.atoms
+                        .add(position, bounds, Definition::Choice(cases.into()))
+                        .into()
+                }
                 (Opcode::ZExt | Opcode::SExt, _) => {
                     let from = Reading::of(operands[0].value, inst.opcode == Opcode::SExt)?;
                     (self.exact(operands[0], from, here))

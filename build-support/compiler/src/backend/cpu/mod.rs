@@ -27,8 +27,9 @@ use crate::ir::table::{Table, tables_in};
 use crate::large::has_large_function;
 use crate::options::Options;
 use crate::pipeline::Pipeline;
+use crate::transform::fusion::drop_fast_math;
 use aptus_core::record::Launch;
-use aptus_llvm::{Context, FileKind, Global, Linkage, Llvm, Module, Value};
+use aptus_llvm::{Context, FileKind, Global, Linkage, Llvm, Module};
 use isa::Isa;
 use outline::outline;
 use phase::analyse_phases;
@@ -118,11 +119,7 @@ impl Cpu {
 
         if role != Role::Only {
             // Both forms must round alike, so LLVM may fuse no more than `contract` has.
-            pipeline.run("drop-fast-math", ir, |ir| {
-                ir.instructions()
-                    .into_iter()
-                    .for_each(Value::clear_fast_math)
-            })?;
+            pipeline.run("drop-fast-math", ir, drop_fast_math)?;
         }
         let code = pipeline.run("vectorise", ir, |ir| {
             vectorise(&analyse_phases(ir, kernel, prepared, isa), plans, &entry)

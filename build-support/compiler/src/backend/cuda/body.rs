@@ -14,21 +14,21 @@
 //!                             g(x0); g(x1)
 //! ```
 
-use super::coarsening::Coarsening;
 use super::entry::Entry;
 use super::inst;
+use super::lockstep::Lockstep;
 use super::place::Place;
 use super::predicate::{equals, is_check, is_guard, split_guards};
 use super::spin_loops::spin_loop_exits;
 use crate::analysis::cfg::{BlockId, Cfg, Exit, InstId, Operand};
 use aptus_llvm::{BasicBlock, Builder, IntPredicate, Opcode, TypeKind, Value};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 /// What a thread that runs several work-items needs besides their places.
 #[derive(Clone, Copy)]
 pub(super) struct CoarseThread<'a, 'c> {
-    pub(super) coarsening: &'a Coarsening,
+    pub(super) lockstep: &'a Lockstep,
     /// Where the thread goes, before it has had any effect, if a speculation is wrong.
     pub(super) fallback: BasicBlock<'c>,
 }
@@ -40,7 +40,7 @@ pub(super) fn emit_body<'c>(
     coarse: Option<CoarseThread<'_, 'c>>,
 ) {
     let (builder, cfg) = (&entry.builder, &entry.kernel.cfg);
-    let is_convergent = |block| coarse.is_none_or(|it| it.coarsening.is_convergent(block));
+    let is_convergent = |block| coarse.is_none_or(|it| it.lockstep.is_convergent(block));
     let convergent = (0..cfg.blocks.len()).map(|id| is_convergent(id).then(|| builder.new_block()));
     let mut body = Body {
         entry,
@@ -60,7 +60,7 @@ pub(super) fn emit_body<'c>(
         };
         builder.move_to_end(basic_block);
         body.emit_insts(id, None);
-        if coarse.is_some_and(|it| it.coarsening.uniformity.is_divergent(block.exit)) {
+        if coarse.is_some_and(|it| it.lockstep.uniformity.is_divergent(block.exit)) {
             body.serialise(|body, copy| body.emit_exit(id, Some(copy)));
         } else {
             body.emit_exit(id, None);
@@ -97,10 +97,10 @@ impl<'c> Body<'_, 'c> {
         copy.map_or(0..self.places.len(), |copy| copy.item..copy.item + 1)
     }
 
-    /// Whether one value of the instruction serves all the work-items.
-    fn is_shared(&self, id: InstId) -> bool {
-        self.convergent[self.cfg.insts[id].block].is_some()
-            && self.coarse.is_none_or(|it| it.coarsening.is_uniform(id))
+    /// The first work-item whose value of the instruction serves `item` too.
+    fn first_alike(&self, id: InstId, item: usize) -> usize {
+        self.coarse
+            .map_or(0, |it| it.lockstep.first_alike(self.cfg, id, item))
     }
 
     fn emit_insts(&mut self, block: BlockId, copy: Option<&SerialCopy>) {
@@ -130,12 +130,16 @@ impl<'c> Body<'_, 'c> {
 
     fn emit_interleaved(&mut self, id: InstId) {
         let inst = &self.cfg.insts[id];
-        let speculating = (self.coarse).filter(|it| it.coarsening.uniformity.is_speculated(id));
+        let speculating = (self.coarse).filter(|it| it.lockstep.uniformity.is_speculated(id));
         // Each work-item must have its effect, even with equal operands, but a thread passes a barrier once.
         let has_effect = inst.value.ty().kind() == TypeKind::Void && !inst.callee.is_barrier();
-        let once = self.is_shared(id) && speculating.is_none() && !has_effect;
-        let count = if once { 1 } else { self.places.len() };
-        let mut values: Vec<_> = (0..count).map(|item| self.emit_inst(id, item)).collect();
+        let mut values = Vec::new();
+        for item in self.items(None) {
+            values.push(match self.first_alike(id, item) {
+                first if first < item && speculating.is_none() && !has_effect => values[first],
+                _ => self.emit_inst(id, item),
+            });
+        }
         if let Some(coarse) = speculating {
             values = vec![self.confirm_equal(&values, coarse.fallback)];
         }
@@ -173,7 +177,12 @@ impl<'c> Body<'_, 'c> {
                 let [guards, operands] = [guards, operands].map(|all| {
                     Vec::from_iter(all.into_iter().map(|it| self.value(it, item, inst.block)))
                 });
-                inst::emit(self.entry, inst, &guards, &operands, &self.places[item])
+                let place = &self.places[item];
+                let is_own = place
+                    .is_own
+                    .filter(|_| self.entry.kernel.writes_outside(inst));
+                let guards = Vec::from_iter(is_own.into_iter().chain(guards));
+                inst::emit(self.entry, inst, &guards, &operands, place)
             }
         }
     }
@@ -271,7 +280,8 @@ impl<'c> Body<'_, 'c> {
         items: Range<usize>,
     ) {
         let mut each = Vec::from_iter(items.map(|item| self.value(condition, item, block)));
-        each.dedup();
+        let mut seen = HashSet::new();
+        each.retain(|&it| seen.insert(it));
         let joined = self.reduce(if expected { Opcode::And } else { Opcode::Or }, &each);
         let passed = equals(self.builder, joined, expected);
         self.entry.panic_unless(passed, site);
@@ -295,8 +305,10 @@ impl<'c> Body<'_, 'c> {
             let phi = &self.cfg.insts[id];
             let edge = phi.incoming.iter().position(|&block| block == from);
             let operand = phi.operands[edge.expect("a phi has each edge")];
-            let end = if self.is_shared(id) { 1 } else { items.end };
-            for item in items.start..end {
+            for item in items.clone() {
+                if self.first_alike(id, item) < item {
+                    continue;
+                }
                 writes.push((self.value(operand, item, from), self.slot(id, item)));
             }
         }

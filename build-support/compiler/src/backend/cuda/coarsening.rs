@@ -3,18 +3,14 @@
 //! That keeps more loads in flight, shares the loads and arithmetic that the work-items have in common, and pays for each
 //! block and barrier once. It costs registers and code. This analysis changes nothing; [`body`](super::body) emits the result.
 //!
-//! Neighbouring work-items mostly agree on a condition that depends only on their place, so the thread *speculates* that
-//! they do. If they do not, it starts again and runs them one by one.
+//! This is for kernels that use their work-group or have no loop. The others are [tiled](super::tiling).
 
 use super::facts::KernelFacts;
-use super::predicate::{is_check, split_guards};
-use crate::analysis::cfg::{BlockId, Callee, Cfg, Exit, Inst, InstId};
-use crate::analysis::uniformity::{Scope, Shape, Uniformity};
-use crate::ir::intrinsics::{Variance, properties};
-use aptus_core::abi::ParamKind;
+use super::lockstep::{Lockstep, needs_own_thread};
+use super::predicate::split_guards;
+use crate::analysis::cfg::{Cfg, Exit, Inst};
 use aptus_core::cuda::{FREE_BLOCK, WARP};
-use aptus_llvm::{Module, Opcode, Ordering, TypeKind};
-use std::collections::HashSet;
+use aptus_llvm::{Module, Opcode};
 
 /// The most instructions that a coarsened thread may have.
 const MOST_INSTRUCTIONS: usize = 3000;
@@ -32,8 +28,7 @@ pub(super) struct Coarsening {
     pub(super) axis: usize,
     /// The distance from each to the next.
     pub(super) stride: u64,
-    /// Which values and branches differ between the work-items of a thread.
-    pub(super) uniformity: Uniformity,
+    pub(super) lockstep: Lockstep,
 }
 
 impl Coarsening {
@@ -49,121 +44,46 @@ impl Coarsening {
         };
         let axis = match group {
             Some(group) => group.iter().rposition(|&extent| extent > 1)?,
-            // In one dimension, a kernel with a loop has little to share, and needs all its threads.
-            None if portable.rank == 1 && cfg.has_loops() => return None,
+            None if cfg.has_loops() => return None,
             None => usize::from(portable.rank > 1),
         };
-        let speculated = match group {
-            Some(_) => HashSet::new(),
-            None => speculable_conditions(kernel),
-        };
-        let scope = WithinThread {
-            kernel,
-            axis,
-            speculated,
-        };
-        let mut coarsening = Self {
-            items: 1,
-            axis,
-            stride: 1,
-            uniformity: scope.analyse(module),
-        };
-
+        let mut lockstep = Lockstep::new(module, kernel, &[axis]);
         // A serialised loop gains nothing, and a serialised barrier would be wrong.
-        for (id, block) in cfg.blocks.iter().enumerate() {
-            let must_converge =
-                block.loop_header == Some(id) || matches!(block.exit, Exit::Barrier(_));
-            if must_converge && !coarsening.is_convergent(id) {
-                return None;
-            }
-        }
-        let insts = coarsening.insts_for_each_item(cfg);
-        let registers = coarsening.registers_for_each_item(module, cfg);
-        let fits = |&items: &u64| {
-            items as usize * insts <= MOST_INSTRUCTIONS && items * registers <= MOST_REGISTERS
-        };
-        if let Some(group) = group {
-            let divides = |&items: &u64| divides_group(kernel, group, axis, items);
-            coarsening.items = [8, 4, 2].into_iter().filter(fits).find(divides)?;
-            coarsening.stride = group[axis] / coarsening.items;
-        } else {
-            coarsening.items = [4, 2].into_iter().find(fits)?;
-            // Neighbouring threads keep neighbouring work-items, so accesses coalesce as before.
-            coarsening.stride = if axis == 0 { FREE_BLOCK.into() } else { 1 };
-        }
-        Some(coarsening)
-    }
-
-    /// Whether no work-item of the thread can be elsewhere while one is at `block`.
-    pub(super) fn is_convergent(&self, block: BlockId) -> bool {
-        self.uniformity.waiting(block).is_empty()
-    }
-
-    pub(super) fn is_uniform(&self, inst: InstId) -> bool {
-        self.uniformity.inst_shape(inst).is_uniform()
-    }
-
-    /// The instructions that each further work-item adds to the thread.
-    fn insts_for_each_item(&self, cfg: &Cfg) -> usize {
-        let mut count = 0;
-        for start in (0..cfg.blocks.len()).filter(|&block| self.is_convergent(block)) {
-            let insts = cfg.blocks[start].insts.clone();
-            count += insts.filter(|&id| !self.is_uniform(id)).count();
-            // Each way into the serialised blocks gets its own copy of all that follow.
-            let (mut pending, mut seen) = (cfg.blocks[start].exit.successors(), HashSet::new());
-            while let Some(block) = pending.pop() {
-                if !self.is_convergent(block) && seen.insert(block) {
-                    count += cfg.blocks[block].insts.len() + 1;
-                    pending.extend(cfg.blocks[block].exit.successors());
-                }
-            }
-        }
-        count
-    }
-
-    /// The most 32-bit words of varying values that are alive at once. Addresses and indices count
-    /// for nothing, as those of one work-item mostly follow from another's.
-    fn registers_for_each_item<'c>(&self, module: &Module<'c>, cfg: &Cfg<'c>) -> u64 {
-        let mut last_use: Vec<_> = (0..cfg.insts.len()).collect();
-        let mut holds_data = vec![false; cfg.insts.len()];
-        for (id, inst) in cfg.insts.iter().enumerate() {
-            let kind = inst.value.ty().scalar().kind();
-            holds_data[id] = matches!(inst.opcode, Opcode::Load | Opcode::Phi)
-                || matches!(kind, TypeKind::Float(_) | TypeKind::Int(..64));
-            for operand in inst.operands.iter().filter_map(|operand| operand.inst) {
-                last_use[operand] = last_use[operand].max(id);
-                holds_data[id] |= holds_data[operand];
-            }
-        }
-        let mut change = vec![0i64; cfg.insts.len()];
-        for (id, inst) in cfg.insts.iter().enumerate() {
-            if holds_data[id] && last_use[id] > id && !self.is_uniform(id) {
-                let words = module.store_size_of(inst.value.ty()).div_ceil(4) as i64;
-                change[id] += words;
-                change[last_use[id]] -= words;
-            }
-        }
-        let alive = change.into_iter().scan(0, |alive, change| {
-            *alive += change;
-            Some(*alive as u64)
+        let mut together = (cfg.blocks.iter().enumerate()).filter(|(id, block)| {
+            block.loop_header == Some(*id) || matches!(block.exit, Exit::Barrier(_))
         });
-        alive.max().unwrap_or(0)
+        together
+            .all(|(id, _)| lockstep.is_convergent(id))
+            .then_some(())?;
+        let counts: &[u64] = if group.is_some() { &[8, 4, 2] } else { &[4, 2] };
+        let items = counts.iter().copied().find(|&items| {
+            lockstep.set_items(&[items]);
+            group.is_none_or(|group| divides_group(kernel, group, axis, items))
+                && lockstep.instructions(cfg) <= MOST_INSTRUCTIONS
+                && lockstep.registers(module, cfg) <= MOST_REGISTERS
+        })?;
+        let stride = match group {
+            Some(group) => group[axis] / items,
+            // Neighbouring threads keep neighbouring work-items, so accesses coalesce as before.
+            None if axis == 0 => FREE_BLOCK.into(),
+            None => 1,
+        };
+        Some(Self {
+            items,
+            axis,
+            stride,
+            lockstep,
+        })
     }
 }
 
 fn rules_out_coarsening<'c>(cfg: &Cfg<'c>, inst: &Inst<'c>) -> bool {
-    use Ordering::{NotAtomic, Relaxed, Unordered};
     match inst.opcode {
         // Each work-item would need its own copy of a private array.
         Opcode::Alloca => true,
         // `ptxas` branches around a guarded atomic, and then moves the loads of the work-items apart again.
         Opcode::AtomicRmw | Opcode::Call if !split_guards(cfg, inst).0.is_empty() => true,
-        // These can make a lock, which work-items that run in step could not hand to each other.
-        Opcode::CmpXchg | Opcode::Fence => true,
-        Opcode::Load | Opcode::AtomicRmw => {
-            !matches!(inst.value.ordering(), NotAtomic | Unordered | Relaxed)
-        }
-        _ => false,
+        _ => needs_own_thread(inst),
     }
 }
 
@@ -177,89 +97,13 @@ fn divides_group(kernel: &KernelFacts, group: [u64; 3], axis: usize, items: u64)
         && available / local_memory.max(1) * threads >= wanted
 }
 
-/// The branch conditions that depend on nothing but a work-item's place, such as a test for the edge of a grid,
-/// and that come before any effect, so that the thread can start again.
-fn speculable_conditions(kernel: &KernelFacts) -> HashSet<InstId> {
-    let cfg = &kernel.cfg;
-    let mut is_geometric = vec![false; cfg.insts.len()];
-    let mut can_restart = vec![false; cfg.blocks.len()];
-    for (id, block) in cfg.blocks.iter().enumerate() {
-        can_restart[id] = block.predecessors.iter().all(|&before| can_restart[before]);
-        for inst_id in block.insts.clone() {
-            let inst = &cfg.insts[inst_id];
-            can_restart[id] &= !has_effect(inst);
-            let reads_data =
-                inst.opcode == Opcode::Load && kernel.param_kind(inst) != Some(ParamKind::Value);
-            let mut operands = inst.operands.iter().filter_map(|operand| operand.inst);
-            is_geometric[inst_id] = can_restart[id]
-                && !reads_data
-                && inst.opcode != Opcode::Phi
-                && operands.all(|id| is_geometric[id]);
-        }
-    }
-    let conditions = cfg.blocks.iter().filter_map(|block| match block.exit {
-        Exit::Branch { condition, .. } => condition.inst,
-        _ => None,
-    });
-    conditions.filter(|&id| is_geometric[id]).collect()
-}
-
-fn has_effect(inst: &Inst) -> bool {
-    inst.value.ty().kind() == TypeKind::Void && !is_check(inst)
-        || inst.opcode != Opcode::Load && inst.address_index().is_some()
-}
-
-/// The scope of the work-items of one thread.
-struct WithinThread<'a, 'c> {
-    kernel: &'a KernelFacts<'a, 'c>,
-    axis: usize,
-    /// The conditions that the thread takes to be uniform, and confirms as it runs.
-    speculated: HashSet<InstId>,
-}
-
-impl<'c> WithinThread<'_, 'c> {
-    /// A speculation can be confirmed only in a convergent block, so this drops the others until none is left.
-    fn analyse(mut self, module: &Module<'c>) -> Uniformity {
-        loop {
-            let (cfg, before) = (&self.kernel.cfg, self.speculated.len());
-            let uniformity = Uniformity::new(module, cfg, &self);
-            (self.speculated).retain(|&id| uniformity.waiting(cfg.insts[id].block).is_empty());
-            if self.speculated.len() == before {
-                return uniformity;
-            }
-        }
-    }
-}
-
-impl Scope for WithinThread<'_, '_> {
-    fn shape_of(&self, inst: &Inst, _: &[Shape]) -> Option<Shape> {
-        let varies = match inst.callee {
-            Callee::Aptus(intrinsic) => match properties(intrinsic).variance {
-                Variance::Operands => return None,
-                // The work-items of a thread are in one work-group, and have one lane.
-                Variance::WorkGroup | Variance::Lane => return Some(Shape::UNIFORM),
-                Variance::Axis(axis) => axis == self.axis,
-                Variance::Linear | Variance::SubGroup | Variance::Exchange | Variance::Unique => {
-                    true
-                }
-            },
-            // Loads from memory that can change stay apart here. LLVM merges those that are sure to read the same.
-            _ => inst.opcode == Opcode::Load && !self.kernel.is_read_only(inst),
-        };
-        varies.then_some(Shape::Varying)
-    }
-
-    fn speculate(&self, id: InstId, _: &Uniformity) -> Option<Shape> {
-        self.speculated.contains(&id).then_some(Shape::UNIFORM)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::super::testing::{group_kernel, with_facts};
     use super::*;
     use crate::ir::PortableKernel;
     use crate::testing::kernel;
+    use aptus_core::abi::ParamKind;
 
     /// The work-items of a thread, their axis and their stride.
     fn chosen(portable: &PortableKernel, body: &str) -> Option<(u64, usize, u64)> {
@@ -330,29 +174,5 @@ mod tests {
         };
         assert!(until("%len").is_some());
         assert_eq!(until("%id"), None);
-    }
-
-    #[test]
-    fn only_a_condition_on_the_place_before_any_effect_is_speculated() {
-        let speculated = |before: &str, operand: &str| {
-            let ir = format!(
-                "define void @aptus.kernel(ptr %p, i64 %len) {{
-                  %id = call i64 @aptus.global_id.0()
-                  {before}
-                  %c = icmp ult i64 {operand}, %len
-                  br i1 %c, label %then, label %end
-                then:
-                  br label %end
-                end:
-                  ret void
-                }}"
-            );
-            with_facts(&ir, &kernel(SCATTER), |_, kernel| {
-                speculable_conditions(kernel).len()
-            })
-        };
-        assert_eq!(speculated("", "%id"), 1);
-        assert_eq!(speculated("store i32 0, ptr %p", "%id"), 0);
-        assert_eq!(speculated("%x = load i64, ptr %p", "%x"), 0);
     }
 }

@@ -22,18 +22,22 @@ use super::facts::KernelFacts;
 use super::place::Place;
 use crate::ir::kernel_function;
 use crate::transform::ids::linear;
-use aptus_core::cuda::{Header, MAX_GRID, coarse_entry};
-use aptus_core::record::CudaCode;
+use aptus_core::cuda::{COARSE_SUFFIX, Header, MAX_GRID};
+use aptus_core::record::Threading;
 use aptus_llvm::{BasicBlock, IntPredicate, Module, Value};
 use std::mem::offset_of;
 
-/// Returns what the runtime must know to launch the entries.
+/// Returns how each entry gives work-items to threads, with what its symbol adds to `symbol`.
 pub(super) fn define_entries<'c>(
     module: &Module<'c>,
     kernel: &KernelFacts<'_, 'c>,
     symbol: &str,
-) -> CudaCode {
-    let (portable, coarsening) = (kernel.portable, Coarsening::choose(module, kernel));
+    may_coarsen: bool,
+) -> Vec<(&'static str, Threading)> {
+    let portable = kernel.portable;
+    let coarsening = may_coarsen
+        .then(|| Coarsening::choose(module, kernel))
+        .flatten();
     let group = portable.work_group_size.map(|size| size.axes());
     let group = group.filter(|_| portable.uses_work_group);
     let entry = Entry::new(module, kernel, symbol, group, Mapping::OneItem);
@@ -50,7 +54,7 @@ pub(super) fn define_entries<'c>(
     entry.builder.ret(None);
 
     if let Some((coarsening, mut threads)) = coarsening.as_ref().zip(group) {
-        let (axis, name) = (coarsening.axis, coarse_entry(symbol));
+        let (axis, name) = (coarsening.axis, format!("{symbol}{COARSE_SUFFIX}"));
         threads[axis] /= coarsening.items;
         let mapping = Mapping::Coarsened { axis };
         let entry = Entry::new(module, kernel, &name, Some(threads), mapping);
@@ -63,11 +67,10 @@ pub(super) fn define_entries<'c>(
         fallback.erase();
     }
     kernel_function(module).erase();
-    let (items, axis) = coarsening.map_or((1, 0), |it| (it.items, it.axis));
-    CudaCode {
-        items_per_thread: items as u32,
-        axis: axis as u8,
-        starts_early: kernel.starts_early(),
+    match coarsening.map(|it| Threading::Coarse(it.items as u32, it.axis as u8)) {
+        None => vec![("", Threading::Plain)],
+        Some(coarse) if group.is_none() => vec![("", coarse)],
+        Some(coarse) => vec![("", Threading::Plain), (COARSE_SUFFIX, coarse)],
     }
 }
 
@@ -77,11 +80,11 @@ fn emit_coarsened<'c>(
     coarsening: &Coarsening,
     first: Place<'c>,
 ) -> (Vec<Place<'c>>, BasicBlock<'c>) {
-    let place = |item| first.shifted(&entry.builder, coarsening.axis, item * coarsening.stride);
+    let place = |item| first.shifted(entry, coarsening.axis, item * coarsening.stride);
     let places = Vec::from_iter((0..coarsening.items).map(place));
     let fallback = entry.builder.new_block();
     let coarse = CoarseThread {
-        coarsening,
+        lockstep: &coarsening.lockstep,
         fallback,
     };
     emit_body(entry, &places, Some(coarse));
@@ -292,13 +295,13 @@ mod tests {
     fn a_coarsened_work_group_has_a_second_entry() {
         let portable = group_kernel(SCATTER, Some(512));
         let (code, names) = with_facts(BARRIER, &portable, |module, kernel| {
-            let code = define_entries(module, kernel, "k");
+            let code = define_entries(module, kernel, "k", true);
             (
                 code,
                 Vec::from_iter(module.definitions().iter().map(|it| it.name())),
             )
         });
-        assert_eq!((code.items_per_thread, code.axis), (8, 0));
+        assert_eq!(code[1], ("_coarse", Threading::Coarse(8, 0)));
         assert_eq!(names, ["k", "k_coarse"]);
     }
 

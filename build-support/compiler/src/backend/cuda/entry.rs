@@ -1,6 +1,6 @@
 //! An entry, which is a function that CUDA launches, while it is built. See [`aptus_core::cuda`] for how CUDA calls it.
 
-use super::facts::KernelFacts;
+use super::facts::{KernelFacts, starts_early};
 use super::signature::{self, PARAM_ALIGN};
 use super::sub_groups::shuffle;
 use aptus_core::abi::{LOCAL_ALIGN, ParamKind};
@@ -9,7 +9,8 @@ use aptus_llvm::{BasicBlock, Builder, Function, Global, Linkage, Module, Opcode,
 use std::cell::{Cell, LazyCell, OnceCell};
 use std::mem::offset_of;
 
-/// NVPTX's address space for shared memory.
+/// NVPTX's address spaces for global and shared memory.
+pub(super) const GLOBAL: u32 = 1;
 const SHARED: u32 = 3;
 
 /// How work-items are mapped to threads.
@@ -67,11 +68,13 @@ impl<'m, 'c> Entry<'m, 'c> {
         let most_threads = match threads {
             _ if entry.has_several_groups() => u64::from(MAX_GROUPS_PER_BLOCK * WARP),
             Some(threads) => threads.iter().product(),
-            None if kernel.portable.uses_work_group => MAX_BLOCK.into(),
+            None if kernel.portable.uses_work_group => {
+                kernel.portable.most_group_items(MAX_BLOCK.into())
+            }
             None => FREE_BLOCK.into(),
         };
         signature::bound_block(module, function, kernel, most_threads);
-        if kernel.starts_early() {
+        if starts_early(kernel.capability) {
             (entry.builder).intrinsic("llvm.nvvm.griddepcontrol.wait", &[], &[]);
         }
         if entry.has_several_groups() {

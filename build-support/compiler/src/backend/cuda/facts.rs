@@ -1,15 +1,22 @@
 //! What the passes of this back end ask about a kernel: its control flow, and the memory that each access touches.
 
-use crate::analysis::cfg::{Cfg, Inst};
+use crate::analysis::cfg::{Cfg, Inst, Operand};
 use crate::analysis::provenance::{Provenance, provenances};
 use crate::ir::PortableKernel;
 use aptus_core::abi::ParamKind;
-use aptus_llvm::Module;
+use aptus_llvm::{Module, Opcode};
+
+/// See [`CudaCode::starts_early`](aptus_core::record::CudaCode::starts_early).
+pub(super) fn starts_early(capability: u16) -> bool {
+    capability >= 90
+}
 
 pub(super) struct KernelFacts<'a, 'c> {
     pub(super) portable: &'a PortableKernel,
     /// The compute capability that the PTX asks for.
     pub(super) capability: u16,
+    /// Whether every id, the number of work-items and the length of each buffer fits an `i32`.
+    pub(super) is_small: bool,
     pub(super) cfg: Cfg<'c>,
     provenances: Vec<Provenance>,
 }
@@ -24,14 +31,10 @@ impl<'a, 'c> KernelFacts<'a, 'c> {
         Self {
             portable,
             capability,
+            is_small: false,
             provenances: provenances(&cfg),
             cfg,
         }
-    }
-
-    /// See [`CudaCode::starts_early`](aptus_core::record::CudaCode::starts_early).
-    pub(super) fn starts_early(&self) -> bool {
-        self.capability >= 90
     }
 
     /// The memory that `access` reads or writes.
@@ -39,6 +42,46 @@ impl<'a, 'c> KernelFacts<'a, 'c> {
         access.address_index().map_or(Provenance::Nowhere, |index| {
             Provenance::of(access.operands[index], &self.provenances)
         })
+    }
+
+    /// The memory that `pointer` points into.
+    pub(super) fn provenance_of(&self, pointer: Operand) -> Provenance {
+        Provenance::of(pointer, &self.provenances)
+    }
+
+    /// Whether `inst` writes memory that is not the work-item's own variable.
+    pub(super) fn writes_outside(&self, inst: &Inst) -> bool {
+        let target = match inst.address_index() {
+            Some(index) if inst.opcode != Opcode::Load => inst.operands[index],
+            None if matches!(inst.llvm_intrinsic(), Some(name) if name.starts_with("mem")) => {
+                inst.operands[0]
+            }
+            _ => return false,
+        };
+        !matches!(self.provenance_of(target), Provenance::Private(_))
+    }
+
+    /// Whether `inst` reads memory that is not the work-item's own variable, and that may change.
+    pub(super) fn reads_changing(&self, inst: &Inst) -> bool {
+        let source = match inst.address_index() {
+            Some(index) if inst.opcode != Opcode::Store => inst.operands[index],
+            None if matches!(
+                inst.llvm_intrinsic(),
+                Some("memcpy" | "memcpy.inline" | "memmove")
+            ) =>
+            {
+                inst.operands[1]
+            }
+            _ => return false,
+        };
+        match self.provenance_of(source) {
+            Provenance::Private(_) | Provenance::Constant => false,
+            Provenance::Param(index) => !matches!(
+                self.portable.params[index].kind,
+                ParamKind::Value | ParamKind::Slice
+            ),
+            _ => true,
+        }
     }
 
     /// The kind of the parameter whose memory `access` reads or writes.

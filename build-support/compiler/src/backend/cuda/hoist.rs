@@ -4,7 +4,8 @@
 //!
 //! The pass needs a kernel in canonical form, and is of use once that is [predicated](super::predicate). Checks keep their
 //! order, and so do stores and other effects. A check may move above a store, since a work-item that is bound to panic may
-//! stop anywhere. Only loads from `&[T]` pass a store, as nothing writes that memory. Nothing leaves its block.
+//! stop anywhere. Only loads from `&[T]` pass a store, as nothing writes that memory. They pass
+//! barriers too. Nothing leaves LLVM's block.
 //!
 //! ```text
 //! check i < n            check i < n
@@ -16,35 +17,41 @@
 
 use super::facts::KernelFacts;
 use super::predicate::{calls_collective, can_predicate, is_check, predicate, split_guards};
-use crate::analysis::cfg::{Inst, InstId};
+use crate::analysis::cfg::{Exit, Inst, InstId};
 use crate::analysis::provenance::Provenance;
+use crate::ir::gep::{gep_steps, strip_constant_offsets};
 use aptus_core::abi::ParamKind;
 use aptus_llvm::{Builder, IntPredicate, Module, Opcode, TypeKind};
 use std::ops::Range;
 
-/// The most loads that are moved together. Each holds a register until it is used.
-pub(super) const LOADS_IN_BATCH: usize = 24;
-
 /// How early an instruction goes in its batch. It passes its priority on to those that it depends on.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Priority {
+    /// The checks before the first that needs a load.
+    FirstChecks,
     /// The loads of indices, which would otherwise wait for each other's checks. Only these move above
-    /// a check, so each gets a guard of its own.
-    Speculative,
+    /// a check, and each that does gets a guard of its own.
+    Indices,
     Checks,
     Loads,
     Rest,
 }
 
-pub(super) fn hoist<'c>(module: &Module<'c>, kernel: &KernelFacts<'_, 'c>) {
+/// It moves at most `batch` loads together, as each holds a register until it is used.
+pub(super) fn hoist<'c>(module: &Module<'c>, kernel: &KernelFacts<'_, 'c>, batch: usize) {
     let cfg = &kernel.cfg;
+    let (mut start, mut loads) = (0, 0);
     for (id, block) in cfg.blocks.iter().enumerate() {
-        let (mut start, mut loads) = (block.insts.start + cfg.phis(id).count(), 0);
-        for end in start + 1..=block.insts.end {
-            loads += usize::from(is_slice_load(kernel, &cfg.insts[end - 1]));
-            if loads == LOADS_IN_BATCH || end == block.insts.end {
-                reorder(module, kernel, start..end);
-                (start, loads) = (end, 0);
+        let goes_on = matches!(block.exit, Exit::Barrier(next) if next == id + 1 && !cfg.blocks[next].insts.is_empty());
+        for inst in block.insts.clone() {
+            if cfg.insts[inst].opcode == Opcode::Phi {
+                start = inst + 1;
+                continue;
+            }
+            loads += usize::from(is_slice_load(kernel, &cfg.insts[inst]));
+            if loads == batch || inst + 1 == block.insts.end && !goes_on {
+                reorder(module, kernel, start..inst + 1);
+                (start, loads) = (inst + 1, 0);
             }
         }
     }
@@ -56,19 +63,23 @@ fn is_slice_load(kernel: &KernelFacts, inst: &Inst) -> bool {
 
 fn reorder<'c>(module: &Module<'c>, kernel: &KernelFacts<'_, 'c>, batch: Range<InstId>) {
     let insts = &kernel.cfg.insts;
-    let speculative = speculative_loads(module, kernel, batch.clone());
-    let priorities = priorities(kernel, batch.clone(), &speculative);
-    let mut early = Vec::from_iter(priorities.into_iter().zip(batch.clone()));
-    early.retain(|&(priority, _)| priority < Priority::Rest);
-    early.sort_unstable();
+    let early = EarlyLoads::find(module, kernel, batch.clone());
+    let priorities = priorities(kernel, batch.clone(), &early);
+    let mut moved = Vec::from_iter(priorities.into_iter().zip(batch.clone()));
+    moved.retain(|&(priority, _)| priority < Priority::Rest);
+    moved.sort_unstable();
     let mut front = insts[batch.start].value;
-    for value in early.into_iter().rev().map(|(_, id)| insts[id].value) {
+    for value in moved.into_iter().rev().map(|(_, id)| insts[id].value) {
         if value != front {
             Builder::before(module, front).adopt(value);
         }
         front = value;
     }
-    for id in speculative {
+    for id in early
+        .indices
+        .into_iter()
+        .filter(|&id| id > early.first_data_check)
+    {
         keep_in_bounds(module, kernel, &insts[id]);
     }
 }
@@ -82,12 +93,14 @@ fn operands_in(inst: &Inst, batch: &Range<InstId>) -> impl Iterator<Item = usize
 }
 
 /// The priority of each instruction of `batch`. It goes backwards, so that users can draw their operands forward.
-fn priorities(kernel: &KernelFacts, batch: Range<InstId>, speculative: &[InstId]) -> Vec<Priority> {
+fn priorities(kernel: &KernelFacts, batch: Range<InstId>, early: &EarlyLoads) -> Vec<Priority> {
     let (mut priorities, mut effects) = (vec![Priority::Rest; batch.len()], Priority::Rest);
     for id in batch.clone().rev() {
         let (inst, needed) = (&kernel.cfg.insts[id], priorities[id - batch.start]);
-        let priority = if speculative.contains(&id) {
-            Priority::Speculative
+        let priority = if early.indices.contains(&id) {
+            Priority::Indices
+        } else if is_check(inst) && id < early.first_data_check {
+            Priority::FirstChecks
         } else if is_check(inst) {
             Priority::Checks
         } else if is_slice_load(kernel, inst) {
@@ -112,54 +125,105 @@ fn keeps_its_order(kernel: &KernelFacts, inst: &Inst) -> bool {
         || inst.address_index().is_some() && !kernel.is_read_only(inst)
 }
 
-/// The loads that a check needs, that follow a check of loaded data, and whose addresses are mere arithmetic.
-fn speculative_loads<'c>(
-    module: &Module<'c>,
-    kernel: &KernelFacts<'_, 'c>,
-    batch: Range<InstId>,
-) -> Vec<InstId> {
-    let priorities = priorities(kernel, batch.clone(), &[]);
-    let (mut is_arithmetic, mut follows_data_check, mut loads) =
-        (vec![false; batch.len()], false, Vec::new());
-    for (index, id) in batch.clone().enumerate() {
-        let inst = &kernel.cfg.insts[id];
-        let is_ready = operands_in(inst, &batch).all(|operand| is_arithmetic[operand]);
-        let reads_argument = kernel.param_kind(inst) == Some(ParamKind::Value);
-        let reads_field = reads_argument && inst.operands[0].inst.is_none();
-        is_arithmetic[index] =
-            is_ready && can_predicate(inst) && (reads_field || inst.address_index().is_none());
-        follows_data_check |= is_check(inst) && !is_ready;
-        if let Provenance::Param(param) = kernel.provenance(inst)
-            && is_slice_load(kernel, inst)
-            && is_ready
-            && follows_data_check
-            && priorities[index] == Priority::Checks
-            && let align = kernel.portable.params[param].align
-            // With this size, a load that starts in bounds also ends there.
-            && module.store_size_of(inst.value.ty()) <= align.min(inst.value.alignment().into())
-        {
-            loads.push(id);
+/// The loads of a batch that go before its checks of loaded data.
+#[derive(Default)]
+struct EarlyLoads {
+    /// The first check that is more than arithmetic on what the batch starts with.
+    first_data_check: InstId,
+    /// Those that a check needs, and whose addresses follow from arithmetic and from others of them.
+    indices: Vec<InstId>,
+}
+
+impl EarlyLoads {
+    fn find<'c>(module: &Module<'c>, kernel: &KernelFacts<'_, 'c>, batch: Range<InstId>) -> Self {
+        let needed = priorities(kernel, batch.clone(), &Self::default());
+        let mut found = Self {
+            first_data_check: batch.end,
+            indices: Vec::new(),
+        };
+        // For each instruction that can go early, whether it waits for a load.
+        let mut waits = Vec::<Option<bool>>::new();
+        for (id, priority) in batch.clone().zip(needed) {
+            let inst = &kernel.cfg.insts[id];
+            let operands =
+                operands_in(inst, &batch).try_fold(false, |any, it| Some(any | waits[it]?));
+            if is_check(inst) && operands != Some(false) {
+                found.first_data_check = found.first_data_check.min(id);
+            }
+            let reads_field = kernel.param_kind(inst) == Some(ParamKind::Value)
+                && strip_constant_offsets(module, inst.operands[0].value)
+                    .0
+                    .is_argument();
+            let is_index = operands.is_some()
+                && priority == Priority::Checks
+                && is_slice_load(kernel, inst)
+                && (id < found.first_data_check || can_guard(module, kernel, inst));
+            found.indices.extend(is_index.then_some(id));
+            waits.push(match is_index {
+                true => Some(true),
+                false => operands.filter(|_| {
+                    can_predicate(inst) && (reads_field || inst.address_index().is_none())
+                }),
+            });
         }
+        found
     }
-    loads
+}
+
+fn slice_of(kernel: &KernelFacts, load: &Inst) -> usize {
+    let Provenance::Param(param) = kernel.provenance(load) else {
+        unreachable!("it is a load from a slice");
+    };
+    param
+}
+
+/// Whether the load ends in bounds if it starts there.
+fn can_guard<'c>(module: &Module<'c>, kernel: &KernelFacts<'_, 'c>, load: &Inst<'c>) -> bool {
+    let align = kernel.portable.params[slice_of(kernel, load)].align;
+    module.store_size_of(load.value.ty()) <= align.min(load.value.alignment().into())
 }
 
 /// Guards a load by the bounds of its slice, since the checks before it may not have passed.
 fn keep_in_bounds<'c>(module: &Module<'c>, kernel: &KernelFacts<'_, 'c>, load: &Inst<'c>) {
-    let Provenance::Param(param) = kernel.provenance(load) else {
-        unreachable!("it is a load from a slice");
-    };
+    let param = slice_of(kernel, load);
     let builder = Builder::before(module, load.value);
     let i64 = module.context().int(64);
     let (guards, operands) = split_guards(&kernel.cfg, load);
     let guards = Vec::from_iter(guards.iter().map(|guard| builder.freeze(guard.value)));
     let params = load.value.block().function().params();
     let (start, len) = (params[2 * param], params[2 * param + 1]);
-    let address = |pointer| builder.cast(Opcode::PtrToInt, pointer, i64);
-    let offset = builder.freeze(builder.sub(address(operands[0].value), address(start)));
+    let size = kernel.portable.params[param].size;
+    let (element, field) = strip_constant_offsets(module, operands[0].value);
+    let steps = (element.is(Opcode::Gep) && element.operand(0) == start)
+        .then(|| gep_steps(module, element));
+    let (offset, is_inside) = match steps.as_deref() {
+        // This is the test that the load's own check makes, so it costs little.
+        Some(&[(index, step)]) if step == size && field < size && index.ty() == i64 => {
+            let is_extended = index.is(Opcode::ZExt) || index.is(Opcode::SExt);
+            let index = builder.freeze(
+                match kernel.is_small && is_extended && index.operand(0).ty().bits() == Some(32) {
+                    true => index.operand(0),
+                    false => index,
+                },
+            );
+            let first = builder.mul(builder.resize(index, i64), i64.constant(size));
+            let is_inside = builder.icmp(IntPredicate::Ult, index, builder.resize(len, index.ty()));
+            (builder.add(first, i64.constant(field)), is_inside)
+        }
+        _ => {
+            let address = |pointer| builder.cast(Opcode::PtrToInt, pointer, i64);
+            let offset = builder.freeze(builder.sub(address(operands[0].value), address(start)));
+            (
+                offset,
+                builder.icmp(
+                    IntPredicate::Ult,
+                    offset,
+                    builder.mul(len, i64.constant(size)),
+                ),
+            )
+        }
+    };
     load.value.set_operand(0, builder.advance(start, offset));
-    let bytes = builder.mul(len, i64.constant(kernel.portable.params[param].size));
-    let is_inside = builder.icmp(IntPredicate::Ult, offset, bytes);
     let guard = guards
         .into_iter()
         .fold(is_inside, |all, guard| builder.and(all, guard));
@@ -181,7 +245,7 @@ mod tests {
             &ir,
             &kernel(&[ParamKind::Slice, ParamKind::Scatter]),
             |module, kernel| {
-                hoist(module, kernel);
+                hoist(module, kernel, 24);
                 printed(module)
             },
         )
@@ -205,6 +269,52 @@ mod tests {
           %4 = load i32, ptr %3, align 4
           store i32 %2, ptr %out, align 4
           store i32 %4, ptr %out, align 4
+          ret void
+        }
+        ");
+    }
+
+    #[test]
+    fn a_load_from_a_slice_passes_a_barrier() {
+        let body = "call void @aptus.barrier()
+            %x = load i32, ptr %a
+            %y = load i32, ptr %out";
+        insta::assert_snapshot!(hoisted(body), @r"
+        define void @aptus.kernel(ptr %a, i64 %n, ptr %out, i64 %m) {
+          %1 = load i32, ptr %a, align 4
+          call void @aptus.barrier()
+          %y = load i32, ptr %out, align 4
+          ret void
+        }
+        ");
+    }
+
+    #[test]
+    fn an_index_that_follows_from_another_goes_before_the_checks_of_both() {
+        let body = "%i = load i32, ptr %a
+            %wide = zext i32 %i to i64
+            %i_fits = icmp ult i64 %wide, %n
+            call void @aptus.cuda.check(i1 %i_fits, i32 0)
+            %element = getelementptr i32, ptr %a, i64 %wide
+            %j = load i32, ptr %element
+            %j_fits = icmp ult i32 %j, 9
+            call void @aptus.cuda.check(i1 %j_fits, i32 1)";
+        insta::assert_snapshot!(hoisted(body), @r"
+        define void @aptus.kernel(ptr %a, i64 %n, ptr %out, i64 %m) {
+          %1 = load i32, ptr %a, align 4
+          %2 = zext i32 %1 to i64
+          %3 = getelementptr i32, ptr %a, i64 %2
+          %4 = freeze i64 %2
+          %5 = mul i64 %4, 4
+          %6 = icmp ult i64 %4, %n
+          %7 = add i64 %5, 0
+          %8 = getelementptr i8, ptr %a, i64 %7
+          %9 = call ptr @aptus.guard(i1 %6, ptr %8)
+          %10 = load i32, ptr %9, align 4
+          %11 = icmp ult i64 %2, %n
+          call void @aptus.cuda.check(i1 %11, i32 0)
+          %12 = icmp ult i32 %10, 9
+          call void @aptus.cuda.check(i1 %12, i32 1)
           ret void
         }
         ");
@@ -238,20 +348,20 @@ mod tests {
             call void @aptus.cuda.check(i1 %y_fits, i32 1)";
         insta::assert_snapshot!(hoisted(body), @r"
         define void @aptus.kernel(ptr %a, i64 %n, ptr %out, i64 %m) {
-          %1 = getelementptr i32, ptr %a, i64 1
-          %2 = ptrtoint ptr %1 to i64
-          %3 = ptrtoint ptr %a to i64
-          %4 = sub i64 %2, %3
-          %5 = freeze i64 %4
-          %6 = getelementptr i8, ptr %a, i64 %5
+          %1 = load i32, ptr %a, align 4
+          %2 = getelementptr i32, ptr %a, i64 1
+          %3 = ptrtoint ptr %2 to i64
+          %4 = ptrtoint ptr %a to i64
+          %5 = sub i64 %3, %4
+          %6 = freeze i64 %5
           %7 = mul i64 %n, 4
-          %8 = icmp ult i64 %5, %7
-          %9 = call ptr @aptus.guard(i1 %8, ptr %6)
-          %10 = load i32, ptr %9, align 4
-          %11 = load i32, ptr %a, align 4
-          %12 = icmp ult i32 %11, 9
+          %8 = icmp ult i64 %6, %7
+          %9 = getelementptr i8, ptr %a, i64 %6
+          %10 = call ptr @aptus.guard(i1 %8, ptr %9)
+          %11 = load i32, ptr %10, align 4
+          %12 = icmp ult i32 %1, 9
           call void @aptus.cuda.check(i1 %12, i32 0)
-          %13 = icmp ult i32 %10, 9
+          %13 = icmp ult i32 %11, 9
           call void @aptus.cuda.check(i1 %13, i32 1)
           ret void
         }

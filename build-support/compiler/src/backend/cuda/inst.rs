@@ -2,13 +2,15 @@
 //!
 //! Guards become branches, aptus's intrinsics become NVVM's, and ordered atomics become relaxed ones between fences.
 
-use super::entry::Entry;
+use super::entry::{Entry, GLOBAL};
+use super::facts::starts_early;
 use super::float_atomics::add_without_flushing;
 use super::opaque::opaque;
 use super::place::Place;
 use super::sub_groups::shuffle;
 use crate::analysis::cfg::{Callee, Inst};
 use crate::analysis::provenance::Provenance;
+use aptus_core::abi::ParamKind;
 use aptus_core::symbols::Intrinsic;
 use aptus_llvm::{AtomicOp, Builder, FloatPredicate, Opcode, Ordering, TypeKind, Value};
 
@@ -26,6 +28,11 @@ pub(super) fn emit<'c>(
     let Some(guard) = guards.iter().copied().reduce(both) else {
         return unguarded(entry, inst, operands, place);
     };
+    // A choice between the result and a default is best moved under the guard, where it is free.
+    let is_chosen = inst.value.users().iter().all(|it| it.is(Opcode::Select));
+    if !is_chosen && let Some(value) = predicated_load(entry, inst, guard, operands[0]) {
+        return value;
+    }
     // `ptxas` turns a branch around one instruction into a predicate.
     let before = builder.block();
     let next = entry.continue_if(guard);
@@ -38,9 +45,42 @@ pub(super) fn emit<'c>(
     let phi = builder.phi(value.ty());
     phi.add_incoming(value, value.block());
     phi.add_incoming(value.ty().poison(), before);
-    // A choice between the result and a default is best moved under the guard, where it is free.
-    let is_chosen = inst.value.users().iter().all(|it| it.is(Opcode::Select));
     if is_chosen { phi } else { opaque(builder, phi) }
+}
+
+/// A load of a number from a slice, as one predicated instruction. LLVM would move the arithmetic for its address into
+/// a branch around it, which `ptxas` would then keep, and no other load would pass that branch.
+fn predicated_load<'c>(
+    entry: &Entry<'_, 'c>,
+    inst: &Inst<'c>,
+    guard: Value<'c>,
+    address: Value<'c>,
+) -> Option<Value<'c>> {
+    let (builder, context, ty) = (&entry.builder, entry.builder.context(), inst.value.ty());
+    let is_plain =
+        inst.opcode == Opcode::Load && !inst.value.is_volatile() && !inst.value.is_atomic_access();
+    (is_plain && entry.kernel.param_kind(inst) == Some(ParamKind::Slice)).then_some(())?;
+    let (TypeKind::Int(bits @ (8 | 16 | 32 | 64)) | TypeKind::Float(bits @ (16 | 32 | 64))) =
+        ty.kind()
+    else {
+        return None;
+    };
+    (inst.value.alignment() >= bits / 8).then_some(())?;
+    let (width, constraints) = if bits == 64 {
+        (64, "=&l,b,l")
+    } else {
+        (32, "=&r,b,l")
+    };
+    let cache = if starts_early(entry.kernel.capability) {
+        ""
+    } else {
+        ".nc"
+    };
+    // Without a first value, `ptxas` would keep the register from the start of the kernel.
+    let text = format!("mov.b{width} $0, 0; @$1 ld.global{cache}.u{bits} $0, [$2];");
+    let address = builder.cast(Opcode::AddrSpaceCast, address, context.pointer_in(GLOBAL));
+    let loaded = builder.assembly(&text, constraints, context.int(width), &[guard, address]);
+    Some(builder.reinterpret(builder.resize(loaded, context.int(bits)), ty))
 }
 
 fn unguarded<'c>(
@@ -211,6 +251,22 @@ mod tests {
           ret void
         }
         ");
+    }
+
+    #[test]
+    fn a_guarded_load_from_a_slice_is_one_predicated_instruction() {
+        let ir = kernel_of(
+            "%c = icmp ugt i64 %len, 1
+            %guarded = call ptr @aptus.guard(i1 %c, ptr %p)
+            %x = load i8, ptr %guarded
+            store volatile i8 %x, ptr null",
+        );
+        let ptx = ptx(&ir, &group_kernel(&[ParamKind::Slice], None), 80).unwrap();
+        assert_eq!(
+            instructions(&ptx, &["@", "ld.global.nc.u8", "bra"])[..2],
+            ["@", "ld.global.nc.u8"]
+        );
+        assert!(!ptx.contains("bra"), "{ptx}");
     }
 
     #[test]

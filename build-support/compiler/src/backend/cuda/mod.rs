@@ -1,14 +1,18 @@
 //! The CUDA back end: PTX from LLVM, and cubins from `ptxas`.
 //!
-//! [`Cuda::compile`] lists the passes. Those up to `hoist` keep many loads in flight, by making long blocks of
-//! [predicated](predicate) instructions. `define-entries` then maps work-items to threads, and lowers everything to NVPTX.
+//! [`Cuda::compile`] lists the passes that take the whole kernel. In between, [`forms`] makes several entries of it, and
+//! lists the passes of each.
 
+mod addresses;
+mod align_accesses;
 mod body;
 mod coarsening;
 mod define_entries;
 mod entry;
 mod facts;
+mod fix_rounding;
 mod float_atomics;
+mod forms;
 mod hoist;
 mod if_convert;
 mod image;
@@ -16,17 +20,24 @@ mod inst;
 mod keep_comparisons;
 mod limits;
 mod linearise_checks;
+mod lockstep;
+mod narrow_indices;
 mod narrow_stores;
 mod opaque;
+mod pair_stores;
 mod panic;
 mod place;
 mod predicate;
+mod promote_integers;
 mod signature;
 mod spin_loops;
 mod sub_groups;
 #[cfg(test)]
 mod testing;
+mod tiled_entry;
+mod tiling;
 mod unroll;
+mod widen_loads;
 
 use super::{Backend, Job, Piece, TableHome};
 use crate::analysis::cfg::canonicalise;
@@ -34,11 +45,12 @@ use crate::error::Error;
 use crate::ir::table::Table;
 use crate::large::has_large_function;
 use crate::options::Options;
+
 use crate::transform::expand::{Family, Hardware, expand};
 use crate::transform::loops::{RegisterBudget, unroll_arrays};
 use aptus_core::record::{Launch, Machine};
 use aptus_llvm::{FileKind, Llvm, Module, TargetMachine};
-use facts::KernelFacts;
+use forms::FormBuilder;
 use image::{PTX_FEATURE, Ptxas};
 
 const TRIPLE: &str = "nvptx64-nvidia-cuda";
@@ -64,12 +76,12 @@ const UNROLL_FULLY: &str = "function(sroa,early-cse,instcombine<no-verify-fixpoi
     loop-unroll<O3;no-partial;no-peeling;no-runtime>,sroa,early-cse,correlated-propagation,\
     instcombine<no-verify-fixpoint>,simplifycfg)";
 
-/// Unrolls the loops to which [`unroll`] has given a count.
-const UNROLL_PARTLY: &str = "function(simplifycfg,loop-unroll<O3;no-peeling>,simplifycfg)";
-
 /// The kernel is optimised already, so this only tidies what the entries add and merges what work-items share.
 const OPTIMISE: &str = "function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,loop-mssa(licm),\
     gvn,dse,adce,simplifycfg),globaldce";
+
+/// Unlike `instcombine`, these make no integer narrow again.
+const ERASE_MASKS: &str = "function(adce,early-cse,bdce,instsimplify,adce)";
 
 pub(crate) struct Cuda {
     llvm: Llvm,
@@ -103,8 +115,9 @@ impl Backend for Cuda {
         } = *job;
         let (ir, processor) = (&mut module, format!("sm_{}", self.capability));
         let machine = TargetMachine::new(self.llvm, TRIPLE, &processor, PTX_FEATURE)?;
-        let reshape = |name, ir: &mut Module, passes| {
-            pipeline.llvm(name, ir, passes, Some(&machine))?;
+
+        let unroll_fully = |ir: &mut Module| {
+            pipeline.llvm("unroll-fully", ir, UNROLL_FULLY, Some(&machine))?;
             pipeline.try_run("canonicalise", ir, canonicalise)
         };
 
@@ -112,36 +125,24 @@ impl Backend for Cuda {
         expand(pipeline, ir, routines, HARDWARE)?;
         machine.adopt(ir);
         pipeline.run("fold-sub-group-size", ir, sub_groups::fold_sub_group_size)?;
-        reshape("unroll-fully", ir, UNROLL_FULLY)?;
+        unroll_fully(ir)?;
         if pipeline.try_run("unroll-arrays", ir, |ir| unroll_arrays(ir, REGISTERS))? {
-            reshape("unroll-fully", ir, UNROLL_FULLY)?;
+            unroll_fully(ir)?;
         }
         pipeline.run(
             "erase-unused-shuffles",
             ir,
             sub_groups::erase_unused_shuffles,
         )?;
-        if pipeline.run("linearise-checks", ir, linearise_checks::linearise_checks)? {
-            reshape("merge-blocks", ir, "function(simplifycfg)")?;
-        }
-        for _ in 0..if_convert::MOST_NESTED_BRANCHES {
-            if has_large_function(ir) || !pipeline.run("if-convert", ir, if_convert::if_convert)? {
-                break;
-            }
-            reshape("merge-blocks", ir, "function(simplifycfg)")?;
-        }
-        if pipeline.run("unroll", ir, unroll::unroll)? {
-            reshape("unroll-partly", ir, UNROLL_PARTLY)?;
-        }
-        pipeline.run("hoist", ir, |ir| {
-            hoist::hoist(ir, &KernelFacts::new(ir, kernel, self.capability))
-        })?;
-        let code = pipeline.run("define-entries", ir, |ir| {
-            let facts = KernelFacts::new(ir, kernel, self.capability);
-            define_entries::define_entries(ir, &facts, symbol)
-        })?;
+        pipeline.run("fix-rounding", ir, fix_rounding::fix_rounding)?;
+        image::name_globals(ir, symbol);
+        let (mut module, forms) = FormBuilder::new(job, &machine, self.capability).build(module)?;
+        let ir = &mut module;
         pipeline.llvm("optimise", ir, OPTIMISE, Some(&machine))?;
         pipeline.run("erase-opaque-calls", ir, opaque::erase_opaque_calls)?;
+        if pipeline.run("promote-integers", ir, promote_integers::promote_integers)? {
+            pipeline.llvm("erase-masks", ir, ERASE_MASKS, Some(&machine))?;
+        }
         pipeline.run("keep-comparisons", ir, keep_comparisons::keep_comparisons)?;
         pipeline.run("name-globals", ir, |ir| image::name_globals(ir, symbol))?;
         limits::check_statics(ir)?;
@@ -155,7 +156,7 @@ impl Backend for Cuda {
         limits::check_private_memory(&ptx)?;
         Ok(vec![Piece {
             entry: symbol.to_owned(),
-            launch: Launch::Cuda(code),
+            launch: Launch::CudaForms(forms),
             bytes: image::without_directives(&ptx).into(),
         }])
     }

@@ -12,13 +12,10 @@
 //! return
 //! ```
 
-use super::entry::Entry;
+use super::entry::{Entry, GLOBAL};
 use aptus_core::cuda::{Header, PanicSlot};
 use aptus_llvm::{Builder, IntPredicate, Opcode, Value};
 use std::mem::offset_of;
-
-/// NVPTX's address space for global memory.
-const GLOBAL: u32 = 1;
 
 /// The iterations of a spin loop from one poll to the next.
 const POLL_PERIOD: u32 = 1024;

@@ -5,10 +5,10 @@ use crate::transform::ids::{Ids, delinearise, linear};
 use aptus_core::cuda::{Axis, Header, MAX_BLOCK, MAX_GRID, MAX_GROUPS_PER_BLOCK, WARP};
 use aptus_core::symbols::Coordinate::*;
 use aptus_core::symbols::Intrinsic;
-use aptus_llvm::{Builder, Value};
+use aptus_llvm::{Opcode, Value};
 use std::mem::offset_of;
 
-/// All values are `i64`.
+/// All ids and sizes are `i64`.
 #[derive(Clone, Copy)]
 pub(super) struct Place<'c> {
     pub(super) global_id: [Value<'c>; 3],
@@ -18,6 +18,8 @@ pub(super) struct Place<'c> {
     pub(super) group_id: [Value<'c>; 3],
     pub(super) group_count: [Value<'c>; 3],
     pub(super) lane: Value<'c>,
+    /// A `bool` that is false if the thread only repeats another's work-item, and so must not write for it.
+    pub(super) is_own: Option<Value<'c>>,
 }
 
 impl<'c> Place<'c> {
@@ -27,6 +29,7 @@ impl<'c> Place<'c> {
         let header = |offset: usize, axis| entry.header_at(builder, Header::size(axis) + offset);
         let narrow = |value| match mapping {
             Mapping::Coarsened { axis: 1.. } => entry.narrow(value),
+            _ if entry.kernel.is_small => entry.narrow(value),
             _ => value,
         };
         let local_id = |axis| match entry.threads {
@@ -72,6 +75,7 @@ impl<'c> Place<'c> {
             global_size: ids.axes(GlobalSize),
             group_count: ids.axes(GroupCount),
             lane: ids.get(Intrinsic::SubGroupLane),
+            is_own: None,
         }
     }
 
@@ -84,6 +88,7 @@ impl<'c> Place<'c> {
             Intrinsic::Coordinate(LocalSize, axis) => Some(self.local_size[axis]),
             Intrinsic::Coordinate(GroupId, axis) => Some(self.group_id[axis]),
             Intrinsic::Coordinate(GroupCount, axis) => Some(self.group_count[axis]),
+            Intrinsic::LinearId if entry.kernel.is_small => Some(self.narrow_linear_id(entry)),
             Intrinsic::SubGroupLane => Some(self.lane),
             Intrinsic::SubGroupSize => Some(self.lane.ty().constant(WARP)),
             _ => None,
@@ -91,11 +96,31 @@ impl<'c> Place<'c> {
         Ids::new(&entry.builder, entry.kernel.portable, &known).get(id)
     }
 
+    fn narrow_linear_id(&self, entry: &Entry<'_, 'c>) -> Value<'c> {
+        let (builder, context) = (&entry.builder, entry.builder.context());
+        let half = |value| builder.resize(value, context.int(32));
+        let axes = (0..usize::from(entry.kernel.portable.rank)).rev();
+        let linear = axes.fold(context.int(32).zero(), |rows, axis| {
+            let first = builder.mul(rows, half(self.global_size[axis])).with_nsw();
+            builder.add(first, half(self.global_id[axis])).with_nsw()
+        });
+        builder.cast(Opcode::SExt, linear, context.int(64))
+    }
+
     /// The work-item `distance` further along `axis`, in the same work-group and lane.
-    pub(super) fn shifted(mut self, builder: &Builder<'_, 'c>, axis: usize, distance: u64) -> Self {
-        for id in [&mut self.global_id[axis], &mut self.local_id[axis]] {
-            *id = builder.add(*id, id.ty().constant(distance)).with_nuw();
-        }
+    pub(super) fn shifted(mut self, entry: &Entry<'_, 'c>, axis: usize, distance: u64) -> Self {
+        let (builder, i32) = (&entry.builder, entry.builder.context().int(32));
+        let add = |id: Value<'c>| builder.add(id, id.ty().constant(distance)).with_nuw();
+        let (global, local) = (self.global_id[axis], self.local_id[axis]);
+        self.global_id[axis] = match entry.kernel.is_small {
+            true => builder.cast(
+                Opcode::SExt,
+                add(builder.resize(global, i32)).with_nsw(),
+                global.ty(),
+            ),
+            false => add(global),
+        };
+        self.local_id[axis] = add(local);
         self
     }
 }

@@ -1,6 +1,6 @@
 //! Declares the parameters and the launch bounds of an entry.
 
-use super::facts::KernelFacts;
+use super::facts::{KernelFacts, starts_early};
 use aptus_core::abi::{Param, ParamKind};
 use aptus_core::cuda::{Header, Passing, passing};
 use aptus_llvm::{Attribute, Function, Module, Slot, Value};
@@ -47,7 +47,7 @@ pub(super) fn declare<'c>(module: &Module<'c>, name: &str, kernel: &KernelFacts)
             add(Attribute::Flag("noalias"));
         }
         // With `noalias` this gives non-coherent loads, which the wait for the previous kernel would not hold back.
-        if param.kind == ParamKind::Slice && !kernel.starts_early() {
+        if param.kind == ParamKind::Slice && !starts_early(kernel.capability) {
             add(Attribute::Flag("readonly"));
         }
         add(Attribute::Int("align", align));
@@ -102,6 +102,11 @@ mod tests {
         assert_eq!(bounds(kernel(&[])), [256]);
         assert_eq!(bounds(group_kernel(&[], None)), [1024]);
         assert_eq!(bounds(group_kernel(&[], Some(512))), [512, 64]);
+        for (limit, bound) in [([8, 16], 128), ([1024, 1024], 1024)] {
+            let mut limited = group_kernel(&[], None);
+            limited.max_work_group_size = aptus_core::requirements::Extents::new(&limit);
+            assert_eq!(bounds(limited), [bound]);
+        }
         // Four work-groups of one warp share a block.
         assert_eq!(bounds(group_kernel(&[], Some(256))), [256, 128]);
     }

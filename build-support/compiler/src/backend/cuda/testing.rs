@@ -35,8 +35,19 @@ pub(super) fn with_facts<T>(
 
 /// The entries of a kernel called `k`, without the stack slots, dead code and empty blocks that would hide their shape.
 pub(super) fn entries(ir: &str, portable: &PortableKernel) -> String {
+    entries_from(ir, portable, |module, kernel| {
+        drop(define_entries(module, kernel, "k", true))
+    })
+}
+
+/// The same, for another way to `define` them.
+pub(super) fn entries_from(
+    ir: &str,
+    portable: &PortableKernel,
+    define: impl for<'c> FnOnce(&Module<'c>, &KernelFacts<'_, 'c>),
+) -> String {
     with_module(ir, |module| {
-        define_entries(module, &KernelFacts::new(module, portable, CAPABILITY), "k");
+        define(module, &KernelFacts::new(module, portable, CAPABILITY));
         module.verify().unwrap();
         let tidy = "function(mem2reg,instsimplify,adce,simplifycfg<no-speculate-blocks>)";
         module.run_passes(tidy, None).unwrap();

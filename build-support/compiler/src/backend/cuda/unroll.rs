@@ -2,10 +2,12 @@
 //!
 //! The pass needs a kernel in canonical form. It runs after if-conversion, since only then do loops have a single exit.
 //!
-//! A loop of one block that has checks is unrolled here, under [predicates](super::predicate): each copy of the body acts
-//! only if the loop has not ended before it. Unlike LLVM's unrolling, that leaves no remainder to run one iteration at a
-//! time. It matters for indirect loads, whose loops are often short and differ in length between neighbouring work-items.
-//! Any other loop only gets a count for LLVM's `loop-unroll`. Loops with a barrier, a shuffle or `#[unroll]` are left alone.
+//! A loop without branches that has checks or barriers, or whose step is no constant, is unrolled here, under
+//! [predicates](super::predicate): each copy of the body acts only if the loop has not ended before it. Unlike LLVM's
+//! unrolling, that needs no count, and leaves no remainder to run one iteration at a time. It matters for indirect loads,
+//! whose loops are often short and differ in length between neighbouring work-items. A barrier takes no predicate, as
+//! its whole work-group leaves the loop together. Any other loop only gets a count for LLVM's `loop-unroll`.
+//! Loops with a shuffle or `#[unroll]` are left alone.
 //!
 //! ```text
 //! loop:                             loop:
@@ -15,31 +17,112 @@
 //!                                     br more && i + 2 < n, loop, exit
 //! ```
 
-use super::hoist::LOADS_IN_BATCH;
+use super::facts::KernelFacts;
 use super::if_convert::edge_index;
 use super::predicate::{calls_collective, can_predicate, equals, is_check, predicate};
-use crate::analysis::cfg::{BlockId, Cfg, Exit, Inst};
+use crate::analysis::cfg::{BlockId, Cfg, Exit, Inst, Operand};
 use crate::ir::loop_hints::LoopHint;
+use aptus_core::abi::ParamKind;
 use aptus_llvm::{Builder, Module, Opcode, Value};
 use std::collections::HashMap;
+use std::ops::RangeInclusive;
 
-/// The most instructions and loads of a loop's body, once it is unrolled.
-const MOST_INSTRUCTIONS: usize = 384;
-const MOST_LOADS: usize = LOADS_IN_BATCH + LOADS_IN_BATCH / 2;
+/// How large the body of a loop may grow, in a whole thread.
+#[derive(Clone, Copy)]
+pub(super) struct Budget {
+    factor: usize,
+    /// The factor for a loop with checks or barriers, whose copies cost predicates and often idle.
+    guarded_factor: usize,
+    instructions: usize,
+    loads: usize,
+    /// The loads that are then [hoisted](super::hoist) together.
+    pub(super) batch: usize,
+}
+
+impl Budget {
+    pub(super) const USUAL: Self = Self {
+        factor: 8,
+        guarded_factor: 4,
+        instructions: 384,
+        loads: 36,
+        batch: 24,
+    };
+    /// With few threads, only the loads that each has in flight can keep the memory busy.
+    pub(super) const DEEP: Self = Self {
+        factor: 32,
+        guarded_factor: 8,
+        instructions: 640,
+        loads: 64,
+        batch: 64,
+    };
+    pub(super) const TILED: Self = Self {
+        instructions: 1200,
+        loads: 72,
+        ..Self::USUAL
+    };
+
+    /// The factor for the loop of these `blocks`. A thread has as many `copies` of an instruction as that says, or else one.
+    pub(super) fn factor(
+        self,
+        cfg: &Cfg,
+        blocks: &RangeInclusive<BlockId>,
+        copies: &[usize],
+    ) -> Option<usize> {
+        let (header, latch) = (*blocks.start(), *blocks.end());
+        let body = cfg.blocks[header].insts.start..cfg.blocks[latch].insts.end;
+        let count = |wanted: fn(&Inst) -> bool| -> usize {
+            let found = body.clone().filter(|&id| wanted(&cfg.insts[id]));
+            found.map(|id| copies.get(id).unwrap_or(&1)).sum()
+        };
+        let (insts, loads) = (count(|_| true), count(|it| it.opcode == Opcode::Load));
+        let is_innermost = blocks
+            .clone()
+            .all(|id| cfg.blocks[id].loop_header == Some(header));
+        let (barriers, checks) = (count(|it| it.callee.is_barrier()), count(is_check));
+        let has_hint = LoopHint::of(cfg.blocks[latch].basic_block).is_some();
+        if !is_innermost || has_hint || loads == 0 || count(calls_collective) > barriers {
+            return None;
+        }
+        let most = if barriers + checks > 0 {
+            self.guarded_factor
+        } else {
+            self.factor
+        };
+        let fits =
+            |&n: &usize| n <= most && n * insts <= self.instructions && n * loads <= self.loads;
+        [32, 16, 8, 4, 2].into_iter().find(fits)
+    }
+}
 
 /// Returns whether the kernel has loops, on which LLVM's `loop-unroll` should then run.
-pub(super) fn unroll(module: &mut Module) -> bool {
-    let cfg = Cfg::of_kernel(module);
-    for (header, latch) in cfg.loops().map(|blocks| blocks.into_inner()) {
-        let insts = &cfg.insts[cfg.blocks[header].insts.start..cfg.blocks[latch].insts.end];
-        let is_innermost = (header..=latch).all(|id| cfg.blocks[id].loop_header == Some(header));
-        let has_hint = LoopHint::of(cfg.blocks[latch].basic_block).is_some();
-        let Some(mut factor) = unroll_factor(insts).filter(|_| is_innermost && !has_hint) else {
+pub(super) fn unroll<'c>(
+    module: &Module<'c>,
+    kernel: &KernelFacts<'_, 'c>,
+    budget: Budget,
+    copies: &[usize],
+) -> bool {
+    let cfg = &kernel.cfg;
+    for blocks in cfg.loops() {
+        let Some(mut factor) = budget.factor(cfg, &blocks, copies) else {
             continue;
         };
-        let is_predicable = |inst: &Inst| inst.opcode == Opcode::Phi || can_predicate(inst);
-        if header == latch && insts.iter().all(is_predicable) && insts.iter().any(is_check) {
-            unroll_predicated(module, &cfg, latch, factor);
+        let (header, latch) = blocks.clone().into_inner();
+        let insts = &cfg.insts[cfg.blocks[header].insts.start..cfg.blocks[latch].insts.end];
+        let is_predicable = |inst: &Inst| {
+            inst.opcode == Opcode::Phi || inst.callee.is_barrier() || can_predicate(inst)
+        };
+        let is_straight = cfg.blocks[header].basic_block == cfg.blocks[latch].basic_block
+            && insts.iter().all(is_predicable);
+        // Only a load from a slice can pass a barrier.
+        let reads_slice = |inst: &Inst| kernel.param_kind(inst) == Some(ParamKind::Slice);
+        let has_barrier = insts.iter().any(|it| it.callee.is_barrier());
+        if has_barrier && !(is_straight && insts.iter().any(reads_slice)) {
+            continue;
+        }
+        if is_straight
+            && (has_barrier || insts.iter().any(is_check) || has_unknown_step(cfg, &blocks))
+        {
+            unroll_predicated(module, cfg, blocks, factor);
             factor = 1;
         }
         // LLVM's own limit leaves most loops with one load in flight. A count of 1 forbids it to unroll.
@@ -48,18 +131,43 @@ pub(super) fn unroll(module: &mut Module) -> bool {
     cfg.has_loops()
 }
 
-fn unroll_factor(body: &[Inst]) -> Option<usize> {
-    let loads = body.iter().filter(|it| it.opcode == Opcode::Load).count();
-    if loads == 0 || body.iter().any(calls_collective) {
-        return None;
-    }
-    let fits = |n: &usize| n * body.len() <= MOST_INSTRUCTIONS && n * loads <= MOST_LOADS;
-    [8, 4, 2].into_iter().find(fits)
+/// Whether the loop ends by a counter whose step is invariant but no constant. LLVM finds no count for that.
+fn has_unknown_step(cfg: &Cfg, blocks: &RangeInclusive<BlockId>) -> bool {
+    let inside =
+        |operand: Operand| Some(&cfg.insts[operand.inst?]).filter(|it| blocks.contains(&it.block));
+    let is_step = |next: &Inst| match (next.opcode, &next.operands[..]) {
+        (Opcode::Add | Opcode::Sub | Opcode::Gep, &[left, right]) => [(left, right), (right, left)]
+            .into_iter()
+            .any(|(phi, step)| {
+                inside(phi).is_some_and(|it| it.opcode == Opcode::Phi)
+                    && inside(step).is_none()
+                    && !step.value.is_constant()
+            }),
+        _ => false,
+    };
+    let is_counter = |side: &Inst| match side.opcode {
+        Opcode::Phi => side
+            .operands
+            .iter()
+            .any(|&it| inside(it).is_some_and(is_step)),
+        _ => is_step(side),
+    };
+    let test = cfg.blocks[*blocks.end()].exit.condition().and_then(inside);
+    test.is_some_and(|test| {
+        test.operands
+            .iter()
+            .any(|&it| inside(it).is_some_and(is_counter))
+    })
 }
 
-/// Appends predicated copies of its body to the loop that is the one block `id`.
-fn unroll_predicated<'c>(module: &Module<'c>, cfg: &Cfg<'c>, id: BlockId, factor: usize) {
-    let block = &cfg.blocks[id];
+/// Appends predicated copies of its body to a loop that is one of LLVM's blocks.
+fn unroll_predicated<'c>(
+    module: &Module<'c>,
+    cfg: &Cfg<'c>,
+    blocks: RangeInclusive<BlockId>,
+    factor: usize,
+) {
+    let (id, block) = (*blocks.start(), &cfg.blocks[*blocks.end()]);
     let Exit::Branch {
         condition,
         then,
@@ -73,7 +181,7 @@ fn unroll_predicated<'c>(module: &Module<'c>, cfg: &Cfg<'c>, id: BlockId, factor
     let stays = |condition| equals(&builder, condition, then == id);
     let exit = if then == id { otherwise } else { then };
     let (carried, results) = (Edge::all(cfg, id, id), Edge::all(cfg, id, exit));
-    let body = &cfg.insts[block.insts.clone()][carried.len()..];
+    let body = &cfg.insts[cfg.blocks[id].insts.start + carried.len()..block.insts.end];
 
     let mut is_running = stays(condition.value);
     for _ in 1..factor {
@@ -134,8 +242,9 @@ impl<'c> Edge<'c> {
 
 #[cfg(test)]
 mod tests {
+    use super::super::testing::with_facts;
     use super::*;
-    use crate::testing::{printed, with_module};
+    use crate::testing::{kernel, printed, with_module};
 
     fn counting_loop(body: &str) -> String {
         format!(
@@ -161,7 +270,7 @@ mod tests {
     #[test]
     fn a_copy_of_the_body_acts_only_while_the_loop_runs() {
         let unrolled = with_module(&counting_loop(&format!("{CHECK} {LOAD}")), |module| {
-            unroll_predicated(module, &Cfg::of_kernel(module), 1, 2);
+            unroll_predicated(module, &Cfg::of_kernel(module), 1..=1, 2);
             printed(module)
         });
         insta::assert_snapshot!(unrolled, @r"
@@ -192,31 +301,40 @@ mod tests {
 
     /// The loads in the loop after the pass, and the count that it gives LLVM.
     fn loads_and_count(body: &str) -> (usize, Option<u32>) {
-        with_module(&counting_loop(body), |module| {
-            assert!(unroll(module));
-            let text = module.to_string();
-            let count = text.split_once("unroll.count\", i32 ");
-            let loads = printed(module).matches("= load").count();
-            (loads, count.map(|(_, rest)| rest[..1].parse().unwrap()))
-        })
+        with_facts(
+            &counting_loop(body),
+            &kernel(&[ParamKind::Slice]),
+            |module, kernel| {
+                assert!(unroll(module, kernel, Budget::USUAL, &[]));
+                let text = module.to_string();
+                let count = text.split_once("unroll.count\", i32 ");
+                let loads = printed(module).matches("= load").count();
+                (loads, count.map(|(_, rest)| rest[..1].parse().unwrap()))
+            },
+        )
     }
 
     #[test]
-    fn a_loop_with_a_check_is_unrolled_here_and_one_without_by_llvm() {
-        assert_eq!(loads_and_count(&format!("{CHECK} {LOAD}")), (8, Some(1)));
+    fn a_loop_with_a_check_or_an_unknown_step_is_unrolled_here_and_another_by_llvm() {
+        assert_eq!(loads_and_count(&format!("{CHECK} {LOAD}")), (4, Some(1)));
+        assert_eq!(
+            loads_and_count("load i64, ptr %p\n%next = add i64 %i, %n"),
+            (8, Some(1))
+        );
         assert_eq!(loads_and_count(LOAD), (1, Some(8)));
     }
 
     #[test]
     fn a_loop_with_many_loads_is_unrolled_less() {
-        let loads = "load i32, ptr %p\n".repeat(MOST_LOADS / 4);
+        let loads = "load i32, ptr %p\n".repeat(Budget::USUAL.loads / 4);
         assert_eq!(loads_and_count(&(loads + LOAD)).1, Some(2));
     }
 
     #[test]
-    fn a_loop_without_loads_or_with_a_barrier_stays() {
+    fn a_loop_stays_unless_it_has_loads_that_can_move() {
         assert_eq!(loads_and_count("%next = add i64 %i, 1"), (0, None));
         let barrier = format!("call void @aptus.barrier() {LOAD}");
-        assert_eq!(loads_and_count(&barrier), (1, None));
+        assert_eq!(loads_and_count(&barrier), (4, Some(1)));
+        assert_eq!(loads_and_count(&barrier.replace("%p", "null")), (1, None));
     }
 }
