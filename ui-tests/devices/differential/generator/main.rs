@@ -1,7 +1,9 @@
 //! Writes a random program for each seed, and compiles them as kernels.
 //!
-//! `APTUS_SEEDS=100..300` chooses the seeds. Those from 1,000,000 give [`team`] programs.
+//! `APTUS_SEEDS=100..300` chooses the seeds. Those from 500,000 give programs with the kinds of [`access`], and
+//! those from 1,000,000 give [`team`] programs.
 
+mod access;
 mod expression;
 mod memory;
 mod program;
@@ -14,7 +16,11 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::Path;
 
-const QUICK_BATCH: [Range<u64>; 2] = [0..30, team::FIRST_SEED..team::FIRST_SEED + 10];
+const QUICK_BATCH: [Range<u64>; 3] = [
+    0..30,
+    access::FIRST_SEED..access::FIRST_SEED + 6,
+    team::FIRST_SEED..team::FIRST_SEED + 10,
+];
 /// Seeds that show a particular trap, and are in every batch. Those in [`PLAIN_SEEDS`] keep the
 /// programs that showed it.
 ///

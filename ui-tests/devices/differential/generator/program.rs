@@ -71,6 +71,8 @@ pub struct Generator {
     /// Whether it may panic in a work-item that really gets there.
     pub reckless: bool,
     pub memory: Memory,
+    /// Whether it has the kinds of [`access`](crate::access).
+    pub has_accesses: bool,
     pub loops: usize,
     names: usize,
 }
@@ -119,6 +121,7 @@ pub fn generate(seed: u64) -> String {
         readable: Vec::new(),
         array: None,
         memory: Memory::new(seed),
+        has_accesses: seed >= crate::access::FIRST_SEED,
         loops: 0,
         names: 0,
     };
@@ -150,7 +153,10 @@ pub fn generate(seed: u64) -> String {
         ));
         g.composites = true;
     }
-    if !crate::PLAIN_SEEDS.contains(&seed) {
+    if g.has_accesses {
+        g.line("let mut sum = seen;");
+        g.access(2);
+    } else if !crate::PLAIN_SEEDS.contains(&seed) {
         g.declare_memory();
     }
     // Small programs find most faults, and build in a fraction of the time.
@@ -175,10 +181,16 @@ pub fn generate(seed: u64) -> String {
     );
     results.extend(g.memory.results());
     for (position, result) in results.iter().enumerate() {
+        let digest = match g.has_accesses {
+            true => "sum".to_owned(),
+            false => format!("out[{}]", position % 4),
+        };
         g.line(format!(
-            "out[{0}] = out[{0}].rotate_left(7) ^ {result}.digest();",
-            position % 4
+            "{digest} = {digest}.rotate_left(7) ^ {result}.digest();"
         ));
+    }
+    if g.has_accesses {
+        g.line("out[given.small % 4] = sum;");
     }
     g.line("}\n}");
     g.text

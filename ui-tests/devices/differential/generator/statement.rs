@@ -5,6 +5,9 @@ use crate::program::{Generator, Type, USIZE};
 impl Generator {
     pub fn statement(&mut self, depth: u32) {
         self.perhaps_use_memory();
+        if self.has_accesses && self.rng.bool() {
+            return self.access(depth);
+        }
         match self.rng.u32(..if depth == 0 { 10 } else { 21 }) {
             0 => self.write_output(),
             1 | 2 if self.array.is_some() => self.change_array(),
@@ -24,7 +27,7 @@ impl Generator {
     }
 
     /// Statements that can also read `bound`.
-    fn block(&mut self, depth: u32, bound: &[(&str, Type)]) {
+    pub fn block(&mut self, depth: u32, bound: &[(&str, Type)]) {
         let outer = self.readable.len();
         self.readable
             .extend(bound.iter().map(|&(name, ty)| (name.to_owned(), ty)));
