@@ -2,13 +2,14 @@
 //!
 //! ```text
 //! cargo run -p aptus-build-time -- [dev] [release]
-//! cargo run -p aptus-build-time -- scaling
+//! cargo run -p aptus-build-time -- scaling [WORD]...
 //! ```
 //!
 //! DPC++ takes part if `icpx` is on `PATH` or `ICPX` names it.
 
 mod measure;
 mod scaling;
+mod shapes;
 mod sources;
 
 use anyhow::{Result, bail, ensure};
@@ -27,14 +28,16 @@ const FIFTY: Program = Program {
 
 fn main() -> Result<()> {
     let mut profiles: Vec<_> = env::args().skip(1).collect();
-    if profiles == ["scaling"] {
-        return scaling::run();
+    if profiles.first().is_some_and(|word| word == "scaling") {
+        return scaling::run(&profiles[1..]);
     }
     if let Some(other) = profiles
         .iter()
         .find(|word| !["dev", "release"].contains(&word.as_str()))
     {
-        bail!("unknown profile `{other}`; usage: aptus-build-time [dev] [release] | scaling");
+        bail!(
+            "unknown profile `{other}`; usage: aptus-build-time [dev] [release] | scaling [WORD]..."
+        );
     }
     if profiles.is_empty() {
         profiles = vec!["dev".to_owned(), "release".to_owned()];
