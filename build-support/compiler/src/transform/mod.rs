@@ -15,6 +15,7 @@ pub(crate) mod null_tests;
 pub(crate) mod number_panics;
 pub(crate) mod optimise;
 pub(crate) mod overflow;
+pub(crate) mod pointer_phis;
 pub(crate) mod private_atomics;
 pub(crate) mod rematerialise;
 pub(crate) mod remove_checks;

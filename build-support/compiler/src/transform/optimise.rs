@@ -15,6 +15,7 @@ use super::hoist_checks::hoist_checks;
 use super::inline::{inline_again, peel_recursion};
 use super::loops::*;
 use super::null_tests::flag_null_tests;
+use super::pointer_phis::split_pointer_phis;
 use super::private_atomics::lower_private_atomics;
 use super::split_packed::split_packed;
 use super::thread_jumps::thread_jumps;
@@ -108,6 +109,7 @@ fn run_function_passes(pipeline: &Pipeline, ir: &mut Module, params: Params) -> 
         &format!("{},sccp,bdce,instcombine", gvn(ir)),
     )?;
     pipeline.try_run("thread-jumps", ir, thread_jumps)?;
+    ours("split-pointer-phis", ir, split_pointer_phis)?;
     llvm("remove-redundancy", ir, REMOVE_REDUNDANCY)?;
 
     unify(ir)?;

@@ -10,9 +10,11 @@
 //! join:   k = if uniform { 1 } else { 2 }        stays, so k is uniform
 //! ```
 
+use crate::analysis::cfg::FlowGraph;
 use aptus_llvm::{
     Attribute, BasicBlock, Builder, LlvmError, Module, Opcode, Slot, Terminator, Value,
 };
+use std::cell::LazyCell;
 
 const PIN: &str = "aptus.pin";
 
@@ -25,14 +27,18 @@ pub(crate) fn thread_jumps(module: &mut Module) -> Result<(), LlvmError> {
     for flag in ["convergent", "nounwind", "willreturn"] {
         pin.add_flag(flag);
     }
-    for block in module.definitions().into_iter().flat_map(|it| it.blocks()) {
-        let condition = match block.terminator() {
-            Terminator::Branch { condition, .. } => condition,
-            Terminator::Switch => block.last_instruction().operand(0),
-            _ => continue,
-        };
-        if !tests_phi(condition, block, MOST_DEPTH) {
-            Builder::before(module, block.last_instruction()).call(pin, &[]);
+    for function in module.definitions() {
+        let graph = LazyCell::new(|| FlowGraph::of_reducible(function));
+        for block in function.blocks() {
+            if let Some(condition) = condition_of(block)
+                && !tests_phi(condition, block, MOST_DEPTH)
+                && !(is_tested_twice(condition)
+                    && graph
+                        .as_ref()
+                        .is_some_and(|it| repeats_test(it, block, condition)))
+            {
+                Builder::before(module, block.last_instruction()).call(pin, &[]);
+            }
         }
     }
     module.run_passes("function(jump-threading)", None)?;
@@ -40,6 +46,32 @@ pub(crate) fn thread_jumps(module: &mut Module) -> Result<(), LlvmError> {
     pin.calls().into_iter().for_each(Value::erase);
     pin.erase();
     Ok(())
+}
+
+/// What a block branches on, but for a negation.
+fn condition_of(block: BasicBlock) -> Option<Value> {
+    let condition = match block.terminator() {
+        Terminator::Branch { condition, .. } => condition,
+        Terminator::Switch => block.last_instruction().operand(0),
+        _ => return None,
+    };
+    let is_negated = condition.is(Opcode::Xor) && condition.operand(1).is_constant();
+    Some(if is_negated {
+        condition.operand(0)
+    } else {
+        condition
+    })
+}
+
+fn is_tested_twice(condition: Value) -> bool {
+    !condition.is_constant() && condition.users().len() > 1
+}
+
+/// Whether `block` closes the branch that its dominator opens, and tests the same thing. `instcombine` leaves that in place of a
+/// phi of `true` and `false`.
+fn repeats_test<'c>(graph: &FlowGraph<'c>, block: BasicBlock<'c>, condition: Value<'c>) -> bool {
+    !graph.predecessors(block).is_empty()
+        && graph.dominators(block).nth(1).and_then(condition_of) == Some(condition)
 }
 
 fn tests_phi<'c>(value: Value<'c>, block: BasicBlock<'c>, depth: u32) -> bool {
@@ -81,6 +113,11 @@ mod tests {
             }}"
         );
         after(&ir, |ir| thread_jumps(ir).unwrap())
+    }
+
+    #[test]
+    fn a_branch_that_repeats_the_one_before_goes() {
+        assert_eq!(threaded("%varying").matches("br i1 %varying").count(), 1);
     }
 
     #[test]

@@ -30,25 +30,7 @@ pub fn run(program: &Program, data: &Data) -> Expected {
     };
     for top in (0..rows).step_by(height) {
         for left in (0..columns).step_by(width) {
-            let input = |local: usize| {
-                let (row, column) = (top + local / width, left + local % width);
-                let Data {
-                    given,
-                    words,
-                    bytes,
-                    floats,
-                } = data;
-                Input {
-                    index: row * columns + column,
-                    row,
-                    column,
-                    seen: 3,
-                    given: *given,
-                    words,
-                    bytes,
-                    floats,
-                }
-            };
+            let input = |local| data.input([top + local / width, left + local % width], columns);
             run_group(
                 program,
                 (0..height * width).map(input).collect(),

@@ -15,7 +15,35 @@ pub struct Program {
     pub name: &'static str,
     pub compute: fn(Input, &mut [u64; 4]),
     pub shape: Shape,
-    pub launch: fn(&Queue, &Data) -> aptus::Result<Output>,
+    pub launch: fn(&Queue, &mut Arguments) -> aptus::Result<()>,
+}
+
+/// The data and the output, on a device.
+pub struct Arguments {
+    pub given: Given,
+    pub words: Buffer<u64>,
+    pub bytes: Buffer<u8>,
+    pub floats: Buffer<f32>,
+    pub out: Buffer<[u64; 4]>,
+}
+
+impl Program {
+    pub fn arguments(&self, queue: &Queue, data: &Data) -> aptus::Result<Arguments> {
+        let [rows, columns] = self.shape.range();
+        Ok(Arguments {
+            given: data.given,
+            words: queue.buffer(&data.words)?,
+            bytes: queue.buffer(&data.bytes)?,
+            floats: queue.buffer(&data.floats)?,
+            out: queue.buffer(&vec![FIRST_OUTPUT; rows * columns])?,
+        })
+    }
+
+    pub fn run(&self, queue: &Queue, data: &Data) -> aptus::Result<Output> {
+        let mut arguments = self.arguments(queue, data)?;
+        (self.launch)(queue, &mut arguments)?;
+        arguments.out.to_vec()
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -44,6 +72,20 @@ pub struct Data {
 }
 
 impl Data {
+    /// What a program is given in this row and column of a range that has `columns`.
+    pub fn input(&self, [row, column]: [usize; 2], columns: usize) -> Input<'_> {
+        Input {
+            index: row * columns + column,
+            row,
+            column,
+            seen: 3,
+            given: self.given,
+            words: &self.words,
+            bytes: &self.bytes,
+            floats: &self.floats,
+        }
+    }
+
     pub fn random() -> Self {
         const EDGES: [f32; 8] = [
             0.0,
@@ -131,12 +173,8 @@ macro_rules! program {
             name: $name,
             compute,
             shape: $shape,
-            launch: |queue, data| {
-                let [rows, columns] = PROGRAM.shape.range();
-                let mut out = queue.buffer(&vec![FIRST_OUTPUT; rows * columns])?;
-                let (words, bytes) = (queue.buffer(&data.words)?, queue.buffer(&data.bytes)?);
-                run::launch(queue, $range, data.given, &words, &bytes, &queue.buffer(&data.floats)?, &mut out)?;
-                out.to_vec()
+            launch: |queue, Arguments { given, words, bytes, floats, out }| {
+                run::launch(queue, $range, *given, words, bytes, floats, out)
             },
         };
     };
