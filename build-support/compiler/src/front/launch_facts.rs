@@ -1,6 +1,7 @@
 //! Tells the optimiser what every launch guarantees, so that bounds checks fold.
 //!
 //! An id or size that the kernel's rank or required sizes fix becomes a constant, and every other gets a `range`.
+//! A global id is below the global size.
 //! Parameters get the alignment, aliasing and length that their kinds promise. The runtime refuses any launch
 //! that would break these facts.
 //!
@@ -15,7 +16,7 @@ use crate::ir::intrinsics::{Grouping, call_with_facts, properties};
 use crate::ir::kernel_function;
 use aptus_core::abi::{LOCAL_ALIGN, Param, ParamKind};
 use aptus_core::symbols::{Coordinate, Intrinsic};
-use aptus_llvm::{Attribute, Builder, Function, Module, Slot};
+use aptus_llvm::{Attribute, Builder, Function, IntPredicate, Module, Opcode, Slot};
 use std::ops::RangeInclusive;
 
 /// No device has a larger work-group.
@@ -64,11 +65,35 @@ pub(crate) fn apply_launch_facts(
             None => {}
         }
     }
+    bound_global_ids(module, signature.rank);
     for (index, param) in signature.params.iter().enumerate() {
         describe_param(kernel, 2 * index, param);
     }
     // No device has a C library for the optimiser to call.
     kernel.add_attribute(Slot::Function, Attribute::Text("no-builtins", ""));
+}
+
+/// A stencil tests its neighbours against the range, and half of those tests then fold.
+fn bound_global_ids(module: &Module, rank: u8) {
+    let size = module.context().int(64);
+    for axis in 0..rank.into() {
+        let symbols = [Coordinate::GlobalId, Coordinate::GlobalSize]
+            .map(|it| Intrinsic::Coordinate(it, axis).symbol());
+        if symbols.iter().all(|it| !module.calls_to(it).is_empty()) {
+            let mut entry = kernel_function(module)
+                .entry_block()
+                .instructions()
+                .into_iter();
+            let b = Builder::before(
+                module,
+                entry
+                    .find(|it| !it.is(Opcode::Alloca))
+                    .expect("a block has an end"),
+            );
+            let [id, range] = symbols.map(|symbol| call_with_facts(&b, &symbol, size, &[]));
+            b.intrinsic("llvm.assume", &[], &[b.icmp(IntPredicate::Ult, id, range)]);
+        }
+    }
 }
 
 fn use_first_axis(module: &Module, linear: Intrinsic, coordinate: Coordinate) {

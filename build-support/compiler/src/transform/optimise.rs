@@ -113,7 +113,12 @@ fn run_function_passes(pipeline: &Pipeline, ir: &mut Module, params: Params) -> 
     llvm("remove-redundancy", ir, REMOVE_REDUNDANCY)?;
 
     unify(ir)?;
-    llvm("delete-loops", ir, "loop(loop-deletion),instsimplify")?;
+    ours("unclamp-steps", ir, unclamp_steps)?;
+    llvm(
+        "delete-loops",
+        ir,
+        "instsimplify,loop(loop-deletion),instsimplify",
+    )?;
     ours("merge-equal-phis", ir, merge_equal_phis)?;
     ours("carry-keys", ir, carry_keys)?;
     ours("introduce-counters", ir, introduce_counters)?;

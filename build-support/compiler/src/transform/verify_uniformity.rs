@@ -8,13 +8,14 @@
 //!
 //! Each instruction gets a number as metadata, which its copies inherit. One that a pass replaces is not followed.
 
-use crate::analysis::cfg::{Callee, Cfg, Inst, canonicalise};
+use crate::analysis::cfg::{BlockId, Callee, Cfg, Exit, Inst, canonicalise};
 use crate::analysis::uniformity::{Scope, Shape, Uniformity};
 use crate::error::{Error, Result};
 use crate::ir::intrinsics::{Variance, properties};
 use crate::pipeline::Pipeline;
 use aptus_llvm::{Module, Opcode};
 use std::collections::HashSet;
+use std::ops::RangeInclusive;
 
 const NUMBER: &str = "aptus.number";
 
@@ -75,9 +76,16 @@ fn survey(module: &Module, mut visit: impl FnMut(&Inst, Promise, bool)) -> Resul
     canonicalise(module)?;
     let cfg = Cfg::of_kernel(module);
     let uniformity = Uniformity::new(module, &cfg, &Lockstep);
-    let divergent = cfg
-        .loops()
-        .filter(|blocks| uniformity.is_divergent_loop(&cfg, blocks));
+    // A work-item that is bound to panic ends the launch, so it may leave when it likes.
+    let leaves = |blocks: &RangeInclusive<BlockId>, exit: Exit| {
+        let mut outside = exit
+            .successors()
+            .into_iter()
+            .filter(|it| !blocks.contains(it));
+        uniformity.is_divergent(exit) && outside.any(|it| cfg.blocks[it].can_finish)
+    };
+    let divergent =
+        (cfg.loops()).filter(|blocks| blocks.clone().any(|it| leaves(blocks, cfg.blocks[it].exit)));
     let divergent = HashSet::<_>::from_iter(divergent.flatten());
     for inst in &cfg.insts {
         visit(

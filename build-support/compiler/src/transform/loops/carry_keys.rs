@@ -14,8 +14,10 @@
 //! Each loop must have one back edge. Common subexpressions and dead code are left for LLVM.
 
 use crate::analysis::cfg::{FlowGraph, Loop};
-use crate::ir::intrinsics::{has_only_result, is_speculatable};
-use aptus_llvm::{BasicBlock, Builder, Module, Opcode, Value};
+use crate::ir::blocks::merge_edges;
+use crate::ir::intrinsics::{has_only_result, intrinsic_of, is_speculatable};
+use aptus_core::symbols::Intrinsic;
+use aptus_llvm::{BasicBlock, Builder, Module, Opcode, Terminator, Value};
 use std::collections::HashMap;
 
 pub(crate) fn carry_keys(module: &Module) {
@@ -25,23 +27,72 @@ pub(crate) fn carry_keys(module: &Module) {
         .filter_map(FlowGraph::of_reducible)
     {
         for looped in graph.loops() {
-            let Some((entry, latch)) = graph.entry_and_latch(&looped) else {
+            let Some((mut entry, latch)) = graph.entry_and_latch(&looped) else {
                 continue;
             };
-            let choices = Vec::from_iter(
-                looped
-                    .header
-                    .phis()
-                    .into_iter()
-                    .filter_map(|phi| Choice::of(phi, latch)),
-            );
-            if let Some(first) = choices.first() {
-                let alike = choices.iter().filter(|it| it.test == first.test);
-                let keys = Keys::find(&graph, &looped, entry, alike);
-                keys.carry(module, first.test, entry, latch);
+            let Some(mut keys) = Keys::find(&graph, &looped, latch) else {
+                continue;
+            };
+            if keys.instructions.iter().any(|it| it.is(Opcode::Load)) {
+                entry = enter_safely(module, &looped, entry);
+                keys = Keys::find(&graph, &looped, latch).expect("only the header's phis are new");
             }
+            keys.carry(module, entry, latch);
         }
     }
+}
+
+/// A check that ends the header of a loop, such as that of the index of the best element.
+struct Check<'c> {
+    comparison: Value<'c>,
+    next: BasicBlock<'c>,
+    panic: BasicBlock<'c>,
+}
+
+impl<'c> Check<'c> {
+    fn of_header(looped: &Loop<'c>) -> Option<Self> {
+        let Terminator::Branch {
+            condition: comparison,
+            then: next,
+            otherwise: panic,
+        } = looped.header.terminator()
+        else {
+            return None;
+        };
+        let is_known_at_entry = |it: Value<'c>| !looped.defines(it) || it.is(Opcode::Phi);
+        let only_panics = intrinsic_of(panic.first_instruction()?) == Some(Intrinsic::Panic);
+        (only_panics
+            && comparison.is(Opcode::ICmp)
+            && comparison.operands().into_iter().all(is_known_at_entry))
+        .then_some(Self {
+            comparison,
+            next,
+            panic,
+        })
+    }
+}
+
+/// Returns a new block before the loop, which only work-items reach that enter it and will pass the check of its header.
+fn enter_safely<'c>(
+    module: &Module<'c>,
+    looped: &Loop<'c>,
+    entry: BasicBlock<'c>,
+) -> BasicBlock<'c> {
+    let first = merge_edges(module, &[entry], looped.header);
+    let second = merge_edges(module, &[first], looped.header);
+    if let Some(check) = Check::of_header(looped) {
+        first.last_instruction().erase();
+        let b = Builder::at_end(module, first);
+        let at_entry = |it: Value<'c>| {
+            if looped.defines(it) {
+                it.incoming_from(second)
+            } else {
+                it
+            }
+        };
+        b.branch(b.copy(check.comparison, at_entry), second, check.panic);
+    }
+    second
 }
 
 /// A phi that either keeps its value or takes that of a candidate.
@@ -71,24 +122,24 @@ struct Keys<'c> {
     /// For those and for the phis, the same value for the candidate.
     twins: HashMap<Value<'c>, Value<'c>>,
     phis: Vec<Value<'c>>,
+    /// That of the [`Choice`] of each phi.
+    test: (Value<'c>, bool),
 }
 
 impl<'c> Keys<'c> {
-    fn find<'a>(
-        graph: &FlowGraph<'c>,
-        looped: &Loop<'c>,
-        entry: BasicBlock<'c>,
-        choices: impl Iterator<Item = &'a Choice<'c>>,
-    ) -> Self
-    where
-        'c: 'a,
-    {
-        let (phis, candidates): (Vec<_>, Vec<_>) = choices.map(|it| (it.phi, it.candidate)).unzip();
+    fn find(graph: &FlowGraph<'c>, looped: &Loop<'c>, latch: BasicBlock<'c>) -> Option<Self> {
+        let phis = looped.header.phis().into_iter();
+        let choices = Vec::from_iter(phis.filter_map(|phi| Choice::of(phi, latch)));
+        let test = choices.first()?.test;
+        let alike = choices.iter().filter(|it| it.test == test);
+        let (phis, candidates): (Vec<_>, Vec<_>) = alike.map(|it| (it.phi, it.candidate)).unzip();
         let mut twins = HashMap::from_iter(phis.iter().copied().zip(candidates));
-        // A load moves to the end of the entry, so it must be sure to run after that, and to find the same value each time.
-        let can_load = entry.successors().len() == 1 && looped.instructions().all(has_only_result);
+        // A load is copied to before the loop, so it must be sure to run, and to find the same value each time.
+        let can_load = looped.instructions().all(has_only_result);
+        let checked = Check::of_header(looped).map(|check| check.next);
+        let is_sure = |block| block == looped.header || Some(block) == checked;
         let can_move = |it: Value<'c>| {
-            is_speculatable(it) || it.is(Opcode::Load) && can_load && it.block() == looped.header
+            is_speculatable(it) || it.is(Opcode::Load) && can_load && is_sure(it.block())
         };
         let mut instructions = Vec::new();
         for key in looped
@@ -113,40 +164,32 @@ impl<'c> Keys<'c> {
                 continue;
             };
             let is_twin = |&twin: &Value<'c>| {
-                let (mut own, is_commutative) = (
+                let (own, is_commutative) = (
                     twin.operands(),
                     key.opcode().is_some_and(Opcode::is_commutative),
                 );
                 twin.opcode() == key.opcode()
                     && twin.ty() == key.ty()
                     && looped.defines(twin)
-                    && graph.dominates(twin.block(), looped.latches[0])
+                    && graph.dominates(twin.block(), latch)
                     && (!key.is(Opcode::Gep) || twin.gep_type() == key.gep_type())
-                    && (own == wanted
-                        || is_commutative && {
-                            own.reverse();
-                            own == wanted
-                        })
+                    && (own == wanted || is_commutative && own.iter().rev().eq(&wanted))
             };
             if let Some(twin) = changed.users().into_iter().find(is_twin) {
                 twins.insert(key, twin);
                 instructions.push(key);
             }
         }
-        Self {
+        Some(Self {
             instructions,
             twins,
             phis,
-        }
+            test,
+        })
     }
 
-    fn carry(
-        self,
-        module: &Module<'c>,
-        (condition, takes): (Value<'c>, bool),
-        entry: BasicBlock<'c>,
-        latch: BasicBlock<'c>,
-    ) {
+    fn carry(self, module: &Module<'c>, entry: BasicBlock<'c>, latch: BasicBlock<'c>) {
+        let (condition, takes) = self.test;
         let is_result = |key: &Value<'c>| {
             key.users()
                 .iter()
@@ -231,23 +274,27 @@ mod tests {
         insta::assert_snapshot!(carried(""), @r"
         define ptr @aptus.kernel(ptr %first, ptr %end, float %mine) {
         entry:
-          %0 = load float, ptr %first, align 4
-          %1 = fsub float %0, %mine
-          br label %loop
+          br label %2
         loop:
-          %2 = phi float [ %1, %entry ], [ %3, %loop ]
-          %best = phi ptr [ %first, %entry ], [ %chosen, %loop ]
-          %p = phi ptr [ %first, %entry ], [ %next, %loop ]
+          %0 = phi float [ %5, %3 ], [ %1, %loop ]
+          %best = phi ptr [ %chosen, %loop ], [ %first, %3 ]
+          %p = phi ptr [ %next, %loop ], [ %first, %3 ]
           %new = load float, ptr %p, align 4
           %new_key = fsub float %new, %mine
-          %wins = fcmp olt float %new_key, %2
+          %wins = fcmp olt float %new_key, %0
           %chosen = select i1 %wins, ptr %p, ptr %best
           %next = getelementptr i8, ptr %p, i64 4
           %is_done = icmp eq ptr %next, %end
-          %3 = select i1 %wins, float %new_key, float %2
+          %1 = select i1 %wins, float %new_key, float %0
           br i1 %is_done, label %exit, label %loop
         exit:
           ret ptr %chosen
+        2:
+          br label %3
+        3:
+          %4 = load float, ptr %first, align 4
+          %5 = fsub float %4, %mine
+          br label %loop
         }
         ");
     }

@@ -2,6 +2,7 @@
 //! decide which loops to unroll.
 
 mod carry_keys;
+mod clamped_steps;
 mod counters;
 mod peel_heads;
 mod promote_elements;
@@ -10,6 +11,7 @@ mod unroll_arrays;
 mod unroll_requests;
 
 pub(crate) use carry_keys::carry_keys;
+pub(crate) use clamped_steps::unclamp_steps;
 pub(crate) use counters::introduce_counters;
 pub(crate) use peel_heads::peel_heads;
 pub(crate) use promote_elements::promote_elements;

@@ -98,6 +98,16 @@ fn min_by_key(item: Item, points: &[Point], centres: &[Point], closest: &mut u32
     *closest = (0..centres.len()).min_by_key(key).unwrap_or(0) as u32;
 }
 
+#[kernel]
+fn min_by_index(item: Item, points: &[Point], centres: &[Point], closest: &mut u32) {
+    let point = points[item.index()];
+    let distance = |k: usize| point.distance_squared(centres[k]);
+    let indices = 0..centres.len();
+    *closest = indices
+        .min_by(|&a, &b| distance(a).total_cmp(&distance(b)))
+        .unwrap() as u32;
+}
+
 pub const ALGORITHM: Algorithm = Algorithm {
     name: "closest",
     inputs: |size| [2 * size, 2 * 64],
@@ -108,5 +118,5 @@ pub const ALGORITHM: Algorithm = Algorithm {
         structs(item, cast_slice(points), cast_slice(centres), &mut closest);
         result[0] = f32::from_bits(closest);
     },
-    spellings: spellings![1; scalars, chunks, structs, option, min_by_total_cmp, min_by_key],
+    spellings: spellings![1; scalars, chunks, structs, option, min_by_total_cmp, min_by_key, min_by_index],
 };
