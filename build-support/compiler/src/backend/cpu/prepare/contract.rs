@@ -6,12 +6,12 @@
 //!
 //! ```text
 //! %p = fmul contract float %a, %b
-//! %s = fadd contract float %p, %c    =>    %s = call float @llvm.fmuladd(float %a, float %b, float %c)
+//! %s = fadd contract float %p, %c    =>    %s = call float @llvm.fma(float %a, float %b, float %c)
 //! ```
 
 use crate::analysis::cfg::Cfg;
 use crate::transform::fusion::Fusion;
-use aptus_llvm::{Builder, Module, Value};
+use aptus_llvm::{Builder, FastMath, Module, Value};
 use std::collections::HashMap;
 
 pub(super) fn contract(module: &Module) {
@@ -28,7 +28,14 @@ pub(super) fn contract(module: &Module) {
         };
         if let Some(fusion) = Fusion::of(sum, is_worth_it) {
             let b = Builder::before(module, sum);
-            let fused = b.intrinsic("llvm.fmuladd", &[sum.ty()], &fusion.operands(&b));
+            // LLVM can regroup a sum only of `fmuladd`, but splits that again where both factors prove to be constants.
+            let may_regroup = sum.fast_math().contains(FastMath::REASSOCIATE);
+            let name = if may_regroup {
+                "llvm.fmuladd"
+            } else {
+                "llvm.fma"
+            };
+            let fused = b.intrinsic(name, &[sum.ty()], &fusion.operands(&b));
             fused.add_fast_math(sum.fast_math());
             sum.replace(fused);
             fusion.product.erase();
@@ -54,7 +61,7 @@ mod tests {
         define float @aptus.kernel(float %a, float %b) {
           %twice = fmul contract float %a, %a
           %1 = fneg float %a
-          %2 = call contract float @llvm.fmuladd.f32(float %1, float %b, float %twice)
+          %2 = call contract float @llvm.fma.f32(float %1, float %b, float %twice)
           %second = fadd contract float %2, %twice
           ret float %second
         }
