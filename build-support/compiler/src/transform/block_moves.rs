@@ -207,6 +207,26 @@ mod tests {
     }
 
     #[test]
+    fn only_a_long_plain_move_between_buffers_is_left_to_the_library() {
+        let stays = |arguments: &str| {
+            let ir = format!(
+                "define void @aptus.kernel(ptr %to, ptr %from, i64 %len) {{
+                  %array = alloca [500 x i8]
+                  %variable = getelementptr i8, ptr %array, i64 1
+                  call void @llvm.memcpy.p0.p0.i64({arguments})
+                  ret void
+                }}"
+            );
+            after(&ir, |ir| expand_block_moves(ir, LongMoves::Calls).unwrap()).contains("memcpy")
+        };
+        assert!(stays("ptr %to, ptr %from, i64 %len, i1 false"));
+        assert!(stays("ptr %to, ptr %from, i64 400, i1 false"));
+        assert!(!stays("ptr %to, ptr %from, i64 8, i1 false"));
+        assert!(!stays("ptr %to, ptr %from, i64 400, i1 true"));
+        assert!(!stays("ptr %to, ptr %variable, i64 400, i1 false"));
+    }
+
+    #[test]
     fn an_overlapping_move_of_any_length_is_a_loop_in_either_direction() {
         let ir = "define void @aptus.kernel(ptr %to, ptr %from, i64 %len) {
               call void @llvm.memmove.p0.p0.i64(ptr %to, ptr %from, i64 %len, i1 false)

@@ -2,12 +2,15 @@
 
 use super::isa::Isa;
 use super::phase::{AnalysedPhase, analyse_phases};
+use super::plan::{Gang, GangPlan, Version};
 use super::prepare::prepare;
+use super::vectorise::vectorise;
+use crate::analysis::cfg::InstId;
 use crate::backend::Job;
 use crate::ir::PortableKernel;
 use crate::testing::{TextRoutines, kernel, pipeline, printed, with_module};
 use aptus_core::abi::ParamKind;
-use aptus_core::record::CpuIsa;
+use aptus_core::record::{CpuCode, CpuIsa};
 use aptus_llvm::Module;
 
 /// A kernel whose parameter `%x` is a slice, and whose parameter `%y` is of this kind.
@@ -47,6 +50,50 @@ pub(super) fn with_phases<T>(
         let prepared = prepare(module.clone(), &job, job.pipeline, isa.hardware).unwrap();
         test(&analyse_phases(&prepared.module, kernel, &prepared, isa))
     })
+}
+
+/// Gives `test` a kernel without barriers as `gang` sees it, and the first of its accesses to memory.
+pub(super) fn with_access<T>(
+    isa: CpuIsa,
+    gang: Gang,
+    body: &str,
+    test: impl for<'c> FnOnce(&'c AnalysedPhase<'c>, &Version, InstId) -> T,
+) -> T {
+    with_phases(&kernel_of(ParamKind::Scatter), isa, body, |phases| {
+        let (phase, insts) = (&phases[0], &phases[0].cfg.insts);
+        let first = insts.iter().position(|it| it.address_index().is_some());
+        test(phase, &Version::new(phase, gang), first.unwrap())
+    })
+}
+
+/// What the runtime is told of a kernel whose phases all get one `gang`, and its IR.
+pub(super) fn vectorised_with(
+    kernel: &PortableKernel,
+    isa: CpuIsa,
+    gang: Gang,
+    body: &str,
+) -> (CpuCode, String) {
+    with_phases(kernel, isa, body, |phases| {
+        let plans = Vec::from_iter(phases.iter().map(|it| GangPlan::new(it, None, gang)));
+        (vectorise(phases, &plans, "entry"), tidied(phases[0].module))
+    })
+}
+
+/// A loop around `body`, in which `%k` counts by `step` and `%row` is `%i * %y.len`. It then stores its last `%v`.
+pub(super) fn in_loop(step: i64, body: &str) -> String {
+    format!(
+        "  %row = mul i64 %i, %y.len
+          br label %again
+        again:
+          %k = phi i64 [ 0, %entry ], [ %next, %again ]
+          {body}
+          %next = add i64 %k, {step}
+          %more = icmp ne i64 %next, %y.len
+          br i1 %more, label %again, label %done
+        done:
+          %to = getelementptr i32, ptr %y, i64 %i
+          store i32 %v, ptr %to"
+    )
 }
 
 /// What the vectoriser emitted, without its variables, empty blocks and repeated instructions.

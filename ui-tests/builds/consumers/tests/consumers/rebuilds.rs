@@ -48,6 +48,17 @@ fn each_kind_of_edit_reaches_the_device() {
 }
 
 #[test]
+fn the_packs_of_a_gang_can_be_forced_to_only_some_numbers() {
+    let project = Project::new("forced-packs", "");
+    project.main("", "7");
+    let run = |packs| project.cargo("run").env("APTUS_CPU_PACKS", packs);
+    run("0").prints("7");
+    run("3")
+        .fails()
+        .says("`APTUS_CPU_PACKS` is `3`, and must be 0, 1, 2, 4 or 8");
+}
+
+#[test]
 fn what_only_the_device_pass_reads_is_watched() {
     let project = Project::new("one-sided", "one-sided-lib.path = 'one-sided-lib'");
     let sides = "#[cfg(aptus_device)] mod side; #[cfg(not(aptus_device))] mod side { pub const N: usize = 0; }";

@@ -166,3 +166,86 @@ fn row<'c>(
         step,
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{AccessPattern::*, access_pattern};
+    use crate::backend::cpu::plan::Gang;
+    use crate::backend::cpu::testing::{in_loop, with_access};
+    use aptus_core::record::CpuIsa::{self, *};
+
+    /// The pattern of the first access, and how many move with it.
+    fn pattern(isa: CpuIsa, body: &str) -> (&'static str, usize) {
+        with_access(
+            isa,
+            Gang::full(8, 1),
+            body,
+            |phase, version, id| match access_pattern(phase, version, id) {
+                Strided { fields, .. } => ("strided", fields.len()),
+                Window(_) => ("window", 1),
+                Row { .. } => ("row", 1),
+                Transposed { members, .. } => ("transposed", members.len()),
+                Scattered => ("scattered", 1),
+                Scalarised => ("scalarised", 1),
+            },
+        )
+    }
+
+    /// Stores `%n`, which varies, in the struct of 4 bytes at `index`, and then `second` so many `bytes` on.
+    fn two_stores(index: &str, second: &str, bytes: u32) -> String {
+        format!(
+            "%square = mul i64 %i, %i
+            %n = trunc i64 %square to i16
+            %half = bitcast i16 %n to half
+            %at = getelementptr [2 x i16], ptr %y, i64 {index}
+            store i16 %n, ptr %at
+            %field = getelementptr i8, ptr %at, i64 {bytes}
+            store {second}, ptr %field"
+        )
+    }
+
+    #[test]
+    fn the_fields_of_a_struct_move_together_wherever_it_is() {
+        assert_eq!(pattern(Avx2, &two_stores("%i", "i16 7", 2)), ("strided", 2));
+        assert_eq!(
+            pattern(Avx2, &two_stores("%square", "i16 7", 2)),
+            ("transposed", 2)
+        );
+    }
+
+    #[test]
+    fn a_store_leaves_the_gaps_of_a_struct_alone() {
+        assert_eq!(
+            pattern(Avx2, &two_stores("%square", "i8 7", 3)),
+            ("scattered", 1)
+        );
+    }
+
+    #[test]
+    fn a_store_is_not_left_to_one_that_will_be_made_by_itself() {
+        let uniform = two_stores("0", "i16 7", 2);
+        let without_vectors = two_stores("%i", "half %half", 2);
+        for body in [uniform, without_vectors] {
+            assert_eq!(pattern(Avx512, &body).1, 1, "{body}");
+        }
+    }
+
+    #[test]
+    fn a_row_is_of_a_slice_and_is_walked_in_short_steps_of_whole_elements() {
+        let walk = |buffer: &str, unit: &str, step| {
+            let body = format!(
+                "%index = add i64 %row, %k
+                %at = getelementptr {unit}, ptr {buffer}, i64 %index
+                %v = load i32, ptr %at, align 1"
+            );
+            pattern(Sse2, &in_loop(step, &body)).0
+        };
+        assert_eq!([walk("%x", "i32", 1), walk("%x", "i32", -3)], ["row"; 2]);
+        let others = [
+            walk("%y", "i32", 1),
+            walk("%x", "i32", 100),
+            walk("%x", "i8", 1),
+        ];
+        assert_eq!(others, ["scattered"; 3]);
+    }
+}

@@ -333,3 +333,49 @@ fn live_registers(phase: &AnalysedPhase, version: &Version) -> Vec<u32> {
         live
     }))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Costs;
+    use crate::backend::cpu::plan::Gang;
+    use crate::backend::cpu::testing::{in_loop, with_access};
+    use aptus_core::record::CpuIsa::Avx2;
+
+    fn costs(body: &str) -> Costs {
+        with_access(Avx2, Gang::full(8, 2), body, |phase, version, _| {
+            Costs::of(phase, version)
+        })
+    }
+
+    fn load(index: &str) -> String {
+        format!(
+            "%index = {index}
+            %at = getelementptr i32, ptr %x, i64 %index
+            %v = load i32, ptr %at"
+        )
+    }
+
+    #[test]
+    fn a_gather_costs_more_than_a_vector_and_only_the_data_can_tell_how_much() {
+        let [vector, gather] = ["add i64 %i, 1", "mul i64 %i, %i"].map(|it| costs(&load(it)));
+        assert!(vector.cycles_per_item(1) < gather.cycles_per_item(1));
+        assert!(!vector.is_uncertain && gather.is_uncertain);
+    }
+
+    #[test]
+    fn work_in_a_loop_counts_many_times() {
+        let gather = load("mul i64 %i, %i");
+        let [once, often] = [gather.clone(), in_loop(1, &gather)].map(|it| costs(&it));
+        assert!(4.0 * once.cycles_per_item(1) < often.cycles_per_item(1));
+    }
+
+    #[test]
+    fn more_packs_hide_a_chain_from_one_iteration_to_the_next() {
+        let chain = "%old = phi i32 [ 3, %entry ], [ %v, %again ]
+            %own = trunc i64 %row to i32
+            %product = mul i32 %old, %own
+            %v = mul i32 %product, %product";
+        let costs = costs(&in_loop(1, chain));
+        assert!(costs.cycles_per_item(2) < 0.8 * costs.cycles_per_item(1));
+    }
+}

@@ -65,3 +65,37 @@ pub(super) fn step_of<'c>(
             step.checked_add(next.constant.checked_mul(factor)?)
         })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{LoopSum, step_of};
+    use crate::backend::cpu::plan::Gang;
+    use crate::backend::cpu::testing::{in_loop, with_access};
+    use aptus_core::record::CpuIsa::Avx2;
+
+    /// For the address of `x[%index]` in a loop that counts by 2: the numbers of fixed and moving terms, and the step.
+    fn split(index: &str) -> Option<(usize, usize, Option<i64>)> {
+        let load = "%at = getelementptr i32, ptr %x, i64 %index \n %v = load i32, ptr %at";
+        let body = in_loop(2, &format!("{index} \n {load}"));
+        with_access(Avx2, Gang::full(8, 1), &body, |phase, version, id| {
+            let load = &phase.cfg.insts[id];
+            let sum = LoopSum::of(phase, version, load.operands[0], load.block)?;
+            assert_eq!((sum.preheader, sum.is_nested), (0, false));
+            let step = step_of(phase, &sum.moving, load.block);
+            Some((sum.fixed.terms.len(), sum.moving.terms.len(), step))
+        })
+    }
+
+    #[test]
+    fn the_slice_and_the_row_are_fixed_and_the_count_moves() {
+        assert_eq!(split("%index = add i64 %row, %k"), Some((2, 1, Some(8))));
+        assert_eq!(split("%index = sub i64 %row, %k"), Some((2, 1, Some(-8))));
+        let square = "%square = mul i64 %k, %k \n %index = add i64 %row, %square";
+        assert_eq!(split(square), Some((2, 1, None)));
+    }
+
+    #[test]
+    fn a_loop_must_move_all_lanes_alike() {
+        assert_eq!(split("%index = mul i64 %row, %k"), None);
+    }
+}

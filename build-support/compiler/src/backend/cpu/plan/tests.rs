@@ -1,5 +1,5 @@
 use super::{Gang, GangPlan, plan_gangs};
-use crate::backend::cpu::testing::{kernel_of, with_phases};
+use crate::backend::cpu::testing::{in_loop, kernel_of, with_phases};
 use crate::error::Result;
 use crate::ir::PortableKernel;
 use aptus_core::abi::ParamKind;
@@ -118,6 +118,68 @@ fn so_does_work_without_a_vector_form_and_a_long_kernel_on_the_baseline() {
     let wide = chain(5).replace("i32", "i128");
     assert!(reason(Avx2, &wide).contains("no fast vector form"));
     assert!(reason(Sse2, &chain(1000)).contains("instructions, and the limit is"));
+}
+
+/// A chase through `x`, whose speed only the data can tell.
+fn chase(flags: &str) -> String {
+    let body = format!(
+        "%old = phi i64 [ %i, %entry ], [ %link, %again ]
+        %at = getelementptr i64, ptr %x, i64 %old
+        %link = load i64, ptr %at
+        %real = uitofp i64 %link to float
+        %sum = fadd {flags} float %real, 1.0
+        %v = bitcast float %sum to i32"
+    );
+    in_loop(1, &body)
+}
+
+#[test]
+fn an_uncertain_kernel_has_two_forms_unless_they_could_round_differently_or_one_is_forced() {
+    let lanes = |flags, packs| {
+        with_phases(&plain(), Avx512, &chase(flags), |phases| {
+            let forms = plan_gangs(phases, packs).unwrap();
+            assert!(forms.iter().all(|form| form[0].band == forms[0][0].band));
+            Vec::from_iter(forms.iter().map(|form| form[0].lanes()))
+        })
+    };
+    let raced = lanes("contract", None);
+    assert!(
+        matches!(raced[..], [1, 2..=512] | [2..=512, 1]),
+        "{raced:?}"
+    );
+    assert_eq!(lanes("reassoc", None).len(), 1);
+    assert_eq!([lanes("", Some(0)), lanes("", Some(2))], [[1], [32]]);
+}
+
+#[test]
+fn packs_that_share_a_row_of_their_data_are_stacked_and_take_a_band_of_the_launch() {
+    let body = in_loop(
+        1,
+        "%old = phi i32 [ 0, %entry ], [ %v, %again ]
+        %start = mul i64 %line, %y.len
+        %across = add i64 %start, %k
+        %left = getelementptr i32, ptr %x, i64 %across
+        %a = load i32, ptr %left
+        %own = add i64 %column.start, %k
+        %right = getelementptr i32, ptr %x, i64 %own
+        %b = load i32, ptr %right
+        %product = mul i32 %a, %b
+        %v = add i32 %old, %product",
+    );
+    let body = format!(
+        "%column = call i64 @aptus.global_id.0()
+        %line = call i64 @aptus.global_id.1()
+        %column.start = mul i64 %column, %y.len
+        {body}"
+    );
+    let kernel = PortableKernel { rank: 2, ..plain() };
+    with_phases(&kernel, Avx512, &body, |phases| {
+        let forms = plan_gangs(phases, None).unwrap();
+        let fast = forms.iter().find_map(|form| form[0].fast.as_ref());
+        let rows = fast.unwrap().gang.rows();
+        assert!(rows > 1 && rows.is_power_of_two());
+        assert!(forms.iter().all(|form| form[0].band == rows));
+    });
 }
 
 #[test]

@@ -276,3 +276,49 @@ impl Scope for GangScope<'_> {
         Some(speculation??.1)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Gang;
+    use crate::backend::cpu::testing::with_access;
+    use aptus_core::record::CpuIsa::Avx2;
+
+    const STORE: &str = "store i32 1, ptr %to";
+    const CLAMP: &str = "%index = call i64 @llvm.umin.i64(i64 %i, i64 %y.len)";
+
+    fn can_repeat(body: &str) -> bool {
+        let body = format!("%to = getelementptr i32, ptr %y, i64 %i \n {body}");
+        with_access(Avx2, Gang::speculative(8, 2), &body, |phase, version, _| {
+            version.can_repeat(phase)
+        })
+    }
+
+    #[test]
+    fn a_gang_can_repeat_only_if_it_neither_reads_what_it_writes_nor_gives_up_after_a_store() {
+        assert!(can_repeat(&format!("{CLAMP} \n {STORE}")));
+        assert!(!can_repeat(&format!("{STORE} \n {CLAMP}")));
+        assert!(!can_repeat(&format!("load i32, ptr %to \n {STORE}")));
+    }
+
+    #[test]
+    fn the_arms_of_a_divergent_branch_run_one_after_the_other() {
+        let in_each_order = |condition: &str| {
+            [[STORE, CLAMP], [CLAMP, STORE]].map(|[then, otherwise]| {
+                can_repeat(&format!(
+                    "  %square = mul i64 {condition}, {condition}
+                      %is_small = icmp ult i64 %square, 100
+                      br i1 %is_small, label %then, label %otherwise
+                    then:
+                      {then}
+                      br label %done
+                    otherwise:
+                      {otherwise}
+                      br label %done
+                    done:"
+                ))
+            })
+        };
+        assert_eq!(in_each_order("%y.len"), [true; 2]);
+        assert!(in_each_order("%i").contains(&false));
+    }
+}

@@ -26,7 +26,7 @@ pub(crate) struct Window<'c> {
     pub(crate) is_readable: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum WindowKind {
     /// The offsets are known to be within it.
     Fixed,
@@ -274,5 +274,71 @@ fn differing_bits(
                 _ => None,
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Window, WindowKind, WindowKind::*};
+    use crate::backend::cpu::plan::Gang;
+    use crate::backend::cpu::testing::with_access;
+    use aptus_core::record::CpuIsa::Avx512;
+
+    /// The certain and the likely window of `buffer[%index]`, where `%any` could be anything.
+    fn windows(buffer: &str, index: &str) -> [Option<(WindowKind, u64)>; 2] {
+        let body = format!(
+            "%any = mul i64 %i, %i
+            {index}
+            %at = getelementptr i32, ptr {buffer}, i64 %index
+            %v = load i32, ptr %at"
+        );
+        with_access(Avx512, Gang::full(16, 1), &body, |phase, version, id| {
+            [Window::of, Window::likely].map(|find| {
+                let window = find(phase, version, &phase.cfg.insts[id], 4)?;
+                assert!(!window.is_readable, "a buffer may end within its window");
+                Some((window.kind, window.bytes))
+            })
+        })
+    }
+
+    #[test]
+    fn a_bounded_index_has_a_window_that_ends_with_its_last_element() {
+        for (index, elements) in [
+            ("%index = and i64 %any, 9", 10),
+            ("%index = urem i64 %any, 5", 5),
+            ("%index = lshr i64 %any, 61", 8),
+            ("%low = and i64 %any, 9 \n %index = xor i64 %low, 4", 16),
+            ("%low = and i64 %any, 3 \n %index = add i64 %low, %y.len", 4),
+        ] {
+            assert_eq!(
+                windows("%x", index)[0],
+                Some((Fixed, 4 * elements)),
+                "{index}"
+            );
+        }
+    }
+
+    #[test]
+    fn an_index_that_can_be_large_or_can_count_down_has_no_certain_window() {
+        for index in [
+            "%index = urem i64 %any, %y.len",
+            "%low = and i64 %any, 3 \n %index = sub i64 %y.len, %low",
+            "%wide = zext i64 %any to i128 \n %product = mul i128 %wide, %wide
+             %high = lshr i128 %product, 64 \n %index = trunc i128 %high to i64",
+        ] {
+            assert_eq!(windows("%x", index)[0], None, "{index}");
+        }
+    }
+
+    #[test]
+    fn a_clamped_id_is_likely_to_follow_the_first_lane_and_data_to_index_a_short_slice() {
+        let clamped = "%index = call i64 @llvm.umin.i64(i64 %i, i64 %y.len)";
+        let data = "%index = urem i64 %any, %y.len";
+        assert_eq!(windows("%x", clamped)[1], Some((AtFirstLane, 64)));
+        assert_eq!(windows("%x", data)[1].map(|it| it.0), Some(WholeSlice));
+        assert_eq!(
+            [windows("%y", clamped)[1], windows("%y", data)[1]],
+            [None; 2]
+        );
     }
 }

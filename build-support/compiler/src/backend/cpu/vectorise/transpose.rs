@@ -157,3 +157,86 @@ pub(super) fn join<'c>(b: &Builder<'_, 'c>, mut vectors: Vec<Value<'c>>) -> Valu
     }
     vectors[0]
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{printed, with_module};
+    use aptus_llvm::{IntPredicate::Eq, Opcode};
+
+    /// The bytes from one row to the next.
+    const PITCH: i64 = 64;
+
+    fn byte(lane: i64, at: i64) -> i64 {
+        (37 * lane + 3 * at) % 255 + 1
+    }
+
+    /// Loads rows of known bytes, and stores them back. LLVM folds it all, to whether each word and each store is right.
+    fn is_right(isa: &Isa, width: i64, bytes: i64, unit: i64) -> bool {
+        let all = (0..width * PITCH).map(|at| format!("i8 {}", byte(at / PITCH, at % PITCH)));
+        let (all, length) = (Vec::from_iter(all).join(","), width * PITCH);
+        let ir = format!("@rows = constant [{length} x i8] [{all}] \n declare i1 @test()");
+        with_module(&ir, |module| {
+            let (function, context) = (module.function("test").unwrap(), module.context());
+            let b = &Builder::at_end(module, function.append_block());
+            let source = module.globals()[0].value();
+            let rows = &Vec::from_iter((0..width).map(|lane| b.offset(source, lane * PITCH)));
+            let rows = Rows {
+                b,
+                isa,
+                rows,
+                bytes,
+                unit,
+            };
+            let (columns, mut facts, mut stored) = (rows.load(), Vec::new(), 0);
+            for (lane, at) in (0..width).flat_map(|lane| (0..bytes).map(move |at| (lane, at))) {
+                let word = b.extract_lane(columns[(at / unit) as usize], lane as u32);
+                let found = b.resize(
+                    b.lshr(word, word.ty().constant(at % unit * 8)),
+                    context.int(8),
+                );
+                facts.push(b.icmp(Eq, found, found.ty().constant(byte(lane, at))));
+            }
+            rows.store(&columns);
+            for store in function
+                .instructions()
+                .into_iter()
+                .filter(|it| it.is(Opcode::Store))
+            {
+                let size = module.store_size_of(store.operand(0).ty());
+                let new = b.reinterpret(store.operand(0), context.int(8 * size as u32));
+                facts.push(b.icmp(Eq, new, b.load(new.ty(), store.operand(1))));
+                stored += size as i64;
+                store.erase();
+            }
+            b.ret(facts.into_iter().reduce(|all, one| b.and(all, one)));
+            let mut module = module.clone();
+            module.run_passes("function(instsimplify)", None).unwrap();
+            stored == width * bytes && printed(&module).contains("ret i1 true")
+        })
+    }
+
+    #[test]
+    fn each_byte_gets_to_its_lane_and_back_and_no_other_is_stored() {
+        for isa in Isa::of_triple("x86_64").unwrap() {
+            for width in [4, 16] {
+                for (bytes, unit) in [
+                    (3, 4),
+                    (4, 4),
+                    (7, 4),
+                    (12, 4),
+                    (13, 8),
+                    (27, 4),
+                    (64, 4),
+                    (64, 8),
+                ] {
+                    assert!(
+                        is_right(isa, width, bytes, unit),
+                        "{} {width} {bytes} {unit}",
+                        isa.name
+                    );
+                }
+            }
+        }
+    }
+}

@@ -76,3 +76,35 @@ impl<'c> Emitter<'c> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::backend::cpu::plan::Gang;
+    use crate::backend::cpu::testing::{kernel_of, vectorised_with};
+    use crate::ir::PortableKernel;
+    use aptus_core::{abi::ParamKind, record::CpuIsa};
+
+    fn prefetches(from: &str, then: &str) -> bool {
+        let kernel = PortableKernel {
+            uses_work_group: true,
+            ..kernel_of(ParamKind::LocalSlice)
+        };
+        let body = format!(
+            "%from = getelementptr i32, ptr {from}, i64 %i
+            %v = load i32, ptr %from
+            %w = add i32 %v, 1
+            %to = getelementptr i32, ptr %y, i64 %i
+            store i32 %w, ptr %to
+            {then}"
+        );
+        let (_, ir) = vectorised_with(&kernel, CpuIsa::Avx2, Gang::partial(8), &body);
+        ir.contains("llvm.prefetch")
+    }
+
+    #[test]
+    fn a_burst_from_a_buffer_is_prefetched_only_if_other_phases_come_between() {
+        let barrier = "call void @aptus.barrier()";
+        assert!(prefetches("%x", barrier));
+        assert!(!prefetches("%x", "") && !prefetches("%y", barrier));
+    }
+}

@@ -274,3 +274,37 @@ impl<'c> Emitter<'c> {
         function
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::backend::cpu::plan::Gang;
+    use crate::backend::cpu::testing::{in_loop, kernel_of, vectorised_with};
+    use aptus_core::{abi::ParamKind, record::CpuIsa};
+
+    /// The scratch memory of a loop that loads `x[row + k]`, and the element `distance` beyond that.
+    fn scratch(distance: i64) -> u64 {
+        let body = format!(
+            "%index = add i64 %row, %k
+            %at = getelementptr i32, ptr %x, i64 %index
+            %first = load i32, ptr %at
+            %beyond = getelementptr i32, ptr %at, i64 {distance}
+            %second = load i32, ptr %beyond
+            %v = add i32 %first, %second"
+        );
+        let kernel = kernel_of(ParamKind::Scatter);
+        let (code, ir) = vectorised_with(
+            &kernel,
+            CpuIsa::Avx512,
+            Gang::partial(16),
+            &in_loop(1, &body),
+        );
+        assert!(ir.contains("fill_line") && !ir.contains("gather"), "{ir}");
+        code.scratch
+    }
+
+    #[test]
+    fn loads_within_a_line_of_each_other_share_a_cache() {
+        assert_eq!([scratch(-15), scratch(15)], [scratch(0); 2]);
+        assert!(scratch(16) > scratch(0));
+    }
+}

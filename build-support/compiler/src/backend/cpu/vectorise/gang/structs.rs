@@ -129,3 +129,28 @@ impl<'c> Emitter<'c> {
         self.retyped(self.b.resize(words, self.wide(self.integer_like(ty))), ty)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::backend::cpu::plan::Gang;
+    use crate::backend::cpu::testing::{kernel_of, vectorised_with};
+    use aptus_core::{abi::ParamKind, record::CpuIsa};
+
+    #[test]
+    fn fields_of_any_types_take_one_load_and_one_store_for_each_lane() {
+        let fields = (0..).zip(["float", "i32", "i16", "i16"]).map(|(n, ty)| {
+            format!(
+                "%from{n} = getelementptr {{ float, i32, i16, i16 }}, ptr %x, i64 %square, i32 {n}
+                %to{n} = getelementptr {{ float, i32, i16, i16 }}, ptr %y, i64 %square, i32 {n}
+                %v{n} = load {ty}, ptr %from{n}
+                store {ty} %v{n}, ptr %to{n}\n"
+            )
+        });
+        let body = format!("%square = mul i64 %i, %i \n {}", String::from_iter(fields));
+        let kernel = kernel_of(ParamKind::Scatter);
+        let (_, ir) = vectorised_with(&kernel, CpuIsa::Avx512, Gang::partial(8), &body);
+        let counts =
+            ["load <3 x i32>", "store <3 x i32>", "llvm.masked"].map(|it| ir.matches(it).count());
+        assert_eq!(counts, [8, 8, 0], "{ir}");
+    }
+}
