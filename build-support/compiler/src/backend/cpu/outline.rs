@@ -4,7 +4,8 @@
 //! other parts, and a value that another part needs goes through a slot of one *frame*. A loop that fits in a part is
 //! never cut, so little of the kernel's time goes on the frame.
 //!
-//! Every `alloca` must be in the entry block. The function keeps those and the frame, and calls the first part.
+//! Every `alloca` must be in the entry block, and no phi may name a block that cannot be reached. The function keeps its
+//! variables and the frame, and calls the first part.
 //!
 //! ```text
 //! define @entry(%p) {           define @entry(%p)      { store %p, %frame[0]; call @first(%frame) }
@@ -14,7 +15,7 @@
 //! ```
 
 use crate::analysis::cfg::layout;
-use crate::ir::blocks::redirect;
+use crate::ir::blocks::{erase_unreachable, redirect};
 use crate::large::{is_large, run_passes};
 use aptus_llvm::{
     Attribute, BasicBlock, Builder, Function, Linkage, LlvmError, Module, Opcode, Slot, Type, Value,
@@ -27,7 +28,8 @@ const PART_SIZE: usize = 2_000;
 const FRAME_ALIGN: u64 = 64;
 
 pub(super) fn outline(module: &mut Module) -> Result<(), LlvmError> {
-    run_passes(module, "function(unreachableblockelim,mem2reg)", None)?;
+    module.definitions().into_iter().for_each(erase_unreachable);
+    run_passes(module, "function(mem2reg)", None)?;
     for function in module.definitions().into_iter().filter(|&it| is_large(it)) {
         outline_function(module, function, PART_SIZE);
     }
