@@ -11,7 +11,7 @@
 //! `APTUS_CPU_PACKS` overrides the model's choice, so that the benchmark can check it.
 
 use super::access_pattern::{AccessPattern, access_pattern};
-use super::loop_sum::step_of;
+use super::loop_sum::jumps_in_loop;
 use super::price::{Price, lane_bits, registers};
 use super::version::Version;
 use crate::analysis::cfg::{BlockId, Cfg, Exit, InstId};
@@ -277,12 +277,7 @@ fn begins_run(phase: &AnalysedPhase, version: &Version, id: InstId) -> bool {
         .shape(address)
         .linear()
         .is_some_and(|it| it.lane != 0);
-    let in_loop = phase.cfg.blocks[inst.block].loop_header.is_some();
-    is_contiguous
-        && in_loop
-        && !phase.touches_scratch(inst)
-        && step_of(phase, &phase.affine(address), inst.block)
-            .is_none_or(|it| it.unsigned_abs() > 64)
+    is_contiguous && !phase.touches_scratch(inst) && jumps_in_loop(phase, inst)
 }
 
 /// Whether a loop's phi counts, or gathers a result in a way that may be regrouped.

@@ -4,7 +4,7 @@
 //! Its bounds check and its loads can then do nearly all their work on vectors before the loop, too.
 
 use super::version::Version;
-use crate::analysis::cfg::{BlockId, Operand};
+use crate::analysis::cfg::{BlockId, Inst, Operand};
 use crate::backend::cpu::affine::Affine;
 use crate::backend::cpu::phase::AnalysedPhase;
 use aptus_llvm::Opcode;
@@ -42,6 +42,14 @@ impl<'c> LoopSum<'c> {
             moving,
         })
     }
+}
+
+/// Whether an access is in a loop that may move it by more than a few cache lines at a time.
+pub(crate) fn jumps_in_loop<'c>(phase: &AnalysedPhase<'c>, access: &Inst<'c>) -> bool {
+    let address = access.address_index().map(|index| phase.affine(access.operands[index]));
+    let step = |address| step_of(phase, &address, access.block);
+    phase.cfg.blocks[access.block].loop_header.is_some()
+        && address.is_some_and(|address| step(address).is_none_or(|step| step.unsigned_abs() > 256))
 }
 
 /// What each iteration of the innermost loop around `block` adds to `sum`, if that is a constant.

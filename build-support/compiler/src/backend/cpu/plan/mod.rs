@@ -24,9 +24,9 @@ mod window;
 
 pub(super) use access_pattern::{AccessPattern, access_pattern};
 pub(super) use gangs::GangPlan;
-pub(super) use loop_sum::LoopSum;
+pub(super) use loop_sum::{LoopSum, jumps_in_loop};
 pub(super) use speculate::{Assumption, is_one_range, only_feeds_check, speculate};
-pub(super) use version::{Gang, GangKind, Version};
+pub(super) use version::{Gang, GangKind, Layout, Version};
 pub(super) use window::{Window, WindowKind};
 
 use super::phase::AnalysedPhase;

@@ -189,6 +189,10 @@ fn access(phase: &AnalysedPhase, version: &Version, id: InstId) -> Price {
                 each * lanes,
             )
         }
+        // Updates of the thread's own memory whose results are unused need no loop.
+        AccessPattern::Scalarised if phase.touches_scratch(inst) && !inst.value.is_used() => {
+            Price::serial(2 * width, SCALARISED_LANE * lanes)
+        }
         AccessPattern::Scalarised => Price::serial(
             2 * width,
             (SCALARISED_LANE + scalar(phase, inst).cycles) * lanes,

@@ -1,4 +1,7 @@
-//! Prefetches what the next run of a work-group's phase will touch.
+//! Prefetches for accesses that jump further than the processor foresees.
+//!
+//! A loop that walks down the columns of a matrix reads a short run of each row, and the next runs lie as far apart as
+//! the last two did.
 //!
 //! A phase that fills local memory reads a burst of short rows, and then the memory system idles while other phases
 //! compute. The processor cannot foresee the next burst. But it lies as far beyond this one as this one lay beyond the
@@ -9,10 +12,13 @@ use crate::analysis::cfg::{Inst, Operand};
 use crate::analysis::provenance::Provenance;
 use crate::backend::cpu::access_groups::MOST_GROUP_BYTES as LINE;
 use crate::backend::cpu::phase::AnalysedPhase;
+use crate::backend::cpu::plan::{Layout, jumps_in_loop};
 use crate::backend::cpu::vectorise::builder::{StructuredBuilder, Variable};
 use aptus_core::symbols::Intrinsic;
 use aptus_llvm::{IntPredicate, Value};
 use std::collections::HashMap;
+
+const ITERATIONS_AHEAD: u32 = 8;
 
 /// Asks for a cache line to be brought to the second level, where rows a power of two apart do not evict each other.
 pub(super) fn prefetch<'c>(b: &StructuredBuilder<'c>, address: Value<'c>) {
@@ -32,17 +38,18 @@ pub(crate) struct History<'c> {
     distance: Variable<'c>,
 }
 
-/// A history for each access to a buffer that a kernel with barriers makes outside the loops of its phases.
+/// A history for each access to a buffer that jumps in a loop, or that a kernel with barriers makes outside its loops.
 pub(crate) fn histories<'c>(
     b: &StructuredBuilder<'c>,
     phases: &[AnalysedPhase<'c>],
 ) -> HashMap<Value<'c>, History<'c>> {
     let mut histories = HashMap::new();
-    for phase in phases.iter().filter(|_| phases.len() > 1) {
+    for phase in phases {
         for inst in &phase.cfg.insts {
             let is_buffer = matches!(phase.memory_of(inst), Some(Provenance::Param(_)))
                 && !phase.touches_scratch(inst);
-            if is_buffer && phase.cfg.blocks[inst.block].loop_header.is_none() {
+            let in_loop = phase.cfg.blocks[inst.block].loop_header.is_some();
+            if is_buffer && if in_loop { jumps_in_loop(phase, inst) } else { phases.len() > 1 } {
                 let [last, distance] = [(); 2].map(|()| b.zeroed_variable(b.context().int(64)));
                 histories.insert(inst.value, History { last, distance });
             }
@@ -55,16 +62,19 @@ impl<'c> Emitter<'c> {
     /// For an access whose packs each cover so many `bytes` from `address`.
     pub(super) fn prefetch_next_run(&self, access: &Inst<'c>, address: Operand<'c>, bytes: i64) {
         let (b, local_id) = (self.b, self.inputs.answers.get(&Intrinsic::LocalLinearId));
-        let (Some(&local_id), Some(&History { last, distance })) =
-            (local_id, self.inputs.histories.get(&access.value))
-        else {
+        let Some(&History { last, distance }) = self.inputs.histories.get(&access.value) else {
             return;
         };
-        let here = b.freeze(b.reinterpret(self.base(address, 0), local_id.ty()));
-        let is_first = b.icmp(IntPredicate::Eq, local_id, b.size(0));
-        let ahead = b.select(is_first, b.sub(here, b.get(last)), b.get(distance));
-        b.set(distance, ahead);
-        b.set(last, b.select(is_first, here, b.get(last)));
+        let (is_new_run, runs_ahead) = match (self.cfg.blocks[access.block].loop_header, local_id) {
+            (Some(_), _) if self.gang.layout == Layout::Run => (b.boolean(true), ITERATIONS_AHEAD),
+            (None, Some(&id)) => (b.icmp(IntPredicate::Eq, id, b.size(0)), 1),
+            _ => return,
+        };
+        let here = b.freeze(b.reinterpret(self.base(address, 0), last.ty));
+        let step = b.select(is_new_run, b.sub(here, b.get(last)), b.get(distance));
+        b.set(distance, step);
+        b.set(last, b.select(is_new_run, here, b.get(last)));
+        let ahead = b.mul(step, b.size(runs_ahead));
         for pack in self.packs() {
             // Short packs share lines.
             if bytes >= LINE || pack as i64 * bytes % LINE == 0 {
