@@ -105,9 +105,7 @@ impl Contents {
         } in &self.bundles
         {
             for kernel in &bundle.kernels {
-                let mut cpu_code = kernel
-                    .codes()
-                    .filter(|code| matches!(code.launch, Launch::Cpu(_)));
+                let mut cpu_code = kernel.codes().filter(|code| code.launch.cpu().is_some());
                 if !is_unlinked || cpu_code.all(|code| self.functions.contains(&code.entry)) {
                     targets_by_symbol.insert(bundle::symbol(stamp, kernel), &bundle.targets);
                 }

@@ -238,8 +238,12 @@ fn describe_code(code: &Code) -> String {
         let forms = Vec::from_iter(cuda.forms.iter().map(|form| describe_form(cuda, form)));
         return format!("{image}, {}", forms.join(", "));
     }
-    let Launch::Cpu(cpu) = &code.launch else {
+    let Some((cpu, proof)) = code.launch.cpu() else {
         return image;
+    };
+    let image = match proof {
+        Some(_) => format!("{image}, proved"),
+        None => image,
     };
     match &cpu.not_vectorised {
         Some(reason) => format!("{image}, {}, not vectorised: {reason}", cpu.isa),

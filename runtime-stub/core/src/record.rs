@@ -125,6 +125,8 @@ recorded! {
         OpenCl(OpenClCode),
         /// For CUDA, with any forms.
         CudaForms(CudaForms),
+        /// For the CPU, and only for launches in which the proof holds, since it lacks checks.
+        ProvenCpu(CpuCode, Proof),
     }
 
     /// How to call a [`CpuEntry`](crate::abi::CpuEntry).
@@ -236,6 +238,17 @@ recorded! {
         Coarse(u32, u8),
         /// A tile with this many along each axis.
         Tiled(u32, u32, u32),
+    }
+}
+
+impl Launch {
+    /// If it is for the CPU: its code, and the proof that a launch of that needs, if any.
+    pub fn cpu(&self) -> Option<(&CpuCode, Option<&Proof>)> {
+        match self {
+            Self::Cpu(code) => Some((code, None)),
+            Self::ProvenCpu(code, proof) => Some((code, Some(proof))),
+            _ => None,
+        }
     }
 }
 

@@ -1,7 +1,6 @@
 //! Decides for each launch whether a kernel's [`Proof`] holds.
 
 use super::Launch;
-use crate::sync::lock;
 use aptus_core::abi::Param;
 use aptus_core::proof::{Bounds, Given, Proof, Term};
 use std::sync::Mutex;
@@ -41,11 +40,15 @@ impl Prover {
     /// `launch` is for the kernel whose parameters these are. A proof without terms never holds.
     pub(super) fn holds(&self, launch: &Launch) -> bool {
         let given = |what| given(what, self.params, launch);
+        // Waiting could be for ever, in a child that was forked while another thread had the lock.
+        let Ok(mut latest) = self.latest.try_lock() else {
+            return self.proof.holds(given, &mut Vec::new());
+        };
         let Latest {
             numbers,
             verdict,
             bounds,
-        } = &mut *lock(&self.latest);
+        } = &mut *latest;
         for (what, number) in numbers {
             let new = given(*what);
             if std::mem::replace(number, new) != new {

@@ -16,7 +16,6 @@ use aptus_core::proof::Proof;
 use aptus_llvm::Module;
 
 /// Returns the proof, or `None` if it changed nothing.
-#[cfg_attr(not(test), expect(dead_code))]
 pub(crate) fn remove_provable_checks(
     module: &mut Module,
     kernel: &PortableKernel,

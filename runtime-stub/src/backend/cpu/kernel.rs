@@ -1,12 +1,12 @@
 //! Runs a compiled kernel, on as many threads as its work is worth.
 
+use super::forms::{self, Forms};
 use super::pool::{Pace, Pool, Split};
-use super::race::{Race, timed};
+use super::race::timed;
 use super::scratch::with_scratch;
-use crate::backend::{Kernel, LinkedCode};
+use crate::backend::proof::Prover;
+use crate::backend::{Kernel, Launch, LinkedCode};
 use crate::error::{Error, Result};
-use aptus_core::abi::{CpuEntry, LaunchShape, RawArg};
-use aptus_core::record::{CpuCode, Launch};
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Instant;
@@ -23,50 +23,32 @@ const TRIVIAL: u64 = 40_000;
 /// The most work-items in one vector.
 const PACK: u64 = 16;
 
-/// Stands in for the result of a [`CpuEntry`] that could not be called.
+/// Stands in for the result of an entry that could not be called.
 const NO_SCRATCH: u32 = u32::MAX;
 
 pub(super) struct CpuKernel {
     linked: LinkedCode,
-    /// What suits every form.
-    lanes: u64,
-    scratch: u64,
     cost: Option<u32>,
-    /// The entry of the favourite form, and that of its rival if it has one.
-    entries: Vec<CpuEntry>,
-    race: Race,
+    checked: Forms,
+    proven: Option<(Forms, Prover)>,
     /// The nanoseconds that a work-item took in the last launch, as the bits of an `f32`.
     pace: AtomicU32,
 }
 
 impl Kernel for CpuKernel {}
 
-fn form(linked: LinkedCode) -> (&'static CpuCode, CpuEntry) {
-    let Launch::Cpu(code) = &linked.code.launch else {
-        unreachable!("the CPU prefers only its own code")
-    };
-    // SAFETY: for CPU code the build helper links the address of a `CpuEntry`.
-    (code, unsafe {
-        std::mem::transmute::<*const u8, CpuEntry>(linked.bytes.start)
-    })
-}
-
 impl CpuKernel {
     pub(super) fn new(linked: LinkedCode) -> Self {
-        let (code, _) = form(linked);
-        let rival = (linked.siblings().map(form)).find(|(other, _)| other.isa == code.isa);
-        let forms = || [form(linked)].into_iter().chain(rival);
+        let ((code, _), (checked, proven)) = (forms::code(linked), Forms::of(linked));
         // With loops and no history, a launch may be of any length, so the first gets every thread.
         let guess = code.cost.map_or(f32::INFINITY, |cost| {
             cost as f32 / code.lanes.clamp(1, 16) as f32
         });
         Self {
             linked,
-            lanes: forms().map(|it| it.0.lanes.into()).fold(1, u64::max),
-            scratch: forms().map(|it| it.0.scratch).fold(0, u64::max),
             cost: code.cost,
-            entries: forms().map(|it| it.1).collect(),
-            race: Race::new(),
+            checked,
+            proven: proven.map(|(forms, proof)| (forms, Prover::new(proof, &linked.record.params))),
             pace: AtomicU32::new(guess.to_bits()),
         }
     }
@@ -74,33 +56,33 @@ impl CpuKernel {
     /// # Safety
     ///
     /// The shape and the arguments have passed the checks of a launch.
-    pub(super) unsafe fn run(
-        &self,
-        pool: &'static Pool,
-        shape: &LaunchShape,
-        args: &[RawArg],
-    ) -> Result<()> {
+    pub(super) unsafe fn run(&self, pool: &'static Pool, launch: &Launch) -> Result<()> {
+        let (shape, args) = (&launch.shape, launch.args);
         let items: u64 = shape.global.iter().product();
+        let is_trivial =
+            (self.cost).is_some_and(|cost| items.saturating_mul(cost.into()) < TRIVIAL);
+        let forms = match &self.proven {
+            Some((forms, prover)) if !is_trivial && prover.holds(launch) => forms,
+            _ => &self.checked,
+        };
+        let (race, has_rival) = (&forms.race, forms.entries.len() > 1);
         let (unit_items, multiple) = match self.linked.variant.uses_work_group {
             true => (shape.local.iter().product(), 1),
+            false if is_trivial => (1, forms.lanes),
             // A launch with few work-items needs all threads more than it needs whole gangs.
-            false => (
-                1,
-                self.lanes.min(
-                    (items / pool.threads() as u64)
-                        .max(PACK)
-                        .next_power_of_two(),
-                ),
-            ),
+            false => {
+                let share = (items / pool.threads() as u64).clamp(PACK, forms.lanes.max(PACK));
+                (1, forms.lanes.min(share.next_power_of_two()))
+            }
         };
         let units = items / unit_items;
-        let scratch = (shape.local_memory + self.scratch) as usize;
+        let scratch = (shape.local_memory + forms.scratch) as usize;
 
         let outcome = AtomicU32::new(0);
         let run_form = |form: usize, part: Range<u64>| {
             // SAFETY: the caller vouches for the launch, parts are disjoint, and the scratch memory is this thread's.
             let code = with_scratch(scratch, |scratch| unsafe {
-                self.entries[form](shape, args.as_ptr(), part.start, part.end, scratch)
+                forms.entries[form](shape, args.as_ptr(), part.start, part.end, scratch)
             });
             let code = code.unwrap_or(NO_SCRATCH);
             if code != 0 {
@@ -109,17 +91,15 @@ impl CpuKernel {
             code == 0
         };
 
-        let work = |part| run_form(self.race.winner(), part);
+        let work = |part| run_form(race.winner(), part);
 
-        let is_trivial =
-            (self.cost).is_some_and(|cost| items.saturating_mul(cost.into()) < TRIVIAL);
-        if is_trivial || units <= multiple || pool.threads() == 1 && self.entries.len() == 1 {
+        if is_trivial || units <= multiple || pool.threads() == 1 && !has_rival {
             work(0..units);
         } else {
             let expected = f32::from_bits(self.pace.load(Relaxed)) * items as f32;
-            let first = match self.entries.len() > 1 && self.race.is_due_after(expected) {
+            let first = match has_rival && race.is_due_after(expected) {
                 // The other threads wait meanwhile, so a race gets only a part of the caller's share.
-                true => self.race.run(
+                true => race.run(
                     0..units / (2 * pool.threads() as u64),
                     multiple,
                     |form, part| timed(|| run_form(form, part)),

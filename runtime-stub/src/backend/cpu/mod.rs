@@ -1,5 +1,6 @@
 //! The CPU: native code on a pool of threads, in the process's own memory. Every call finishes before it returns.
 
+mod forms;
 mod host;
 mod kernel;
 mod memory;
@@ -151,9 +152,7 @@ impl Queue for CpuQueue {
 
     unsafe fn launch(&self, launch: &Launch) -> Result<()> {
         // SAFETY: the launch has passed every check.
-        unsafe {
-            downcast::<CpuKernel>(launch.kernel).run(self.0.pool(), &launch.shape, launch.args)
-        }
+        unsafe { downcast::<CpuKernel>(launch.kernel).run(self.0.pool(), launch) }
     }
 
     fn wait(&self) -> Result<()> {

@@ -5,7 +5,8 @@
 //! - A *phase* is the part of a kernel between two barriers. A kernel without barriers is one phase.
 //! - A *pack* is the work-items in the lanes of one vector, and a *gang* is the packs that run together.
 //! - A *version* is a phase's code for one kind of gang. Most phases have a fast version and a general one.
-//! - A *form* is a whole kernel with one choice of gangs. A kernel has one, or two that the runtime races.
+//! - An *edition* is a kernel with all its checks, or one without those that a launch can rule out.
+//! - A *form* is a whole kernel with one choice of gangs. An edition has one, or two that the runtime races.
 //! - A lane is *active* if its work-item is at the block that is running. A *mask* says which lanes are.
 
 mod access_groups;
@@ -28,13 +29,14 @@ use crate::large::has_large_function;
 use crate::options::Options;
 use crate::pipeline::Pipeline;
 use crate::transform::fusion::drop_fast_math;
-use aptus_core::record::Launch;
+use aptus_core::proof::Proof;
+use aptus_core::record::{CpuIsa, Launch};
 use aptus_llvm::{Context, FileKind, Global, Linkage, Llvm, Module};
 use isa::Isa;
 use outline::outline;
 use phase::analyse_phases;
-use plan::{Form, plan_gangs};
-use prepare::{Prepared, prepare};
+use plan::{Form, is_much_faster, plan_gangs};
+use prepare::{Prepared, lower, prepare, without_provable_checks};
 use vectorise::vectorise;
 use widen_masks::widen_masks;
 
@@ -53,7 +55,13 @@ pub(crate) struct Cpu {
     forced_packs: Option<u32>,
 }
 
-/// What a form is among those of its kernel.
+/// A prepared kernel, and what a launch of it must prove.
+struct Edition<'c> {
+    prepared: Prepared<'c>,
+    proof: Option<Proof>,
+}
+
+/// What a form is among those of its edition.
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
     Only,
@@ -77,37 +85,52 @@ impl Cpu {
         })
     }
 
-    /// The pipeline of one instruction set, which follows that of [`prepare()`]. There is a piece for each form.
+    /// The pipeline of one instruction set, which follows that of [`prepare()`]. There is a piece for each form of the
+    /// first edition, which has all its checks, and for those of the second if that is worth having.
     fn compile_for(
         &self,
         isa: &Isa,
         job: &Job,
-        prepared: &Prepared,
+        editions: &[Edition],
         pipeline: &Pipeline,
     ) -> Result<Vec<Piece>> {
-        let forms = pipeline.time("plan-gangs", || {
-            plan_gangs(
-                &analyse_phases(&prepared.module, job.kernel, prepared, isa),
-                self.forced_packs,
-            )
-        })?;
-        let compile = |(index, plans): (usize, &Form)| {
-            let role = match forms.len() - index {
-                _ if forms.len() == 1 => Role::Only,
-                1 => Role::Favourite,
-                _ => Role::Rival,
-            };
-            let pipeline = pipeline.branch(if role == Role::Rival { "rival" } else { "" });
-            self.compile_form(isa, job, prepared, plans, role, &pipeline)
-        };
-        forms.iter().enumerate().map(compile).collect()
+        let (mut pieces, mut checked) = (Vec::new(), None::<Vec<Form>>);
+        for edition @ Edition { prepared, proof } in editions {
+            let pipeline = pipeline.branch(if proof.is_some() { "proven" } else { "" });
+            let forms = pipeline.time("plan-gangs", || {
+                plan_gangs(
+                    &analyse_phases(&prepared.module, job.kernel, prepared, isa),
+                    self.forced_packs,
+                )
+            })?;
+            if checked.is_some_and(|checked| !is_much_faster(&forms, &checked)) {
+                break;
+            }
+            for (index, plans) in forms.iter().enumerate() {
+                let (role, folder) = match forms.len() - index {
+                    _ if forms.len() == 1 => (Role::Only, ""),
+                    1 => (Role::Favourite, ""),
+                    _ => (Role::Rival, "rival"),
+                };
+                pieces.push(self.compile_form(
+                    isa,
+                    job,
+                    edition,
+                    plans,
+                    role,
+                    &pipeline.branch(folder),
+                )?);
+            }
+            checked = Some(forms);
+        }
+        Ok(pieces)
     }
 
     fn compile_form(
         &self,
         isa: &Isa,
         job: &Job,
-        prepared: &Prepared,
+        Edition { prepared, proof }: &Edition,
         plans: &Form,
         role: Role,
         pipeline: &Pipeline,
@@ -115,7 +138,8 @@ impl Cpu {
         let (mut module, kernel) = (prepared.module.clone(), job.kernel);
         let (ir, machine) = (&mut module, isa.machine(self.llvm, &self.triple)?);
         let suffix = if role == Role::Rival { "_rival" } else { "" };
-        let entry = format!("{}_{}{suffix}", job.symbol, isa.name);
+        let edition = if proof.is_some() { "_proven" } else { "" };
+        let entry = format!("{}_{}{edition}{suffix}", job.symbol, isa.name);
 
         if role != Role::Only {
             // Both forms must round alike, so LLVM may fuse no more than `contract` has.
@@ -141,7 +165,10 @@ impl Cpu {
         Ok(Piece {
             bytes: pipeline.time("generate-code", || machine.emit(module, FileKind::Object))?,
             entry,
-            launch: Launch::Cpu(code),
+            launch: match proof {
+                Some(proof) => Launch::ProvenCpu(code, proof.clone()),
+                None => Launch::Cpu(code),
+            },
         })
     }
 }
@@ -158,10 +185,29 @@ impl Backend for Cpu {
             let alike = if is_too_long { &alike[..1] } else { alike };
             let names = Vec::from_iter(alike.iter().map(|isa| isa.name.to_string()));
             let shared = job.pipeline.branch(&names.join("+"));
-            let prepared = prepare(module.clone(), job, &shared, alike[0].hardware)?;
+            let mut lowered = module.clone();
+            lower(&mut lowered, job, &shared, alike[0].hardware)?;
+            let (proving, mut editions) = (shared.branch("proven"), Vec::new());
+            // The baseline is for processors that few still use.
+            let is_baseline = alike[0].name == CpuIsa::Sse2;
+            let proven = if is_baseline || has_large_function(&lowered) {
+                None
+            } else {
+                without_provable_checks(&lowered, job, &proving)?
+            };
+            editions.push(Edition {
+                prepared: prepare(lowered, job, &shared)?,
+                proof: None,
+            });
+            if let Some((module, proof)) = proven {
+                editions.push(Edition {
+                    prepared: prepare(module, job, &proving)?,
+                    proof: Some(proof),
+                });
+            }
             for (isa, name) in alike.iter().zip(&names) {
                 let own = shared.branch(if alike.len() > 1 { name } else { "" });
-                pieces.extend(self.compile_for(isa, job, &prepared, &own)?);
+                pieces.extend(self.compile_for(isa, job, &editions, &own)?);
             }
         }
         Ok(pieces)

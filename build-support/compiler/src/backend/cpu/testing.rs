@@ -3,7 +3,7 @@
 use super::isa::Isa;
 use super::phase::{AnalysedPhase, analyse_phases};
 use super::plan::{Gang, GangPlan, Version};
-use super::prepare::prepare;
+use super::prepare::{lower, prepare};
 use super::vectorise::vectorise;
 use crate::analysis::cfg::InstId;
 use crate::backend::Job;
@@ -47,7 +47,8 @@ pub(super) fn with_phases<T>(
         pipeline: &pipeline(),
     };
     with_module(&ir, |module| {
-        let prepared = prepare(module.clone(), &job, job.pipeline, isa.hardware).unwrap();
+        lower(module, &job, job.pipeline, isa.hardware).unwrap();
+        let prepared = prepare(module.clone(), &job, job.pipeline).unwrap();
         test(&analyse_phases(&prepared.module, kernel, &prepared, isa))
     })
 }

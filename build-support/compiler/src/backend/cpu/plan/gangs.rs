@@ -36,6 +36,8 @@ pub(crate) struct GangPlan {
     pub(crate) not_vectorised: Option<String>,
     /// Whether they do so and have loops of their own.
     pub(crate) has_scalar_loops: bool,
+    /// What the cost model expects, or 0 if it was not asked.
+    pub(crate) cycles_per_item: f32,
 }
 
 /// A gang, and what the cost model says of it.
@@ -162,6 +164,7 @@ impl GangPlan {
             is_unrolled: false,
             not_vectorised: None,
             has_scalar_loops: false,
+            cycles_per_item: 0.0,
         }
     }
 
@@ -207,6 +210,7 @@ impl GangPlan {
         };
         Self {
             is_unrolled,
+            cycles_per_item: best.cycles_per_item,
             ..Self::new(phase, fast, general)
         }
     }

@@ -46,7 +46,9 @@ impl<'c> LoopSum<'c> {
 
 /// Whether an access is in a loop that may move it by more than a few cache lines at a time.
 pub(crate) fn jumps_in_loop<'c>(phase: &AnalysedPhase<'c>, access: &Inst<'c>) -> bool {
-    let address = access.address_index().map(|index| phase.affine(access.operands[index]));
+    let address = access
+        .address_index()
+        .map(|index| phase.affine(access.operands[index]));
     let step = |address| step_of(phase, &address, access.block);
     phase.cfg.blocks[access.block].loop_header.is_some()
         && address.is_some_and(|address| step(address).is_none_or(|step| step.unsigned_abs() > 256))

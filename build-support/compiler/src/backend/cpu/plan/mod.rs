@@ -47,6 +47,9 @@ const MOST_BRANCHES: usize = 1_500;
 /// The estimated gains from vectors that could be wrong enough to matter, if the data decides.
 const UNCERTAIN_GAINS: Range<f32> = 0.3..6.0;
 
+/// The estimated gain that pays for a second copy of a kernel.
+const WORTH_A_COPY: f32 = 1.15;
+
 /// A plan for each phase of a kernel.
 pub(super) type Form = Vec<GangPlan>;
 
@@ -88,6 +91,26 @@ pub(super) fn plan_gangs(phases: &[AnalysedPhase], forced_packs: Option<u32>) ->
     }
     let has_vectors = gains.any(|gain| gain > 1.0);
     Ok(vec![form(&|_| !has_vectors), likely])
+}
+
+/// Whether the favourite of `forms` is so much faster than that of `others` that both are worth their build time.
+pub(super) fn is_much_faster(forms: &[Form], others: &[Form]) -> bool {
+    let cycles = |forms: &[Form]| {
+        forms
+            .last()
+            .into_iter()
+            .flatten()
+            .map(|it| it.cycles_per_item)
+            .sum::<f32>()
+    };
+    let is_vectorised = |forms: &[Form]| {
+        forms
+            .last()
+            .into_iter()
+            .flatten()
+            .all(|it| it.not_vectorised.is_none())
+    };
+    is_vectorised(forms) && is_vectorised(others) && cycles(forms) * WORTH_A_COPY < cycles(others)
 }
 
 fn little_gain() -> String {

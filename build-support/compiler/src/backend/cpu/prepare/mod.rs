@@ -26,7 +26,9 @@ use crate::pipeline::Pipeline;
 use crate::transform::block_moves::{LongMoves, expand_block_moves};
 use crate::transform::expand::{Hardware, expand};
 use crate::transform::optimise::optimise_functions;
+use crate::transform::remove_checks::remove_provable_checks;
 use crate::transform::split_composites::split_composites;
+use aptus_core::proof::Proof;
 use aptus_llvm::{Module, Type};
 use contract::contract;
 use derive_ids::derive_ids;
@@ -42,6 +44,7 @@ use sink_accesses::sink_accesses;
 
 const OPTIMISE_LINKED: &str = "function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,\
     simplifycfg,loop-mssa(licm),early-cse,adce)";
+const MERGE_BLOCKS: &str = "function(simplifycfg,adce,early-cse)";
 const TIDY_PHASES: &str = "function(mem2reg,early-cse,simplifycfg,dse,adce)";
 
 pub(super) struct Prepared<'c> {
@@ -56,13 +59,14 @@ pub(super) struct Prepared<'c> {
     pub(super) private: PrivateMemory,
 }
 
-pub(super) fn prepare<'c>(
-    mut module: Module<'c>,
+/// The first half of the preparation, which leaves a whole kernel in canonical form with only scalar operations.
+pub(super) fn lower(
+    ir: &mut Module,
     job: &Job,
     pipeline: &Pipeline,
     hardware: Hardware,
-) -> Result<Prepared<'c>, Error> {
-    let (ir, kernel, params) = (&mut module, job.kernel, &job.kernel.params);
+) -> Result<(), Error> {
+    let kernel = job.kernel;
     let grew = expand(pipeline, ir, job.routines, hardware)?;
     if pipeline.run("merge-queries", ir, |ir| merge_queries(ir, kernel))? {
         optimise_functions(pipeline, ir, kernel.params())?;
@@ -80,6 +84,35 @@ pub(super) fn prepare<'c>(
     if hardware.fma {
         pipeline.run("contract", ir, |ir| contract(ir))?;
     }
+    Ok(())
+}
+
+/// A copy of a [lowered](lower) kernel without the checks that a launch can rule out, if it has any.
+pub(super) fn without_provable_checks<'c>(
+    module: &Module<'c>,
+    job: &Job,
+    pipeline: &Pipeline,
+) -> Result<Option<(Module<'c>, Proof)>, Error> {
+    let mut module = module.clone();
+    let ir = &mut module;
+    let Some(proof) = pipeline.run("remove-checks", ir, |ir| {
+        remove_provable_checks(ir, job.kernel)
+    })?
+    else {
+        return Ok(None);
+    };
+    pipeline.llvm("merge-blocks", ir, MERGE_BLOCKS, None)?;
+    pipeline.try_run("canonicalise", ir, canonicalise)?;
+    Ok(Some((module, proof)))
+}
+
+/// The second half, for a [lowered](lower) kernel.
+pub(super) fn prepare<'c>(
+    mut module: Module<'c>,
+    job: &Job,
+    pipeline: &Pipeline,
+) -> Result<Prepared<'c>, Error> {
+    let (ir, kernel, params) = (&mut module, job.kernel, &job.kernel.params);
     let has_barriers = !calls(ir, &BARRIERS).is_empty();
     let mut private = PrivateMemory {
         bytes: 0,

@@ -49,7 +49,13 @@ pub(crate) fn histories<'c>(
             let is_buffer = matches!(phase.memory_of(inst), Some(Provenance::Param(_)))
                 && !phase.touches_scratch(inst);
             let in_loop = phase.cfg.blocks[inst.block].loop_header.is_some();
-            if is_buffer && if in_loop { jumps_in_loop(phase, inst) } else { phases.len() > 1 } {
+            if is_buffer
+                && if in_loop {
+                    jumps_in_loop(phase, inst)
+                } else {
+                    phases.len() > 1
+                }
+            {
                 let [last, distance] = [(); 2].map(|()| b.zeroed_variable(b.context().int(64)));
                 histories.insert(inst.value, History { last, distance });
             }
