@@ -3,7 +3,6 @@
 use crate::archive::{self, Archive};
 use crate::bundle::{self, Bundle, frame};
 use aptus_core::host;
-use aptus_core::record::Launch;
 use aptus_system::{Error, ErrorKind, Result, files};
 use object::read::archive::ArchiveFile;
 use object::{FileKind, Object, ObjectKind, ObjectSection, ObjectSymbol};

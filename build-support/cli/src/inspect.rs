@@ -242,7 +242,7 @@ fn describe_code(code: &Code) -> String {
         return image;
     };
     let image = match proof {
-        Some(_) => format!("{image}, proved"),
+        Some(_) => format!("{image}, fewer checks"),
         None => image,
     };
     match &cpu.not_vectorised {

@@ -18,6 +18,8 @@ const SCALAR_ACCESS: f32 = 0.5;
 const VECTOR: f32 = 0.5;
 const VECTOR_PRODUCT: f32 = 0.8;
 const VECTOR_ACCESS: f32 = 0.8;
+/// A buffer that is not read in a loop comes from the outer caches at best.
+const STREAMED_BYTE: f32 = 0.06;
 const SHUFFLE: f32 = 0.9;
 /// The same for one lane of a gather, of a scatter, and of a loop over the lanes.
 const GATHERED_LANE: f32 = 1.4;
@@ -136,7 +138,11 @@ fn access(phase: &AnalysedPhase, version: &Version, id: InstId) -> Price {
         |count: u32, each| Price::new(count * registers(phase, version, bits), each, 8.0);
     let transposition =
         |words: u32| lanes + (words * words.next_power_of_two().ilog2()) as f32 * SHUFFLE;
+    let is_streamed = phase.cfg.blocks[inst.block].loop_header.is_none() && !phase.touches_scratch(inst);
     match access_pattern(phase, version, id) {
+        AccessPattern::Strided { stride: 1, .. } if is_streamed => {
+ each_register(1, STREAMED_BYTE * 4.0 * phase.isa.width as f32 / members(phase, id))
+ }
         AccessPattern::Strided { stride: 1, .. } => each_register(1, VECTOR_ACCESS),
         AccessPattern::Strided { stride, fields } => {
             let stride = stride.unsigned_abs() as u32;
