@@ -11,6 +11,8 @@ use std::time::{Duration, Instant};
 
 /// A shorter slice would measure the clock and the call more than the work.
 const SHORTEST_SLICE: Duration = Duration::from_micros(4);
+/// Slices grow to this if the launch is long enough, since a form may need a while to get its prefetches going.
+const FULL_SLICE: Duration = Duration::from_micros(64);
 /// No heat counts for more than this, as a natural logarithm of the ratio of times, in case a thread was descheduled.
 const MOST_LEAD_PER_HEAT: f32 = 0.7;
 /// A race ends at this lead, or after this many heats.
@@ -68,14 +70,19 @@ impl Race {
                 next += slice;
             }
             // The first slices also bring the code into the cache, which only long ones can ignore.
-            let is_warm = !total.is_zero() || times[0].min(times[1]) > 16 * SHORTEST_SLICE;
+            let is_warm = !total.is_zero() || times[0].min(times[1]) > FULL_SLICE;
             total += times[0] + times[1];
-            if times[0].min(times[1]) < SHORTEST_SLICE {
-                slice *= 2;
-            } else if is_warm {
+            let shorter = times[0].min(times[1]);
+            if is_warm && shorter >= SHORTEST_SLICE {
                 let ratio = times[0].div_duration_f32(times[1]);
                 lead += ratio.ln().clamp(-MOST_LEAD_PER_HEAT, MOST_LEAD_PER_HEAT);
                 heats += 1;
+            }
+            if shorter < SHORTEST_SLICE
+                || times[0].max(times[1]) < FULL_SLICE && (units.end - next) / 8 >= slice
+            {
+                // What shorter slices showed counts for less.
+                (slice, lead) = (2 * slice, lead / 2.0);
             }
         }
         if heats > 0 {
@@ -117,7 +124,7 @@ mod tests {
         for (paces, faster) in [([10, 12], 0), ([12, 10], 1), ([1000, 1], 1)] {
             let (winner, units) = winner(paces, 1 << 24, || 0);
             assert_eq!(winner, faster);
-            assert!(units < 1 << 16, "{units}");
+            assert!(units < 1 << 18, "{units}");
         }
     }
 

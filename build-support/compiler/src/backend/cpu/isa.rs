@@ -14,7 +14,8 @@ pub(super) struct Isa {
     pub(super) most_packs: u32,
     /// The narrowest element, in bytes, that masked loads and stores take.
     pub(super) narrowest_masked: Option<u64>,
-    /// With mask registers come gathers and scatters that are worth using.
+    pub(super) has_gathers: bool,
+    /// With mask registers come scatters.
     pub(super) has_mask_registers: bool,
     /// Whether vectors convert between floats and 64-bit integers.
     pub(super) converts_i64: bool,
@@ -42,6 +43,7 @@ const X86_64: [Isa; 3] = [
         registers: 16,
         most_packs: 1,
         narrowest_masked: None,
+        has_gathers: false,
         has_mask_registers: false,
         converts_i64: false,
         cpu: "x86-64",
@@ -54,10 +56,11 @@ const X86_64: [Isa; 3] = [
         registers: 16,
         most_packs: 8,
         narrowest_masked: Some(4),
+        has_gathers: true,
         has_mask_registers: false,
         converts_i64: false,
         cpu: "x86-64-v3",
-        features: "",
+        features: "+fast-gather",
     },
     Isa {
         name: CpuIsa::Avx512,
@@ -66,6 +69,7 @@ const X86_64: [Isa; 3] = [
         registers: 32,
         most_packs: 8,
         narrowest_masked: Some(1),
+        has_gathers: true,
         has_mask_registers: true,
         converts_i64: true,
         cpu: "x86-64-v4",
@@ -80,6 +84,7 @@ const AARCH64: [Isa; 1] = [Isa {
     registers: 32,
     most_packs: 8,
     narrowest_masked: None,
+    has_gathers: false,
     has_mask_registers: false,
     converts_i64: true,
     cpu: "generic",

@@ -138,11 +138,13 @@ fn access(phase: &AnalysedPhase, version: &Version, id: InstId) -> Price {
         |count: u32, each| Price::new(count * registers(phase, version, bits), each, 8.0);
     let transposition =
         |words: u32| lanes + (words * words.next_power_of_two().ilog2()) as f32 * SHUFFLE;
-    let is_streamed = phase.cfg.blocks[inst.block].loop_header.is_none() && !phase.touches_scratch(inst);
+    let is_streamed =
+        phase.cfg.blocks[inst.block].loop_header.is_none() && !phase.touches_scratch(inst);
     match access_pattern(phase, version, id) {
-        AccessPattern::Strided { stride: 1, .. } if is_streamed => {
- each_register(1, STREAMED_BYTE * 4.0 * phase.isa.width as f32 / members(phase, id))
- }
+        AccessPattern::Strided { stride: 1, .. } if is_streamed => each_register(
+            1,
+            STREAMED_BYTE * 4.0 * phase.isa.width as f32 / members(phase, id),
+        ),
         AccessPattern::Strided { stride: 1, .. } => each_register(1, VECTOR_ACCESS),
         AccessPattern::Strided { stride, fields } => {
             let stride = stride.unsigned_abs() as u32;
@@ -187,7 +189,9 @@ fn access(phase: &AnalysedPhase, version: &Version, id: InstId) -> Price {
                 SCATTERED_LANE
             };
             Price::serial(
-                if phase.isa.has_mask_registers {
+                if phase.isa.has_mask_registers
+                    || phase.isa.has_gathers && inst.opcode == Opcode::Load
+                {
                     4
                 } else {
                     3 * width

@@ -46,6 +46,10 @@ pub(super) fn rematerialise_across_barriers(module: &Module, params: &[Param]) {
 fn is_cheap(inst: &Inst) -> bool {
     match (inst.opcode, &inst.callee) {
         (Opcode::AShr | Opcode::PtrToInt, _) => true,
+        (_, Callee::Llvm(name)) => matches!(
+            &**name,
+            "umin" | "umax" | "smin" | "smax" | "usub.sat" | "uadd.sat"
+        ),
         (Opcode::UDiv | Opcode::URem, _) => inst.operands[1].value.is_constant(),
         (Opcode::Select, _) => matches!(inst.value.ty().kind(), TypeKind::Int(_)),
         (_, Callee::Other(name)) => name == LANE_MEMORY,

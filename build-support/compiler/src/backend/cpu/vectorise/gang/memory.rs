@@ -82,20 +82,21 @@ impl<'c> Emitter<'c> {
 
     fn scattered(&self, access: Access<'c>) -> GangValue<'c> {
         let (b, inst, address, is_load) = (self.b, access.inst, access.address, access.is_load);
-        let (has_gathers, is_unmasked) = (self.phase.isa.has_mask_registers, self.is_unmasked());
-        if has_gathers && is_load && access.size < 4 && u64::from(access.align) == access.size {
-            return self.gather_within_words(access);
-        }
+        let (has_gathers, is_unmasked) = (self.phase.isa.has_gathers, self.is_unmasked());
+        let has_scatters = self.phase.isa.has_mask_registers;
         // A few shared offsets make single loads quicker than the gathers of processors without mask registers.
         if is_unmasked
             && is_load
-            && !has_gathers
+            && !has_scatters
             && let Some(linear) = self.shape(address).linear()
         {
             return self
                 .per_pack(|pack| self.load_each(access, self.base(address, pack), linear.lane));
         }
-        let is_native = has_gathers && access.size >= 4;
+        if has_gathers && is_load && access.size < 4 && u64::from(access.align) == access.size {
+            return self.gather_within_words(access);
+        }
+        let is_native = access.size >= 4 && if is_load { has_gathers } else { has_scatters };
         if !is_unmasked && (self.has_constant_mask() || !(is_native || is_load)) {
             return self.scalarise(inst);
         }
@@ -123,11 +124,20 @@ impl<'c> Emitter<'c> {
             align: 4,
             ..access
         };
-        let pointers = self.vectors(access.address);
+        // Keeping the uniform part apart lets LLVM use 32-bit offsets where the rest is small.
+        let sum = self.phase.affine(access.address);
+        let (start, offsets) = sum.partition(|term| self.is_uniform(term));
+        let long = b.context().int(64);
+        let start = match self.scalar_sum(&start, 0) {
+            pointer if pointer.ty().is_pointer() => b.reinterpret(pointer, long),
+            number => number,
+        };
+        let base = b.reinterpret(b.and(start, b.size(-4)), b.context().pointer());
+        let skew = b.splat(b.and(start, b.size(3)), self.gang.width);
+        let offsets = self.vector_sum(&offsets, long);
         self.per_pack(|pack| {
-            let addresses = self.retyped(pointers[pack], b.context().int(64));
-            let aligned = b.and(addresses, addresses.ty().constant(-4));
-            let at = self.retyped(aligned, b.context().pointer());
+            let addresses = b.add(offsets[pack], skew);
+            let at = b.advance(base, b.and(addresses, addresses.ty().constant(-4)));
             let words = self
                 .transfer(words, at, self.mask[pack], None)
                 .expect("it is a load");
