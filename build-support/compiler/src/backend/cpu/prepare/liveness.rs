@@ -45,7 +45,7 @@ pub(super) fn rematerialise_across_barriers(module: &Module, params: &[Param]) {
 /// The vectoriser sees through more arithmetic than a driver does.
 fn is_cheap(inst: &Inst) -> bool {
     match (inst.opcode, &inst.callee) {
-        (Opcode::AShr | Opcode::PtrToInt, _) => true,
+        (Opcode::AShr | Opcode::PtrToInt | Opcode::Freeze, _) => true,
         (_, Callee::Llvm(name)) => matches!(
             &**name,
             "umin" | "umax" | "smin" | "smax" | "usub.sat" | "uadd.sat"
