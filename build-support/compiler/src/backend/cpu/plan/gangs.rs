@@ -131,6 +131,10 @@ fn most_packs(phase: &AnalysedPhase, single: &Candidate) -> u32 {
         (MOST_PRIVATE_BYTES / 8 / private) as u32,
         match kernel.group_items().filter(|items| items % width == 0) {
             _ if !kernel.uses_work_group => u32::MAX,
+            // The gangs at both ends of the work-group give up, so they should be short.
+            Some(items) if single.speculates && decides_by_local_id(phase, Opcode::Call) => {
+                2 - items / width % 2
+            }
             // Whole gangs must cover the work-group, or else those of the usual sizes.
             Some(items) => 1 << (items / width).trailing_zeros(),
             None => 4,
@@ -201,7 +205,7 @@ impl GangPlan {
             // Whole gangs cover the work-group, so none needs a mask for its last lanes.
             Some(items) => {
                 let is_short = size * (items / width) as usize <= MOST_UNROLLED_SIZE;
-                is_unrolled = is_modern && is_short && compares_local_id(phase);
+                is_unrolled = is_modern && is_short && decides_by_local_id(phase, Opcode::ICmp);
                 match is_modern && speculates && !is_unrolled {
                     true => (Some(gang), Gang::full(width, 1)),
                     false => (None, Gang::full(width, gang.packs)),
@@ -221,18 +225,19 @@ impl GangPlan {
     }
 }
 
-/// Whether some comparison follows from the local id alone, so that it folds in an unrolled work-group.
-fn compares_local_id(phase: &AnalysedPhase) -> bool {
+/// Whether some comparison, or some call such as that of a clamp, follows from the local id alone, so that it folds in an unrolled work-group.
+fn decides_by_local_id(phase: &AnalysedPhase, opcode: Opcode) -> bool {
     // For each instruction so far, whether it is a constant once the local id is.
     let mut folds: Vec<bool> = Vec::new();
     phase.cfg.insts.iter().any(|inst| {
         let is_known = |it: &Operand| it.inst.map_or(it.value.is_constant(), |id| folds[id]);
         let is_folded = match inst.callee {
             Callee::Aptus(intrinsic) => intrinsic == Intrinsic::LocalLinearId,
-            _ if matches!(inst.opcode, Opcode::Phi | Opcode::Load | Opcode::Call) => false,
+            _ if matches!(inst.opcode, Opcode::Phi | Opcode::Load) => false,
+            Callee::Other(_) => false,
             _ => inst.operands.iter().all(is_known),
         };
         folds.push(is_folded);
-        is_folded && inst.opcode == Opcode::ICmp
+        is_folded && inst.opcode == opcode && !inst.operands.is_empty()
     })
 }

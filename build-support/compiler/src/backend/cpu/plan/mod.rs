@@ -27,7 +27,7 @@ pub(super) use gangs::GangPlan;
 pub(super) use loop_sum::{LoopSum, jumps_in_loop};
 pub(super) use speculate::{Assumption, is_one_range, only_feeds_check, speculate};
 pub(super) use version::{Gang, GangKind, Layout, Version};
-pub(super) use window::{Window, WindowKind};
+pub(super) use window::{Window, WindowKind, greatest_value};
 
 use super::phase::AnalysedPhase;
 use crate::analysis::cfg::{Cfg, Exit, Inst};

@@ -153,9 +153,7 @@ impl<'c> Window<'c> {
     ) -> Option<Self> {
         let (start, offsets) = address.partition(|it| version.uniformity.shape(it).is_per_pack());
         let reach = |most: u64, factor: i64| most.checked_mul(factor.try_into().ok()?);
-        let bounded = offsets.terms.iter().try_fold(0u64, |sum, &(term, factor)| {
-            sum.checked_add(reach(upper_bound(phase, term, DEPTH)?, factor)?)
-        });
+        let bounded = greatest_value(phase, &offsets);
         // An inactive lane may hold anything, so only a full pack can tell from its first lane where the window is.
         let is_full = version.is_unmasked(load.block);
         let spread = match offsets.terms[..] {
@@ -191,6 +189,13 @@ impl<'c> Window<'c> {
             is_readable,
         })
     }
+}
+
+/// The largest value that a sum without a constant can have, if its instructions show that.
+pub(crate) fn greatest_value(phase: &AnalysedPhase, sum: &Affine) -> Option<u64> {
+    sum.terms.iter().try_fold(0u64, |total, &(term, factor)| {
+        total.checked_add(upper_bound(phase, term, DEPTH)?.checked_mul(factor.try_into().ok()?)?)
+    })
 }
 
 /// The largest value that an integer can have, if its instructions show that.

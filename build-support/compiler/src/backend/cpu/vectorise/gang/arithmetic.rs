@@ -59,7 +59,8 @@ impl<'c> Emitter<'c> {
     }
 
     pub(super) fn on_vectors(&self, inst: &Inst<'c>) -> GangValue<'c> {
-        if let Some(packs) = (self.narrowed(inst)).or_else(|| self.compare_by_counting(inst)) {
+        let cheaper = (self.narrowed(inst)).or_else(|| self.compare_by_counting(inst));
+        if let Some(packs) = cheaper.or_else(|| self.compare_unextended(inst)) {
             return packs;
         }
         let (opcode, ty) = (inst.opcode, inst.value.ty());

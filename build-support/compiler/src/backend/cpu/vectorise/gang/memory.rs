@@ -13,18 +13,18 @@ pub(crate) const MARGIN: u64 = 1024;
 
 /// What the packs of a load or store have in common.
 #[derive(Clone, Copy)]
-struct Access<'c> {
-    id: InstId,
-    inst: &'c Inst<'c>,
-    address: Operand<'c>,
-    is_load: bool,
+pub(super) struct Access<'c> {
+    pub(super) id: InstId,
+    pub(super) inst: &'c Inst<'c>,
+    pub(super) address: Operand<'c>,
+    pub(super) is_load: bool,
     /// The type of a pack.
-    ty: Type<'c>,
+    pub(super) ty: Type<'c>,
     /// The bytes of one lane.
-    size: u64,
-    align: u32,
+    pub(super) size: u64,
+    pub(super) align: u32,
     /// Whether inactive lanes may touch memory too.
-    needs_no_mask: bool,
+    pub(super) needs_no_mask: bool,
 }
 
 impl<'c> Emitter<'c> {
@@ -65,7 +65,7 @@ impl<'c> Emitter<'c> {
         }
     }
 
-    fn has_constant_mask(&self) -> bool {
+    pub(super) fn has_constant_mask(&self) -> bool {
         self.mask.iter().all(|mask| mask.is_constant())
     }
 
@@ -78,84 +78,6 @@ impl<'c> Emitter<'c> {
         };
         let align = inst.value.alignment().min(8);
         aligned(b.load(inst.value.ty(), address), align)
-    }
-
-    fn scattered(&self, access: Access<'c>) -> GangValue<'c> {
-        let (b, inst, address, is_load) = (self.b, access.inst, access.address, access.is_load);
-        let (has_gathers, is_unmasked) = (self.phase.isa.has_gathers, self.is_unmasked());
-        let has_scatters = self.phase.isa.has_mask_registers;
-        // A few shared offsets make single loads quicker than the gathers of processors without mask registers.
-        if is_unmasked
-            && is_load
-            && !has_scatters
-            && let Some(linear) = self.shape(address).linear()
-        {
-            return self
-                .per_pack(|pack| self.load_each(access, self.base(address, pack), linear.lane));
-        }
-        if has_gathers && is_load && access.size < 4 && u64::from(access.align) == access.size {
-            return self.gather_within_words(access);
-        }
-        let is_native = access.size >= 4 && if is_load { has_gathers } else { has_scatters };
-        if !is_unmasked && (self.has_constant_mask() || !(is_native || is_load)) {
-            return self.scalarise(inst);
-        }
-        let stored = (!is_load).then(|| self.vectors(inst.operands[0]));
-        let pointers = self.vectors(address);
-        let pack = |pack: usize| {
-            let (mut at, mut mask) = (pointers[pack], self.mask[pack]);
-            // LLVM would branch on each lane, so inactive ones read something harmless instead.
-            if is_load && !is_native {
-                at = self.blend(mask, at, b.splat(self.inputs.readable, self.gang.width));
-                mask = mask.ty().all_ones();
-            }
-            self.transfer(access, at, mask, stored.as_ref().map(|packs| packs[pack]))
-        };
-        self.packs().filter_map(pack).collect()
-    }
-
-    /// No instruction gathers less than a word, so this gathers the aligned words around the lanes' bytes. Such a word
-    /// is in the same page as those bytes, so it can be read.
-    fn gather_within_words(&self, access: Access<'c>) -> GangValue<'c> {
-        let (b, ty) = (self.b, self.wide(self.b.context().int(32)));
-        let words = Access {
-            ty,
-            size: 4,
-            align: 4,
-            ..access
-        };
-        // Keeping the uniform part apart lets LLVM use 32-bit offsets where the rest is small.
-        let sum = self.phase.affine(access.address);
-        let (start, offsets) = sum.partition(|term| self.is_uniform(term));
-        let long = b.context().int(64);
-        let start = match self.scalar_sum(&start, 0) {
-            pointer if pointer.ty().is_pointer() => b.reinterpret(pointer, long),
-            number => number,
-        };
-        let base = b.reinterpret(b.and(start, b.size(-4)), b.context().pointer());
-        let skew = b.splat(b.and(start, b.size(3)), self.gang.width);
-        let offsets = self.vector_sum(&offsets, long);
-        self.per_pack(|pack| {
-            let addresses = b.add(offsets[pack], skew);
-            let at = b.advance(base, b.and(addresses, addresses.ty().constant(-4)));
-            let words = self
-                .transfer(words, at, self.mask[pack], None)
-                .expect("it is a load");
-            let byte = b.and(b.resize(addresses, ty), ty.constant(3));
-            self.out_of_word(
-                b.lshr(words, b.mul(byte, ty.constant(8))),
-                access.ty.scalar(),
-            )
-        })
-    }
-
-    /// Loads each lane by itself, from addresses that are `stride` bytes apart.
-    fn load_each(&self, access: Access<'c>, base: Value<'c>, stride: i64) -> Value<'c> {
-        let (b, ty) = (self.b, access.ty);
-        (0..i64::from(self.gang.width)).fold(ty.poison(), |vector, lane| {
-            let element = b.load(ty.scalar(), b.offset(base, stride.wrapping_mul(lane)));
-            b.insert_element(vector, aligned(element, access.align), b.size(lane))
-        })
     }
 
     fn strided(&self, mut access: Access<'c>, stride: i64, fields: &[Field]) -> GangValue<'c> {
@@ -273,7 +195,7 @@ impl<'c> Emitter<'c> {
     }
 
     /// Loads or stores one vector, at a pointer or at a vector of them, and returns what it loaded.
-    fn transfer(
+    pub(super) fn transfer(
         &self,
         access: Access<'c>,
         address: Value<'c>,
@@ -324,7 +246,7 @@ impl<'c> Emitter<'c> {
     }
 }
 
-fn aligned(access: Value, align: u32) -> Value {
+pub(super) fn aligned(access: Value, align: u32) -> Value {
     access.set_alignment(align);
     access
 }

@@ -11,6 +11,7 @@ mod atomics;
 mod checks;
 mod collective;
 mod control;
+mod gather;
 mod hoist;
 mod masks;
 mod memory;

@@ -1,4 +1,4 @@
-//! Operations on 64-bit integers that vectors lack: division, and conversion to and from floats.
+//! Operations on 64-bit integers that vectors lack or do slowly: division, conversion to and from floats, and checks.
 //!
 //! They are done in 32 bits when the values of all active lanes are small enough, as indices usually are, and are
 //! scalarised when they are not.
@@ -12,6 +12,35 @@ use aptus_llvm::{IntPredicate, Opcode, TypeKind, Value};
 const LIMIT: i64 = 1 << 31;
 
 impl<'c> Emitter<'c> {
+    /// Compares an index with a uniform bound before it is extended. `None` for any other instruction.
+    pub(super) fn compare_unextended(&self, inst: &Inst<'c>) -> Option<GangValue<'c>> {
+        use IntPredicate::*;
+        let (b, predicate) = (
+            self.b,
+            (inst.opcode == Opcode::ICmp).then(|| inst.value.int_predicate())?,
+        );
+        let ((Ult | Uge, &[index, bound]) | (Ugt | Ule, &[bound, index])) =
+            (predicate, &inst.operands[..])
+        else {
+            return None;
+        };
+        let index = self.phase.made_by(index, Opcode::ZExt)?.operands[0];
+        let (ty, bound) = (
+            index.value.ty(),
+            self.is_uniform(bound).then(|| self.base(bound, 0))?,
+        );
+        let is_above_all = b.icmp(Ugt, bound, b.resize(ty.all_ones(), bound.ty()));
+        let [is_above_all, bound] =
+            [is_above_all, b.resize(bound, ty)].map(|it| b.splat(it, self.gang.width));
+        let is_below = |index| b.or(b.icmp(Ult, index, bound), is_above_all);
+        let packs = self.vectors(index).into_iter().map(is_below);
+        Some(
+            packs
+                .map(|it| b.equals(it, matches!(predicate, Ult | Ugt)))
+                .collect(),
+        )
+    }
+
     /// `None` for an instruction that has a good vector form as it is.
     pub(super) fn narrowed(&self, inst: &Inst<'c>) -> Option<GangValue<'c>> {
         use Opcode::*;

@@ -18,6 +18,8 @@ use aptus_core::symbols::Intrinsic;
 use aptus_llvm::{IntPredicate, Value};
 use std::collections::HashMap;
 
+/// Far enough for memory to answer in time.
+const RUNS_AHEAD: u32 = 3;
 const ITERATIONS_AHEAD: u32 = 8;
 
 /// Asks for a cache line to be brought to the second level, where rows a power of two apart do not evict each other.
@@ -73,7 +75,7 @@ impl<'c> Emitter<'c> {
         };
         let (is_new_run, runs_ahead) = match (self.cfg.blocks[access.block].loop_header, local_id) {
             (Some(_), _) if self.gang.layout == Layout::Run => (b.boolean(true), ITERATIONS_AHEAD),
-            (None, Some(&id)) => (b.icmp(IntPredicate::Eq, id, b.size(0)), 1),
+            (None, Some(&id)) => (b.icmp(IntPredicate::Eq, id, b.size(0)), RUNS_AHEAD),
             _ => return,
         };
         let here = b.freeze(b.reinterpret(self.base(address, 0), last.ty));
