@@ -8,6 +8,8 @@ pub mod basics;
 mod batch1;
 #[cfg(feature = "batch2")]
 mod batch2;
+#[cfg(feature = "batch3")]
+mod batch3;
 mod prelude;
 
 use crate::data::{Problem, Tolerance, Words};
@@ -21,13 +23,15 @@ pub const TABLES: [(&str, &[Batch]); 2] = [
             basics::BATCH,
             #[cfg(feature = "batch1")]
             batch1::BATCH,
+            #[cfg(feature = "batch2")]
+            batch2::BATCH,
         ],
     ),
     (
         "held-out",
         &[
-            #[cfg(feature = "batch2")]
-            batch2::BATCH,
+            #[cfg(feature = "batch3")]
+            batch3::BATCH,
         ],
     ),
 ];
