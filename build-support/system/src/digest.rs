@@ -20,6 +20,7 @@ impl Digest {
     ///
     /// Cargo compiles a build script without optimisation, and then a library's SipHash spends nearly all its time on
     /// calling small functions. This one has no call in its rounds, and all device code goes through it.
+    #[allow(clippy::manual_rotate, reason = "`rotate_left` would be a call")]
     pub fn of_bytes(bytes: &[u8]) -> Self {
         let [mut a, mut b, mut c, mut d] =
             [*b"somepseu", *b"dorandom", *b"lygenera", *b"tedbytes"].map(u64::from_be_bytes);

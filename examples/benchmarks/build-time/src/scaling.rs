@@ -17,7 +17,7 @@ pub fn run(words: &[String]) -> Result<()> {
 
     let project = Project::new("dev")?;
     let path = |file| project.folder.path().join(file);
-    let scrambled = |index: u64| (index * index * 0x9e37 >> 7) as u8;
+    let scrambled = |index: u64| ((index * index * 0x9e37) >> 7) as u8;
     fs::write(
         path("src/table"),
         Vec::from_iter((0..1 << 20).map(scrambled)),

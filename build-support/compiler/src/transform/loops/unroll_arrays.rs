@@ -77,6 +77,9 @@ fn indexing_latches<'c>(module: &Module<'c>, budget: RegisterBudget) -> Vec<Basi
     needed.flatten().collect()
 }
 
+/// The values behind each address that are searched. Otherwise each array of a long kernel could walk all that precedes it.
+const LONGEST_INDEX: usize = 24;
+
 /// `None` if an address in `array` depends on anything but constants and the counters of the loops in `latches`.
 fn loops_behind_indices<'c>(
     array: Value<'c>,
@@ -90,9 +93,13 @@ fn loops_behind_indices<'c>(
         inputs.push(pointer);
     }
     let (mut seen, mut needed) = (HashSet::from([array]), Vec::new());
+    let most_values = (inputs.len() + 2) * LONGEST_INDEX;
     while let Some(value) = inputs.pop() {
         if value.is_constant() || !seen.insert(value) {
             continue;
+        }
+        if seen.len() > most_values {
+            return None;
         }
         match value.opcode()? {
             Opcode::Phi if value.incoming().len() > 1 => needed.push(*latches.get(&value.block())?),
