@@ -23,6 +23,21 @@ enum Move {
     Fill,
 }
 
+impl Move {
+    fn of(function: Function) -> Option<Self> {
+        match function.intrinsic_name()?.as_str() {
+            "llvm.memcpy" | "llvm.memcpy.inline" => Some(Self::Copy),
+            "llvm.memmove" => Some(Self::Overlapping),
+            "llvm.memset" | "llvm.memset.inline" => Some(Self::Fill),
+            _ => None,
+        }
+    }
+}
+
+pub(crate) fn has_block_moves(module: &Module) -> bool {
+    (module.functions().into_iter()).any(|it| Move::of(it).is_some() && it.value().is_used())
+}
+
 /// What becomes of a move that is too long to unroll.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum LongMoves {
@@ -47,11 +62,8 @@ pub(crate) fn expand_block_moves<'c>(
     };
     let mut made_loop = false;
     for function in module.functions() {
-        let kind = match function.intrinsic_name().as_deref() {
-            Some("llvm.memcpy" | "llvm.memcpy.inline") => Move::Copy,
-            Some("llvm.memmove") => Move::Overlapping,
-            Some("llvm.memset" | "llvm.memset.inline") => Move::Fill,
-            _ => continue,
+        let Some(kind) = Move::of(function) else {
+            continue;
         };
         for call in function.calls() {
             let is_long = call

@@ -51,37 +51,17 @@ impl<'a, 'c> KernelFacts<'a, 'c> {
 
     /// Whether `inst` writes memory that is not the work-item's own variable.
     pub(super) fn writes_outside(&self, inst: &Inst) -> bool {
-        let target = match inst.address_index() {
-            Some(index) if inst.opcode != Opcode::Load => inst.operands[index],
-            None if matches!(inst.llvm_intrinsic(), Some(name) if name.starts_with("mem")) => {
-                inst.operands[0]
-            }
-            _ => return false,
-        };
-        !matches!(self.provenance_of(target), Provenance::Private(_))
+        inst.address_index().is_some()
+            && inst.opcode != Opcode::Load
+            && !matches!(self.provenance(inst), Provenance::Private(_))
     }
 
     /// Whether `inst` reads memory that is not the work-item's own variable, and that may change.
     pub(super) fn reads_changing(&self, inst: &Inst) -> bool {
-        let source = match inst.address_index() {
-            Some(index) if inst.opcode != Opcode::Store => inst.operands[index],
-            None if matches!(
-                inst.llvm_intrinsic(),
-                Some("memcpy" | "memcpy.inline" | "memmove")
-            ) =>
-            {
-                inst.operands[1]
-            }
-            _ => return false,
-        };
-        match self.provenance_of(source) {
-            Provenance::Private(_) | Provenance::Constant => false,
-            Provenance::Param(index) => !matches!(
-                self.portable.params[index].kind,
-                ParamKind::Value | ParamKind::Slice
-            ),
-            _ => true,
-        }
+        inst.address_index().is_some()
+            && inst.opcode != Opcode::Store
+            && !self.is_read_only(inst)
+            && !matches!(self.provenance(inst), Provenance::Private(_))
     }
 
     /// The kind of the parameter whose memory `access` reads or writes.

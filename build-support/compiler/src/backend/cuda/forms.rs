@@ -66,7 +66,8 @@ impl<'a> FormBuilder<'a> {
         }
     }
 
-    /// Takes a kernel in canonical form whose globals have names, and returns one module with all its entries.
+    /// Takes a kernel in canonical form that has no block moves and whose globals have names,
+    /// and returns one module with all its entries.
     pub(super) fn build<'c>(mut self, mut original: Module<'c>) -> Result<(Module<'c>, CudaForms)> {
         let (pipeline, kernel) = (self.job.pipeline, self.job.kernel);
         let constants = BTreeSet::from_iter(original.globals().iter().map(|it| it.value().name()));

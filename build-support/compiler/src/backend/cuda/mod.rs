@@ -46,6 +46,7 @@ use crate::ir::table::Table;
 use crate::large::has_large_function;
 use crate::options::Options;
 
+use crate::transform::block_moves::{LongMoves, expand_block_moves, has_block_moves};
 use crate::transform::expand::{Family, Hardware, expand};
 use crate::transform::loops::{RegisterBudget, unroll_arrays};
 use aptus_core::record::{Launch, Machine};
@@ -129,6 +130,13 @@ impl Backend for Cuda {
         if pipeline.try_run("unroll-arrays", ir, |ir| unroll_arrays(ir, REGISTERS))? {
             unroll_fully(ir)?;
         }
+        // LLVM would move all but the shortest blocks a byte at a time.
+        if has_block_moves(ir) {
+            pipeline.try_run("expand-block-moves", ir, |ir| {
+                expand_block_moves(ir, LongMoves::Loops)
+            })?;
+            unroll_fully(ir)?;
+        }
         pipeline.run(
             "erase-unused-shuffles",
             ir,
@@ -171,5 +179,32 @@ impl Backend for Cuda {
 
     fn table_home(&self) -> TableHome {
         TableHome::Image
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::testing::{group_kernel, ptx};
+    use aptus_core::abi::ParamKind;
+
+    #[test]
+    fn a_private_array_is_cleared_in_words() {
+        let ir = "define void @aptus.kernel(ptr %p, i64 %len) {
+              %array = alloca [4000 x i8], align 4
+              call void @llvm.memset.p0.i64(ptr align 4 %array, i8 0, i64 4000, i1 false)
+              %element = getelementptr i32, ptr %array, i64 %len
+              %x = load volatile i32, ptr %element
+              store i32 %x, ptr %p
+              ret void
+            }";
+        let ptx = ptx(ir, &group_kernel(&[ParamKind::Scatter], None), 80).unwrap();
+        let stores = Vec::from_iter(
+            ptx.split_whitespace()
+                .filter(|it| it.starts_with("st.local")),
+        );
+        assert!(
+            !stores.is_empty() && !stores.iter().any(|it| it.ends_with('8')),
+            "{ptx}"
+        );
     }
 }

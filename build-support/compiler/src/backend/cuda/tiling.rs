@@ -4,7 +4,8 @@
 //! filter, the points that each compares itself with. A thread that runs a tile of them [in step](super::lockstep) loads
 //! each such value once. The analysis takes the tile that leaves each work-item the least work, and changes nothing.
 //!
-//! It needs a kernel in canonical form that does not use its work-group. [`tiled_entry`](super::tiled_entry) emits the result.
+//! It needs a kernel in canonical form, without block moves, that does not use its work-group.
+//! [`tiled_entry`](super::tiled_entry) emits the result.
 
 use super::addresses::Addresses;
 use super::facts::KernelFacts;
@@ -128,11 +129,8 @@ fn costs<'c>(module: &Module<'c>, kernel: &KernelFacts<'_, 'c>) -> Vec<f32> {
 /// Such a run may read what the true one is changing. So no check, address or branch may depend on that.
 pub(super) fn can_repeat_work_items<'c>(module: &Module<'c>, kernel: &KernelFacts<'_, 'c>) -> bool {
     let cfg = &kernel.cfg;
-    let is_unknown = |inst: &Inst| {
-        let mut pointers = inst.operands.iter().filter(|it| it.value.ty().is_pointer());
-        kernel.writes_outside(inst)
-            && pointers.any(|&it| kernel.provenance_of(it) == Provenance::Unknown)
-    };
+    let is_unknown =
+        |inst: &Inst| kernel.writes_outside(inst) && kernel.provenance(inst) == Provenance::Unknown;
     if cfg
         .insts
         .iter()
@@ -140,9 +138,7 @@ pub(super) fn can_repeat_work_items<'c>(module: &Module<'c>, kernel: &KernelFact
     {
         return false;
     }
-    let is_source = |inst: &Inst| {
-        kernel.reads_changing(inst) && (inst.value.is_used() || inst.llvm_intrinsic().is_some())
-    };
+    let is_source = |inst: &Inst| kernel.reads_changing(inst) && inst.value.is_used();
     if !cfg.insts.iter().any(is_source) {
         return true;
     }
