@@ -9,6 +9,7 @@ cases! {
     each_work_item_of_a_product_acts_once,
     a_triangle_of_a_product,
     private_arrays_beside_a_shared_loop,
+    insertion_into_a_private_list,
     rows_start_and_end_at_any_byte,
     structs_in_a_buffer_that_starts_anywhere,
     elements_of_an_odd_number_of_words,
@@ -128,6 +129,35 @@ fn private_arrays_beside_a_shared_loop(queue: &Queue) -> Result<()> {
         let mut counts = [0; 6];
         tally(item, &keys, &mut counts);
         counts
+    });
+    assert_elements(&out, expected)
+}
+
+#[kernel]
+fn least_five(item: Item, keys: &[u32], out: &mut [[u32; 2]; 5]) {
+    let mut best = [[u32::MAX, 0]; 5];
+    for (index, key) in keys.iter().enumerate() {
+        let key = key.wrapping_mul(2 * item.index() as u32 + 1);
+        if key < best[4][0] {
+            let mut slot = 4;
+            while slot > 0 && best[slot - 1][0] > key {
+                best[slot] = best[slot - 1];
+                slot -= 1;
+            }
+            best[slot] = [key, index as u32];
+        }
+    }
+    *out = best;
+}
+
+fn insertion_into_a_private_list(queue: &Queue) -> Result<()> {
+    let (keys, len) = (random::<u32>(41), 200);
+    let mut out = queue.zeroed::<[[u32; 2]; 5]>(len)?;
+    least_five::launch(queue, len, &queue.buffer(&keys)?, &mut out)?;
+    let expected = items([len]).map(|item| {
+        let mut best = [[0; 2]; 5];
+        least_five(item, &keys, &mut best);
+        best
     });
     assert_elements(&out, expected)
 }

@@ -6,6 +6,8 @@
 //! are single blocks that meet at once, and leaves them with constant conditions for `simplifycfg` to remove. An arm stays
 //! if it is long, or holds something that is slow or has no predicated form, such as a division or a shuffle.
 //!
+//! A loop's latch that only steps its counters moves above the test before it, so that the loop becomes one block.
+//!
 //! ```text
 //!   br i1 %c, label %then, label %join               %guarded = call ptr @aptus.guard(i1 %c, ptr %p)
 //! then:                                              %x = load i32, ptr %guarded
@@ -15,7 +17,7 @@
 //! ```
 
 use super::predicate::{can_predicate, predicate};
-use crate::analysis::cfg::{BlockId, Cfg, Exit};
+use crate::analysis::cfg::{BlockId, Cfg, Exit, Inst};
 use aptus_llvm::{Builder, Module, Opcode, Value};
 
 /// The most instructions of an arm that all work-items run, and the same if there is a load to gain by it.
@@ -29,7 +31,7 @@ pub(super) const MOST_NESTED_BRANCHES: usize = 3;
 pub(super) fn if_convert(module: &mut Module) -> bool {
     let cfg = Cfg::of_kernel(module);
     (0..cfg.blocks.len()).fold(false, |changed, block| {
-        convert(module, &cfg, block) | changed
+        convert(module, &cfg, block) | speculate_latch(module, &cfg, block) | changed
     })
 }
 
@@ -76,6 +78,26 @@ fn convert<'c>(module: &Module<'c>, cfg: &Cfg<'c>, block: BlockId) -> bool {
     }
     branch.set_condition(condition.ty().all_ones());
     true
+}
+
+/// If `block` is a latch of mere arithmetic after the loop's exit, moves that before the exit.
+fn speculate_latch<'c>(module: &Module<'c>, cfg: &Cfg<'c>, block: BlockId) -> bool {
+    let latch = &cfg.blocks[block];
+    let (Exit::Jump(header), &[before]) = (latch.exit, &latch.predecessors[..]) else {
+        return false;
+    };
+    let insts = &cfg.insts[latch.insts.clone()];
+    let is_arithmetic = |inst: &Inst| inst.address_index().is_none() && inst.opcode != Opcode::Call;
+    let moves = header <= before
+        && matches!(cfg.blocks[before].exit, Exit::Branch { then, otherwise, .. } if then.max(otherwise) > block)
+        && !insts.is_empty()
+        && is_short(cfg, block)
+        && insts.iter().all(is_arithmetic);
+    if moves {
+        let builder = Builder::before(module, cfg.blocks[before].basic_block.last_instruction());
+        insts.iter().for_each(|inst| builder.adopt(inst.value));
+    }
+    moves
 }
 
 fn is_short(cfg: &Cfg, arm: BlockId) -> bool {
@@ -133,6 +155,38 @@ mod tests {
         join:
           %y = phi i32 [ %6, %then ], [ 0, %else ]
           ret i32 %y
+        }
+        ");
+    }
+
+    #[test]
+    fn a_step_after_the_exit_of_a_loop_moves_before_it() {
+        let ir = "define void @aptus.kernel(ptr %p, i64 %n) {
+            entry:
+              br label %loop
+            loop:
+              %i = phi i64 [ 0, %entry ], [ %next, %latch ]
+              %is_last = icmp eq i64 %i, %n
+              br i1 %is_last, label %exit, label %latch
+            latch:
+              %next = add i64 %i, 1
+              br label %loop
+            exit:
+              ret void
+            }";
+        insta::assert_snapshot!(after(ir, |module| assert!(if_convert(module))), @r"
+        define void @aptus.kernel(ptr %p, i64 %n) {
+        entry:
+          br label %loop
+        loop:
+          %i = phi i64 [ 0, %entry ], [ %0, %latch ]
+          %is_last = icmp eq i64 %i, %n
+          %0 = add i64 %i, 1
+          br i1 %is_last, label %exit, label %latch
+        latch:
+          br label %loop
+        exit:
+          ret void
         }
         ");
     }

@@ -147,16 +147,11 @@ pub(super) fn can_repeat_work_items<'c>(module: &Module<'c>, kernel: &KernelFact
         let is_decisive = is_check(inst)
             || inst.value.ty().is_pointer()
             || inst.opcode.is_division() && inst.opcode != Opcode::FDiv;
-        let operands = if inst
-            .llvm_intrinsic()
-            .is_some_and(|it| it.starts_with("mem"))
-            || is_decisive
-        {
-            &inst.operands[..]
-        } else {
-            &[]
-        };
-        operands.iter().any(|&it| !tainted.shape(it).is_uniform())
+        is_decisive
+            && inst
+                .operands
+                .iter()
+                .any(|&it| !tainted.shape(it).is_uniform())
             || inst.value.ty().is_pointer()
                 && inst.opcode == Opcode::Load
                 && !kernel.is_read_only(inst)
