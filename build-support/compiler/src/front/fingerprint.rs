@@ -8,6 +8,11 @@
 //! Equal fingerprints mean equal code, errors and panic sites, provided that the dependencies are the same and no type
 //! is marked. The converse need not hold.
 
+#![allow(
+    clippy::mutable_key_type,
+    reason = "a `DebugNode` is hashed by its address"
+)]
+
 use aptus_core::symbols::ENTRY_PREFIX;
 use aptus_llvm::{Context, DebugNode, Function, Linkage, Module};
 use aptus_system::Digest;
