@@ -20,6 +20,7 @@ pub(crate) mod private_atomics;
 pub(crate) mod rematerialise;
 pub(crate) mod remove_checks;
 pub(crate) mod routines;
+pub(crate) mod select_elements;
 pub(crate) mod soft_fp64;
 pub(crate) mod split_composites;
 pub(crate) mod split_packed;

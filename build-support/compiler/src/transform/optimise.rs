@@ -17,6 +17,7 @@ use super::loops::*;
 use super::null_tests::flag_null_tests;
 use super::pointer_phis::split_pointer_phis;
 use super::private_atomics::lower_private_atomics;
+use super::select_elements::select_elements;
 use super::split_packed::split_packed;
 use super::thread_jumps::thread_jumps;
 use super::verify_uniformity::verify_uniformity;
@@ -110,6 +111,7 @@ fn run_function_passes(pipeline: &Pipeline, ir: &mut Module, params: Params) -> 
     )?;
     pipeline.try_run("thread-jumps", ir, thread_jumps)?;
     ours("split-pointer-phis", ir, split_pointer_phis)?;
+    ours("select-elements", ir, select_elements)?;
     llvm("remove-redundancy", ir, REMOVE_REDUNDANCY)?;
 
     unify(ir)?;
@@ -167,7 +169,8 @@ const ROTATE_LOOPS: &str = "loop-mssa(loop-instsimplify,loop-simplifycfg,licm<no
 const UNROLL: &str = "loop(indvars,loop-deletion,loop-unroll-full),\
     loop-unroll<O3;no-partial;no-peeling;no-profile-peeling;no-runtime;upperbound>,sroa";
 
-const REMOVE_REDUNDANCY: &str = "correlated-propagation,constraint-elimination,memcpyopt,sroa,dse";
+const REMOVE_REDUNDANCY: &str =
+    "adce,correlated-propagation,constraint-elimination,memcpyopt,sroa,dse";
 
 const TIDY: &str = "early-cse,loop-mssa(licm,simple-loop-unswitch),adce,simplifycfg,instcombine";
 
