@@ -26,7 +26,10 @@ pub(crate) fn with_fenced<T: Pod, R>(
     if queue.device().backend() == aptus::Backend::Cpu {
         /// A multiple of every size of page.
         const PAGE: usize = 64 << 10;
-        let (bytes, open) = (size_of_val(data), size_of_val(data).next_multiple_of(PAGE));
+        let (bytes, open) = (
+            size_of_val(data),
+            size_of_val(data).max(1).next_multiple_of(PAGE),
+        );
         let (length, flags) = (open + 2 * PAGE, libc::MAP_PRIVATE | libc::MAP_ANON);
         let offset = if fence == Fence::After {
             open - bytes

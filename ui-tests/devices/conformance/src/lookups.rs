@@ -1,6 +1,6 @@
 //! Indices that stay close together, which a CPU serves from a few vectors, and arithmetic on small integers.
 
-use crate::fenced::{COUNTS, assert_panics};
+use crate::fenced::{COUNTS, assert_panics, compare};
 use crate::random;
 use aptus::{Result, prelude::*};
 
@@ -9,6 +9,8 @@ cases! {
     slices_of_any_length,
     an_index_from_a_wide_product,
     indices_near_the_id,
+    indices_in_local_memory,
+    slices_that_the_data_chooses,
     a_lookup_beyond_the_end_panics,
     arithmetic_on_bytes,
 }
@@ -106,6 +108,79 @@ fn indices_near_the_id(queue: &Queue) -> Result<()> {
         .flat_map(|it| [0, 1, 5, 40].map(|n| (it, n)))
     {
         assert_like_host!(queue, nearby, [items], n, &random::<u16>(items))?;
+    }
+    Ok(())
+}
+
+/// Reads a tile of `len` elements around `own`, and a table that is passed by value.
+fn around(
+    own: usize,
+    n: usize,
+    len: usize,
+    table: &[u8; 21],
+    tile: impl Fn(usize) -> u16,
+) -> [u16; 4] {
+    let value = usize::from(tile(own));
+    let pair = value % (len - 1);
+    [
+        tile((own + n).min(len - 1)) ^ u16::from(table[value % 21]),
+        if own ^ n < len { tile(own ^ n) } else { 7 },
+        if value % 3 == 1 {
+            tile(value & 3) ^ tile(own / 2)
+        } else {
+            7
+        },
+        tile(pair) ^ tile(pair + 1) >> 1,
+    ]
+}
+
+#[kernel]
+fn in_tile(
+    item: Item,
+    n: usize,
+    table: [u8; 21],
+    x: &[u16],
+    tile: Local<[u16]>,
+    out: &mut [u16; 4],
+) {
+    tile.set(item.local_index(), x[item.index()]);
+    item.barrier();
+    *out = around(item.local_index(), n, item.local_count(), &table, |at| {
+        tile.get(at)
+    });
+}
+
+fn indices_in_local_memory(queue: &Queue) -> Result<()> {
+    let table = table![u8; 21];
+    for (len, n) in [(4, 1), (21, 3), (64, 0), (64, 17), (250, 5)] {
+        let range = NdRange::new([3 * len], [len]);
+        compare(
+            queue,
+            [3 * len],
+            &random::<u16>(3 * len),
+            |x, out| in_tile::launch(queue, range, n, table, x, len, out),
+            |item, x, out: &mut [u16; 4]| {
+                let (tile, own) = (&x[item.index() / len * len..], item.index() % len);
+                *out = around(own, n, len, &table, |at| tile[at]);
+            },
+        )?;
+    }
+    Ok(())
+}
+
+/// No part of these addresses is the same for all work-items.
+#[kernel]
+fn in_any_slice(item: Item, n: usize, x: &[u8], out: &mut u32) {
+    let (hash, mut own) = (hash(item) as usize, [0; 9]);
+    own[hash % 9] = hash as u8;
+    let slice = [&x[n..], &BYTES[..], &own[..]][(hash >> 8) % 3];
+    let bytes = slice.iter().skip(hash % 5).take(7);
+    *out = bytes.fold(1, |all: u32, &byte| all.rotate_left(5) ^ u32::from(byte));
+}
+
+fn slices_that_the_data_chooses(queue: &Queue) -> Result<()> {
+    for (items, n) in COUNTS.into_iter().zip([0, 1, 2, 3, 4, 10, 1]) {
+        assert_like_host!(queue, in_any_slice, [items], n, &random::<u8>(10))?;
     }
     Ok(())
 }
