@@ -115,20 +115,8 @@ impl Version {
             same_in_packs.push(match uniformity.inst_shape(id) {
                 _ if gang.packs == 1 => false,
                 Shape::Linear(linear) => linear.pack == Some(0),
-                Shape::Varying if inst.opcode == Opcode::Phi => false,
                 Shape::Varying => {
-                    let is_plain = inst.opcode == Opcode::Load
-                        && is_plain_access(inst)
-                        && uniformity.waiting(inst.block).is_empty();
-                    let is_pure = inst.address_index().is_none()
-                        && (inst.callee == Callee::None
-                            || inst.llvm_intrinsic().is_some_and(|name| {
-                                !name.starts_with("fpto") && vector_overloads(name).is_some()
-                            }));
-                    (is_plain
-                        || is_pure && !inst.opcode.is_division() && !inst.opcode.is_cast()
-                        || matches!(inst.opcode, Opcode::ZExt | Opcode::SExt | Opcode::Trunc))
-                        && inst.operands.iter().all(is_same)
+                    fills_all_lanes(inst, &uniformity) && inst.operands.iter().all(is_same)
                 }
             });
         }
@@ -167,7 +155,7 @@ impl Version {
         self.commit_point == cfg.insts.len()
     }
 
-    /// Whether several packs have the same values of an instruction. Those that may be made one active lane at a time do not.
+    /// Whether a gang has several packs, and all have the same values of an instruction, in inactive lanes too.
     pub(crate) fn is_same_in_packs(&self, id: InstId) -> bool {
         self.same_in_packs[id]
     }
@@ -181,6 +169,20 @@ impl Version {
     pub(crate) fn is_aligned_id(&self, operand: Operand) -> bool {
         let linear = self.uniformity.shape(operand).linear();
         linear.is_some_and(|id| id.lane == 1 && id.zeros >= self.gang.width.ilog2())
+    }
+}
+
+/// Whether each lane of a varying instruction gets a value that follows from its operands alone, active or not.
+///
+/// That is not so of a masked load, of a phi, or of what the vectoriser may do for one active lane after another.
+fn fills_all_lanes(inst: &Inst, uniformity: &Uniformity) -> bool {
+    match inst.opcode {
+        Opcode::Load => is_plain_access(inst) && uniformity.waiting(inst.block).is_empty(),
+        Opcode::ZExt | Opcode::SExt | Opcode::Trunc => true,
+        Opcode::Call => (inst.llvm_intrinsic())
+            .is_some_and(|name| !name.starts_with("fpto") && vector_overloads(name).is_some()),
+        Opcode::Phi => false,
+        opcode => inst.address_index().is_none() && !opcode.is_division() && !opcode.is_cast(),
     }
 }
 

@@ -81,7 +81,12 @@ impl<'c> Window<'c> {
             .isa
             .narrowest_masked
             .is_some_and(|narrowest| narrowest <= size);
-        let has_whole_words = matches!(phase.memory_of(load), Some(Provenance::Param(index)) if phase.kernel.params[index].size % size == 0);
+        // A masked load then ends exactly where the slice does.
+        let element = match phase.memory_of(load)? {
+            Provenance::Param(index) => phase.kernel.params[index].size,
+            _ => return None,
+        };
+        let has_whole_words = element % size == 0;
         let is_table = is_slice
             && has_whole_words
             && start.terms.first()?.0.value.is_argument()
@@ -178,8 +183,7 @@ impl<'c> Window<'c> {
             .all(|it| version.uniformity.shape(it.0).is_uniform());
         // Scratch memory has margins, which reach beyond any window that has an active lane.
         let is_readable = phase.touches_scratch(load) && (is_shared || is_full);
-        let is_buffer = matches!(phase.memory_of(load), Some(Provenance::Param(index))
-            if matches!(phase.kernel.params[index].kind, ParamKind::Slice | ParamKind::Scatter));
+        let is_buffer = phase.touches_param(load, [ParamKind::Slice, ParamKind::Scatter]);
         let has_pointer = start.terms.iter().any(|it| it.0.value.ty().is_pointer());
         (has_pointer && (is_readable || is_buffer)).then_some(Self {
             start,

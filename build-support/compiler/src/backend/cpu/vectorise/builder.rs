@@ -47,6 +47,14 @@ impl<'c> StructuredBuilder<'c> {
         self.select(self.icmp(IntPredicate::Ult, left, right), left, right)
     }
 
+    /// `value - amount`, or 0 if that would wrap.
+    pub(super) fn reduced(&self, value: Value<'c>, amount: Value<'c>) -> Value<'c> {
+        match value.as_u64().zip(amount.as_u64()) {
+            Some((known, amount)) => value.ty().constant(known.saturating_sub(amount)),
+            None => self.intrinsic("llvm.usub.sat", &[value.ty()], &[value, amount]),
+        }
+    }
+
     /// `value` itself if `wanted`, and otherwise its negation.
     pub(super) fn equals(&self, value: Value<'c>, wanted: bool) -> Value<'c> {
         if wanted { value } else { self.not(value) }

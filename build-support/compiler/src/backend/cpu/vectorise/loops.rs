@@ -141,7 +141,7 @@ impl<'c> LaunchLoops<'c> {
             let (start, [y, z, _]) = (b.mul(row, width), self.delinearise(row, axes));
             let rows = (band > 1).then(|| b.min(b.size(band), b.sub(height, y)));
             let column = |unit| {
-                let units = b.intrinsic("llvm.usub.sat", &[begin.ty()], &[unit, start]);
+                let units = b.reduced(unit, start);
                 let rounded_up =
                     |rows| b.binary(Opcode::UDiv, b.add(units, b.sub(rows, one)), rows);
                 b.min(rows.map_or(units, rounded_up), width)

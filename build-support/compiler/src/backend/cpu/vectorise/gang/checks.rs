@@ -171,7 +171,11 @@ impl<'c> Emitter<'c> {
         let holds = self.test_ranges(&[left, right], |ranges| {
             let (left, right, ty) = (ranges[0], ranges[1], ranges[0].first.ty());
             match predicate {
-                _ if is_exact => b.icmp(Ult, left.first, self.reduced(right.first, left.span)),
+                _ if is_exact => b.icmp(
+                    Ult,
+                    left.first,
+                    b.reduced(right.first, ty.constant(left.span)),
+                ),
                 Eq | Ne if left.span == right.span => b.icmp(predicate, left.first, right.first),
                 Eq => b.boolean(false),
                 // The differences must lie between 1 and the largest integer.
@@ -212,21 +216,12 @@ impl<'c> Emitter<'c> {
                 b.intrinsic(&format!("llvm.vector.reduce.{name}"), &[ty], &[lanes])
             })
         });
-        let room = b.intrinsic("llvm.usub.sat", &[long], &[bound, b.sub(greatest, least)]);
+        let room = b.reduced(bound, b.sub(greatest, least));
         let holds = b.icmp(Ult, b.add(least, self.scalar_sum(&sum.moving, 0)), room);
         Some(ScalarTest {
             holds,
             is_exact: false,
         })
-    }
-
-    /// `value - amount`, or 0 if that would wrap.
-    fn reduced(&self, value: Value<'c>, amount: i64) -> Value<'c> {
-        let (b, ty) = (self.b, value.ty());
-        match value.as_u64() {
-            Some(constant) => ty.constant(constant.saturating_sub(amount as u64)),
-            None => b.intrinsic("llvm.usub.sat", &[ty], &[value, ty.constant(amount)]),
-        }
     }
 
     /// Applies `test` to the range of each operand: once if the whole gang is one range, and otherwise for each pack.

@@ -202,7 +202,7 @@ impl<'c> Emitter<'c> {
         let row = |rows, lane| b.gep(long, rows, &[lane]);
         // What must be added to the address of a row, to give the bytes from the start of the slice to the line.
         let into_slice = b.sub(position, b.reinterpret(slice, long));
-        let room = b.intrinsic("llvm.usub.sat", &[long], &[slice_bytes, b.size(LINE - 1)]);
+        let room = b.reduced(slice_bytes, b.size(LINE - 1));
         let all_rows = b.load(self.wide(long), rows);
         all_rows.set_alignment(8);
         let inside = b.icmp(

@@ -27,11 +27,7 @@ impl<'c> Emitter<'c> {
             if window.kind == WindowKind::WholeSlice {
                 (holds, slice_bytes) = (b.icmp(Ule, bytes, b.size(window.bytes)), Some(bytes));
             } else {
-                let room = b.intrinsic(
-                    "llvm.usub.sat",
-                    &[bytes.ty()],
-                    &[bytes, b.size(window.bytes - 1)],
-                );
+                let room = b.reduced(bytes, b.size(window.bytes - 1));
                 for &start in &starts {
                     let [start, buffer] = [start, buffer].map(|it| b.reinterpret(it, bytes.ty()));
                     holds = b.and(b.icmp(Ult, b.sub(start, buffer), room), holds);
