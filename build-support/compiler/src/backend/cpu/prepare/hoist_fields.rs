@@ -23,7 +23,8 @@ use std::collections::HashMap;
 const MOST_CHOICES: usize = 8;
 
 pub(super) fn hoist_fields(module: &Module, params: &[Param]) {
-    let is_of_structs = |param: &Param| param.kind == ParamKind::Slice && param.size > param.align;
+    let is_of_structs =
+        |param: &Param| param.kind == ParamKind::Slice && param.size > param.align.min(8);
     if !params.iter().any(is_of_structs) {
         return;
     }
@@ -82,7 +83,7 @@ pub(super) fn hoist_fields(module: &Module, params: &[Param]) {
     }
 }
 
-/// Whether an address without its constant is the start of an element of `size` bytes.
+/// Whether an address without its constant is the start of an element of `size` bytes, or an integer a multiple of that.
 fn is_at_element<'c>(
     module: &Module<'c>,
     cfg: &Cfg<'c>,
@@ -94,8 +95,8 @@ fn is_at_element<'c>(
         .terms
         .iter()
         .all(|&(Operand { value, inst }, factor)| match inst {
-            _ if !value.ty().is_pointer() => factor % size == 0,
-            None => value.is_argument(),
+            _ if !value.ty().is_pointer() && factor % size == 0 => true,
+            None => value.ty().is_pointer() && value.is_argument(),
             Some(id) if seen.contains(&id) => true,
             Some(id) => {
                 seen.push(id);

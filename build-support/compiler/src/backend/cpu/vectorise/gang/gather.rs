@@ -3,9 +3,16 @@
 use super::memory::{Access, aligned};
 use super::{Emitter, GangValue};
 use crate::analysis::cfg::Operand;
-use crate::backend::cpu::affine::Affine;
 use crate::backend::cpu::plan::greatest_value;
 use aptus_llvm::{Opcode, Value};
+
+/// An address as a scalar plus signed 32-bit indices, with which one instruction gathers twice as many lanes.
+struct ShortIndices<'c> {
+    start: Value<'c>,
+    /// The bytes for each step of an index: 1, 2, 4 or 8.
+    scale: i64,
+    indices: GangValue<'c>,
+}
 
 impl<'c> Emitter<'c> {
     pub(super) fn scattered(&self, access: Access<'c>) -> GangValue<'c> {
@@ -39,10 +46,12 @@ impl<'c> Emitter<'c> {
             return self.scalarise(inst);
         }
         let stored = (!is_load).then(|| self.vectors(inst.operands[0]));
-        let pointers = is_native
-            .then(|| self.with_short_indices(address))
-            .flatten();
-        let pointers = pointers.unwrap_or_else(|| self.vectors(address));
+        let pointers = match is_native.then(|| self.short_indices(address)).flatten() {
+            Some(short) => {
+                self.per_pack(|pack| self.indexed(short.start, short.scale, short.indices[pack]))
+            }
+            None => self.vectors(address),
+        };
         let pack = |pack: usize| {
             let (mut at, mut mask) = (pointers[pack], self.mask[pack]);
             // LLVM would branch on each lane, so inactive ones read something harmless instead.
@@ -55,79 +64,99 @@ impl<'c> Emitter<'c> {
         self.packs().filter_map(pack).collect()
     }
 
-    /// The uniform part of an address, and the rest.
-    fn split_address(&self, address: Operand<'c>) -> (Value<'c>, Affine<'c>) {
+    fn short_indices(&self, address: Operand<'c>) -> Option<ShortIndices<'c>> {
+        let (b, int) = (self.b, self.b.context().int(32));
         let (start, offsets) = self
             .phase
             .affine(address)
             .partition(|term| self.is_uniform(term));
-        (self.scalar_sum(&start, 0), offsets)
-    }
-
-    /// The address as a scalar plus signed 32-bit indices, with which one instruction gathers twice as many lanes.
-    fn with_short_indices(&self, address: Operand<'c>) -> Option<GangValue<'c>> {
-        let (b, int) = (self.b, self.b.context().int(32));
-        let (start, offsets) = self.split_address(address);
-        start.ty().is_pointer().then_some(())?;
-        if self.is_short(&offsets) {
-            let offsets = self.vector_sum(&offsets, int);
-            return Some(self.per_pack(|pack| b.advance(start, offsets[pack])));
+        let start = Some(self.scalar_sum(&start, 0)).filter(|it| it.ty().is_pointer())?;
+        if greatest_value(self.phase, &offsets).is_some_and(|most| most < 1 << 31) {
+            let (scale, indices) = (1, self.vector_sum(&offsets, int));
+            return Some(ShortIndices {
+                start,
+                scale,
+                indices,
+            });
         }
         let [(term, scale @ (1 | 2 | 4 | 8))] = offsets.terms[..] else {
             return None;
         };
-        let index = self.phase.made_by(term, Opcode::ZExt)?.operands[0];
-        // An unsigned index is a signed one, counted from the middle of its range.
-        let (middle, element) = (
-            b.offset(start, scale << 31),
-            b.context().int(8 * scale as u32),
-        );
-        let indices = (index.value.ty() == int).then(|| self.vectors(index))?;
-        let sign = self.wide(int).constant(i32::MIN);
-        Some(self.per_pack(|pack| b.gep(element, middle, &[b.xor(indices[pack], sign)])))
+        let extension = &self.cfg.insts[term.inst?];
+        let index = extension
+            .operands
+            .first()
+            .filter(|it| it.value.ty() == int)?;
+        let (start, sign) = match extension.opcode {
+            Opcode::SExt => (start, 0),
+            // An unsigned index is a signed one, counted from the middle of its range.
+            Opcode::ZExt => (b.offset(start, scale << 31), i32::MIN),
+            _ => return None,
+        };
+        let signed = |indices| b.xor(indices, self.wide(int).constant(sign));
+        let indices = self.vectors(*index).into_iter().map(signed).collect();
+        Some(ShortIndices {
+            start,
+            scale,
+            indices,
+        })
     }
 
-    fn is_short(&self, offsets: &Affine<'c>) -> bool {
-        greatest_value(self.phase, offsets).is_some_and(|most| most < 1 << 30)
+    fn indexed(&self, start: Value<'c>, scale: i64, indices: Value<'c>) -> Value<'c> {
+        self.b
+            .gep(self.b.context().int(8 * scale as u32), start, &[indices])
     }
 
     /// No instruction gathers less than a word, so this gathers the aligned words around the lanes' bytes. Such a word
     /// is in the same page as those bytes, so it can be read.
     fn gather_within_words(&self, access: Access<'c>) -> GangValue<'c> {
-        let (b, long, ty) = (
-            self.b,
-            self.b.context().int(64),
-            self.wide(self.b.context().int(32)),
-        );
+        let (b, context) = (self.b, self.b.context());
+        let (long, ty) = (context.int(64), self.wide(context.int(32)));
         let words = Access {
             ty,
             size: 4,
             align: 4,
             ..access
         };
-        let (start, offsets) = self.split_address(access.address);
-        let (start, index) = (
-            b.reinterpret(start, long),
-            if self.is_short(&offsets) {
-                ty.scalar()
-            } else {
-                long
-            },
-        );
-        let base = b.reinterpret(b.and(start, b.size(-4)), b.context().pointer());
-        let skew = b.splat(b.resize(b.and(start, b.size(3)), index), self.gang.width);
-        let offsets = self.vector_sum(&offsets, index);
+        let short = self.short_indices(access.address).filter(|it| it.scale < 4);
         self.per_pack(|pack| {
-            let offsets = b.add(offsets[pack], skew);
-            let at = b.advance(base, b.and(offsets, offsets.ty().constant(-4)));
+            // The low two bits of `bytes` say where in its word each lane is.
+            let (at, bytes) = match &short {
+                Some(ShortIndices {
+                    start,
+                    scale,
+                    indices,
+                }) => {
+                    let (start, index) = (b.reinterpret(*start, long), indices[pack]);
+                    let skew = b.splat(
+                        b.resize(b.and(start, b.size(3)), ty.scalar()),
+                        self.gang.width,
+                    );
+                    let bytes = b.add(
+                        b.and(b.mul(index, ty.constant(*scale)), ty.constant(3)),
+                        skew,
+                    );
+                    let whole_words = b.binary(Opcode::AShr, index, ty.constant(2 / scale));
+                    let base = b.reinterpret(b.and(start, b.size(-4)), context.pointer());
+                    (
+                        self.indexed(base, 4, b.add(whole_words, b.lshr(bytes, ty.constant(2)))),
+                        bytes,
+                    )
+                }
+                None => {
+                    let addresses = self.retyped(self.vectors(access.address)[pack], long);
+                    let aligned = b.and(addresses, addresses.ty().constant(-4));
+                    (
+                        self.retyped(aligned, context.pointer()),
+                        b.resize(addresses, ty),
+                    )
+                }
+            };
             let words = self
                 .transfer(words, at, self.mask[pack], None)
                 .expect("it is a load");
-            let byte = b.and(b.resize(offsets, ty), ty.constant(3));
-            self.out_of_word(
-                b.lshr(words, b.mul(byte, ty.constant(8))),
-                access.ty.scalar(),
-            )
+            let shift = b.mul(b.and(bytes, ty.constant(3)), ty.constant(8));
+            self.out_of_word(b.lshr(words, shift), access.ty.scalar())
         })
     }
 

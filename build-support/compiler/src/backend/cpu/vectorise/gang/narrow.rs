@@ -24,14 +24,28 @@ impl<'c> Emitter<'c> {
         else {
             return None;
         };
-        let index = self.phase.made_by(index, Opcode::ZExt)?.operands[0];
-        let (ty, bound) = (
-            index.value.ty(),
+        let extension = [Opcode::ZExt, Opcode::SExt]
+            .into_iter()
+            .find_map(|it| self.phase.made_by(index, it))?;
+        let (index, bound) = (
+            extension.operands[0],
             self.is_uniform(bound).then(|| self.base(bound, 0))?,
         );
-        let is_above_all = b.icmp(Ugt, bound, b.resize(ty.all_ones(), bound.ty()));
-        let [is_above_all, bound] =
-            [is_above_all, b.resize(bound, ty)].map(|it| b.splat(it, self.gang.width));
+        let (ty, extend) = (index.value.ty(), |it| {
+            b.cast(extension.opcode, it, bound.ty())
+        });
+        // A bound that no index extends to lies above them all, or else between the positive and the negative ones.
+        let (short, is_signed) = (b.resize(bound, ty), extension.opcode == Opcode::SExt);
+        let is_between = b.icmp(Ne, extend(short), bound);
+        let least_negative = ty.constant(1i128 << (ty.bits()? - 1));
+        let (is_above_all, bound) = match is_signed {
+            true => (
+                b.boolean(false),
+                b.select(is_between, least_negative, short),
+            ),
+            false => (is_between, short),
+        };
+        let [is_above_all, bound] = [is_above_all, bound].map(|it| b.splat(it, self.gang.width));
         let is_below = |index| b.or(b.icmp(Ult, index, bound), is_above_all);
         let packs = self.vectors(index).into_iter().map(is_below);
         Some(
