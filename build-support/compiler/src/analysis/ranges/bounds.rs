@@ -145,21 +145,33 @@ impl Ranges<'_, '_> {
         assumed: Assumed,
     ) -> Option<Vec<LowerBound>> {
         let (factor, rest) = polynomial.factor(atom);
-        // With a negative factor, the polynomial is least where the atom is greatest.
-        let (sign, has_sign) = match self.certain(&factor) {
-            Bounds(0.., _) => (1, Condition::default()),
-            Bounds(_, ..=0) => (-1, Condition::default()),
-            _ => {
-                let usual = factor.monomials().last()?.1.signum();
-                let show = |sign| {
-                    Some((
-                        sign,
-                        self.show(&(&factor * sign), assumed, Precision::Tight)?,
-                    ))
-                };
-                [usual, -usual].into_iter().find_map(show)?
-            }
+        // With a negative factor, the polynomial is least where the atom is greatest. Only the launch may know the sign.
+        let signs: &[i128] = match self.certain(&factor) {
+            Bounds(0.., _) => &[1],
+            Bounds(_, ..=0) => &[-1],
+            _ => &[1, -1],
         };
+        let mut all = Vec::new();
+        for &sign in signs {
+            if let Some(has_sign) = self.show(&(&factor * sign), assumed, Precision::Tight) {
+                for mut bound in self.at_extreme(&factor, &rest, atom, sign, assumed) {
+                    bound.condition = bound.condition.and(&has_sign);
+                    all.push(bound);
+                }
+            }
+        }
+        Some(self.best(all))
+    }
+
+    /// The bounds of `factor * atom + rest`, where `factor` has this `sign` or is zero.
+    fn at_extreme(
+        &mut self,
+        factor: &Polynomial,
+        rest: &Polynomial,
+        atom: Atom,
+        sign: i128,
+        assumed: Assumed,
+    ) -> Vec<LowerBound> {
         let mut facts = self.facts_about(Some(atom), assumed);
         facts.retain(|fact| self.limits_side(fact, atom, sign));
         facts.truncate(MOST_FACTS);
@@ -174,7 +186,7 @@ impl Ranges<'_, '_> {
                 && (scale.as_constant().is_some_and(|it| it.signum() == sign)
                     || self.certain(&multiple).0 >= 0)
             {
-                let remainder = &rest - &(&multiple * &others);
+                let remainder = rest - &(&multiple * &others);
                 bounds.extend(
                     self.lower_bounds(&remainder, assumed)
                         .into_iter()
@@ -189,12 +201,9 @@ impl Ranges<'_, '_> {
             }
         }
         for limit in limits {
-            bounds.extend(self.at_limit(&factor, &rest, limit, assumed));
+            bounds.extend(self.at_limit(factor, rest, limit, assumed));
         }
-        for bound in &mut bounds {
-            bound.condition = has_sign.clone().and(&bound.condition);
-        }
-        Some(self.best(bounds))
+        bounds
     }
 
     /// Whether `fact` may be a lower limit of `atom`, or with a `sign` of -1 an upper one.
@@ -230,6 +239,10 @@ impl Ranges<'_, '_> {
                 .terms
                 .apply(Operation::Div, &(&bound.value * sign), &divisor);
             bound.condition = bound.condition.and(&fact.condition).and(&is_positive);
+            // From below, that is often one too few.
+            if sign > 0 {
+                bound.precision = bound.precision.max(Precision::Rough);
+            }
             bound.into()
         };
         bounds.into_iter().map(divide).collect()

@@ -304,6 +304,28 @@ fn a_step_by_a_condition_is_taken_only_where_that_holds() {
 }
 
 #[test]
+fn a_factor_may_have_either_sign() {
+    let proof = proof_of_index(
+        "%pitch = sub i64 10, %n
+        %start = mul i64 %i, %pitch
+        %index = add i64 %start, 100",
+    );
+    assert_eq!(least_len(&proof, 8, 4), Some(143));
+    assert_eq!(least_len(&proof, 8, 14), Some(101));
+}
+
+#[test]
+fn a_check_that_rounding_could_tip_is_left_out() {
+    let (sites, _) = analyse(
+        "%rest = call i64 @llvm.usub.sat.i64(i64 %len, i64 %i)
+        %rows = udiv i64 %rest, %n
+        %ok = icmp ugt i64 %rows, 3
+        br i1 %ok, label %done, label %panic0",
+    );
+    assert!(sites.is_empty());
+}
+
+#[test]
 fn a_quotient_and_a_remainder_give_a_row_and_a_column() {
     let proof = proof_of_index(
         "%row = udiv i64 %i, %n

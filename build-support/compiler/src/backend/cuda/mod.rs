@@ -29,7 +29,7 @@ mod panic;
 mod place;
 mod predicate;
 mod promote_integers;
-mod select_slots;
+
 mod signature;
 mod spin_loops;
 mod sub_groups;
@@ -136,12 +136,6 @@ impl Backend for Cuda {
             pipeline.try_run("expand-block-moves", ir, |ir| {
                 expand_block_moves(ir, LongMoves::Loops)
             })?;
-            unroll_fully(ir)?;
-        }
-        if !has_large_function(ir)
-            && pipeline.run("select-slots", ir, select_slots::select_slots)?
-        {
-            pipeline.llvm("erase-dead-code", ir, "function(adce)", None)?;
             unroll_fully(ir)?;
         }
         pipeline.run(

@@ -7,7 +7,7 @@
 //! unrolling, that needs no count, and leaves no remainder to run one iteration at a time. It matters for indirect loads,
 //! whose loops are often short and differ in length between neighbouring work-items. A barrier takes no predicate, as
 //! its whole work-group leaves the loop together. Any other loop only gets a count for LLVM's `loop-unroll`.
-//! Loops with a shuffle or `#[unroll]` are left alone.
+//! Loops with several exits, a shuffle or `#[unroll]` are left alone.
 //!
 //! ```text
 //! loop:                             loop:
@@ -80,7 +80,18 @@ impl Budget {
             .all(|id| cfg.blocks[id].loop_header == Some(header));
         let (barriers, checks) = (count(|it| it.callee.is_barrier()), count(is_check));
         let has_hint = LoopHint::of(cfg.blocks[latch].basic_block).is_some();
-        if !is_innermost || has_hint || loads == 0 || count(calls_collective) > barriers {
+        // No load could pass a second exit.
+        let exits = blocks
+            .clone()
+            .flat_map(|id| cfg.blocks[id].exit.successors())
+            .filter(|next| !blocks.contains(next))
+            .count();
+        if !is_innermost
+            || has_hint
+            || exits > 1
+            || loads == 0
+            || count(calls_collective) > barriers
+        {
             return None;
         }
         let most = if barriers + checks > 0 {
