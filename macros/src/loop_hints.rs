@@ -144,7 +144,8 @@ fn find_body(tokens: &[TokenTree]) -> Option<usize> {
     for at in at + 1..tokens.len() {
         let (token, before) = (&tokens[at], &tokens[at - 1]);
         if in_pattern {
-            in_pattern = !is_word(token, "in") && !(is_punct(token, '=') && !is_punct(before, '.'));
+            let is_assignment = is_punct(token, '=') && !is_punct(before, '.');
+            in_pattern = !is_word(token, "in") && !is_assignment;
         } else if !is_block(token) {
             in_pattern = is_word(token, "let");
             claims += usize::from(is_word(token, "if") || is_word(token, "match"));

@@ -22,9 +22,11 @@ pub struct Algorithm {
 
 pub struct Spelling {
     pub name: &'static str,
-    pub launch:
-        fn(&Queue, size: usize, inputs: &[Buffer<f32>; 2], &mut Buffer<f32>) -> aptus::Result<()>,
+    pub launch: Launch,
 }
+
+pub type Launch =
+    fn(&Queue, size: usize, inputs: &[Buffer<f32>; 2], &mut Buffer<f32>) -> aptus::Result<()>;
 
 impl Algorithm {
     /// Multiples of 1/8 between -8 and 8, so that a short sum of their products is exact in any order.

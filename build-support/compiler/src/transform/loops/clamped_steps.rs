@@ -55,11 +55,9 @@ impl<'c> ClampedStep<'c> {
         (is_less && within.value().users().len() == 1).then_some(())?;
         let (next, len) = (condition.operand(0), condition.operand(1));
         for [index, sum] in either_way(next, "llvm.umax") {
-            let parts = sum
-                .is(Opcode::Add)
-                .then(|| sum.operands())
-                .unwrap_or_default();
-            let Some(at) = parts.iter().position(|&it| it == index) else {
+            let parts = sum.operands();
+            let at = parts.iter().position(|&it| it == index);
+            let Some(at) = at.filter(|_| sum.is(Opcode::Add)) else {
                 continue;
             };
             let clamped = parts[1 - at];
