@@ -203,11 +203,33 @@ impl<'f, 'c> Assumptions<'f, 'c> {
                     self.comparisons.push((comparison, assumed));
                     assumed = self.with(assumed, self.comparisons.len() - 1);
                 }
-                Decomposed::Either(_) | Decomposed::Unknown => {}
+                Decomposed::Either(_) => {}
+                Decomposed::Unknown => {
+                    if let Some((edge, operand)) = self.only_edge(condition, truth) {
+                        assumed = self.join(assumed, edge);
+                        pending.push((operand, truth));
+                    }
+                }
             }
         }
         self.after_conditions.insert(key, assumed);
         assumed
+    }
+
+    /// If `flag` is a phi that can be `truth` along one edge only, as the tag of an `Option` is: what that edge assumes,
+    /// and the operand that it brings.
+    fn only_edge(&mut self, flag: Operand<'c>, truth: bool) -> Option<(Assumed, Operand<'c>)> {
+        let cfg = self.cfg;
+        let phi = Some(&cfg.insts[flag.inst?]).filter(|it| it.opcode == Opcode::Phi)?;
+        let edges = phi.operands.iter().zip(&phi.incoming);
+        let possible =
+            Vec::from_iter(edges.filter(|edge| edge.0.value.as_u64() != Some((!truth).into())));
+        match possible[..] {
+            [(&operand, &from)] if cfg.blocks[phi.block].loop_header != Some(phi.block) => {
+                Some((self.on_edge(from, phi.block), operand))
+            }
+            _ => None,
+        }
     }
 
     fn with(&mut self, assumed: Assumed, comparison: ComparisonId) -> Assumed {

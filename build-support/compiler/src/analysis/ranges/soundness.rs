@@ -182,6 +182,13 @@ impl Generator {
             "phi i{bits} [ {usual}, %{from} ], [ {result}, %{last} ]"
         ));
         self.values.push((phi, bits));
+        if self.rng.u8(..3) == 0 {
+            let [usual, other] = [(); 2].map(|()| self.pick(&["true", "false"]));
+            let flag = self.define(format!("phi i1 [ {usual}, %{from} ], [ {other}, %{last} ]"));
+            let next = self.name();
+            self.line(format!("br i1 {flag}, label %{next}, label %done"));
+            self.start(&next);
+        }
     }
 
     fn repeat(&mut self, depth: u32, checks: bool) {

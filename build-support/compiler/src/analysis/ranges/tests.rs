@@ -326,6 +326,22 @@ fn a_check_that_rounding_could_tip_is_left_out() {
 }
 
 #[test]
+fn a_flag_remembers_the_guard_that_set_it() {
+    let proof = proof_of_index(
+        "%is_small = icmp ult i64 %i, %n
+        br i1 %is_small, label %small, label %join
+        small:
+          br label %join
+        join:
+          %is_some = phi i1 [ true, %small ], [ false, %entry ]
+          br i1 %is_some, label %inner, label %done
+        inner:
+          %index = add i64 %i, 0",
+    );
+    assert_eq!(least_len(&proof, 8, 3), Some(3));
+}
+
+#[test]
 fn a_quotient_and_a_remainder_give_a_row_and_a_column() {
     let proof = proof_of_index(
         "%row = udiv i64 %i, %n
