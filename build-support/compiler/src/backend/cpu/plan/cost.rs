@@ -14,10 +14,11 @@ use super::access_pattern::{AccessPattern, access_pattern};
 use super::loop_sum::jumps_in_loop;
 use super::price::{Price, lane_bits, registers};
 use super::version::Version;
-use crate::analysis::cfg::{BlockId, Cfg, Exit, InstId};
+use crate::analysis::cfg::{BlockId, Cfg, Exit, InstId, Operand};
 use crate::analysis::uniformity::Shape;
 use crate::backend::cpu::phase::AnalysedPhase;
 use aptus_llvm::{FastMath, Opcode, TypeKind};
+use std::ops::RangeInclusive;
 
 /// How often each loop is taken to go round, and a rare block to run.
 const TRIP_COUNT: f32 = 16.0;
@@ -78,7 +79,8 @@ impl Costs {
         for blocks in cfg.loops() {
             let (passes, diverges) = (
                 often[*blocks.start()],
-                uniformity.is_divergent_loop(cfg, &blocks),
+                uniformity.is_divergent_loop(cfg, &blocks)
+                    && !ends_together(cfg, version, blocks.clone()),
             );
             region_of[blocks].fill(regions.len());
             regions.push(Region {
@@ -264,6 +266,18 @@ fn frequencies(cfg: &Cfg, version: &Version) -> Vec<f32> {
         }
     }
     often
+}
+
+/// Whether a loop's divergent branches all compare linear values, so that lanes part only in its last iterations.
+fn ends_together(cfg: &Cfg, version: &Version, blocks: RangeInclusive<BlockId>) -> bool {
+    let exits = cfg.blocks[blocks].iter().map(|block| block.exit);
+    let mut conditions = exits
+        .filter(|&exit| version.uniformity.is_divergent(exit))
+        .filter_map(|exit| exit.condition()?.inst);
+    conditions.all(|id| {
+        let is_linear = |operand: &Operand| version.uniformity.shape(*operand) != Shape::Varying;
+        cfg.insts[id].opcode == Opcode::ICmp && cfg.insts[id].operands.iter().all(is_linear)
+    })
 }
 
 /// Whether an access to a buffer is contiguous across the gang, and jumps far from one iteration to the next.
