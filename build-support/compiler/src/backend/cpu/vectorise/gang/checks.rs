@@ -25,6 +25,15 @@ struct ScalarTest<'c> {
     is_exact: bool,
 }
 
+/// `stated` or its negation. A strict order has the cheaper test, and is most often a bound that the lanes are within.
+pub(super) fn usual_relation(stated: IntPredicate) -> IntPredicate {
+    if matches!(stated, Uge | Ule | Eq) {
+        stated.negated()
+    } else {
+        stated
+    }
+}
+
 impl<'c> Emitter<'c> {
     /// Returns from the entry point, with the result that stands for a panic at `site`.
     pub(super) fn panic(&self, site: u32) {
@@ -66,13 +75,7 @@ impl<'c> Emitter<'c> {
         let relation = |it| Some(self.test_relation(it, operands[0], operands[1])?.holds);
         let holds = match speculation.expect("the analysis made this assumption").0 {
             Assumption::LanesAgree => {
-                // A strict order has the cheaper test, and is most often a bound that the lanes are within.
-                let stated = inst.value.int_predicate();
-                let likely = if matches!(stated, Uge | Ule | Eq) {
-                    stated.negated()
-                } else {
-                    stated
-                };
+                let likely = usual_relation(inst.value.int_predicate());
                 let otherwise = || vec![relation(likely.negated()).unwrap_or(b.boolean(false))];
                 relation(likely)
                     .map(|all| b.either(self.frozen(all), || vec![b.boolean(true)], otherwise)[0])

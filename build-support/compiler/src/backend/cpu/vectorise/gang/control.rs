@@ -4,13 +4,14 @@
 //! next, so lanes meet again as soon as they can. A *guard* before such a block skips it if no lane is there. The
 //! masks of waiting lanes, and the values that they bring to phis, are kept in variables.
 
+use super::checks::usual_relation;
 use super::{Emitter, GangValue};
 use crate::analysis::cfg::{BlockId, Callee, Exit, Inst, InstId, Operand};
 use crate::analysis::uniformity::Shape;
 use crate::backend::cpu::isa::vector_overloads;
 use crate::backend::cpu::plan::GangKind;
 use crate::backend::cpu::vectorise::builder::Variable;
-use aptus_llvm::{BasicBlock, Value};
+use aptus_llvm::{BasicBlock, Opcode, Value};
 
 /// More instructions than this cost more to run with no active lane than a guard does.
 const MOST_UNGUARDED_INSTS: usize = 12;
@@ -181,22 +182,52 @@ impl<'c> Emitter<'c> {
     fn part_lanes(&self, landings: &mut [Landing<'c>], condition: Operand<'c>, arms: [BlockId; 2]) {
         let blocks = self.cfg.loops_around(self.block).next();
         let leaves = |arm: BlockId| blocks.as_ref().is_some_and(|it| !it.contains(&arm));
-        let stays = !leaves(arms[1]);
-        let [exit, next] = [!stays, stays].map(|arm| arms[usize::from(arm)]);
-        let mut part = || {
-            let condition = self.vectors(condition);
-            self.send(landings, exit, self.lanes_where(&condition, !stays));
-            self.lanes_where(&condition, stays)
+        // Until the last iterations of a loop no lane leaves it or passes a bound, which a scalar test can often show.
+        let comparison = self.phase.made_by(condition, Opcode::ICmp);
+        let stated = comparison.map(|it| it.value.int_predicate());
+        let usual = match arms.map(leaves) {
+            [false, false] => stated.is_none_or(|it| it == usual_relation(it)),
+            [_, then_leaves] => !then_leaves,
         };
-        // Until the last iterations of a loop no lane leaves it, which a scalar test can often show.
-        let lanes = match leaves(exit)
-            .then(|| self.holds_in_all_lanes(condition, stays))
-            .flatten()
-        {
-            Some(all_stay) => self.b.either(all_stay, || self.mask.clone(), part),
-            None => part(),
+        let all_agree = blocks
+            .as_ref()
+            .and_then(|_| self.holds_in_all_lanes(condition, usual));
+        let [other, next] = [!usual, usual].map(|arm| arms[usize::from(arm)]);
+        let part = || {
+            let condition = self.vectors(condition);
+            [!usual, usual].map(|arm| self.lanes_where(&condition, arm))
+        };
+        let lanes = match all_agree {
+            None => self.send_first(landings, other, part()),
+            // Lanes that leave take their results with them, which the usual way then need not blend.
+            Some(all_agree) if leaves(other) => self.b.either(
+                all_agree,
+                || self.mask.clone(),
+                || self.send_first(landings, other, part()),
+            ),
+            Some(all_agree) => {
+                let none = self.per_pack(|_| self.mask_type().zero());
+                let both = self.b.either(
+                    all_agree,
+                    || [none, self.mask.clone()].concat(),
+                    || part().concat(),
+                );
+                let (others, lanes) = both.split_at(self.mask.len());
+                self.send_first(landings, other, [others.to_vec(), lanes.to_vec()])
+            }
         };
         self.send(landings, next, lanes);
+    }
+
+    /// Sends the first of two sets of lanes to `target`, and returns the second.
+    fn send_first(
+        &self,
+        landings: &mut [Landing<'c>],
+        target: BlockId,
+        [sent, others]: [GangValue<'c>; 2],
+    ) -> GangValue<'c> {
+        self.send(landings, target, sent);
+        others
     }
 
     /// The block that runs next when the active lanes go to `target`.
