@@ -230,18 +230,18 @@ fn a_divergent_loop_runs_until_no_lane_is_left_and_keeps_the_result_of_each() {
       br label %3
     3:
       %.02 = phi <4 x i32> [ %2, %0 ], [ %4, %3 ]
-      %.01 = phi <4 x i1> [ splat (i1 true), %0 ], [ %7, %3 ]
-      %.0 = phi <4 x i32> [ poison, %0 ], [ %6, %3 ]
+      %.01 = phi <4 x i1> [ splat (i1 true), %0 ], [ %6, %3 ]
+      %.0 = phi <4 x i32> [ poison, %0 ], [ %7, %3 ]
       %4 = lshr <4 x i32> %.02, splat (i32 1)
       %5 = icmp ugt <4 x i32> %4, splat (i32 9)
-      %6 = select <4 x i1> %.01, <4 x i32> %4, <4 x i32> %.0
-      %7 = select <4 x i1> %.01, <4 x i1> %5, <4 x i1> zeroinitializer
-      %8 = bitcast <4 x i1> %7 to i4
+      %6 = select <4 x i1> %.01, <4 x i1> %5, <4 x i1> zeroinitializer
+      %7 = select <4 x i1> %.01, <4 x i32> %4, <4 x i32> %.0
+      %8 = bitcast <4 x i1> %6 to i4
       %9 = icmp ne i4 %8, 0
       %10 = xor i1 %9, true
       br i1 %10, label %11, label %3
     11:
-      store <4 x i32> %6, ptr %1, align 4
+      store <4 x i32> %7, ptr %1, align 4
       ret i32 0
     }
     ");
