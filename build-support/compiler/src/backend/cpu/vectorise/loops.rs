@@ -130,9 +130,9 @@ impl<'c> LaunchLoops<'c> {
     /// The rows of each plane are taken in *bands*, most often of one row. The units of a band count down each column in
     /// turn, and the share that has the first unit of a column runs all of it.
     fn over_rows(&mut self, begin: Value<'c>, end: Value<'c>) {
-        let (b, [width, height, _], rank) = (self.b, self.global, self.phases[0].kernel.rank);
+        let (b, [width, height, depth], rank) = (self.b, self.global, self.phases[0].kernel.rank);
         let (band, one) = (self.plans[0].band, b.size(1));
-        let axes = &self.global.clone()[1..rank.into()];
+        let axes = &[height, depth][..usize::from(rank) - 1];
         let first_row = b.binary(Opcode::UDiv, begin, width);
         let into_band = b.and(self.delinearise(first_row, axes)[0], b.size(band - 1));
         let next_row = b.variable_from(b.sub(first_row, into_band));
