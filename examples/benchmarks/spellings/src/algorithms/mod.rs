@@ -17,6 +17,7 @@ mod cubes;
 mod gap;
 mod pixels;
 mod row_dot;
+mod scaled_rows;
 mod turns;
 mod window;
 
@@ -28,4 +29,5 @@ pub const ALL: &[crate::Algorithm] = &[
     cubes::ALGORITHM,
     turns::ALGORITHM,
     pixels::ALGORITHM,
+    scaled_rows::ALGORITHM,
 ];

@@ -10,8 +10,9 @@
 //! gather x[%j]                =>    load a vector at x[%i]
 //! ```
 
-use crate::analysis::cfg::{Cfg, Exit, Inst, InstId};
+use crate::analysis::cfg::{Callee, Cfg, Exit, Inst, InstId};
 use crate::analysis::uniformity::{Linear, Shape, Uniformity};
+use aptus_core::symbols::{Coordinate::GlobalId, Intrinsic};
 use aptus_llvm::{IntPredicate, Opcode, TypeKind, Value};
 
 /// Indices with longer strides are too likely to be hashes.
@@ -75,6 +76,16 @@ pub(crate) fn speculate(
                 shapes[0]
             } else {
                 Linear::UNIFORM
+            };
+            (SameQuotient { signed, remainder }, linear)
+        }
+        // A launch is cut into whole packs, so each lies within a short row, though a gang does not.
+        (UDiv | URem | LShr | And, _) if divides_id_into_packs(cfg, inst, width) => {
+            let remainder = matches!(inst.opcode, URem | And);
+            let linear = Linear {
+                lane: remainder.into(),
+                pack: None,
+                zeros: 0,
             };
             (SameQuotient { signed, remainder }, linear)
         }
@@ -142,6 +153,25 @@ fn has_large_divisor(inst: &Inst) -> bool {
         (Opcode::And, None) => divisor.is(Opcode::Add),
         (_, divisor) => divisor.is_none_or(|divisor| divisor >= LEAST_DIVISOR),
     }
+}
+
+/// Whether an instruction divides the work-item's own index by a constant multiple of `width`.
+fn divides_id_into_packs(cfg: &Cfg, inst: &Inst, width: u32) -> bool {
+    let divisor = inst.operands[1]
+        .value
+        .as_u64()
+        .and_then(|constant| match inst.opcode {
+            Opcode::LShr => 1u64.checked_shl(constant.try_into().ok()?),
+            Opcode::And => constant.checked_add(1).filter(|it| it.is_power_of_two()),
+            _ => Some(constant),
+        });
+    let dividend = inst.operands[0].inst.map(|id| &cfg.insts[id].callee);
+    matches!(
+        dividend,
+        Some(Callee::Aptus(
+            Intrinsic::LinearId | Intrinsic::Coordinate(GlobalId, 0)
+        ))
+    ) && divisor.is_some_and(|divisor| divisor != 0 && divisor % u64::from(width) == 0)
 }
 
 /// Whether a comparison is of order, and serves only to choose between integers.

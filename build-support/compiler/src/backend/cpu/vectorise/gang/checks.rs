@@ -17,6 +17,13 @@ struct LaneRange<'c> {
     span: i64,
 }
 
+/// The most lanes that one test should cover.
+#[derive(Clone, Copy, PartialEq)]
+enum Extent {
+    Pack,
+    Gang,
+}
+
 /// A scalar condition that implies one about all lanes.
 #[derive(Clone, Copy)]
 struct ScalarTest<'c> {
@@ -81,11 +88,21 @@ impl<'c> Emitter<'c> {
                     .map(|all| b.either(self.frozen(all), || vec![b.boolean(true)], otherwise)[0])
             }
             Assumption::Relation(predicate) => relation(predicate),
-            Assumption::NoWrap { signed } => {
-                self.test_ranges(operands, |ranges| self.never_wraps(ranges[0], signed))
-            }
+            Assumption::NoWrap { signed } => self.test_ranges(operands, Extent::Gang, |ranges| {
+                self.never_wraps(ranges[0], signed)
+            }),
             Assumption::SameQuotient { signed, remainder } => {
-                self.test_ranges(operands, |ranges| {
+                let has_steps = self
+                    .uniformity
+                    .inst_shape(id)
+                    .linear()
+                    .is_some_and(|it| it.pack.is_some());
+                let extent = if has_steps {
+                    Extent::Gang
+                } else {
+                    Extent::Pack
+                };
+                self.test_ranges(operands, extent, |ranges| {
                     let (dividend, divisor) = (ranges[0], ranges[1].first);
                     let ends = [dividend.first, self.last(dividend)];
                     let [first, last] = ends.map(|end| b.binary(inst.opcode, end, divisor));
@@ -171,7 +188,7 @@ impl<'c> Emitter<'c> {
         // The test of a bounds check is exact: `first + span < len` is `first < len - span`, if that saturates.
         let (b, has_bound) = (self.b, self.shape(right).is_per_pack());
         let is_exact = predicate == Ult && self.shape(left).linear()?.lane >= 0 && has_bound;
-        let holds = self.test_ranges(&[left, right], |ranges| {
+        let holds = self.test_ranges(&[left, right], Extent::Gang, |ranges| {
             let (left, right, ty) = (ranges[0], ranges[1], ranges[0].first.ty());
             match predicate {
                 _ if is_exact => b.icmp(
@@ -227,16 +244,20 @@ impl<'c> Emitter<'c> {
         })
     }
 
-    /// Applies `test` to the range of each operand: once if the whole gang is one range, and otherwise for each pack.
+    /// Applies `test` to the range of each operand: once if that is the `extent` and the gang is one range, and
+    /// otherwise for each pack.
     fn test_ranges(
         &self,
         operands: &[Operand<'c>],
+        extent: Extent,
         test: impl Fn(&[LaneRange<'c>]) -> Value<'c>,
     ) -> Option<Value<'c>> {
         let (b, width) = (self.b, self.gang.width);
         let shapes = operands.iter().map(|&operand| self.shape(operand).linear());
         let shapes: Vec<_> = shapes.collect::<Option<_>>()?;
-        let (count, length) = match shapes.iter().all(|&shape| is_one_range(shape, width)) {
+        let (count, length) = match extent == Extent::Gang
+            && shapes.iter().all(|&shape| is_one_range(shape, width))
+        {
             true => (1, self.gang.lanes()),
             false => (self.gang.packs as usize, width),
         };
