@@ -2,6 +2,7 @@
 
 use crate::error::{Detail, Error, Result};
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::task::Poll;
 
 #[cfg(windows)]
 const LIBRARY: &str = "nvcuda.dll";
@@ -84,14 +85,18 @@ macro_rules! driver {
 }
 
 impl Driver {
-    /// Whether a stream has yet to pass one of these events. Unlike an error, the answer allocates nothing.
+    /// The time between two events, or `None` if they have none. Unlike an error, the answer allocates nothing.
     ///
     /// # Safety
     ///
     /// The events are alive.
-    pub(super) unsafe fn is_pending(&self, start: Handle, end: Handle) -> bool {
+    pub(super) unsafe fn poll_elapsed(&self, start: Handle, end: Handle) -> Poll<Option<f32>> {
+        let mut milliseconds = 0.0;
         // SAFETY: the output is writable.
-        unsafe { (self.elapsed)(&mut 0.0, start, end) == NOT_READY }
+        match unsafe { (self.elapsed)(&raw mut milliseconds, start, end) } {
+            NOT_READY => Poll::Pending,
+            code => Poll::Ready((code == 0).then_some(milliseconds)),
+        }
     }
 }
 

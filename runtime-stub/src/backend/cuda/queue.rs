@@ -11,6 +11,7 @@ use crate::backend::{
 };
 use crate::error::Result;
 use std::mem::MaybeUninit;
+use std::task::Poll;
 use std::time::Duration;
 
 pub(super) struct CudaQueue {
@@ -155,6 +156,10 @@ impl Drop for CudaQueue {
     }
 }
 
+fn duration(milliseconds: f32) -> Duration {
+    Duration::from_secs_f64(f64::from(milliseconds.max(0.0)) / 1e3)
+}
+
 /// A point in a stream. Its methods need the device's context to be current.
 pub(super) struct Event {
     device: &'static CudaDevice,
@@ -176,20 +181,19 @@ impl Event {
         unsafe { self.device.driver.record_event(self.handle, stream) }
     }
 
-    /// Whether it is too early to ask for the time [`since`](Self::since) `start`.
-    pub(super) fn is_pending(&self, start: &Self) -> bool {
+    /// The same as [`since`](Self::since), once the stream has passed both.
+    pub(super) fn poll_since(&self, start: &Self) -> Poll<Option<Duration>> {
         // SAFETY: the events are alive.
-        unsafe { self.device.driver.is_pending(start.handle, self.handle) }
+        unsafe { self.device.driver.poll_elapsed(start.handle, self.handle) }
+            .map(|time| time.map(duration))
     }
 
     /// Fails unless the stream has passed both.
-    pub(super) fn since(&self, start: &Self) -> Result<Duration> {
+    fn since(&self, start: &Self) -> Result<Duration> {
         // SAFETY: the events are alive, and the output is writable.
         let milliseconds =
             output(|time| unsafe { self.device.driver.elapsed(time, start.handle, self.handle) })?;
-        Ok(Duration::from_secs_f64(
-            f64::from(milliseconds.max(0.0)) / 1e3,
-        ))
+        Ok(duration(milliseconds))
     }
 
     /// Returns at once if it was never recorded.

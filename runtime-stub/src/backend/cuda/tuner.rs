@@ -97,18 +97,12 @@ impl Contest {
         if output(|status| unsafe { device.driver.is_capturing(stream, status) })? != 0 {
             return run(self.race.leader());
         }
-        self.running.retain(
-            |Trial {
-                 choice,
-                 events: [start, end],
-             }| {
-                let is_pending = end.is_pending(start);
-                if !is_pending {
-                    self.race.record(*choice, end.since(start).ok());
-                }
-                is_pending
-            },
-        );
+        self.running.retain(|trial| {
+            let [start, end] = &trial.events;
+            end.poll_since(start)
+                .map(|time| self.race.record(trial.choice, time))
+                .is_pending()
+        });
         let choice = match self.race.next() {
             Turn::Untimed(choice) => return run(choice),
             Turn::Trial(choice) => choice,

@@ -168,6 +168,7 @@ fn digest(elements: impl Iterator<Item = u64>) -> u64 {
 }
 
 #[kernel]
+#[allow(clippy::too_many_arguments)]
 fn row_digests(
     item: Item,
     len: usize,
@@ -237,7 +238,7 @@ fn rows_start_and_end_at_any_byte(queue: &Queue) -> Result<()> {
 #[kernel]
 fn pick_fields(item: Item, records: &[[u16; 8]], out: &mut [u16; 4]) {
     let record = &records[item.index()];
-    let last = if record[0] % 2 == 0 {
+    let last = if record[0].is_multiple_of(2) {
         record[7] / (record[6] | 1)
     } else {
         0

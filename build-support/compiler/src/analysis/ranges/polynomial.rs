@@ -269,7 +269,7 @@ mod tests {
         let x = Polynomial::atom(1);
         let ninth_power = (1..9).fold(x.clone(), |power, _| &power * &x);
         for lost in [ninth_power, &(&x * (1 << 60)) * (1 << 60)] {
-            assert!((&(&lost - &lost) * 0).is_lost());
+            assert!((&(&lost - &lost) * &Polynomial::default()).is_lost());
             assert_eq!(lost.as_constant(), None);
         }
     }
