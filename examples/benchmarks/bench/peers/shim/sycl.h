@@ -33,7 +33,7 @@ using Index = ptrdiff_t;
 
 using sycl::abs, sycl::popcount;
 using sycl::cos, sycl::erf, sycl::exp, sycl::log, sycl::pow, sycl::sin, sycl::tanh;
-using sycl::fabs, sycl::floor, sycl::fmax, sycl::fmin, sycl::rint, sycl::rsqrt, sycl::sqrt;
+using sycl::ceil, sycl::fabs, sycl::floor, sycl::fmax, sycl::fmin, sycl::rint, sycl::rsqrt, sycl::sqrt;
 using Plus = sycl::plus<>;
 using Maximum = sycl::maximum<>;
 

@@ -10,6 +10,8 @@ mod batch1;
 mod batch2;
 #[cfg(feature = "batch3")]
 mod batch3;
+#[cfg(feature = "batch4")]
+mod batch4;
 mod prelude;
 
 use crate::data::{Problem, Tolerance, Words};
@@ -25,13 +27,15 @@ pub const TABLES: [(&str, &[Batch]); 2] = [
             batch1::BATCH,
             #[cfg(feature = "batch2")]
             batch2::BATCH,
+            #[cfg(feature = "batch3")]
+            batch3::BATCH,
         ],
     ),
     (
         "held-out",
         &[
-            #[cfg(feature = "batch3")]
-            batch3::BATCH,
+            #[cfg(feature = "batch4")]
+            batch4::BATCH,
         ],
     ),
 ];
