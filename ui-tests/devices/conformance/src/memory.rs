@@ -207,7 +207,7 @@ fn through_rows(index: usize) -> [u32; 3] {
     [
         row[index % row.len()],
         is_first.into(),
-        (row.as_ptr().addr() % 4096 == 0 || index % 3 != 2).into(),
+        (row.as_ptr().addr().is_multiple_of(4096) || index % 3 != 2).into(),
     ]
 }
 

@@ -28,12 +28,12 @@ pub fn build(architecture: Architecture, kernels: &str) -> Result<(&'static str,
         Architecture::Sm(sm) => (
             "nvcc",
             Compiler::nvcc(sm),
-            include_str!("../../../bench/peers/cuda.cu"),
+            include_str!("../../../bench/peers/shim/cuda.h"),
         ),
         _ => (
             "DPC++",
             Compiler::dpcpp(),
-            include_str!("../../../bench/peers/sycl.cpp"),
+            include_str!("../../../bench/peers/shim/sycl.h"),
         ),
     };
     let macros = include_str!("../peers/sum.h");
