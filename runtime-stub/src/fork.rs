@@ -2,14 +2,14 @@
 //!
 //! The child has a copy of all memory, but only the thread that forked. What the other threads held
 //! stays held. So the CPU's pool is made anew, and all else on the way to a CPU launch is
-//! [free of locks](crate::once). A driver has threads and locks of its own, which cannot be made anew,
+//! [free of locks](crate::once), or can do without them. A driver has threads and locks of its own, which cannot be made anew,
 //! so the child never calls one that its parent had loaded.
 
 use crate::device::Backend;
 use crate::error::{Detail, Result};
 use std::mem::ManuallyDrop;
 use std::ops::Deref;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 /// A bit for each back end whose driver this process or an ancestor has begun to load.
 static LOADED: AtomicU32 = AtomicU32::new(0);
@@ -36,6 +36,25 @@ pub(crate) fn note_loading(backend: Backend) {
         in_each_child(lose_drivers);
         LOADED.fetch_or(bit(backend), Relaxed);
     }
+}
+
+static IS_WATCHING: AtomicBool = AtomicBool::new(false);
+static IS_CHILD: AtomicBool = AtomicBool::new(false);
+
+/// Must come before the first use of a lock that [`may_wait`] guards.
+pub(crate) fn note_lock() {
+    extern "C" fn become_child() {
+        IS_CHILD.store(true, Relaxed);
+    }
+    if !IS_WATCHING.load(Relaxed) {
+        in_each_child(become_child);
+        IS_WATCHING.store(true, Relaxed);
+    }
+}
+
+/// Whether a lock that is held will be released. In a child, its holder may be gone.
+pub(crate) fn may_wait() -> bool {
+    !IS_CHILD.load(Relaxed)
 }
 
 /// Whether the back end's driver belongs to an ancestor of this process.

@@ -1,6 +1,8 @@
 //! Decides for each launch whether a kernel's [`Proof`] holds.
 
 use super::Launch;
+use crate::fork;
+use crate::sync::lock;
 use aptus_core::abi::Param;
 use aptus_core::proof::{Bounds, Given, Proof, Term};
 use std::sync::Mutex;
@@ -21,6 +23,7 @@ struct Latest {
 
 impl Prover {
     pub(super) fn new(proof: &'static Proof, params: &'static [Param]) -> Self {
+        fork::note_lock();
         let numbers = proof.terms.iter().filter_map(|term| match *term {
             Term::Given(what) => Some((what, 0)),
             _ => None,
@@ -40,9 +43,10 @@ impl Prover {
     /// `launch` is for the kernel whose parameters these are. A proof without terms never holds.
     pub(super) fn holds(&self, launch: &Launch) -> bool {
         let given = |what| given(what, self.params, launch);
-        // Waiting could be for ever, in a child that was forked while another thread had the lock.
-        let Ok(mut latest) = self.latest.try_lock() else {
-            return self.proof.holds(given, &mut Vec::new());
+        let mut latest = match self.latest.try_lock().ok() {
+            Some(latest) => latest,
+            None if fork::may_wait() => lock(&self.latest),
+            None => return self.proof.holds(given, &mut Vec::new()),
         };
         let Latest {
             numbers,
