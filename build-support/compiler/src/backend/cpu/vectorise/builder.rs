@@ -1,6 +1,8 @@
 //! A builder with variables and structured control flow, which spares the vectoriser from placing phis.
 
-use aptus_llvm::{BasicBlock, Builder, Function, IntPredicate, Module, Type, Value};
+use aptus_llvm::{
+    Attribute, BasicBlock, Builder, Function, IntPredicate, Module, Slot, Type, Value,
+};
 use std::ops::Deref;
 
 pub(super) struct StructuredBuilder<'c> {
@@ -58,6 +60,31 @@ impl<'c> StructuredBuilder<'c> {
     /// `value` itself if `wanted`, and otherwise its negation.
     pub(super) fn equals(&self, value: Value<'c>, wanted: bool) -> Value<'c> {
         if wanted { value } else { self.not(value) }
+    }
+
+    /// Calls one of LLVM's masked accesses. `position` is that of the address among the arguments.
+    pub(super) fn masked(
+        &self,
+        name: &str,
+        position: usize,
+        ty: Type<'c>,
+        align: u32,
+        mut arguments: Vec<Value<'c>>,
+    ) -> Value<'c> {
+        // LLVM 22 moved the alignment from an argument to an attribute.
+        let (b, takes_attribute) = (self, self.context().llvm().version() >= 22);
+        if !takes_attribute {
+            arguments.insert(position + 1, b.context().int(32).constant(align));
+        }
+        let call = b.intrinsic(
+            &format!("llvm.masked.{name}"),
+            &[ty, arguments[position].ty()],
+            &arguments,
+        );
+        if takes_attribute {
+            call.add_call_attribute(Slot::Param(position), Attribute::Int("align", align.into()));
+        }
+        call
     }
 
     pub(super) fn variable(&self, ty: Type<'c>) -> Variable<'c> {

@@ -8,6 +8,7 @@
 //! lane 1: a1 b1    lane 3: a3 b3    =>    a1 b1 a3 b3    =>    b0 b1 b2 b3
 //! ```
 
+use super::builder::StructuredBuilder;
 use crate::backend::cpu::isa::Isa;
 use aptus_llvm::{Builder, Type, TypeKind, Value};
 use std::ops::Range;
@@ -17,7 +18,7 @@ const SEGMENT: i64 = 16;
 
 /// The first `bytes` at each of `rows`, which is an address for each lane, as words of `unit` bytes.
 pub(super) struct Rows<'a, 'c> {
-    pub(super) b: &'a Builder<'c, 'c>,
+    pub(super) b: &'a StructuredBuilder<'c>,
     pub(super) isa: &'a Isa,
     pub(super) rows: &'a [Value<'c>],
     pub(super) bytes: i64,
@@ -30,7 +31,25 @@ impl<'c> Rows<'_, 'c> {
         let (b, mut columns) = (self.b, Vec::new());
         for chunk in self.chunks() {
             let (ty, count) = self.shape(&chunk);
+            let words = (chunk.end - chunk.start) / self.unit;
+            // LLVM would load an odd number of words one by one.
+            let is_masked = self.isa.narrowest_masked.is_some()
+                && words < count as i64
+                && ty.scalar() == self.word();
             let load = |&row: &Value<'c>| {
+                if is_masked {
+                    let mask = Value::vector(&Vec::from_iter(
+                        (0..count as i64).map(|word| b.boolean(word < words)),
+                    ));
+                    let ty = self.word().vector(count as u32);
+                    return b.masked(
+                        "load",
+                        0,
+                        ty,
+                        1,
+                        vec![b.offset(row, chunk.start), mask, ty.zero()],
+                    );
+                }
                 let load = b.load(ty, b.offset(row, chunk.start));
                 load.set_alignment(1);
                 self.padded(load, count)

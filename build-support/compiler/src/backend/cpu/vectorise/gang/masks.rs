@@ -1,7 +1,8 @@
 //! Operations on masks. Constant masks fold here, so that a pack with no active lane costs no code.
 
 use super::{Emitter, GangValue};
-use crate::analysis::cfg::Inst;
+use crate::analysis::cfg::{Callee, Inst, Operand};
+use aptus_core::symbols::Intrinsic;
 use aptus_llvm::{IntPredicate, Opcode, Type, Value};
 
 pub(super) fn is_full(mask: Value) -> bool {
@@ -10,6 +11,18 @@ pub(super) fn is_full(mask: Value) -> bool {
 
 pub(super) fn is_empty(mask: Value) -> bool {
     mask == mask.ty().zero()
+}
+
+/// If `inst` tests an index against a bound: those two, and whether it is true for an index below the bound.
+pub(super) fn bound_comparison<'c>(inst: &Inst<'c>) -> Option<([Operand<'c>; 2], bool)> {
+    use IntPredicate::*;
+    let predicate = (inst.opcode == Opcode::ICmp).then(|| inst.value.int_predicate())?;
+    match (predicate, &inst.operands[..]) {
+        (Ult | Uge, &[index, bound]) | (Ugt | Ule, &[bound, index]) => {
+            Some(([index, bound], matches!(predicate, Ult | Ugt)))
+        }
+        _ => None,
+    }
 }
 
 impl<'c> Emitter<'c> {
@@ -69,18 +82,31 @@ impl<'c> Emitter<'c> {
     /// Compares aligned ids with a bound by counting the lanes below it in scalar arithmetic, which spares a comparison
     /// of 64-bit vectors. `None` for any other instruction.
     pub(super) fn compare_by_counting(&self, inst: &Inst<'c>) -> Option<GangValue<'c>> {
-        use IntPredicate::*;
-        let (b, zero) = (self.b, self.b.size(0));
-        let predicate = (inst.opcode == Opcode::ICmp).then(|| inst.value.int_predicate())?;
-        let ((Ult | Uge, &[id, bound]) | (Ugt | Ule, &[bound, id])) =
-            (predicate, &inst.operands[..])
-        else {
-            return None;
-        };
+        let (b, zero, ([id, bound], is_below)) = (self.b, self.b.size(0), bound_comparison(inst)?);
+        // Ids do not wrap from one pack to the next either, so one count serves the gang.
+        let is_own_id = id
+            .inst
+            .is_some_and(|id| self.cfg.insts[id].callee == Callee::Aptus(Intrinsic::LocalLinearId));
+        if is_own_id && self.is_uniform(bound) {
+            let (first, int, width) = (self.base(id, 0), b.context().int(32), self.gang.width);
+            let below = b.min(
+                b.reduced(self.base(bound, 0), first),
+                b.size(self.gang.lanes()),
+            );
+            let below = b.splat(b.resize(below, int), width);
+            return Some(self.per_pack(|pack| {
+                let lanes = self.per_lane(int, |lane| lane + pack as i64 * i64::from(width));
+                b.equals(b.icmp(IntPredicate::Slt, lanes, below), is_below)
+            }));
+        }
         let pack = |pack| {
             let (first, bound) = (self.base(id, pack), self.base(bound, pack));
-            let below = b.select(b.icmp(Ult, first, bound), b.sub(bound, first), zero);
-            b.equals(self.first_lanes(below), matches!(predicate, Ult | Ugt))
+            let below = b.select(
+                b.icmp(IntPredicate::Ult, first, bound),
+                b.sub(bound, first),
+                zero,
+            );
+            b.equals(self.first_lanes(below), is_below)
         };
         let is_id = id.value.ty() == zero.ty() && self.version.is_aligned_id(id);
         (is_id && self.shape(bound).is_per_pack()).then(|| self.per_pack(pack))

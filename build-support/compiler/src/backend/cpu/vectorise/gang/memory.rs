@@ -6,7 +6,7 @@ use crate::analysis::cfg::{Inst, InstId, Operand};
 use crate::analysis::uniformity::{Linear, Shape};
 use crate::backend::cpu::access_groups::{Field, accessed_type};
 use crate::backend::cpu::plan::{AccessPattern, access_pattern};
-use aptus_llvm::{Attribute, Opcode, Slot, Type, Value};
+use aptus_llvm::{Opcode, Type, Value};
 
 /// The bytes at each end of scratch memory that inactive lanes may read, and write back as they were.
 pub(crate) const MARGIN: u64 = 1024;
@@ -206,7 +206,7 @@ impl<'c> Emitter<'c> {
         let is_contiguous = address.ty().is_pointer();
         let is_plain = access.needs_no_mask || is_full(mask) && is_contiguous;
         let load = || aligned(b.load(ty, address), align);
-        let masked = |name, position, arguments| self.masked(name, position, ty, align, arguments);
+        let masked = |name, position, arguments| b.masked(name, position, ty, align, arguments);
         let instruction = match stored {
             _ if is_empty(mask) => ty.zero(),
             None if is_plain => load(),
@@ -218,31 +218,6 @@ impl<'c> Emitter<'c> {
             Some(new) => masked("scatter", 1, vec![new, address, mask]),
         };
         stored.is_none().then_some(instruction)
-    }
-
-    /// Calls one of LLVM's masked accesses. `position` is that of the address among the arguments.
-    pub(super) fn masked(
-        &self,
-        name: &str,
-        position: usize,
-        ty: Type<'c>,
-        align: u32,
-        mut arguments: Vec<Value<'c>>,
-    ) -> Value<'c> {
-        // LLVM 22 moved the alignment from an argument to an attribute.
-        let (b, takes_attribute) = (self.b, self.b.context().llvm().version() >= 22);
-        if !takes_attribute {
-            arguments.insert(position + 1, b.context().int(32).constant(align));
-        }
-        let call = b.intrinsic(
-            &format!("llvm.masked.{name}"),
-            &[ty, arguments[position].ty()],
-            &arguments,
-        );
-        if takes_attribute {
-            call.add_call_attribute(Slot::Param(position), Attribute::Int("align", align.into()));
-        }
-        call
     }
 }
 

@@ -3,6 +3,7 @@
 //! They are done in 32 bits when the values of all active lanes are small enough, as indices usually are, and are
 //! scalarised when they are not.
 
+use super::masks::bound_comparison;
 use super::{Emitter, GangValue, of_pack};
 use crate::analysis::cfg::Inst;
 use aptus_llvm::FloatPredicate::{Oge, Ule};
@@ -14,16 +15,8 @@ const LIMIT: i64 = 1 << 31;
 impl<'c> Emitter<'c> {
     /// Compares an index with a uniform bound before it is extended. `None` for any other instruction.
     pub(super) fn compare_unextended(&self, inst: &Inst<'c>) -> Option<GangValue<'c>> {
-        use IntPredicate::*;
-        let (b, predicate) = (
-            self.b,
-            (inst.opcode == Opcode::ICmp).then(|| inst.value.int_predicate())?,
-        );
-        let ((Ult | Uge, &[index, bound]) | (Ugt | Ule, &[bound, index])) =
-            (predicate, &inst.operands[..])
-        else {
-            return None;
-        };
+        use IntPredicate::{Ne, Ult};
+        let (b, ([index, bound], wants_below)) = (self.b, bound_comparison(inst)?);
         let extension = [Opcode::ZExt, Opcode::SExt]
             .into_iter()
             .find_map(|it| self.phase.made_by(index, it))?;
@@ -48,11 +41,7 @@ impl<'c> Emitter<'c> {
         let [is_above_all, bound] = [is_above_all, bound].map(|it| b.splat(it, self.gang.width));
         let is_below = |index| b.or(b.icmp(Ult, index, bound), is_above_all);
         let packs = self.vectors(index).into_iter().map(is_below);
-        Some(
-            packs
-                .map(|it| b.equals(it, matches!(predicate, Ult | Ugt)))
-                .collect(),
-        )
+        Some(packs.map(|it| b.equals(it, wants_below)).collect())
     }
 
     /// `None` for an instruction that has a good vector form as it is.

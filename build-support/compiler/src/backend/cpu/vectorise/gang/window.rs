@@ -123,7 +123,7 @@ impl<'c> Emitter<'c> {
                 let starts = Value::vector(&Vec::from_iter(starts.map(|it| int.constant(it))));
                 let lanes = full / size as u32;
                 let mask = b.icmp(Ult, starts, b.splat(b.resize(most, int), lanes));
-                let part = self.masked(
+                let part = b.masked(
                     "load",
                     0,
                     element.vector(lanes),
