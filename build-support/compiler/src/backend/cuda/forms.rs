@@ -41,7 +41,8 @@ use std::collections::BTreeSet;
 const SIMPLIFY: &str =
     "function(simplifycfg,adce,instsimplify,early-cse,loop-mssa(licm),early-cse,simplifycfg,adce)";
 
-const MERGE_BLOCKS: &str = "function(simplifycfg)";
+/// It also joins the tests of `a && b && c`, so that one branch guards what follows.
+const MERGE_BLOCKS: &str = "function(simplifycfg<bonus-inst-threshold=8>)";
 
 /// Unrolls the loops to which [`unroll`] has given a count.
 const UNROLL_PARTLY: &str = "function(simplifycfg,loop-unroll<O3;no-peeling>,simplifycfg)";
@@ -151,9 +152,8 @@ impl<'a> FormBuilder<'a> {
     }
 
     fn predicate(&self, pipeline: &Pipeline, ir: &mut Module) -> Result<()> {
-        if pipeline.run("linearise-checks", ir, linearise_checks)? {
-            self.reshape(pipeline, "merge-blocks", ir, MERGE_BLOCKS)?;
-        }
+        pipeline.run("linearise-checks", ir, linearise_checks)?;
+        self.reshape(pipeline, "merge-blocks", ir, MERGE_BLOCKS)?;
         for _ in 0..MOST_NESTED_BRANCHES {
             if has_large_function(ir) || !pipeline.run("if-convert", ir, if_convert)? {
                 break;

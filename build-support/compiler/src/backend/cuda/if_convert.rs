@@ -4,7 +4,8 @@
 //!
 //! The pass needs a kernel in canonical form whose checks are linearised. It converts the innermost branches, whose arms
 //! are single blocks that meet at once, and leaves them with constant conditions for `simplifycfg` to remove. An arm stays
-//! if it is long, or holds something that is slow or has no predicated form, such as a division or a shuffle.
+//! if it is long, or holds something that has no predicated form, such as a shuffle. So does one with a division, unless
+//! it is all that keeps a loop of indirect loads from being one block.
 //!
 //! A loop's latch that only steps its counters moves above the test before it, so that the loop becomes one block.
 //!
@@ -16,13 +17,15 @@
 //!   %y = phi i32 [ %x, %then ], [ 0, %entry ]
 //! ```
 
-use super::predicate::{can_predicate, predicate};
+use super::predicate::{can_predicate, is_check, is_slow_arithmetic, predicate};
 use crate::analysis::cfg::{BlockId, Cfg, Exit, Inst};
 use aptus_llvm::{Builder, Module, Opcode, Value};
 
 /// The most instructions of an arm that all work-items run, and the same if there is a load to gain by it.
 const LONGEST_ARM: usize = 8;
-const LONGEST_LOADING_ARM: usize = 40;
+const LONGEST_LOADING_ARM: usize = 64;
+/// The same for the last branch of a loop that loads through an index. Without it, iterations can wait for memory together.
+const LONGEST_LAST_ARM: usize = 24;
 
 /// The depth to which nested branches are converted. Each level takes one run of the pass.
 pub(super) const MOST_NESTED_BRANCHES: usize = 3;
@@ -106,7 +109,23 @@ fn is_short(cfg: &Cfg, arm: BlockId) -> bool {
         true => LONGEST_LOADING_ARM,
         false => LONGEST_ARM,
     };
+    let is_harmless = |inst: &Inst| can_predicate(inst) || is_slow_arithmetic(inst);
     insts.len() <= longest && insts.iter().all(can_predicate)
+        || insts.len() <= LONGEST_LAST_ARM
+            && insts.iter().all(is_harmless)
+            && is_last_arm_of_indirect_loop(cfg, arm)
+}
+
+fn is_last_arm_of_indirect_loop(cfg: &Cfg, arm: BlockId) -> bool {
+    let before = &cfg.insts[cfg.blocks[arm - 1].insts.clone()];
+    // A check that the proof has left is most often that of a loaded index.
+    cfg.loops_around(arm).next() == Some(arm - 1..=arm + 1)
+        && before
+            .iter()
+            .filter(|inst| inst.opcode == Opcode::Load)
+            .count()
+            > 1
+        && before.iter().any(is_check)
 }
 
 /// Which operand of `phi` comes from the block `from`.
@@ -189,6 +208,42 @@ mod tests {
           ret void
         }
         ");
+    }
+
+    #[test]
+    fn a_division_is_converted_where_that_lets_indirect_loads_overlap() {
+        let converts = |address: &str| {
+            let ir = format!(
+                "define void @aptus.kernel(ptr %p, i64 %n) {{
+                entry:
+                  br label %loop
+                loop:
+                  %i = phi i64 [ 0, %entry ], [ %next, %latch ]
+                  {address}
+                  %x = load float, ptr %at
+                  %is_near = fcmp olt float %x, 1.0
+                  br i1 %is_near, label %then, label %latch
+                then:
+                  %inverse = fdiv float 1.0, %x
+                  br label %latch
+                latch:
+                  %next = add i64 %i, 1
+                  %is_last = icmp eq i64 %next, %n
+                  br i1 %is_last, label %exit, label %loop
+                exit:
+                  ret void
+                }}"
+            );
+            with_module(&ir, if_convert)
+        };
+        assert!(!converts("%at = getelementptr float, ptr %p, i64 %i"));
+        assert!(converts(
+            "%entry_at = getelementptr i64, ptr %p, i64 %i
+             %j = load i64, ptr %entry_at
+             %inside = icmp ult i64 %j, %n
+             call void @aptus.cuda.check(i1 %inside, i32 7)
+             %at = getelementptr float, ptr %p, i64 %j"
+        ));
     }
 
     #[test]

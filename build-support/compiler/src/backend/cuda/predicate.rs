@@ -45,6 +45,11 @@ pub(super) fn can_predicate(inst: &Inst) -> bool {
     }
 }
 
+/// Whether the instruction is harmless in a work-item that should skip it, but takes tens of cycles.
+pub(super) fn is_slow_arithmetic(inst: &Inst) -> bool {
+    inst.opcode == Opcode::FDiv || inst.llvm_intrinsic() == Some("sqrt")
+}
+
 /// Makes `value`, which is `inst` or a copy of it, act only if `guard` is true. `builder` must be before it.
 pub(super) fn predicate<'c>(
     builder: &Builder<'_, 'c>,

@@ -19,7 +19,9 @@
 
 use super::facts::KernelFacts;
 use super::if_convert::edge_index;
-use super::predicate::{calls_collective, can_predicate, equals, is_check, predicate};
+use super::predicate::{
+    calls_collective, can_predicate, equals, is_check, is_slow_arithmetic, predicate,
+};
 use crate::analysis::cfg::{BlockId, Cfg, Exit, Inst, Operand};
 use crate::ir::loop_hints::LoopHint;
 use aptus_core::abi::ParamKind;
@@ -120,7 +122,10 @@ pub(super) fn unroll<'c>(
         let (header, latch) = blocks.clone().into_inner();
         let insts = &cfg.insts[cfg.blocks[header].insts.start..cfg.blocks[latch].insts.end];
         let is_predicable = |inst: &Inst| {
-            inst.opcode == Opcode::Phi || inst.callee.is_barrier() || can_predicate(inst)
+            inst.opcode == Opcode::Phi
+                || inst.callee.is_barrier()
+                || can_predicate(inst)
+                || is_slow_arithmetic(inst)
         };
         let is_straight = cfg.blocks[header].basic_block == cfg.blocks[latch].basic_block
             && insts.iter().all(is_predicable);

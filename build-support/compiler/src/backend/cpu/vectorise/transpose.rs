@@ -197,7 +197,7 @@ mod tests {
         let ir = format!("@rows = constant [{length} x i8] [{all}] \n declare i1 @test()");
         with_module(&ir, |module| {
             let (function, context) = (module.function("test").unwrap(), module.context());
-            let b = &Builder::at_end(module, function.append_block());
+            let b = &StructuredBuilder::new(module, function);
             let source = module.globals()[0].value();
             let rows = &Vec::from_iter((0..width).map(|lane| b.offset(source, lane * PITCH)));
             let rows = Rows {
