@@ -12,6 +12,8 @@ mod batch2;
 mod batch3;
 #[cfg(feature = "batch4")]
 mod batch4;
+#[cfg(feature = "batch5")]
+mod batch5;
 mod prelude;
 
 use crate::data::{Problem, Tolerance, Words};
@@ -29,13 +31,15 @@ pub const TABLES: [(&str, &[Batch]); 2] = [
             batch2::BATCH,
             #[cfg(feature = "batch3")]
             batch3::BATCH,
+            #[cfg(feature = "batch4")]
+            batch4::BATCH,
         ],
     ),
     (
         "held-out",
         &[
-            #[cfg(feature = "batch4")]
-            batch4::BATCH,
+            #[cfg(feature = "batch5")]
+            batch5::BATCH,
         ],
     ),
 ];
