@@ -31,7 +31,7 @@ mod facts;
 mod loops;
 mod polynomial;
 #[cfg(test)]
-mod soundness;
+mod soundness_tests;
 mod terms;
 #[cfg(test)]
 mod tests;

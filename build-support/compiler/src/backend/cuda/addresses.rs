@@ -198,7 +198,12 @@ impl<'f, 'c> Addresses<'f, 'c> {
         let widest = |operands: &[Operand]| operands.iter().map(|&it| self.stride(it)).max();
         let any = widest(&inst.operands).unwrap_or(Stride::UNIFORM);
         let second = inst.operands.get(1).and_then(|it| it.value.as_i64());
-        match (inst.opcode, second.map(i64::unsigned_abs)) {
+        // With overflow checks, a product is a field of this call's result.
+        let opcode = match inst.llvm_intrinsic() {
+            Some("umul.with.overflow" | "smul.with.overflow") => Opcode::Mul,
+            _ => inst.opcode,
+        };
+        match (opcode, second.map(i64::unsigned_abs)) {
             _ if matches!(&inst.callee, Callee::Other(name) if name == GUARD) => operand(1),
             (Opcode::Mul, Some(factor)) => any.map(|it| it.saturating_mul(factor)),
             (Opcode::Shl, Some(shift @ ..32)) => any.map(|it| it.saturating_mul(1 << shift)),

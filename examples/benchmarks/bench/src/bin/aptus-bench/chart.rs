@@ -76,7 +76,9 @@ pub fn draw(tables: &[Table], device: &str) -> Result<String> {
         svg,
         r#"<text x="10" y="22" font-size="15">Speed-up of aptus over {peer} on {device}</text>"#
     )?;
-    for (index, (size, colour)) in COLOURS.into_iter().enumerate() {
+    let is_drawn = |size| bars.iter().any(|bar| bar.0.size == Some(size));
+    let legend = COLOURS.into_iter().filter(|colour| is_drawn(colour.0));
+    for (index, (size, colour)) in legend.enumerate() {
         let (left, label) = (
             LEFT + 90.0 * index as f64,
             format!("{size:?}").to_lowercase(),

@@ -149,8 +149,12 @@ mod tests {
         let body = format!("%square = mul i64 %i, %i \n {}", String::from_iter(fields));
         let kernel = kernel_of(ParamKind::Scatter);
         let (_, ir) = vectorised_with(&kernel, CpuIsa::Avx512, Gang::partial(8), &body);
-        let counts =
-            ["load <3 x i32>", "store <3 x i32>", "llvm.masked"].map(|it| ir.matches(it).count());
+        let counts = [
+            "call <4 x i32> @llvm.masked.load",
+            "store <3 x i32>",
+            "scatter",
+        ]
+        .map(|it| ir.matches(it).count());
         assert_eq!(counts, [8, 8, 0], "{ir}");
     }
 }
