@@ -13,7 +13,7 @@ use crate::analysis::uniformity::{Scope, Shape, Uniformity};
 use crate::error::{Error, Result};
 use crate::ir::intrinsics::{Variance, properties};
 use crate::pipeline::Pipeline;
-use aptus_llvm::{Module, Opcode};
+use aptus_llvm::{Module, Opcode, Value};
 use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
@@ -25,13 +25,15 @@ enum Promise {
     UniformAddress,
 }
 
-/// Runs `passes`, and fails if they break a promise. A kernel that still has calls is not checked.
+/// Runs `passes`, and fails if they break a promise. A kernel that still has calls is not checked, nor one whose
+/// inline assembly can jump: neither has a graph to analyse.
 pub(crate) fn verify_uniformity<'c>(
     pipeline: &Pipeline,
     module: &mut Module<'c>,
     passes: impl FnOnce(&mut Module<'c>) -> Result<()>,
 ) -> Result<()> {
-    if module.definitions().len() > 1 {
+    let jumps = |it: &Value| it.is(Opcode::CallBr);
+    if module.definitions().len() > 1 || module.instructions().iter().any(jumps) {
         return passes(module);
     }
     let context = module.context();
