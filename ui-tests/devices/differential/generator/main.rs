@@ -31,7 +31,9 @@ const QUICK_BATCH: [Range<u64>; 3] = [
 /// - 7087: the low byte of a float is stored straight from its register, which `ptxas` gets wrong.
 /// - 1000039, 1000055: work-items part before a barrier, in ways that PoCL miscompiles unless the kernel is one loop.
 /// - 1000076: a private array outlives a barrier, which PoCL shares between work-items unless its address escapes.
-const REGRESSIONS: [u64; 8] = [35, 179, 394, 6055, 7087, 1_000_039, 1_000_055, 1_000_076];
+const REGRESSIONS: [u64; 9] = [
+    28, 35, 179, 394, 6055, 7087, 1_000_039, 1_000_055, 1_000_076,
+];
 /// These showed their faults before programs had the kinds of [`memory`], and so go without them.
 const PLAIN_SEEDS: [u64; 5] = [35, 179, 394, 6055, 7087];
 

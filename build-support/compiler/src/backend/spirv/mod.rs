@@ -15,6 +15,7 @@ mod choose_cpu_lanes;
 mod correct_division;
 mod entry;
 mod escape_allocas;
+mod expose_joins;
 mod legalise;
 mod lower_to_spir;
 mod panics;
@@ -48,6 +49,7 @@ use choose_cpu_lanes::choose_cpu_lanes;
 use correct_division::correct_division;
 use entry::create_entry;
 use escape_allocas::escape_allocas;
+use expose_joins::expose_joins;
 use legalise::avoid_fp64::avoid_fp64;
 use legalise::expand_atomics::expand_atomics;
 use legalise::expand_integers::expand_integers;
@@ -121,6 +123,7 @@ impl Spirv {
             proof = pipeline.run("mark-provable-checks", ir, |ir| {
                 mark_provable_checks(ir, kernel)
             })?;
+            pipeline.run("expose-joins", ir, |ir| expose_joins(ir, &kernel.params))?;
         }
         if lowering.barriers == Barriers::InPlace {
             pipeline.run("insert-checkpoints", ir, |ir| {
