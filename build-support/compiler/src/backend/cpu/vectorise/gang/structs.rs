@@ -156,5 +156,8 @@ mod tests {
         ]
         .map(|it| ir.matches(it).count());
         assert_eq!(counts, [8, 8, 0], "{ir}");
+        let is_only_for_loads = |line: &str| line.contains("@llvm.masked.load.v4i32");
+        let mut masked = ir.lines().filter(|line| line.contains("llvm.masked"));
+        assert!(masked.all(is_only_for_loads), "{ir}");
     }
 }
