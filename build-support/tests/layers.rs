@@ -80,10 +80,9 @@ fn check(root: &Path) {
             .iter()
             .filter(|(module, _)| name.starts_with(module));
         let forbidden = Vec::from_iter(forbidden.flat_map(|(_, layers)| layers.iter()));
-        let stem = name.to_string_lossy();
         for path in paths_in(&file)
             .into_iter()
-            .filter(|_| !stem.ends_with("tests") && !stem.ends_with("testing"))
+            .filter(|_| !name.ends_with("tests") && !name.ends_with("testing"))
         {
             let is_below = layers[..=own]
                 .iter()

@@ -31,7 +31,9 @@ mod facts;
 mod loops;
 mod polynomial;
 #[cfg(test)]
-mod soundness_tests;
+mod soundness {
+    mod tests;
+}
 mod terms;
 #[cfg(test)]
 mod tests;

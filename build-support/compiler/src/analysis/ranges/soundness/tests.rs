@@ -3,8 +3,8 @@
 //! Each kernel nests guards and loops around arithmetic that often wraps, and has one check of a value against `%len`.
 //! Launches take lengths at the edge of what that value reaches. `APTUS_SEEDS=A..B` tries other kernels.
 
-use super::Ranges;
 use crate::analysis::cfg::{BlockId, Callee, Cfg, Exit, Inst, Operand, canonicalise};
+use crate::analysis::ranges::Ranges;
 use crate::ir::PortableKernel;
 use crate::testing::{kernel, with_module};
 use aptus_core::abi::ParamKind::{Slice, Value};
